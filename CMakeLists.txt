@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.22)
+project(
+  threadvitals
+  VERSION 0.1.0
+  DESCRIPTION "Thread health for native Linux services"
+  LANGUAGES C CXX)
+
+option(THREADVITALS_CORE_ONLY "Build only threadvitals::core, which needs no dependency" OFF)
+option(THREADVITALS_WERROR "Treat compiler warnings as errors" OFF)
+option(THREADVITALS_BENCHMARKS "Build the benchmarks, which need their peers' packages" OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  option(BUILD_TESTING "Build the tests and examples" ON)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+  endif()
+endif()
+
+include(GNUInstallDirs)
+include(cmake/targets.cmake)
+include(cmake/dependencies.cmake)
+
+add_subdirectory(lib)
+
+if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

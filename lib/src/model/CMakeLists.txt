@@ -1,0 +1,1 @@
+threadvitals_component(model SOURCES finding.cpp)

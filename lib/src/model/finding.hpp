@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace threadvitals::model {
+
+/// The kinds of finding and of incident.
+enum class Kind { exhaustion, worker_death, stuck_task, starvation, deadlock, abandoned_lock, unclean_exit };
+
+inline constexpr std::array all_kinds{Kind::exhaustion,  Kind::worker_death, Kind::stuck_task,
+                                      Kind::starvation,  Kind::deadlock,     Kind::abandoned_lock,
+                                      Kind::unclean_exit};
+
+/// The public spelling, as in JSON, labels and URLs.
+std::string_view name_of(Kind kind);
+std::optional<Kind> kind_named(std::string_view name);
+
+struct Finding {
+  Kind kind = Kind::exhaustion;
+  std::string summary;
+  /// Empty if it concerns no single pool.
+  std::string pool;
+  /// As the observer sees them. In a deadlock each waits for the next, and the last for the first.
+  std::vector<int> thread_ids;
+};
+
+}  // namespace threadvitals::model

@@ -1,0 +1,124 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace threadvitals::model {
+
+using Time = std::chrono::system_clock::time_point;
+
+/// The upper bounds, in seconds, of the wait and run histograms.
+inline constexpr std::array<double, 22> duration_bounds{1e-5, 2.5e-5, 5e-5,  1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3,
+                                                        5e-3, 0.01,   0.025, 0.05, 0.1,    0.25, 0.5,  1,
+                                                        2.5,  5,      10,    25,   50,     100};
+
+struct DurationHistogram {
+  /// Not cumulative; the last counts what lies above every bound.
+  std::array<std::uint64_t, duration_bounds.size() + 1> counts{};
+  double sum_seconds = 0;
+};
+
+/// What a busy worker is doing. The label is the application's bytes: any of them, or none.
+struct RunningTask {
+  std::string label;
+  double seconds = 0;
+  /// With the worker's id, tells this task from the worker's next one.
+  std::uint64_t serial = 0;
+  /// Declared long-lived, so never stuck.
+  bool exempt = false;
+};
+
+struct Worker {
+  /// As the process itself sees it; 0 while the thread is starting.
+  int namespace_thread_id = 0;
+  std::optional<RunningTask> task;
+};
+
+enum class PoolKind { thread_pool, probe, group };
+enum class PoolState { running, shutting_down, terminated };
+
+struct Rejections {
+  std::uint64_t exhausted = 0;
+  std::uint64_t shutdown = 0;
+  std::uint64_t spawn_failed = 0;
+};
+
+struct WorkerDeaths {
+  std::uint64_t exception = 0;
+  std::uint64_t thread_exit = 0;
+  std::uint64_t vanished = 0;
+};
+
+/// One pool at one moment.
+struct Pool {
+  /// Never used again within its process, unlike the name.
+  std::uint64_t id = 0;
+  /// Unique among the process's live pools, and valid UTF-8.
+  std::string name;
+  PoolKind kind = PoolKind::thread_pool;
+  PoolState state = PoolState::running;
+
+  std::uint64_t threads = 0;
+  std::uint64_t active = 0;
+  std::uint64_t largest = 0;
+  std::uint64_t core_threads = 0;
+  /// 0 if a probe was not told.
+  std::uint64_t max_threads = 0;
+  std::uint64_t queued = 0;
+  /// Nothing if unbounded.
+  std::optional<std::uint64_t> queue_capacity;
+  /// Whether one more task would start a thread.
+  bool can_grow = false;
+
+  std::uint64_t submitted = 0;
+  std::uint64_t completed = 0;
+  std::uint64_t failed = 0;
+  std::uint64_t dropped = 0;
+  Rejections rejected;
+  WorkerDeaths deaths;
+  std::uint64_t replacements = 0;
+
+  double stuck_after_seconds = 0;
+  std::uint64_t stuck_tasks = 0;
+  double oldest_queued_seconds = 0;
+  double oldest_running_seconds = 0;
+  double busy_seconds = 0;
+  double saturated_seconds = 0;
+  DurationHistogram wait;
+  DurationHistogram run;
+
+  std::vector<Worker> workers;
+};
+
+/// A pool that had no room for a task, as it stood then.
+struct Exhaustion {
+  enum class Trigger {
+    rejected,  ///< The policy was invoked.
+    blocked,   ///< A submitter had to wait.
+    backlog    ///< Every worker is busy and the oldest queued task is past the pool's threshold.
+  };
+  Time time;
+  Trigger trigger = Trigger::rejected;
+  /// Has no histograms, and lists only busy workers.
+  Pool pool;
+};
+
+struct WorkerDeath {
+  enum class Cause { exception, thread_exit, vanished };
+  Time time;
+  Cause cause = Cause::exception;
+  std::uint64_t pool_id = 0;
+  std::string pool;
+  int namespace_thread_id = 0;
+  /// Nothing if it died between tasks.
+  std::optional<RunningTask> task;
+  /// Demangled; both are empty unless the cause is an exception.
+  std::string exception_type;
+  std::string exception_message;
+};
+
+}  // namespace threadvitals::model

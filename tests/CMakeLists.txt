@@ -1,0 +1,29 @@
+find_package(doctest REQUIRED)
+
+add_subdirectory(support)
+
+# A doctest program <name>_test, run by CTest as <name>. A folder's tests share one program, because
+# the project's presets compile each target as a single unit.
+function(threadvitals_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;DEPENDS;LABELS")
+  add_executable(${name}_test ${arg_SOURCES})
+  threadvitals_compile_options(${name}_test)
+  # Test bodies are long and run once: optimising them costs more than it saves.
+  target_compile_options(${name}_test PRIVATE -O0)
+  target_link_libraries(${name}_test PRIVATE threadvitals_test_main ${arg_LIBRARIES})
+  if(arg_DEPENDS)
+    add_dependencies(${name}_test ${arg_DEPENDS})
+  endif()
+  add_test(NAME ${name} COMMAND ${name}_test)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 LABELS "${arg_LABELS}")
+endfunction()
+
+add_subdirectory(ledger)
+add_subdirectory(pool)
+if(THREADVITALS_CORE_ONLY)
+  return()
+endif()
+
+foreach(folder model proc stack snapshot diagnose render watch http monitor system)
+  add_subdirectory(${folder})
+endforeach()
