@@ -1,0 +1,1 @@
+threadvitals_component(proc SOURCES file.cpp maps.cpp task.cpp)

@@ -1,0 +1,4 @@
+threadvitals_component(
+  snapshot
+  SOURCES snapshotter.cpp
+  USES model proc)
