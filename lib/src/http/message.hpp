@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace threadvitals::http {
+
+/// What the server needs of a request's head. The path and the parameters are decoded, so any bytes.
+struct Request {
+  std::string method;
+  std::string path;
+  std::multimap<std::string, std::string> parameters;
+  std::string host;
+  std::string accept;
+  std::string authorization;
+  bool accepts_gzip = false;
+  bool keep_alive = false;
+};
+
+using Headers = std::vector<std::pair<std::string, std::string>>;
+
+struct Response {
+  int status = 200;
+  std::string content_type = "text/plain; charset=utf-8";
+  std::string body;
+  Headers headers;
+};
+
+/// A response whose body is one sentence for a person.
+inline Response plain_response(int status, const std::string& sentence) {
+  return {.status = status, .body = sentence + '\n'};
+}
+
+struct Route {
+  /// With a trailing `*`, every path that starts with what comes before it.
+  std::string path;
+  /// Shows code or addresses, so a stranger gets it only by authenticating or by `remote_diagnostics`.
+  bool diagnostic = false;
+  /// May take long, so it runs beside the server's thread. Other routes must never wait.
+  bool slow = false;
+  /// An exception becomes a 500 with its message.
+  std::function<Response(const Request&)> answer;
+};
+
+}  // namespace threadvitals::http
