@@ -1,1 +1,1 @@
-threadvitals_component(model SOURCES finding.cpp)
+threadvitals_component(model SOURCES finding.cpp spelling.cpp)

@@ -26,6 +26,8 @@ struct Finding {
   std::string pool;
   /// As the observer sees them. In a deadlock each waits for the next, and the last for the first.
   std::vector<int> thread_ids;
+  /// Threads that are no part of a deadlock, but wait behind it.
+  std::vector<int> waiting_thread_ids;
 };
 
 }  // namespace threadvitals::model

@@ -75,6 +75,10 @@ struct Thread {
   double elapsed_seconds = 0;
   /// How often it has been put on a CPU. With `cpu_seconds`, equal in two snapshots only if it never ran.
   std::uint64_t run_count = 0;
+  /// Known only to an observer that has been watching: for how long it has not run at all, at least,
+  /// and what share of its recent runnable time it spent waiting for a CPU.
+  std::optional<double> quiet_seconds;
+  std::optional<double> runqueue_share;
 
   /// Empty unless it is a pool's worker.
   std::string pool;
