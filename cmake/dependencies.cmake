@@ -9,3 +9,8 @@ find_package(nlohmann_json 3.10 REQUIRED)
 find_package(utf8cpp REQUIRED)
 find_package(spdlog REQUIRED)
 pkg_check_modules(threadvitals_prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+
+pkg_check_modules(threadvitals_elf REQUIRED IMPORTED_TARGET libdw libelf zlib)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  find_library(THREADVITALS_UNWIND_LIBRARY unwind-x86_64 REQUIRED)
+endif()

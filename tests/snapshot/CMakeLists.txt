@@ -1,0 +1,1 @@
+threadvitals_test(snapshot SOURCES own_process_test.cpp LIBRARIES threadvitals_snapshot)

@@ -1,4 +1,10 @@
 threadvitals_component(
   snapshot
-  SOURCES snapshotter.cpp
-  USES model proc)
+  SOURCES denial.cpp
+          renaming.cpp
+          snapshotter.cpp
+          stack_collector.cpp
+          target.cpp
+          thread_ids.cpp
+          waits.cpp
+  USES model proc stack)

@@ -1,37 +1,167 @@
 #include "snapshot/snapshotter.hpp"
 
-#include <stdexcept>
+#include <sys/utsname.h>
+#include <unistd.h>
 
-#include "proc/file.hpp"
-#include "proc/task.hpp"
+#include <algorithm>
+#include <mutex>
+#include <stdexcept>
+#include <unordered_map>
+
+#include "snapshot/stack_collector.hpp"
+#include "snapshot/waits.hpp"
+#include "stack/lock_wait.hpp"
+#include "stack/ptrace_interrupter.hpp"
+#include "stack/signal_interrupter.hpp"
 
 namespace threadvitals::snapshot {
+namespace {
+
+std::vector<Sample> samples_for(const Target& target, std::vector<int> only) {
+  std::sort(only.begin(), only.end());
+  std::vector<Sample> samples;
+  samples.reserve(only.empty() ? target.threads.size() : only.size());
+  for (const pid_t id : target.threads) {
+    if (only.empty() || std::binary_search(only.begin(), only.end(), id)) samples.push_back({{.id = id}});
+  }
+  return samples;
+}
+
+void assign_workers(const std::vector<model::Pool>& pools, std::span<Sample> samples) {
+  std::unordered_map<int, model::Thread*> threads;
+  for (Sample& sample : samples) threads.emplace(sample.thread.namespace_id, &sample.thread);
+  for (const model::Pool& pool : pools) {
+    for (const model::Worker& worker : pool.workers) {
+      const auto found = threads.find(worker.namespace_thread_id);
+      if (found == threads.end()) continue;
+      model::Thread& thread = *found->second;
+      // A thread can serve several probes: the one whose task it runs counts.
+      if (thread.task && !worker.task) continue;
+      thread.pool = pool.name;
+      if (!worker.task) continue;
+      thread.task = worker.task->label;
+      thread.task_seconds = worker.task->seconds;
+    }
+  }
+}
+
+std::vector<Sample*> in_copying_order(std::span<Sample> samples, const std::string& first_pool) {
+  std::vector<Sample*> order;
+  for (Sample& sample : samples) order.push_back(&sample);
+  if (!first_pool.empty()) {
+    std::stable_partition(order.begin(), order.end(),
+                          [&](Sample* s) { return s->thread.pool == first_pool; });
+  }
+  return order;
+}
+
+void name_threads(std::span<model::Thread* const> threads, const stack::ModuleMap& modules, bool lines) {
+  std::vector<stack::ModuleNames*> names;
+  for (stack::Module* module : modules.listed()) names.push_back(&module->names);
+  stack::name_frames(threads, names, lines);
+}
+
+void list_modules(const stack::ModuleMap& modules, model::Snapshot& snapshot) {
+  for (const stack::Module* module : modules.listed()) {
+    const std::string& path = module->header.path;
+    snapshot.modules.push_back({.name = path.substr(path.rfind('/') + 1),
+                                .path = path,
+                                .build_id = module->image.build_id(),
+                                .load_bias = module->image.bias()});
+    if (!module->names.lacks_files()) continue;
+    snapshot.notes.push_back(path +
+                             (module->header.deleted ? " was deleted or replaced" : " cannot be read") +
+                             ", so only its exported functions have names. Give its debug file with "
+                             "--debug-dir, or run as root.");
+  }
+}
+
+std::string host_name() {
+  utsname system{};
+  ::uname(&system);
+  return system.nodename;
+}
+
+}  // namespace
 
 struct Snapshotter::State {
-  SnapshotterOptions options;
+  explicit State(SnapshotterOptions options)
+      : pid(options.pid), modules(std::move(options.debug_directories)), by_signal(options.signal) {}
+
+  Target open() const { return open_target(pid != 0 ? pid : ::getpid()); }
+
+  void read_stacks(const Target& target, const Request& request, std::vector<Sample*> order) {
+    StackCollector collector(target, request, modules,
+                             target.is_self ? static_cast<stack::Interrupter&>(by_signal) : by_ptrace);
+    collector.collect(order);
+    std::erase_if(order, [](const Sample* sample) { return sample->gone; });
+    std::vector<model::Thread*> threads(order.size());
+    std::transform(order.begin(), order.end(), threads.begin(),
+                   [](Sample* sample) { return &sample->thread; });
+    name_threads(threads, modules, request.lines);
+    describe_waits(target, order, modules, ids);
+    // Last, because a waiter that has been interrupted can no longer be confirmed.
+    if (request.thorough) name_threads(collector.complete(order), modules, request.lines);
+  }
+
+  const pid_t pid;
+  /// Guards all below.
+  std::mutex turn;
+  stack::ModuleMap modules;
+  ThreadIds ids;
+  stack::SignalInterrupter by_signal;
+  stack::PtraceInterrupter by_ptrace;
 };
 
-Snapshotter::Snapshotter(SnapshotterOptions options) : state_(std::make_unique<State>()) {
-  state_->options = std::move(options);
-}
+Snapshotter::Snapshotter(SnapshotterOptions options) : state_(std::make_unique<State>(std::move(options))) {}
 
 Snapshotter::~Snapshotter() = default;
 
-model::Snapshot Snapshotter::take(const Request&, std::vector<model::Pool> pools) {
-  const pid_t pid = state_->options.pid;
-  const auto ids = proc::list_numbers(proc::path_of(pid, "task"));
-  if (!ids) throw std::runtime_error("there is no process " + std::to_string(pid));
-  model::Snapshot snapshot{.time = std::chrono::system_clock::now(), .pid = pid, .pools = std::move(pools)};
-  for (const int id : *ids) {
-    const auto stat = proc::parse_stat(proc::read_record(proc::path_of(id, "stat")).value_or(""));
-    if (!stat) continue;
-    snapshot.threads.push_back({.id = id,
-                                .namespace_id = id,
-                                .name = stat->name,
-                                .kernel_state = stat->state,
-                                .stack_problem = "this build takes no stacks"});
+model::Snapshot Snapshotter::take(const Request& request, std::vector<model::Pool> pools) {
+  const std::lock_guard turn(state_->turn);
+  const Target target = state_->open();
+  state_->ids.begin(target);
+  std::vector<Sample> samples = samples_for(target, request.only_threads);
+  for (Sample& sample : samples)
+    sample.thread.namespace_id = state_->ids.namespace_id_of(target, sample.thread.id);
+  assign_workers(pools, samples);
+
+  state_->modules.begin(target.live_thread);
+  model::Snapshot snapshot{.time = std::chrono::system_clock::now(),
+                           .host = host_name(),
+                           .pid = target.pid,
+                           .pools = std::move(pools),
+                           .stacks_readable = target.system_calls_readable,
+                           .notes = target.notes};
+  state_->read_stacks(target, request, in_copying_order(samples, request.first_pool));
+  list_modules(state_->modules, snapshot);
+  state_->modules.end();
+
+  snapshot.threads.reserve(samples.size());
+  for (Sample& sample : samples) {
+    if (!sample.gone) snapshot.threads.push_back(std::move(sample.thread));
+  }
+  const auto leader = target.tasks.stat(target.pid);
+  if (leader ? leader->state == 'Z' && leader->threads == 1 : errno == ENOENT || errno == ESRCH) {
+    if (snapshot.threads.empty()) {
+      throw std::runtime_error("process " + std::to_string(target.pid) +
+                               " exited before its threads were read");
+    }
+    snapshot.notes.emplace_back("The process exited during the dump, so threads and frames may be missing.");
   }
   return snapshot;
+}
+
+std::vector<int> Snapshotter::threads_waiting_for_owners() const {
+  const Target target = state_->open();
+  std::vector<int> waiting;
+  if (!target.system_calls_readable) return waiting;
+  for (const pid_t id : target.threads) {
+    const auto call = target.tasks.system_call(id);
+    const auto lock = call ? stack::read_lock_wait(id, *call, {}) : std::nullopt;
+    if (lock && lock->owner != 0) waiting.push_back(id);
+  }
+  return waiting;
 }
 
 }  // namespace threadvitals::snapshot

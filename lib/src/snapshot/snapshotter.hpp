@@ -13,7 +13,7 @@
 namespace threadvitals::snapshot {
 
 struct SnapshotterOptions {
-  /// This process's own id selects the signal for running threads; any other selects ptrace.
+  /// This process's own id, or 0, selects the signal for running threads; any other selects ptrace.
   pid_t pid = 0;
   /// In-process only. Nothing picks an unused real-time signal; 0 sends none.
   std::optional<int> signal;
@@ -24,7 +24,8 @@ struct SnapshotterOptions {
 struct Request {
   /// Files, lines and inlined frames, which cost time and memory.
   bool lines = false;
-  /// May interrupt blocked threads whose stacks are otherwise incomplete or unreadable.
+  /// May interrupt blocked threads whose stacks are otherwise incomplete or unreadable, and interrupts
+  /// running ones at once, without first waiting to see whether they block.
   bool thorough = false;
   /// False leaves running threads alone, with no stacks: a scan that disturbs nothing.
   bool running_threads = true;
@@ -48,6 +49,11 @@ class Snapshotter {
   /// cause and the next step, only if there is nothing to show: no such process, a zombie.
   /// Any thread may call this; calls take turns.
   model::Snapshot take(const Request& request, std::vector<model::Pool> pools);
+
+  /// The threads that seem to wait for a lock or a join with a known owner, at one read of /proc per
+  /// thread and no stacks. Give them to `take` as `only_threads` to find out; any thread in a deadlock is
+  /// among them. Throws as `take` does. Any thread may call this, even during a `take`.
+  std::vector<int> threads_waiting_for_owners() const;
 
  private:
   struct State;

@@ -1,0 +1,25 @@
+#include "proc/task_folder.hpp"
+
+#include "proc/file.hpp"
+
+namespace threadvitals::proc {
+
+TaskFolder::TaskFolder(pid_t process)
+    : folder_(::open(path_of(process, "task").c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)) {}
+
+std::string TaskFolder::read(pid_t thread, std::string_view file) const {
+  return read_record((std::to_string(thread) + "/").append(file), folder_.get()).value_or("");
+}
+
+std::optional<Schedstat> TaskFolder::schedstat(pid_t thread) const {
+  const auto counts = parse_schedstat(read(thread, "schedstat"));
+  if (counts && counts->run_count != 0) return counts;
+  const auto times = stat(thread);
+  const auto switches = status(thread);
+  if (!times || !switches) return std::nullopt;
+  const double seconds = seconds_of_ticks(times->user_ticks + times->system_ticks);
+  return Schedstat{.cpu_nanoseconds = static_cast<std::uint64_t>(seconds * 1e9),
+                   .run_count = switches->voluntary_switches + switches->involuntary_switches};
+}
+
+}  // namespace threadvitals::proc

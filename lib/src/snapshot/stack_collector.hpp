@@ -1,0 +1,66 @@
+#pragma once
+
+#include <chrono>
+#include <span>
+#include <vector>
+
+#include "snapshot/running_watch.hpp"
+#include "snapshot/sample.hpp"
+#include "snapshot/snapshotter.hpp"
+#include "snapshot/target.hpp"
+#include "stack/interrupter.hpp"
+#include "stack/module_map.hpp"
+
+namespace threadvitals::snapshot {
+
+/// Gets each thread's frames, without names, in the way that disturbs it least. One serves one dump.
+class StackCollector {
+ public:
+  StackCollector(const Target& target, const Request& request, stack::ModuleMap& modules,
+                 stack::Interrupter& interrupter);
+
+  /// Reads the threads in this order. Blocked ones are not touched.
+  void collect(std::span<Sample* const> samples);
+
+  /// Interrupts the blocked threads whose stacks that might complete. Returns those that it improved.
+  std::vector<model::Thread*> complete(std::span<Sample* const> samples);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  enum class Look { settled, running };
+  enum class Plan { settled, watch, interrupt };
+
+  struct Running {
+    Sample* sample = nullptr;
+    RunningWatch watch;
+    /// Its CPU time when it was first seen to be out of the interrupter's reach.
+    std::optional<std::uint64_t> unreachable_since;
+  };
+
+  struct Copied {
+    Sample* sample = nullptr;
+    stack::StackCopy copy;
+    bool asleep = false;
+  };
+
+  Look first_look(Sample& sample);
+  Look copy_if_blocked(Sample& sample);
+  bool is_running(pid_t thread) const;
+  void follow(std::vector<Running> running);
+  Plan plan_for(Running& running, bool out_of_patience);
+  std::vector<stack::Interruption> interrupt(std::span<const pid_t> threads, bool even_if_blocked);
+  void keep(Copied copied);
+  void unwind_kept();
+
+  const Target& target_;
+  const Request& request_;
+  stack::ModuleMap& modules_;
+  stack::Interrupter& interrupter_;
+  Clock::time_point deadline_;
+  double uptime_seconds_ = 0;
+  std::vector<Copied> kept_;
+  std::size_t kept_bytes_ = 0;
+};
+
+}  // namespace threadvitals::snapshot

@@ -1,0 +1,68 @@
+#include "snapshot/waits.hpp"
+
+#include <sys/syscall.h>
+
+#include "stack/lock_wait.hpp"
+#include "stack/system_call_wait.hpp"
+
+namespace threadvitals::snapshot {
+namespace {
+
+std::string lock_name_at(std::uint64_t address, stack::ModuleMap& modules) {
+  stack::Module* module = modules.module_at(address);
+  const std::string name = module != nullptr ? module->names.variable_at(address - module->image.bias()) : "";
+  return name.empty() ? stack::hex_address(address) : name;
+}
+
+/// Returns whether the owner is sure enough for a finding, should the waiter prove not to have run.
+bool add_owner(const Target& target, const Sample& sample, const stack::LockWait& lock, ThreadIds& ids,
+               model::Wait& wait) {
+  using Evidence = stack::LockWait::Evidence;
+  if (lock.owner == 0 || (lock.evidence == Evidence::none && !sample.thread.frames.empty())) return false;
+  const pid_t owner = ids.live_thread_with(target, lock.owner);
+  // Any bytes can look like the id of a thread that is gone, a shared lock's owner may be in another
+  // process, and a thread that is being joined is meant to exit.
+  const bool may_be_abandoned =
+      lock.evidence == Evidence::call && !lock.process_shared && lock.kind != model::WaitKind::join;
+  if (owner == 0 && !may_be_abandoned) return false;
+  // The owner may have unlocked and then exited since it was read.
+  if (owner == 0 && stack::read_lock_wait(sample.thread.id, *sample.call, sample.thread.frames) != lock) {
+    return false;
+  }
+  wait.owner_id = owner;
+  wait.owner_namespace_id = lock.owner;
+  // The owner of a shared lock may be in another PID namespace, under a number that one of ours has.
+  return lock.evidence != Evidence::none && !(lock.process_shared && target.in_other_namespace);
+}
+
+}  // namespace
+
+void describe_waits(const Target& target, std::span<Sample* const> samples, stack::ModuleMap& modules,
+                    ThreadIds& ids) {
+  proc::Resources resources;
+  std::vector<Sample*> with_owner;
+  for (Sample* sample : samples) {
+    model::Thread& thread = sample->thread;
+    const bool stopped = thread.kernel_state == 'T' || thread.kernel_state == 't';
+    if (!sample->call) {
+      if (thread.kernel_state != 'R' && !stopped) thread.state = model::ThreadState::waiting;
+      continue;
+    }
+    // Stopped in its own code, it waits for nothing but to be let go.
+    if (stopped && sample->call->number < 0) continue;
+
+    model::Wait& wait = thread.wait.emplace(stack::describe_wait(*sample->call, thread, resources));
+    if (sample->call->number == SYS_futex) wait.lock_address = sample->call->arguments[0];
+    if (const auto lock = stack::read_lock_wait(thread.id, *sample->call, thread.frames)) {
+      wait.kind = lock->kind;
+      wait.lock_address = lock->address;
+      if (add_owner(target, *sample, *lock, ids, wait)) with_owner.push_back(sample);
+    }
+    if (wait.lock_address != 0) wait.lock_name = lock_name_at(wait.lock_address, modules);
+    thread.state = stack::state_of(wait);
+  }
+  // Only now, so that there was one stretch of time in which all these slept and all owners were read.
+  for (Sample* sample : with_owner) sample->thread.wait->confirmed = sample->still_asleep(target.tasks);
+}
+
+}  // namespace threadvitals::snapshot
