@@ -3,7 +3,7 @@
 //   http::Server server({.listen = "127.0.0.1:10074"}, http::routes_of(observer));
 //
 // One thread polls every connection. Others exist only while a slow route or a password check runs.
-// All block every signal.
+// None takes the host's signals.
 #pragma once
 
 #include <chrono>

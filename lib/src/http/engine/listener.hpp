@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "http/engine/address.hpp"
+#include "proc/descriptor.hpp"
+
+namespace threadvitals::http {
+
+/// A listening socket that never blocks, shares its port with no one, and stays out of child processes:
+/// a worker that outlived its parent would otherwise keep the port from the restarted service.
+class Listener {
+ public:
+  /// Throws, naming the address.
+  explicit Listener(const std::string& address);
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+  ~Listener();
+
+  int descriptor() const { return socket_.get(); }
+  const Endpoint& endpoint() const { return endpoint_; }
+
+  /// None, with the reason in `errno`, if no connection waits or none can be taken.
+  proc::Descriptor accept(Endpoint& peer) const;
+
+ private:
+  proc::Descriptor socket_;
+  Endpoint endpoint_;
+};
+
+}  // namespace threadvitals::http

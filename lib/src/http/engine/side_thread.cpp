@@ -1,0 +1,48 @@
+#include "http/engine/side_thread.hpp"
+
+#include <system_error>
+#include <utility>
+
+#include "watch/own_thread.hpp"
+
+namespace threadvitals::http {
+
+SideThread::~SideThread() {
+  {
+    const std::lock_guard lock(mutex_);
+    jobs_.clear();
+  }
+  if (thread_.joinable()) thread_.join();
+}
+
+bool SideThread::try_run(std::function<void()> job) {
+  const std::lock_guard lock(mutex_);
+  if (jobs_.size() >= capacity_) return false;
+  if (!running_) {
+    if (thread_.joinable()) thread_.join();
+    try {
+      thread_ = watch::start_own_thread(name_, [this] { run_jobs(); });
+    } catch (const std::system_error&) {
+      return false;
+    }
+    running_ = true;
+  }
+  jobs_.push_back(std::move(job));
+  return true;
+}
+
+void SideThread::run_jobs() {
+  std::unique_lock lock(mutex_);
+  while (!jobs_.empty()) {
+    {
+      const auto job = std::move(jobs_.front());
+      jobs_.pop_front();
+      lock.unlock();
+      job();
+    }
+    lock.lock();
+  }
+  running_ = false;
+}
+
+}  // namespace threadvitals::http

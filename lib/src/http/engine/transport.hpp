@@ -1,0 +1,43 @@
+#pragma once
+
+#include <poll.h>
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "http/engine/tls.hpp"
+#include "proc/descriptor.hpp"
+
+namespace threadvitals::http {
+
+/// The bytes of one connection, in the clear or through TLS. No call waits.
+class Transport {
+ public:
+  /// `tls` is null for plain HTTP.
+  Transport(proc::Descriptor socket, const TlsContext* tls);
+  Transport(const Transport&) = delete;
+  Transport& operator=(const Transport&) = delete;
+  ~Transport();
+
+  /// The bytes moved, 0 if it must wait for `awaited`, and nothing once the connection is over.
+  std::optional<std::size_t> read(std::span<char> into);
+  std::optional<std::size_t> write(std::string_view bytes);
+
+  /// Tells the peer that nothing more will come. Later reads are raw.
+  void end_output();
+
+  pollfd awaited() const { return {socket_.get(), events_, 0}; }
+  bool has_verified_certificate() const;
+
+ private:
+  std::optional<std::size_t> socket_result(ssize_t count, short events);
+  std::optional<std::size_t> tls_result(int count);
+
+  proc::Descriptor socket_;
+  TlsSession session_;
+  short events_ = POLLIN;
+};
+
+}  // namespace threadvitals::http
