@@ -1,0 +1,189 @@
+// The command line. This is the only file that includes CLI11.
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <functional>
+#include <limits>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "exit_status.hpp"
+#include "proc/fields.hpp"
+#include "render/printable.hpp"
+#include "run.hpp"
+#include "serve.hpp"
+#include "watch/duration.hpp"
+
+namespace threadvitals::agent {
+namespace {
+
+/// What the chosen subcommand will do; it returns the exit status.
+using Action = std::function<int()>;
+using Reader = std::function<void(const std::string&)>;
+
+/// An option that may be repeated, and whose reader throws std::invalid_argument for a wrong value.
+CLI::Option* add_value(CLI::App& command, const std::string& name, const std::string& placeholder,
+                       const std::string& help, const Reader& read) {
+  const auto read_each = [name, read](const CLI::results_t& values) {
+    try {
+      for (const std::string& value : values) read(value);
+    } catch (const std::invalid_argument& error) {
+      throw CLI::ValidationError(name, error.what());
+    }
+    return true;
+  };
+  return command.add_option(name, read_each, help)
+      ->type_name(placeholder)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+int positive_number(const std::string& text) {
+  const int number = proc::to_number<int>(text).value_or(0);
+  if (number <= 0) throw std::invalid_argument('"' + text + "\" is not a positive whole number");
+  return number;
+}
+
+Reader append_to(std::vector<std::string>& list) {
+  return [&list](const std::string& value) {
+    if (value.empty()) throw std::invalid_argument("it is empty");
+    list.push_back(value);
+  };
+}
+
+void add_target_options(CLI::App& command, Selection& selection) {
+  add_value(
+      command, "PID", "", "A process id",
+      [&selection](const std::string& text) {
+        // As `pidof` and `pgrep -d,` print them.
+        for (const std::string& word : CLI::detail::split_up(CLI::detail::find_and_replace(text, ",", " "))) {
+          if (!proc::to_number<int>(word))
+            throw std::invalid_argument('"' + word + "\" is no number. For a name, use --name");
+          selection.pids.push_back(positive_number(word));
+        }
+      })
+      ->expected(1, -1)
+      ->allow_extra_args();
+  add_value(command, "--name", "NAME", "Every process of this name", append_to(selection.names));
+  add_value(command, "--pid-file", "FILE", "The process whose id is in this file",
+            append_to(selection.pid_files));
+  command.add_flag("--children", selection.children, "Their descendants too");
+}
+
+void require_target(const Selection& selection) {
+  if (selection.pids.empty() && selection.names.empty() && selection.pid_files.empty() &&
+      !selection.instrumented) {
+    throw CLI::RequiredError("A target (a PID, --name NAME or --pid-file FILE)");
+  }
+}
+
+void add_sidecar_options(CLI::App& command, SidecarOptions& options) {
+  add_value(command, "--web.listen-address", "ADDRESS",
+            "Where to serve; :PORT is every interface [127.0.0.1:10075]",
+            [&options](const std::string& text) { options.server.listen = text; });
+  add_value(command, "--web.config.file", "FILE",
+            "TLS and passwords, in the Prometheus exporter toolkit's YAML",
+            [&options](const std::string& text) { options.server.web_config_file = text; });
+  command.add_flag("--web.remote-diagnostics", options.server.remote_diagnostics,
+                   "Serve dumps to other machines without authentication");
+  add_value(command, "--dump.directory", "DIR", "Where incidents are kept [~/.local/state/threadvitals]",
+            [&options](const std::string& text) { options.observer.dump_directory = text; });
+  add_value(
+      command, "--dump.interval", "DURATION", "The least time between incidents of one pool and kind [10m]",
+      [&options](const std::string& text) { options.observer.dump_interval = watch::parse_duration(text); });
+  add_value(command, "--dump.max", "N", "How many incidents to keep for each process [50]",
+            [&options](const std::string& text) { options.observer.max_dumps = positive_number(text); });
+  add_value(command, "--debug-dir", "DIR", "Look here for separate debug files",
+            append_to(options.observer.debug_directories));
+  add_value(command, "--group", "REGEX=NAME", "Count the threads whose names match as one group",
+            [&options](const std::string& text) {
+              options.observer.group_rules.push_back(watch::parse_group_rule(text));
+            });
+  add_value(command, "--log.level", "LEVEL", "debug, info, warn or error [info]",
+            [&options](const std::string& text) { options.log.level = watch::log_level_named(text); });
+  add_value(command, "--log.format", "FORMAT", "text or json [text]",
+            [&options](const std::string& text) { options.log.format = watch::log_format_named(text); });
+}
+
+void add_serve(CLI::App& app, Action& action) {
+  const auto options = std::make_shared<SidecarOptions>();
+  CLI::App& command =
+      *app.add_subcommand("serve", "Watch processes, and serve their metrics, dumps and incidents");
+  add_target_options(command, options->selection);
+  command.add_flag("--instrumented", options->selection.instrumented,
+                   "Every visible process that links the library");
+  add_sidecar_options(command, *options);
+  command.callback([options, &action] {
+    require_target(options->selection);
+    action = [options] { return serve(*options); };
+  });
+}
+
+void add_run(CLI::App& app, Action& action, const std::vector<std::string>& program) {
+  const auto options = std::make_shared<SidecarOptions>();
+  CLI::App& command =
+      *app.add_subcommand("run", "Start a command and serve for it: run [OPTIONS] -- COMMAND...");
+  command.add_flag("--children", options->selection.children, "Watch its descendants too");
+  add_sidecar_options(command, *options);
+  command.allow_extras()->callback([options, &command, &action, &program] {
+    if (!command.remaining().empty()) {
+      throw CLI::ValidationError(command.remaining().front(), "no such option. The command goes after --");
+    }
+    if (program.empty()) throw CLI::RequiredError("A command, after --,");
+    action = [options, program] { return run(*options, program); };
+  });
+}
+
+/// Takes away the command of `run`, which must reach it exactly as it was typed.
+std::vector<std::string> split_off_program(std::vector<std::string>& words) {
+  const auto mark = std::find(words.begin(), words.end(), "--");
+  if (mark == words.end() || words.front() != "run") return {};
+  std::vector<std::string> program(mark + 1, words.end());
+  words.erase(mark, words.end());
+  return program;
+}
+
+int complain(std::string_view message, int status) {
+  std::string text = "threadvitals: ";
+  while (!message.empty()) text += render::printable(proc::take_until(message, '\n')) + '\n';
+  std::fputs(text.c_str(), stderr);
+  return status;
+}
+
+int run_command_line(std::vector<std::string> words) {
+  const std::vector<std::string> program = split_off_program(words);
+  CLI::App app("Thread health for native Linux services", "threadvitals");
+  app.set_version_flag("--version", "threadvitals " THREADVITALS_VERSION);
+  app.require_subcommand(0, 1);
+  app.get_formatter()->column_width(36);
+  Action action;
+  add_serve(app, action);
+  add_run(app, action, program);
+
+  try {
+    std::reverse(words.begin(), words.end());  // CLI11 takes them from the back.
+    app.parse(words);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const std::string topic =
+        app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + ' ';
+    return complain(error.what() + ("\nSee threadvitals " + topic + "--help."), exit_wrong_usage);
+  }
+  if (action) return action();
+  std::fputs(app.help().c_str(), stderr);
+  return exit_wrong_usage;
+}
+
+}  // namespace
+}  // namespace threadvitals::agent
+
+int main(int argc, char** argv) {
+  namespace agent = threadvitals::agent;
+  try {
+    return agent::run_command_line({argv + 1, argv + argc});
+  } catch (const std::invalid_argument& error) {
+    return agent::complain(error.what(), agent::exit_wrong_usage);
+  } catch (const std::exception& error) {
+    return agent::complain(error.what(), agent::exit_failure);
+  }
+}

@@ -1,0 +1,60 @@
+#include "pid_file.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <ctime>
+#include <stdexcept>
+#include <string_view>
+#include <system_error>
+
+#include "proc/fields.hpp"
+#include "proc/file.hpp"
+
+namespace threadvitals::agent {
+namespace {
+
+/// How far the clock may have been set forward since a file was written.
+constexpr double clock_slack_seconds = 300;
+
+/// PostgreSQL has more lines after it; an editor may add a byte-order mark and carriage returns.
+pid_t first_number(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  return proc::to_number<pid_t>(text.substr(0, text.find_first_of(std::string_view(" \t\r\n\0", 5))))
+      .value_or(0);
+}
+
+}  // namespace
+
+Target PidFile::read() {
+  const proc::Descriptor file = proc::open_regular(path_);
+  std::array<char, 256> text{};
+  struct stat status {};
+  if (!file || ::read(file.get(), text.data(), text.size()) < 0 || ::fstat(file.get(), &status) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot read the PID file " + path_);
+  }
+  const pid_t pid = first_number({text.data(), text.size()});
+  if (pid <= 0) throw std::runtime_error("the PID file " + path_ + " does not begin with a process id.");
+
+  const std::string stale = "the PID file " + path_ + " is stale: process " + std::to_string(pid);
+  const auto stat = stat_of(pid);
+  if (!stat || has_ended(*stat)) throw std::runtime_error(stale + " is not running.");
+
+  const std::pair<std::int64_t, std::int64_t> written{status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+  if (written != written_ || pid != meant_.pid) {
+    if (std::difftime(std::time(nullptr), status.st_mtime) > age_in_seconds(*stat) + clock_slack_seconds) {
+      throw std::runtime_error(stale +
+                               " started after it was written. If that is the right one, touch the file.");
+    }
+    written_ = written;
+    meant_ = {pid, stat->start_ticks, program_name(pid, *stat)};
+  }
+  if (stat->start_ticks != meant_.start_ticks) throw std::runtime_error(stale + " is not running.");
+  return meant_;
+}
+
+}  // namespace threadvitals::agent

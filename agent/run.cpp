@@ -1,0 +1,128 @@
+#include "run.hpp"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <filesystem>
+#include <optional>
+#include <system_error>
+
+#include "exit_status.hpp"
+#include "process_handle.hpp"
+#include "signal_queue.hpp"
+
+namespace threadvitals::agent {
+namespace {
+
+/// Returns once the command has been executed, so that what is watched is never a copy of the agent.
+pid_t start_command(std::vector<std::string> command, const sigset_t& mask) {
+  std::vector<char*> words;
+  words.reserve(command.size() + 1);
+  for (std::string& word : command) words.push_back(word.data());
+  words.push_back(nullptr);
+  const auto failure = [&](int error) {
+    return std::system_error(error, std::generic_category(), "cannot run " + command.front());
+  };
+
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw failure(errno);
+  const proc::Descriptor report(ends[0]);
+  proc::Descriptor reporter(ends[1]);
+  // While SIGCHLD is ignored, the kernel discards exit statuses.
+  const auto inherited_action = std::signal(SIGCHLD, SIG_DFL);
+  const pid_t pid = ::fork();
+  if (pid < 0) throw failure(errno);
+  if (pid == 0) {
+    std::signal(SIGCHLD, inherited_action);
+    ::sigprocmask(SIG_SETMASK, &mask, nullptr);
+    ::execvp(words.front(), words.data());
+    const int error = errno;
+    [[maybe_unused]] const auto written = ::write(reporter.get(), &error, sizeof error);
+    ::_exit(exit_failure);
+  }
+  reporter.reset();
+  if (int error = 0; ::read(report.get(), &error, sizeof error) == sizeof error) {
+    ::waitpid(pid, nullptr, 0);
+    throw failure(error);
+  }
+  return pid;
+}
+
+/// The kernel signals a terminal's whole foreground group, except that a hang-up goes to the session's
+/// leader.
+bool command_got_it_too(const signalfd_siginfo& signal, pid_t command) {
+  if (signal.ssi_code != SI_KERNEL || ::getpgid(command) != ::getpgrp()) return false;
+  const int number = static_cast<int>(signal.ssi_signo);
+  if (number == SIGHUP) return ::getsid(0) != ::getpid();
+  return number == SIGINT || number == SIGQUIT || number == SIGWINCH || number == SIGTSTP ||
+         number == SIGTTIN || number == SIGTTOU;
+}
+
+/// The shell waits for the agent, not for the command, to stop.
+void stop_with(int number) {
+  sigset_t only{};
+  ::sigemptyset(&only);
+  ::sigaddset(&only, number);
+  ::raise(number);
+  ::pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+  ::pthread_sigmask(SIG_BLOCK, &only, nullptr);
+}
+
+void pass_on(const signalfd_siginfo& signal, pid_t command) {
+  const int number = static_cast<int>(signal.ssi_signo);
+  const auto sender = static_cast<pid_t>(signal.ssi_pid);
+  if (number == SIGCHLD || sender == ::getpid()) return;
+  if (sender != command && !command_got_it_too(signal, command)) ::kill(command, number);
+  if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) stop_with(number);
+}
+
+/// A container's first process inherits every orphan. It looks before it collects, because a dump's
+/// ptrace stops are reported here too, and belong to the thread that takes the dump.
+void reap_orphans(pid_t command) {
+  for (;;) {
+    siginfo_t child{};
+    ::waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD);
+    if (child.si_pid == 0 || child.si_pid == command || child.si_code == CLD_TRAPPED) return;
+    if (::waitpid(child.si_pid, nullptr, WNOHANG) <= 0) return;
+  }
+}
+
+int collect(pid_t command, const ProcessHandle& handle) {
+  std::optional<int> status;
+  if (int waited = 0; ::waitpid(command, &waited, 0) == command) status = waited;
+  // A dump that was tracing it as it ended may have collected it.
+  if (!status) status = handle.wait_status();
+  if (!status) return exit_failure;
+  return WIFSIGNALED(*status) ? 128 + WTERMSIG(*status) : WEXITSTATUS(*status);
+}
+
+}  // namespace
+
+int run(const SidecarOptions& options, const std::vector<std::string>& command) {
+  sigset_t all{};
+  ::sigfillset(&all);
+  const SignalQueue signals(all);
+
+  Sidecar sidecar(options);
+  Target target = target_of(start_command(command, signals.inherited_mask()));
+  target.name = std::filesystem::path(command.front()).filename();
+  const ProcessHandle handle(target);
+  sidecar.follower().add(target);
+  sidecar.start();
+
+  // The follower sees an end before it is collected, while the zombie still shows the signal.
+  for (bool ended = false; !ended;) {
+    sidecar.follower().wait(signals.descriptor());
+    while (const auto signal = signals.take()) pass_on(*signal, target.pid);
+    ended = handle.ended();
+    sidecar.follower().update();
+    reap_orphans(target.pid);
+  }
+  return collect(target.pid, handle);
+}
+
+}  // namespace threadvitals::agent

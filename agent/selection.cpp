@@ -1,0 +1,107 @@
+#include "selection.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <stdexcept>
+#include <tuple>
+#include <utility>
+
+#include "proc/file.hpp"
+
+namespace threadvitals::agent {
+namespace {
+
+/// A young process may be a script that is about to exec the service. An old one rarely changes.
+constexpr double young_seconds = 60;
+constexpr std::chrono::seconds old_process_pause(5);
+
+}  // namespace
+
+TargetFinder::TargetFinder(Selection selection) : selection_(std::move(selection)) {
+  if (proc::read_link("/proc/self") != std::to_string(::getpid())) {
+    throw std::runtime_error(
+        "/proc is missing, or shows another PID namespace than this one. Mount it afresh.");
+  }
+  for (const pid_t pid : selection_.pids) given_.push_back(target_of(pid));
+  for (const std::string& path : selection_.pid_files) pid_files_.emplace_back(path);
+}
+
+TargetFinder::Found TargetFinder::find(const std::set<pid_t>& known) {
+  Found found;
+  std::set<pid_t> chosen = known;
+  const auto choose = [&](const Target& target) {
+    if (chosen.insert(target.pid).second) found.targets.push_back(target);
+  };
+  for (const Target& target : std::exchange(given_, {})) choose(target);
+  for (PidFile& file : pid_files_) {
+    try {
+      choose(file.read());
+    } catch (const std::runtime_error& error) {
+      found.absences.emplace_back(error.what());
+    }
+  }
+  if (!selection_.names.empty() || selection_.instrumented || selection_.children) search(chosen, found);
+  std::sort(found.targets.begin(), found.targets.end(), [](const Target& a, const Target& b) {
+    return std::tie(a.start_ticks, a.pid) < std::tie(b.start_ticks, b.pid);
+  });
+  return found;
+}
+
+std::vector<TargetFinder::Candidate> TargetFinder::due_for_a_look(const std::set<pid_t>& chosen) {
+  const auto now = Clock::now();
+  std::map<pid_t, Clock::time_point> next_look;
+  std::vector<Candidate> due;
+  for (const pid_t pid : proc::list_numbers("/proc").value_or(std::vector<int>{})) {
+    if (pid == ::getpid() || chosen.contains(pid)) continue;
+    const Clock::time_point planned = next_look[pid] = next_look_[pid];
+    const auto stat = planned <= now ? stat_of(pid) : std::nullopt;
+    if (!stat) continue;
+    if (age_in_seconds(*stat) > young_seconds) next_look[pid] = now + old_process_pause;
+    if (!stat->kernel_thread && !has_ended(*stat)) due.push_back({pid, *stat});
+  }
+  next_look_ = std::move(next_look);
+  return due;
+}
+
+void TargetFinder::search(std::set<pid_t>& chosen, Found& found) {
+  const std::vector<Candidate> candidates = due_for_a_look(chosen);
+  const auto choose = [&](const Candidate& candidate, const std::string& name) {
+    if (!chosen.insert(candidate.pid).second) return;
+    found.targets.push_back({candidate.pid, candidate.stat.start_ticks,
+                             name.empty() ? program_name(candidate.pid, candidate.stat) : name,
+                             !name.empty()});
+  };
+
+  for (const std::string& name : selection_.names) {
+    bool matched = false;
+    for (const Candidate& candidate : candidates) {
+      if (!goes_by(candidate.pid, candidate.stat, name)) continue;
+      matched = true;
+      choose(candidate, name.substr(name.rfind('/') + 1));
+    }
+    const auto has_name = [&](pid_t pid) { return goes_by(pid, stat_of(pid).value_or(proc::Stat{}), name); };
+    if (!matched && std::none_of(chosen.begin(), chosen.end(), has_name)) {
+      found.absences.push_back("no process is named " + name + ". `ps -e -o pid,comm` lists their names.");
+    }
+  }
+  for (const Candidate& candidate : candidates) {
+    if (selection_.instrumented && links_threadvitals(candidate.pid)) choose(candidate, "");
+  }
+  // Ids wrap around, so a child may be listed before its parent.
+  for (std::size_t before = 0; selection_.children && before != chosen.size();) {
+    before = chosen.size();
+    for (const Candidate& candidate : candidates) {
+      if (chosen.contains(candidate.stat.parent)) choose(candidate, "");
+    }
+  }
+}
+
+std::vector<Target> targets_now(const Selection& selection) {
+  TargetFinder::Found found = TargetFinder(selection).find({});
+  if (!found.absences.empty()) throw std::runtime_error(found.absences.front());
+  if (found.targets.empty()) throw std::runtime_error("no process matches.");
+  return std::move(found.targets);
+}
+
+}  // namespace threadvitals::agent

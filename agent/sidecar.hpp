@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+
+#include "follower.hpp"
+#include "http/routes.hpp"
+#include "http/server.hpp"
+#include "selection.hpp"
+#include "watch/observer.hpp"
+
+namespace threadvitals::agent {
+
+struct SidecarOptions {
+  Selection selection;
+  http::ServerOptions server{.listen = "127.0.0.1:10075"};
+  watch::ObserverOptions observer{.dump_directory = watch::default_dump_directory()};
+  watch::LogOptions log;
+};
+
+/// What `serve` and `run` share: an observer that follows the selection, and the server in front of it.
+class Sidecar {
+ public:
+  /// Throws, naming the cause, if it cannot listen or a PID is no live process's.
+  explicit Sidecar(const SidecarOptions& options)
+      : log_(options.log),
+        observer_(options.observer, log_),
+        follower_(options.selection, observer_, log_),
+        server_(logging(options.server), http::routes_of(observer_)) {}
+
+  Follower& follower() { return follower_; }
+
+  /// Finds the first targets, then says where it serves them.
+  void start() {
+    follower_.update();
+    log_.info("serving " + server_.url());
+  }
+
+ private:
+  http::ServerOptions logging(http::ServerOptions options) {
+    options.warn = [this](const std::string& message) { log_.warning(message); };
+    return options;
+  }
+
+  watch::Log log_;
+  watch::Observer observer_;
+  Follower follower_;
+  http::Server server_;
+};
+
+}  // namespace threadvitals::agent
