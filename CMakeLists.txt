@@ -21,8 +21,15 @@ include(cmake/targets.cmake)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(lib)
+if(NOT THREADVITALS_CORE_ONLY AND EXISTS ${PROJECT_SOURCE_DIR}/lib/src/watch/observer.cpp)
+  add_subdirectory(agent)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(THREADVITALS_BENCHMARKS)
+  add_subdirectory(bench EXCLUDE_FROM_ALL)
 endif()
