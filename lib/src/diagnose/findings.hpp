@@ -27,6 +27,7 @@ std::vector<model::Finding> abandoned_locks(const model::Snapshot& snapshot);
 bool may_starve(const model::Pool& pool);
 std::optional<model::Finding> starvation(const model::Snapshot& snapshot, const model::Pool& pool);
 
+bool is_stuck(const model::Pool& pool, const model::Worker& worker);
 /// One for all the pool's tasks that are past `stuck_after`.
 std::optional<model::Finding> stuck_tasks(const model::Snapshot& snapshot, const model::Pool& pool);
 

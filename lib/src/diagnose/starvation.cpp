@@ -26,13 +26,11 @@ bool waits_for_a_future(const model::Thread* thread) {
 }  // namespace
 
 bool may_starve(const model::Pool& pool) {
-  if (pool.queued == 0 || pool.can_grow || pool.workers.empty() || pool.stuck_after_seconds <= 0)
-    return false;
+  if (pool.queued == 0 || pool.can_grow || pool.workers.empty()) return false;
   // A probe knows only the threads that have run a task; the rest may yet take the queued ones.
   if (pool.kind == model::PoolKind::probe && pool.threads < pool.max_threads) return false;
-  return std::all_of(pool.workers.begin(), pool.workers.end(), [&](const model::Worker& worker) {
-    return worker.task && !worker.task->exempt && worker.task->seconds > pool.stuck_after_seconds;
-  });
+  return std::all_of(pool.workers.begin(), pool.workers.end(),
+                     [&](const model::Worker& worker) { return is_stuck(pool, worker); });
 }
 
 std::optional<model::Finding> starvation(const model::Snapshot& snapshot, const model::Pool& pool) {

@@ -32,4 +32,7 @@ std::string json_object(std::span<const std::pair<std::string, std::string>> mem
 /// Reads back what `json` wrote. Throws std::runtime_error, naming the cause, for anything else.
 std::variant<model::Dump, model::Incident> parse_json(std::string_view text);
 
+/// Only what a list shows of an incident. The whole text is checked, but no stack is kept in memory.
+model::IncidentEntry parse_incident_entry(std::string_view text);
+
 }  // namespace threadvitals::render

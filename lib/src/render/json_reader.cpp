@@ -250,15 +250,20 @@ model::Dump parsed_dump(const Parsed& object) {
   return dump;
 }
 
+model::IncidentEntry parsed_entry(const Parsed& object) {
+  model::IncidentEntry entry{.kind = kind_member(object), .time = time_member(object, "incidentTime")};
+  load(object, "id", entry.id);
+  load(object, "process", entry.process);
+  load(object, "pool", entry.pool);
+  load(object, "summary", entry.summary);
+  return entry;
+}
+
 model::Incident parsed_incident(const Parsed& object) {
-  model::Incident incident{
-      .entry = {.kind = kind_member(object), .time = time_member(object, "incidentTime")},
-      .history = list_member(object, "history", parsed_history),
-      .dump = parsed_dump(object)};
-  load(object, "id", incident.entry.id);
-  load(object, "process", incident.entry.process);
-  load(object, "pool", incident.entry.pool);
-  load(object, "summary", incident.entry.summary);
+  model::Incident incident;
+  incident.entry = parsed_entry(object);
+  incident.history = list_member(object, "history", parsed_history);
+  incident.dump = parsed_dump(object);
   if (const Parsed* member = member_of(object, "exhaustion")) {
     incident.exhaustion = model::Exhaustion{.time = time_member(*member, "time")};
     load(*member, "trigger", incident.exhaustion->trigger, model::trigger_names);
@@ -271,23 +276,18 @@ model::Incident parsed_incident(const Parsed& object) {
   return incident;
 }
 
-Parsed parsed_document(std::string_view text) {
-  // An ordered object copies its members as it grows, and a copy recurses.
-  const auto limit_depth = [](int depth, Parsed::parse_event_t, Parsed&) {
+Parsed parsed_document(std::string_view text, bool with_threads) {
+  const auto filter = [with_threads](int depth, Parsed::parse_event_t event, const Parsed& value) {
+    // An ordered object copies its members as it grows, and a copy recurses.
     if (depth > 32) throw std::runtime_error("it is nested too deeply");
-    return true;
+    return with_threads || depth != 1 || event != Parsed::parse_event_t::key || value != "threads";
   };
+  Parsed object;
   try {
-    return Parsed::parse(text, limit_depth);
+    object = Parsed::parse(text, filter);
   } catch (const Parsed::exception& error) {
     throw std::runtime_error("it is not JSON: " + printable(std::string_view(error.what()).substr(0, 200)));
   }
-}
-
-}  // namespace
-
-std::variant<model::Dump, model::Incident> parse_json(std::string_view text) {
-  const Parsed object = parsed_document(text);
   const auto version = optional_member<std::int64_t>(object, "schemaVersion");
   if (!version) throw std::runtime_error("it is not a threadvitals dump: it has no \"schemaVersion\"");
   if (*version < 1 || *version > schema_version) {
@@ -295,8 +295,19 @@ std::variant<model::Dump, model::Incident> parse_json(std::string_view text) {
                              ", and this threadvitals reads up to " + std::to_string(schema_version) +
                              ": use a newer one");
   }
+  return object;
+}
+
+}  // namespace
+
+std::variant<model::Dump, model::Incident> parse_json(std::string_view text) {
+  const Parsed object = parsed_document(text, true);
   if (member_of(object, "id") != nullptr) return parsed_incident(object);
   return parsed_dump(object);
+}
+
+model::IncidentEntry parse_incident_entry(std::string_view text) {
+  return parsed_entry(parsed_document(text, false));
 }
 
 }  // namespace threadvitals::render

@@ -27,10 +27,10 @@ struct Ending {
 /// its own process; the agent finds others, and tells the observer when they come and go.
 ///
 /// Any thread may call any member. Only `dump` and `incident` may be slow: no other waits for a
-/// capture, the disk or the watched process.
+/// capture or the watched process, and `incidents` waits for the disk for at most a second.
 class Observer {
  public:
-  /// The log must outlive the observer. Throws std::system_error if it cannot start its thread.
+  /// The log must outlive the observer.
   Observer(ObserverOptions options, Log& log);
   ~Observer();
 
@@ -40,6 +40,7 @@ class Observer {
   /// Starts to watch a process, and returns the name it goes by: the first of `name`, `name-2`, ... that no
   /// live process has. It carries on the counters, intervals and incidents of an absent one of that name.
   /// The observer itself notices a ledger that appears later, and an exec.
+  /// Throws std::system_error if it cannot start a thread.
   std::string attach(std::string_view name, pid_t pid);
 
   /// Takes the last events of a process, by the name that `attach` returned, and records an unclean exit

@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,17 +33,19 @@ struct ObserverOptions {
   /// Between two incidents of one pool and kind.
   std::chrono::milliseconds dump_interval = std::chrono::minutes(10);
   /// Incidents kept for each process name, and their bytes; the newest is kept whatever its size.
+  /// A count of 0 still logs what happens, but records no incidents.
   std::size_t max_dumps = 50;
   std::size_t max_dump_bytes = std::size_t{256} << 20;
-  /// False still logs what happens, but records no incidents.
-  bool record_incidents = true;
   /// As in `snapshot::SnapshotterOptions`.
   std::optional<int> dump_signal;
   std::vector<std::string> debug_directories;
   /// The first that matches wins, also over a worker's pool.
   std::vector<GroupRule> group_rules;
-  /// Called on a thread of its own, one incident at a time.
-  std::function<void(const model::Incident&)> on_incident;
+  /// Called on a thread of its own, one incident at a time, with its readable file if that was written.
+  std::function<void(const std::shared_ptr<const model::Incident>&, const std::filesystem::path&)>
+      on_incident;
+  /// This process's ledger, for when it is the one that is attached.
+  std::span<const std::byte> own_ledger;
 };
 
 }  // namespace threadvitals::watch

@@ -1,0 +1,105 @@
+// Watches this process: serves metrics and dumps over HTTP, and records an incident, with every stack,
+// when a pool is exhausted, a worker dies, a task is stuck or threads deadlock.
+//
+//   int main() {
+//     threadvitals::Monitor monitor;  // http://127.0.0.1:10074
+//     ...
+//   }
+//
+// It takes no lock of any pool, so it answers while the program hangs. When idle it has three threads,
+// which take none of the program's signals. It cannot answer while the process is stopped or malloc is
+// wedged; the agent can.
+#pragma once
+
+#include <threadvitals/detail/export.h>
+
+#include <chrono>
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <threadvitals/detail/metric_source.hpp>
+#include <threadvitals/dump.hpp>
+
+namespace threadvitals {
+
+enum class LogLevel { debug, info, warning, error };
+
+struct Incident {
+  /// As in /incidents/ID.
+  std::string id;
+  /// "exhaustion", "worker_death", "stuck_task", "starvation", "deadlock" or "abandoned_lock".
+  std::string kind;
+  std::string process;
+  /// Empty if it concerns no single pool.
+  std::string pool;
+  std::chrono::system_clock::time_point time;
+  std::string summary;
+  /// The readable file; empty if it could not be written.
+  std::filesystem::path path;
+  Dump dump;
+};
+
+/// Every field but the two functions has an environment variable, THREADVITALS_<FIELD>, which wins.
+struct MonitorOptions {
+  /// Port 0 picks a free one; empty serves nothing.
+  std::string listen = "127.0.0.1:10074";
+  /// The `process` label. Empty is the executable's file name.
+  std::string process;
+  /// Empty is $XDG_STATE_HOME/threadvitals, else ~/.local/state/threadvitals.
+  std::filesystem::path dump_directory;
+  /// Between two incidents of one pool and kind.
+  std::chrono::milliseconds dump_interval = std::chrono::minutes(10);
+  /// Incidents kept; 0 records none, and only logs.
+  std::size_t max_dumps = 50;
+  /// Interrupts running threads for their stacks. Nothing picks an unused real-time signal; 0 sends none.
+  std::optional<int> dump_signal;
+  /// The Prometheus exporter toolkit's YAML, for TLS and passwords.
+  std::filesystem::path web_config_file;
+  /// Gives dumps, pools and incidents to any peer, also without authentication.
+  bool remote_diagnostics = false;
+  LogLevel log_level = LogLevel::info;
+
+  // Each of these is called on a thread of its own, one call at a time. If it hangs, calls are dropped and
+  // nothing else stops. The Monitor's destructor waits two seconds for it, and then leaves it running.
+
+  /// Takes each message, with no time or line break, in place of standard error.
+  std::function<void(LogLevel, std::string_view)> log_sink;
+  /// Called once an incident has been stored.
+  std::function<void(const Incident&)> on_incident;
+
+  /// Takes Dubbo's `dump.directory` and `dump.enable` from parameters, bare or in a whole URL, and passes
+  /// over other keys. Throws std::invalid_argument, naming the key, for a bad value.
+  THREADVITALS_EXPORT static MonitorOptions parse(std::string_view parameters);
+};
+
+/// Any thread may call its members. In a forked child an inherited one is inert, and a new one works.
+class THREADVITALS_EXPORT Monitor {
+ public:
+  /// Throws std::invalid_argument, naming the field, for an invalid option. Trouble that is not the
+  /// program's doing, such as a port that is taken or a bad environment variable, goes to `error`.
+  /// With THREADVITALS_DISABLE=1 it does nothing at all.
+  explicit Monitor(MonitorOptions options = {});
+  Monitor(const Monitor&) = delete;
+  Monitor& operator=(const Monitor&) = delete;
+
+  /// Records what has happened up to now before it returns.
+  ~Monitor();
+
+  /// 0 if it serves nothing.
+  int port() const;
+
+  /// What went wrong as it started, which is also logged; empty if nothing did.
+  std::string error() const;
+
+ private:
+  friend detail::MetricSource detail::metric_source(const Monitor& monitor);
+
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace threadvitals

@@ -1,0 +1,69 @@
+#include <unistd.h>
+
+#include <threadvitals/detail/observation.hpp>
+#include <threadvitals/dump.hpp>
+
+#include "diagnose/findings.hpp"
+#include "model/spelling.hpp"
+#include "monitor/dump_content.hpp"
+#include "monitor/settings.hpp"
+#include "render/format.hpp"
+#include "snapshot/pool_source.hpp"
+#include "snapshot/snapshotter.hpp"
+
+namespace threadvitals {
+
+struct Dump::Content {
+  std::shared_ptr<const model::Dump> whole;
+  std::vector<Thread> threads;
+  std::vector<Finding> findings;
+};
+
+Dump monitor::public_dump(std::shared_ptr<const model::Dump> dump) {
+  auto content = std::make_shared<Dump::Content>();
+  for (const model::Thread& thread : dump->snapshot.threads) {
+    Dump::Thread shown{.id = thread.id,
+                       .name = thread.name,
+                       .state = model::spelled(thread.state, model::thread_state_names),
+                       .pool = thread.pool,
+                       .task = thread.task,
+                       .stack_complete = thread.stack_complete};
+    for (const model::Frame& frame : thread.frames) {
+      shown.frames.push_back(frame.function.empty() ? model::frame_text(dump->snapshot, frame)
+                                                    : frame.function);
+    }
+    content->threads.push_back(std::move(shown));
+  }
+  for (const model::Finding& finding : dump->findings) {
+    content->findings.push_back(
+        {std::string(model::name_of(finding.kind)), finding.summary, finding.pool, finding.thread_ids});
+  }
+  content->whole = std::move(dump);
+  return Dump(std::move(content));
+}
+
+Dump::Dump() : Dump(monitor::public_dump(std::make_shared<model::Dump>())) {}
+
+Dump::Dump(std::shared_ptr<const Content> content) : content_(std::move(content)) {}
+
+const std::vector<Dump::Thread>& Dump::threads() const { return content_->threads; }
+
+const std::vector<Dump::Finding>& Dump::findings() const { return content_->findings; }
+
+std::string Dump::to_string(DumpFormat format) const {
+  constexpr std::array formats{render::Format::text, render::Format::jstack, render::Format::json,
+                               render::Format::folded};
+  return render::dump(*content_->whole, formats.at(static_cast<std::size_t>(format)));
+}
+
+Dump dump_threads(const DumpOptions& options) {
+  const MonitorOptions settings = monitor::settle({.dump_signal = options.dump_signal}).options;
+  auto reading = snapshot::PoolSource::of_memory(detail::ledger_memory())->read();
+  snapshot::Snapshotter snapshotter({.pid = ::getpid(), .signal = settings.dump_signal});
+  model::Snapshot snapshot = snapshotter.take({.lines = options.lines}, std::move(reading.pools));
+  snapshot.process = settings.process;
+  snapshot.notes.insert(snapshot.notes.end(), reading.notes.begin(), reading.notes.end());
+  return monitor::public_dump(std::make_shared<model::Dump>(diagnose::examine(std::move(snapshot))));
+}
+
+}  // namespace threadvitals

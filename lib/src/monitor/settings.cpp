@@ -1,0 +1,159 @@
+#include "monitor/settings.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+#include <stdexcept>
+
+#include "proc/fields.hpp"
+#include "proc/file.hpp"
+#include "render/printable.hpp"
+#include "watch/duration.hpp"
+#include "watch/log.hpp"
+
+namespace threadvitals {
+namespace {
+
+/// Environment files saved on Windows leave a carriage return at the end of every value.
+std::string_view trimmed_value(std::string_view text) {
+  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+  return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
+
+[[noreturn]] void refuse_value(std::string_view text, const char* wanted) {
+  throw std::invalid_argument('\'' + render::printable(text) + "' is not " + wanted);
+}
+
+bool truth_of(std::string_view text) {
+  const std::string word = lower_case(text);
+  if (word == "1" || word == "true" || word == "yes" || word == "on") return true;
+  if (word == "0" || word == "false" || word == "no" || word == "off") return false;
+  refuse_value(text, "true or false");
+}
+
+std::size_t count_of(std::string_view text) {
+  const auto count = proc::to_number<std::size_t>(text);
+  if (!count) refuse_value(text, "a whole number of 0 or more");
+  return *count;
+}
+
+bool is_usable_signal(int signal) {
+  return signal == 0 || signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGURG || signal == SIGPROF ||
+         (signal >= SIGRTMIN && signal <= SIGRTMAX);
+}
+
+constexpr const char* usable_signals = "0, a real-time signal, SIGUSR1, SIGUSR2, SIGURG or SIGPROF";
+
+/// "0", "40", "SIGUSR2", "RTMIN+3".
+int signal_of(std::string_view text) {
+  const std::string word = lower_case(text);
+  std::string_view name = word;
+  if (name.starts_with("sig")) name.remove_prefix(3);
+  int signal = proc::to_number<int>(name).value_or(-1);
+  for (const auto& [known, number] : {std::pair("usr1", SIGUSR1),
+                                      {"usr2", SIGUSR2},
+                                      {"urg", SIGURG},
+                                      {"prof", SIGPROF},
+                                      {"rtmin", SIGRTMIN},
+                                      {"rtmax", SIGRTMAX}}) {
+    if (name == known) signal = number;
+  }
+  if (const auto offset = proc::to_number<std::uint8_t>(name.substr(std::min<std::size_t>(6, name.size())))) {
+    if (name.starts_with("rtmin+")) signal = SIGRTMIN + *offset;
+    if (name.starts_with("rtmax-")) signal = SIGRTMAX - *offset;
+  }
+  if (!is_usable_signal(signal)) refuse_value(text, usable_signals);
+  return signal;
+}
+
+std::string executable_name() {
+  std::string path = proc::read_link("/proc/self/exe").value_or(program_invocation_name);
+  constexpr std::string_view deleted = " (deleted)";
+  if (path.ends_with(deleted)) path.resize(path.size() - deleted.size());
+  return path.substr(path.rfind('/') + 1);
+}
+
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (; !text.empty(); text.remove_prefix(1)) {
+    const auto byte = text.size() >= 3 && text[0] == '%'
+                          ? proc::to_number<unsigned char>(text.substr(1, 2), 16)
+                          : std::nullopt;
+    decoded += byte ? static_cast<char>(*byte) : text[0];
+    if (byte) text.remove_prefix(2);
+  }
+  return decoded;
+}
+
+}  // namespace
+
+monitor::Settings monitor::settle(MonitorOptions options) {
+  if (options.dump_interval.count() < 0) throw std::invalid_argument("dump_interval must not be negative");
+  if (options.dump_signal && !is_usable_signal(*options.dump_signal)) {
+    throw std::invalid_argument(std::string("dump_signal must be ") + usable_signals);
+  }
+  // Anything longer would overflow a clock, and means the same.
+  options.dump_interval = std::min<std::chrono::milliseconds>(options.dump_interval, std::chrono::years(100));
+
+  Settings settings;
+  // A set-user-id program must not take a directory or an address from whoever runs it.
+  const auto take = [&](const char* variable, auto& field, auto convert) {
+    const char* value = ::secure_getenv(variable);
+    if (value == nullptr || trimmed_value(value).empty()) return;
+    try {
+      field = convert(trimmed_value(value));
+    } catch (const std::invalid_argument& error) {
+      settings.problems.push_back(std::string(variable) + " is ignored: " + error.what());
+    }
+  };
+  const auto as_text = [](std::string_view text) { return std::string(text); };
+  const auto level_of = [](std::string_view text) {
+    return static_cast<LogLevel>(watch::log_level_named(lower_case(text)));
+  };
+  take("THREADVITALS_DISABLE", settings.disabled, truth_of);
+  take("THREADVITALS_PROCESS", options.process, as_text);
+  take("THREADVITALS_DUMP_DIRECTORY", options.dump_directory, as_text);
+  take("THREADVITALS_DUMP_INTERVAL", options.dump_interval, watch::parse_duration);
+  take("THREADVITALS_MAX_DUMPS", options.max_dumps, count_of);
+  take("THREADVITALS_DUMP_SIGNAL", options.dump_signal, signal_of);
+  take("THREADVITALS_WEB_CONFIG_FILE", options.web_config_file, as_text);
+  take("THREADVITALS_REMOTE_DIAGNOSTICS", options.remote_diagnostics, truth_of);
+  take("THREADVITALS_LOG_LEVEL", options.log_level, level_of);
+  // The one variable that means something when it is empty.
+  if (const char* listen = ::secure_getenv("THREADVITALS_LISTEN")) {
+    options.listen = listen;
+    settings.listen_is_from_environment = true;
+  }
+  options.listen = std::string(trimmed_value(options.listen));
+  if (options.process.empty()) options.process = executable_name();
+  settings.options = std::move(options);
+  return settings;
+}
+
+MonitorOptions MonitorOptions::parse(std::string_view parameters) {
+  MonitorOptions options;
+  const std::size_t default_max_dumps = options.max_dumps;
+  if (const std::size_t mark = parameters.find('?'); mark != std::string_view::npos)
+    parameters.remove_prefix(mark + 1);
+  while (!parameters.empty()) {
+    std::string_view pair = proc::take_until(parameters, '&');
+    const std::string_view key = trimmed_value(proc::take_until(pair, '='));
+    const std::string value = percent_decoded(trimmed_value(pair));
+    if (value.empty()) continue;
+    if (key == "dump.directory") options.dump_directory = value;
+    try {
+      if (key == "dump.enable") options.max_dumps = truth_of(value) ? default_max_dumps : 0;
+    } catch (const std::invalid_argument& error) {
+      throw std::invalid_argument(std::string("dump.enable: ") + error.what());
+    }
+  }
+  return options;
+}
+
+}  // namespace threadvitals

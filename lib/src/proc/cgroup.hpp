@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace threadvitals::proc {
+
+/// From a cgroup's `cpu.stat`.
+struct Throttling {
+  /// Quota periods in which it had something to run, and those in which the quota ran out.
+  std::uint64_t periods = 0;
+  std::uint64_t throttled_periods = 0;
+};
+
+/// Of the nearest cgroup around a process that has a CPU quota, v1 or v2; nothing if none can be seen.
+/// `process` is its folder, "/proc/PID".
+std::optional<Throttling> read_throttling(const std::string& process,
+                                          const std::string& hierarchy = "/sys/fs/cgroup");
+
+}  // namespace threadvitals::proc

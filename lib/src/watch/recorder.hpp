@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "watch/incident_store.hpp"
+#include "watch/lane.hpp"
+#include "watch/log.hpp"
+#include "watch/process.hpp"
+
+namespace threadvitals::watch {
+
+/// Turns what a watch loop has noticed into incidents, one at a time: captures, stores, logs, and tells the
+/// host.
+class Recorder {
+ public:
+  struct Occasion {
+    std::shared_ptr<Process> process;
+    model::Time time;
+    /// As far as it is known before the stacks are taken.
+    model::Finding finding;
+    std::optional<model::Exhaustion> exhaustion;
+    std::vector<model::PoolHistory> history;
+    /// Stands in for a capture, for a process that has gone.
+    std::optional<model::Snapshot> remains;
+    /// It happened before the process was attached, so an earlier observer may have recorded it.
+    bool predates_watch = false;
+  };
+
+  /// The arguments must outlive it. Its destructor finishes what is queued.
+  Recorder(const ObserverOptions& options, IncidentStore& store, Log& log);
+
+  /// Any thread may call this. It returns at once, unless no thread can be started.
+  void record(Occasion occasion);
+
+ private:
+  bool is_recorded(const Occasion& occasion);
+  void make_incident(Occasion& occasion);
+  model::Snapshot capture(Occasion& occasion);
+  model::Stillness second_look(const model::Snapshot& snapshot);
+  void announce(const std::shared_ptr<const model::Incident>& incident,
+                const IncidentStore::Receipt& receipt);
+
+  const ObserverOptions& options_;
+  IncidentStore& store_;
+  Log& log_;
+  std::shared_ptr<decltype(ObserverOptions::on_incident)> callback_;
+  Lane callbacks_{{.thread_name = "tv-callback", .capacity = 16, .patience = std::chrono::seconds(2)}};
+  Lane captures_{{.thread_name = "tv-incident", .capacity = 256}};
+};
+
+}  // namespace threadvitals::watch
