@@ -30,8 +30,8 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
   if (deleted) line.remove_suffix(deleted_mark.size());
   return Mapping{.start = *start,
                  .end = *end,
-                 .readable = access[0] == 'r',
                  .executable = access[2] == 'x',
+                 .shared = access[3] == 's',
                  .offset = *offset,
                  .device = makedev(*device_major, *device_minor),
                  .inode = *inode,

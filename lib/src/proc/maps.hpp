@@ -12,8 +12,8 @@ namespace threadvitals::proc {
 struct Mapping {
   std::uint64_t start = 0;
   std::uint64_t end = 0;
-  bool readable = false;
   bool executable = false;
+  bool shared = false;
   std::uint64_t offset = 0;
   std::uint64_t device = 0;
   std::uint64_t inode = 0;

@@ -172,7 +172,7 @@ StackCollector::Plan StackCollector::plan_for(Running& running, bool out_of_pati
     running.unreachable_since.reset();
     return computes || out_of_patience ? Plan::interrupt : Plan::watch;
   }
-  // Signals are also blocked for an instant, as in pthread_create: believe it once the thread has run on.
+  // Programs also block signals for an instant: believe it once the thread has run on.
   if (!running.unreachable_since) running.unreachable_since = cpu;
   const bool lasting = computes && cpu > *running.unreachable_since;
   if (!lasting && Clock::now() < deadline_ - request_.deadline * 3 / 4) return Plan::watch;

@@ -15,15 +15,15 @@ std::string lock_name_at(std::uint64_t address, stack::ModuleMap& modules) {
 }
 
 /// Returns whether the owner is sure enough for a finding, should the waiter prove not to have run.
-bool add_owner(const Target& target, const Sample& sample, const stack::LockWait& lock, ThreadIds& ids,
-               model::Wait& wait) {
+bool add_owner(const Target& target, const Sample& sample, const stack::LockWait& lock, bool shared,
+               ThreadIds& ids, model::Wait& wait) {
   using Evidence = stack::LockWait::Evidence;
   if (lock.owner == 0 || (lock.evidence == Evidence::none && !sample.thread.frames.empty())) return false;
   const pid_t owner = ids.live_thread_with(target, lock.owner);
   // Any bytes can look like the id of a thread that is gone, a shared lock's owner may be in another
   // process, and a thread that is being joined is meant to exit.
   const bool may_be_abandoned =
-      lock.evidence == Evidence::call && !lock.process_shared && lock.kind != model::WaitKind::join;
+      lock.evidence == Evidence::call && !shared && lock.kind != model::WaitKind::join;
   if (owner == 0 && !may_be_abandoned) return false;
   // The owner may have unlocked and then exited since it was read.
   if (owner == 0 && stack::read_lock_wait(sample.thread.id, *sample.call, sample.thread.frames) != lock) {
@@ -32,7 +32,7 @@ bool add_owner(const Target& target, const Sample& sample, const stack::LockWait
   wait.owner_id = owner;
   wait.owner_namespace_id = lock.owner;
   // The owner of a shared lock may be in another PID namespace, under a number that one of ours has.
-  return lock.evidence != Evidence::none && !(lock.process_shared && target.in_other_namespace);
+  return lock.evidence != Evidence::none && !(shared && target.in_other_namespace);
 }
 
 }  // namespace
@@ -56,7 +56,9 @@ void describe_waits(const Target& target, std::span<Sample* const> samples, stac
     if (const auto lock = stack::read_lock_wait(thread.id, *sample->call, thread.frames)) {
       wait.kind = lock->kind;
       wait.lock_address = lock->address;
-      if (add_owner(target, *sample, *lock, ids, wait)) with_owner.push_back(sample);
+      const proc::Mapping* home = proc::mapping_at(modules.mappings(), lock->address);
+      const bool shared = home == nullptr || home->shared;
+      if (add_owner(target, *sample, *lock, shared, ids, wait)) with_owner.push_back(sample);
     }
     if (wait.lock_address != 0) wait.lock_name = lock_name_at(wait.lock_address, modules);
     thread.state = stack::state_of(wait);

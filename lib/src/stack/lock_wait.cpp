@@ -61,8 +61,8 @@ std::optional<LockWait> read_mutex(const FutexWait& wait) {
   const bool holds_owner = wait.inherits_priority() || (wait.value & FUTEX_WAITERS) != 0;
   if (!holds_owner && wait.value != 2) return std::nullopt;
 
-  // The low bits are the type and the protocol; above them, process-shared (128) and two for elision.
-  constexpr int known_kinds = 0x3ff, process_shared = 128;
+  // The low bits are the type and the protocol; above them, one for sharing and two for elision.
+  constexpr int known_kinds = 0x3ff;
   const auto memory = proc::read_value<pthread_mutex_t>(wait.thread, wait.word);
   const auto mutex = memory.value_or(pthread_mutex_t{}).__data;
   const bool in_word = (mutex.__lock & FUTEX_TID_MASK) == mutex.__owner;
@@ -71,10 +71,8 @@ std::optional<LockWait> read_mutex(const FutexWait& wait) {
                     (mutex.__kind & ~known_kinds) == 0 &&
                     (holds_owner ? in_word : mutex.__lock == 2 && unlisted);
   if (held) {
-    return LockWait{.address = wait.word,
-                    .owner = mutex.__owner,
-                    .process_shared = (mutex.__kind & process_shared) != 0 && wait.shared,
-                    .evidence = wait.evidence_for("pthread_mutex_")};
+    return LockWait{
+        .address = wait.word, .owner = mutex.__owner, .evidence = wait.evidence_for("pthread_mutex_")};
   }
   // Between two owners, or one of glibc's inner locks, as in malloc and stdio, which record none.
   const bool plain = wait.operation == FUTEX_WAIT && wait.value == 2 && !wait.under("syscall");
@@ -104,7 +102,6 @@ std::optional<LockWait> read_rwlock(const FutexWait& wait) {
   return LockWait{.kind = model::WaitKind::rwlock,
                   .address = address,
                   .owner = written ? lock.__cur_writer : 0,
-                  .process_shared = wait.shared,
                   .evidence = wait.evidence_for("pthread_rwlock_")};
 }
 

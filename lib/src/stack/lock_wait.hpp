@@ -24,8 +24,6 @@ struct LockWait {
   std::uint64_t address = 0;
   /// In the process's own PID namespace; 0 if none is recorded.
   pid_t owner = 0;
-  /// Other processes may hold it too.
-  bool process_shared = false;
   Evidence evidence = Evidence::none;
 
   bool operator==(const LockWait&) const = default;

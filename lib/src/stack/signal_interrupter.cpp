@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 #include <system_error>
 #include <utility>
 
@@ -22,7 +23,8 @@ bool claim_signal(int signal) {
   if (action.sa_handler != SIG_DFL) return false;
   action.sa_sigaction = copy_stack_on_signal;
   action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
-  ::sigfillset(&action.sa_mask);
+  // More than sigfillset gives: glibc's own signals too, so that no thread is cancelled in the handler.
+  std::memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
   return ::sigaction(signal, &action, nullptr) == 0;
 }
 
@@ -127,8 +129,12 @@ std::string SignalInterrupter::why_no_signal() const {
 std::string SignalInterrupter::obstacle(const proc::Status& status) {
   const int signal = usable_signal();
   if (signal == 0) return why_no_signal();
-  const bool blocked = ((status.blocked_signals >> (signal - 1)) & 1U) != 0;
-  return blocked ? "it blocks the dump signal; `threadvitals dump` can read it from outside" : "";
+  const auto blocks = [&](int number) { return ((status.blocked_signals >> (number - 1)) & 1U) != 0; };
+  // Programs cannot block glibc's cancellation signal. It is blocked only for an instant, with all the
+  // others, by glibc itself and by our handler.
+  constexpr int cancellation = 32;
+  if (!blocks(signal) || blocks(cancellation)) return {};
+  return "it blocks the dump signal; `threadvitals dump` can read it from outside";
 }
 
 std::vector<Interruption> SignalInterrupter::interrupt(const Order& order) {

@@ -77,7 +77,8 @@ class StackWalk {
       case FrameCursor::Step::outermost:
         return false;
       case FrameCursor::Step::needs_frame_pointer:
-        return stop("the last frame's size is known only at run time (alloca); --thorough can follow it");
+        return stop(
+            "the last frame's size is known only at run time (alloca, alignment); --thorough can follow it");
       case FrameCursor::Step::needs_register:
         return stop("the last frame needs a register that the kernel keeps; --thorough can follow it");
       case FrameCursor::Step::needs_memory:
@@ -99,20 +100,32 @@ class StackWalk {
     return stack_pointer_ >= before || stop("the next frame lies below this one: the stack was switched");
   }
 
-  /// The true rbp leads to a return address. If only one candidate does, it is the true one.
+  /// The true rbp leads to a return address, so a candidate that alone does so is the true one.
+  /// Of several, only one whose call names this very function will do.
   bool derive_frame_pointer(const UnwindRule& rule) {
     const auto& depths = module_->rules.depths_at(address_, returned_to_);
-    std::optional<std::uint64_t> found;
+    std::vector<std::pair<std::uint64_t, std::uint64_t>> candidates;
     for (const std::int64_t depth : depths) {
-      const std::uint64_t candidate = stack_pointer_ + depth;
-      if (depths.size() > 1 && candidate % 16 != 0) continue;
-      const auto address = cursor_.return_address_given(candidate, rule, module_->image);
-      if (!address || !can_be_returned_to(*address)) continue;
-      if (found) return false;
-      found = candidate;
+      const std::uint64_t frame = stack_pointer_ + depth;
+      if (depths.size() > 1 && frame % 16 != 0) continue;
+      const auto address = cursor_.return_address_given(frame, rule, module_->image);
+      if (address && can_be_returned_to(*address)) candidates.emplace_back(frame, *address);
     }
-    if (found) cursor_.assume_frame_pointer(*found);
-    return found.has_value();
+    if (candidates.size() > 1) {
+      std::erase_if(candidates,
+                    [&](auto candidate) { return callee_before(candidate.second) != rule.start; });
+    }
+    if (candidates.size() == 1) cursor_.assume_frame_pointer(candidates.front().first);
+    return candidates.size() == 1;
+  }
+
+  /// Nothing unless the call was a direct one.
+  std::optional<std::uint64_t> callee_before(std::uint64_t return_address) const {
+    using Bytes = std::array<std::byte, 8>;
+    const auto before = proc::read_value<Bytes>(modules_.task(), return_address - sizeof(Bytes));
+    const auto call = before ? call_ending(*before) : std::nullopt;
+    if (!call || call->opcode != 0xe8) return std::nullopt;
+    return return_address + call->immediate;
   }
 
   bool step_by_frame_pointer() {
@@ -137,15 +150,11 @@ class StackWalk {
   /// Code that keeps no frame pointer leaves its caller's in rbp, and following that would skip the
   /// caller. It shows when the call before the return address went to some other function.
   bool called_described_code(std::uint64_t return_address) {
-    using Bytes = std::array<std::byte, 8>;
-    const auto before = proc::read_value<Bytes>(modules_.task(), return_address - sizeof(Bytes));
-    const auto call = before ? call_ending(*before) : std::nullopt;
-    if (!call || call->opcode != 0xe8) return false;
-    const std::uint64_t callee = return_address + call->immediate;
-    Module* module = modules_.module_at(callee);
+    const auto callee = callee_before(return_address);
+    Module* module = callee ? modules_.module_at(*callee) : nullptr;
     // A call into another module goes through a stub in the PLT, which tells nothing.
     if (module == nullptr || (module_ != nullptr && module != module_)) return false;
-    return !module->rules.at(callee, false).state.empty();
+    return !module->rules.at(*callee, false).state.empty();
   }
 
   ModuleMap& modules_;

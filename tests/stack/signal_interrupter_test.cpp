@@ -1,0 +1,75 @@
+#include "stack/signal_interrupter.hpp"
+
+#include <doctest/doctest.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <future>
+#include <thread>
+
+#include "stack/signal_handler.hpp"
+
+namespace threadvitals::stack {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A thread that holds all signals back until `let_signals_in`.
+class DeafThread {
+ public:
+  DeafThread() : id_(started_.get_future().get()) {}
+
+  Interruption interrupt(std::chrono::milliseconds limit,
+                         const std::function<bool(pid_t)>& still_wanted) const {
+    const auto deadline = std::chrono::steady_clock::now() + limit;
+    return SignalInterrupter({}).interrupt({::getpid(), {&id_, 1}, {}, still_wanted, deadline}).at(0);
+  }
+
+  void let_signals_in() { listen_.set_value(); }
+  void finish() {
+    end_.set_value();
+    thread_.join();
+  }
+
+ private:
+  std::promise<pid_t> started_;
+  std::promise<void> listen_, end_;
+  std::thread thread_{[this] {
+    sigset_t all;
+    ::sigfillset(&all);
+    ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    started_.set_value(::gettid());
+    listen_.get_future().wait();
+    ::pthread_sigmask(SIG_UNBLOCK, &all, nullptr);
+    end_.get_future().wait();
+  }};
+  pid_t id_;
+};
+
+bool no_slot_is_in_use() {
+  return std::all_of(signal_slots.begin(), signal_slots.end(),
+                     [](const SignalSlot& slot) { return slot.word == SignalSlot::free; });
+}
+
+TEST_CASE("a signal that comes after its request was given up does nothing") {
+  DeafThread thread;
+  const Interruption outcome = thread.interrupt(1ms, [](pid_t) { return true; });
+  CHECK(outcome.problem == "it did not answer the dump signal in time");
+  const auto answers = signal_answers.load();
+  thread.let_signals_in();
+  thread.finish();
+  CHECK(signal_answers == answers);
+  CHECK(no_slot_is_in_use());
+}
+
+TEST_CASE("a late signal does not spoil the next request") {
+  DeafThread thread;
+  CHECK_FALSE(thread.interrupt(1ms, [](pid_t) { return true; }).copy);
+  const Interruption outcome = thread.interrupt(2min, [&](pid_t) { return thread.let_signals_in(), true; });
+  thread.finish();
+  CHECK_FALSE(outcome.copy.value().bytes.empty());
+  CHECK(no_slot_is_in_use());
+}
+
+}  // namespace
+}  // namespace threadvitals::stack
