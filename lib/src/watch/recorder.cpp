@@ -4,7 +4,7 @@
 
 #include "diagnose/findings.hpp"
 #include "model/spelling.hpp"
-#include "proc/file.hpp"
+#include "proc/task_folder.hpp"
 
 namespace threadvitals::watch {
 namespace {
@@ -105,10 +105,9 @@ model::Stillness Recorder::second_look(const model::Snapshot& snapshot) {
   captures_.pause(std::chrono::milliseconds(100));
   model::Stillness stillness{.seconds =
                                  model::seconds_between(snapshot.time, std::chrono::system_clock::now())};
+  const proc::TaskFolder tasks(snapshot.pid);
   for (const model::Thread& thread : snapshot.threads) {
-    const auto text =
-        proc::read_record(proc::path_of(snapshot.pid, "task/" + std::to_string(thread.id) + "/schedstat"));
-    const auto schedstat = proc::parse_schedstat(text.value_or(""));
+    const auto schedstat = tasks.schedstat(thread.id);
     if (schedstat && has_not_run(thread, *schedstat)) stillness.thread_ids.push_back(thread.id);
   }
   return stillness;

@@ -1,13 +1,10 @@
 #include "watch/scanner.hpp"
 
-#include <linux/futex.h>
-#include <sys/syscall.h>
-
 #include <algorithm>
-#include <set>
 
 #include "diagnose/findings.hpp"
-#include "proc/file.hpp"
+#include "proc/task_folder.hpp"
+#include "snapshot/lock_owner.hpp"
 
 namespace threadvitals::watch {
 namespace {
@@ -28,61 +25,45 @@ bool same_finding(const model::Finding& a, const model::Finding& b) {
 
 }  // namespace
 
-// Only a sieve, by glibc's futex calls: it may let too much through, since the stacks decide.
-Scanner::Seen Scanner::updated(const Seen& before, const ThreadTable::Sighting& sighting) const {
-  if (before.settled && before.sighting.schedstat == sighting.schedstat) {
-    return {sighting, true, before.on_a_lock, before.joins};
+void Scanner::update(std::span<const ThreadTable::Sighting> sightings) {
+  if (sightings.empty()) return;
+  const proc::TaskFolder tasks(process_.pid());
+  // A lock can change hands while its waiters sleep on, so it is read every time, but once for all of them.
+  std::map<std::array<std::uint64_t, 4>, int> owners;
+  for (const ThreadTable::Sighting& sighting : sightings) {
+    Seen& seen = seen_[sighting.id];
+    if (!seen.call || seen.sighting.schedstat != sighting.schedstat) seen.call = tasks.system_call(sighting.id);
+    if (seen.call && seen.call->running) seen.call.reset();
+    seen.sighting = sighting;
+    seen.owner = 0;
+    if (!seen.call) continue;
+    const auto& arguments = seen.call->arguments;
+    const auto [owner, added] =
+        owners.try_emplace({static_cast<std::uint64_t>(seen.call->number), arguments[0], arguments[1], arguments[2]});
+    if (added) owner->second = snapshot::apparent_owner(sighting.id, *seen.call);
+    seen.owner = owner->second;
   }
-  const auto text =
-      proc::read_record(proc::path_of(process_.pid(), "task/" + std::to_string(sighting.id) + "/syscall"));
-  const auto call = proc::parse_system_call(text.value_or(""));
-  Seen seen{.sighting = sighting, .settled = call ? !call->running : errno == EACCES || errno == EPERM};
-  if (!call || call->running || call->number != SYS_futex) return seen;
-
-  const auto operation = static_cast<int>(call->arguments[1]);
-  const int command = operation & FUTEX_CMD_MASK;
-  const auto value = static_cast<std::uint32_t>(call->arguments[2]);
-  const bool timed = call->arguments[3] != 0;
-  if (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) {
-    const bool robust_mutex = (value & FUTEX_WAITERS) != 0 && (value & FUTEX_TID_MASK) != 0;
-    const bool mutex = value == 2 && (command == FUTEX_WAIT || timed);
-    const bool rwlock = value == 3 && command == FUTEX_WAIT_BITSET;
-    seen.on_a_lock = mutex || robust_mutex || rwlock;
-    if (!timed && (operation & FUTEX_PRIVATE_FLAG) == 0)
-      seen.joins = static_cast<int>(value & FUTEX_TID_MASK);
-  } else {
-    constexpr int lock_pi2 = 13;
-    seen.on_a_lock = command == FUTEX_LOCK_PI || command == lock_pi2;
-  }
-  return seen;
 }
 
 void Scanner::sweep(std::span<const model::Pool> pools, Clock::time_point now) {
   const CpuStopwatch stopwatch;
-  std::map<int, Seen> seen;
-  std::size_t known = 0;
-  for (const ThreadTable::Sighting& sighting : process_.threads().glance(pools, now)) {
-    const auto before = seen_.find(sighting.id);
-    known += before != seen_.end() ? 1 : 0;
-    seen.emplace_hint(seen.end(), sighting.id,
-                      updated(before != seen_.end() ? before->second : Seen(), sighting));
-  }
-  thread_exited_ = thread_exited_ || known < seen_.size();
-  // The first sweep reads four files for each thread, and says little about the next.
-  next_sweep_ = now + pause_after(stopwatch.elapsed() / (seen_.empty() ? 4 : 1));
-  seen_ = std::move(seen);
+  const std::vector<ThreadTable::Sighting> sightings = process_.threads().glance(pools, now);
+  auto live = sightings.begin();
+  std::erase_if(seen_, [&](const auto& entry) {
+    live = std::find_if(live, sightings.end(), [&](const auto& sighting) { return sighting.id >= entry.first; });
+    return live == sightings.end() || live->id != entry.first;
+  });
+  update(sightings);
+  next_sweep_ = now + pause_after(stopwatch.elapsed());
 }
 
 /// Between sweeps: has a new wait lasted, and does a finding still hold?
 void Scanner::look_again(Clock::time_point now) {
   std::vector<int> ids;
   for (const auto& [id, seen] : seen_) {
-    const bool new_wait = (seen.on_a_lock || seen.joins != 0) && seen.sighting.quiet < long_wait;
-    if (new_wait || is_accused(id)) ids.push_back(id);
+    if ((seen.owner != 0 && seen.sighting.quiet < long_wait) || is_accused(id)) ids.push_back(id);
   }
-  for (const ThreadTable::Sighting& sighting : process_.threads().glance_at(ids, now)) {
-    seen_[sighting.id] = updated(seen_[sighting.id], sighting);
-  }
+  update(process_.threads().glance_at(ids, now));
 }
 
 bool Scanner::is_accused(int id) const {
@@ -91,22 +72,30 @@ bool Scanner::is_accused(int id) const {
   });
 }
 
-void Scanner::add_lock_suspects(Suspects& suspects) const {
-  std::vector<const Seen*> waiters;
-  std::set<int> waiter_namespace_ids;
+Scanner::Suspects Scanner::lock_suspects() const {
+  // Whoever can go on, and then whoever waits for one of those, is cleared.
+  std::multimap<int, const Seen*> waiters_for;
+  std::vector<int> cleared;
   for (const auto& [id, seen] : seen_) {
     // A signal handler that runs in a deadlocked thread does not end the deadlock.
-    if ((!seen.on_a_lock && seen.joins == 0) || (seen.sighting.quiet < long_wait && !is_accused(id)))
-      continue;
-    waiters.push_back(&seen);
-    waiter_namespace_ids.insert(seen.sighting.namespace_id);
-  }
-  for (const Seen* seen : waiters) {
-    // Many a main thread joins another for good, which matters only if that one waits too.
-    if (seen->on_a_lock || waiter_namespace_ids.contains(seen->joins)) {
-      suspects.emplace(seen->sighting.id, seen->sighting.schedstat.run_count);
+    if (seen.owner != 0 && (seen.sighting.quiet >= long_wait || is_accused(id))) {
+      waiters_for.emplace(seen.owner, &seen);
+    } else if (id != process_.pid() || !seen.call || seen.call->stack_pointer != 0) {
+      // A main thread that has exited stays listed, with no stack.
+      cleared.push_back(seen.sighting.namespace_id);
     }
   }
+  while (!cleared.empty()) {
+    const auto [first, last] = waiters_for.equal_range(cleared.back());
+    cleared.pop_back();
+    for (auto waiter = first; waiter != last; ++waiter) cleared.push_back(waiter->second->sighting.namespace_id);
+    waiters_for.erase(first, last);
+  }
+  Suspects suspects;
+  for (const auto& [owner, seen] : waiters_for) {
+    suspects[seen->sighting.id] = {seen->sighting.schedstat.run_count, owner};
+  }
+  return suspects;
 }
 
 void Scanner::add_starving_workers(Suspects& suspects, std::span<const model::Pool> pools) const {
@@ -121,7 +110,7 @@ void Scanner::add_starving_workers(Suspects& suspects, std::span<const model::Po
       const ThreadTable::Sighting* sighting = by_namespace_id[worker.namespace_thread_id];
       if (sighting == nullptr || sighting->quiet <= std::chrono::duration<double>(pool.stuck_after_seconds))
         break;
-      quiet.emplace(sighting->id, sighting->schedstat.run_count);
+      quiet[sighting->id] = {sighting->schedstat.run_count, 0};
     }
     if (quiet.size() == pool.workers.size()) suspects.merge(quiet);
   }
@@ -129,7 +118,7 @@ void Scanner::add_starving_workers(Suspects& suspects, std::span<const model::Po
 
 std::vector<model::Finding> Scanner::examine(const Suspects& suspects) {
   snapshot::Request request{.running_threads = false};
-  for (const auto& [id, run_count] : suspects) request.only_threads.push_back(id);
+  for (const auto& [id, state] : suspects) request.only_threads.push_back(id);
   const auto look = [&] {
     std::vector<model::Finding> findings = diagnose::findings(process_.take_snapshot(request));
     std::erase_if(findings, [](const model::Finding& finding) {
@@ -154,19 +143,17 @@ const std::vector<model::Finding>& Scanner::scan(std::span<const model::Pool> po
   } else {
     look_again(now);
   }
-  Suspects suspects;
-  add_lock_suspects(suspects);
+  Suspects suspects = lock_suspects();
   add_starving_workers(suspects, pools);
   if (suspects.empty()) {
     examined_.clear();
     findings_.clear();
-  } else if (now >= earliest_look_ && (suspects != examined_ || thread_exited_ || now >= latest_look_)) {
+  } else if (now >= earliest_look_ && (suspects != examined_ || now >= latest_look_)) {
     const CpuStopwatch stopwatch;
     findings_ = examine(suspects);
     examined_ = std::move(suspects);
-    thread_exited_ = false;
     earliest_look_ = now + std::min<Clock::duration>(pause_after(stopwatch.elapsed()), 2900ms);
-    // A lock can change hands, and its new owner exit, between two sweeps.
+    // A look can fail for passing reasons, such as a lack of descriptors.
     latest_look_ = now + std::max<Clock::duration>(30s, stopwatch.elapsed() * 1000);
   }
   return findings_;

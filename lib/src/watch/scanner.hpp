@@ -1,7 +1,9 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "watch/process.hpp"
@@ -10,9 +12,9 @@ namespace threadvitals::watch {
 
 /// Looks for deadlocks, abandoned locks and starvation without being asked, cheaply, and waking no thread.
 ///
-/// A sweep reads each thread's run count, and the system call of those that have run. Only threads that
-/// then stay in a wait for a lock, or starve a pool, have their stacks copied, and only when that set
-/// changes. The more a sweep costs, the rarer it is. Not thread-safe.
+/// A sweep reads each thread's run count, the system call of those that have run, and the owner of each
+/// lock that is waited for. Stacks are copied only of threads that then seem stuck for good, and only when
+/// that set changes. The more a sweep costs, the rarer it is. Not thread-safe.
 class Scanner {
  public:
   explicit Scanner(Process& process) : process_(process) {}
@@ -23,19 +25,18 @@ class Scanner {
  private:
   struct Seen {
     ThreadTable::Sighting sighting;
-    /// Its system call was read while it was blocked, so it holds until the thread runs.
-    bool settled = false;
-    bool on_a_lock = false;
-    /// The thread that it joins, as the process sees it; 0 if none.
-    int joins = 0;
+    /// Holds until the thread runs; nothing if it was running, or could not be read.
+    std::optional<proc::SystemCall> call;
+    /// As the process sees it; 0 if it waits for no thread.
+    int owner = 0;
   };
-  /// Thread ids, with their run counts.
-  using Suspects = std::map<int, std::uint64_t>;
+  /// By thread id: its run count, and whom it waits for.
+  using Suspects = std::map<int, std::pair<std::uint64_t, int>>;
 
-  Seen updated(const Seen& before, const ThreadTable::Sighting& sighting) const;
+  void update(std::span<const ThreadTable::Sighting> sightings);
   void sweep(std::span<const model::Pool> pools, Clock::time_point now);
   void look_again(Clock::time_point now);
-  void add_lock_suspects(Suspects& suspects) const;
+  Suspects lock_suspects() const;
   void add_starving_workers(Suspects& suspects, std::span<const model::Pool> pools) const;
   bool is_accused(int id) const;
   std::vector<model::Finding> examine(const Suspects& suspects);
@@ -46,8 +47,6 @@ class Scanner {
   /// What the last look at stacks was of, and what it found.
   Suspects examined_;
   std::vector<model::Finding> findings_;
-  /// A thread has exited since, and may have left a lock behind.
-  bool thread_exited_ = false;
   Clock::time_point earliest_look_;
   Clock::time_point latest_look_;
 };

@@ -13,16 +13,6 @@ double seconds_of_nanoseconds(std::uint64_t nanoseconds) { return static_cast<do
 
 std::uint64_t growth(std::uint64_t before, std::uint64_t after) { return after - std::min(before, after); }
 
-template <class Parse>
-auto read_task_file(int folder, int id, const char* file, Parse parse) {
-  const auto text = proc::read_record(std::to_string(id) + file, folder);
-  return text ? parse(*text) : std::nullopt;
-}
-
-proc::Descriptor open_task_folder(pid_t pid) {
-  return proc::Descriptor(::open(proc::path_of(pid, "task").c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-}
-
 void count_state(model::ThreadGroup& group, char state) {
   if (state == 'R') {
     ++group.running;
@@ -43,11 +33,13 @@ bool has_not_run(const model::Thread& thread, const proc::Schedstat& schedstat) 
 }
 
 /// False if the thread could not be read, and is left as it was.
-bool ThreadTable::update(int id, Record& record, int folder, Clock::time_point now, bool with_state) {
-  auto schedstat = read_task_file(folder, id, "/schedstat", proc::parse_schedstat);
-  const bool fell = schedstat && schedstat->run_count < record.latest.run_count;
-  if (with_state || record.passes < 2 || fell || !schedstat) {
-    auto stat = read_task_file(folder, id, "/stat", proc::parse_stat);
+bool ThreadTable::update(int id, Record& record, const proc::TaskFolder& tasks, Clock::time_point now,
+                         bool with_state) {
+  const auto schedstat = tasks.schedstat(id);
+  if (!schedstat) return false;
+  // A count that has fallen belongs to a new thread with the same id.
+  if (with_state || record.passes < 2 || schedstat->run_count < record.latest.run_count) {
+    auto stat = tasks.stat(id);
     if (!stat) return false;
     if (record.passes > 0 && stat->start_ticks != record.stat.start_ticks) {
       retire(record, now);
@@ -56,18 +48,9 @@ bool ThreadTable::update(int id, Record& record, int folder, Clock::time_point n
     record.regroup = record.regroup || stat->name != record.stat.name;
     record.stat = std::move(*stat);
   }
-  if (record.namespace_id == 0) {
-    const auto status = read_task_file(folder, id, "/status", proc::parse_status);
-    if (status) record.namespace_id = status->namespace_id;
-  }
-  // A kernel without scheduler statistics still has CPU time, but cannot show that a thread has not run.
-  if (!schedstat || *schedstat != record.latest || record.passes == 0) record.moved = now;
-  if (schedstat) {
-    record.latest = *schedstat;
-  } else if (record.latest.run_count == 0) {
-    const double seconds = proc::seconds_of_ticks(record.stat.user_ticks + record.stat.system_ticks);
-    record.latest.cpu_nanoseconds = static_cast<std::uint64_t>(seconds * 1e9);
-  }
+  if (record.namespace_id == 0) record.namespace_id = tasks.status(id).value_or(proc::Status()).namespace_id;
+  if (*schedstat != record.latest || record.passes == 0) record.moved = now;
+  record.latest = *schedstat;
   record.passes = std::min(record.passes + 1, 2U);
   return true;
 }
@@ -101,14 +84,14 @@ void ThreadTable::retire(Record& record, Clock::time_point now) {
 void ThreadTable::pass(std::span<const model::Pool> pools, Clock::time_point now, bool with_states) {
   groups_.start_count(now);
   const auto ids = proc::list_numbers(proc::path_of(pid_, "task"));
-  const proc::Descriptor folder = open_task_folder(pid_);
+  const proc::TaskFolder tasks(pid_);
   // Out of descriptors, say: that is no reason to count every thread as exited.
-  if (!ids || !folder) return;
+  if (!ids) return;
 
   for (auto entry = records_.begin(); entry != records_.end();) {
     // A listing can skip a thread while others exit.
     const bool lives = std::binary_search(ids->begin(), ids->end(), entry->first) ||
-                       ::faccessat(folder.get(), std::to_string(entry->first).c_str(), F_OK, 0) == 0;
+                       tasks.schedstat(entry->first);
     if (!lives) retire(entry->second, now);
     entry = lives ? std::next(entry) : records_.erase(entry);
   }
@@ -119,7 +102,7 @@ void ThreadTable::pass(std::span<const model::Pool> pools, Clock::time_point now
   }
   for (const int id : *ids) {
     Record& record = records_[id];
-    if (!update(id, record, folder.get(), now, with_states) && record.passes == 0) {
+    if (!update(id, record, tasks, now, with_states) && record.passes == 0) {
       records_.erase(id);
       continue;
     }
@@ -149,10 +132,10 @@ std::vector<ThreadTable::Sighting> ThreadTable::glance_at(std::span<const int> i
   std::vector<Sighting> sightings;
   if (ids.empty()) return sightings;
   const std::lock_guard lock(mutex_);
-  const proc::Descriptor folder = open_task_folder(pid_);
+  const proc::TaskFolder tasks(pid_);
   for (const int id : ids) {
     const auto entry = records_.find(id);
-    if (entry == records_.end() || !update(id, entry->second, folder.get(), now, false)) continue;
+    if (entry == records_.end() || !update(id, entry->second, tasks, now, false)) continue;
     sightings.push_back({id, entry->second.namespace_id, entry->second.latest, now - entry->second.moved});
   }
   return sightings;

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "model/snapshot.hpp"
-#include "proc/task.hpp"
+#include "proc/task_folder.hpp"
 #include "watch/group_namer.hpp"
 #include "watch/thread_groups.hpp"
 
@@ -64,7 +64,7 @@ class ThreadTable {
   };
 
   void pass(std::span<const model::Pool> pools, Clock::time_point now, bool with_states);
-  bool update(int id, Record& record, int folder, Clock::time_point now, bool with_state);
+  bool update(int id, Record& record, const proc::TaskFolder& tasks, Clock::time_point now, bool with_state);
   void book(Record& record, Clock::time_point now);
   void retire(Record& record, Clock::time_point now);
 

@@ -95,13 +95,11 @@ void WatchLoop::tick(Clock::time_point now) {
 
 /// The kernel guards a thread's `syscall` file as it does its memory.
 bool WatchLoop::may_read_stacks() {
-  const auto may_read = [this](int id) {
-    return proc::read_record(proc::path_of(process_->pid(), "task/" + std::to_string(id) + "/syscall")) ||
-           (errno != EACCES && errno != EPERM);
-  };
+  const proc::TaskFolder tasks(process_->pid());
+  const auto may_read = [&](int id) { return tasks.system_call(id) || (errno != EACCES && errno != EPERM); };
   if (may_read(process_->pid())) return true;
   // The files of a main thread that has exited belong to root.
-  const auto stat = proc::parse_stat(proc::read_record(proc::path_of(process_->pid(), "stat")).value_or(""));
+  const auto stat = tasks.stat(process_->pid());
   if (!stat || stat->state != 'Z') return !stat;
   const auto ids = proc::list_numbers(proc::path_of(process_->pid(), "task")).value_or(std::vector<int>());
   return ids.size() < 2 || std::any_of(ids.begin(), ids.end(), may_read);
