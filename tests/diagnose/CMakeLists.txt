@@ -1,0 +1,1 @@
+threadvitals_test(diagnose SOURCES locks_test.cpp pools_test.cpp LIBRARIES threadvitals_diagnose)

@@ -1,0 +1,1 @@
+threadvitals_test(model SOURCES spelling_test.cpp LIBRARIES threadvitals_model)

@@ -1,0 +1,128 @@
+#include "watch/incident_store.hpp"
+
+#include <doctest/doctest.h>
+
+#include <fstream>
+
+#include "render/samples.hpp"
+#include "support/contains.hpp"
+#include "support/eventually.hpp"
+#include "support/log_lines.hpp"
+#include "support/scratch_folder.hpp"
+
+namespace threadvitals::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Storage {
+  ScratchFolder folder;
+  LogLines lines;
+  watch::Log log{{.sink = lines}};
+  watch::ObserverOptions options{.dump_directory = folder.path(), .max_dumps = 3};
+
+  std::ptrdiff_t files() const { return std::distance(fs::directory_iterator(folder.path() / "shop"), {}); }
+};
+
+/// Its summary is its second.
+std::shared_ptr<model::Incident> incident_at(int second, const std::string& process = "shop") {
+  auto incident = std::make_shared<model::Incident>(sample_incident());
+  incident->entry.id.clear();
+  incident->entry.process = process;
+  incident->entry.time += std::chrono::seconds(second);
+  incident->entry.summary = std::to_string(second);
+  return incident;
+}
+
+std::string summaries(watch::IncidentStore& store) {
+  std::string all;
+  for (const model::IncidentEntry& entry : store.list()) all += entry.summary + ' ';
+  return all;
+}
+
+}  // namespace
+
+TEST_CASE_FIXTURE(Storage,
+                  "two processes that share a folder share its limit, and see each other's incidents") {
+  watch::IncidentStore one(options, log);
+  watch::IncidentStore other(options, log);
+  for (int second = 1; second <= 6; ++second) (second % 2 == 0 ? one : other).add(incident_at(second));
+  CHECK(eventually([&] { return summaries(one) == "6 5 4 " && summaries(other) == "6 5 4 "; }));
+  CHECK(files() == 6);
+  CHECK(other.find(one.list().at(0).id)->dump.snapshot.threads.size() == 3);
+  CHECK_FALSE(one.find("../../etc/passwd"));
+}
+
+TEST_CASE_FIXTURE(Storage, "the newest incident is kept, whatever its size and the clock") {
+  options.max_dump_bytes = 1;
+  watch::IncidentStore store(options, log);
+  for (const int second : {5, 6, 1}) store.add(incident_at(second));
+  CHECK(summaries(store) == "1 ");
+  CHECK(files() == 2);
+}
+
+TEST_CASE_FIXTURE(Storage, "incidents of one instant get different ids") {
+  watch::IncidentStore store(options, log);
+  CHECK(store.add(incident_at(1)).path != store.add(incident_at(1)).path);
+  CHECK(summaries(store) == "1 1 ");
+}
+
+TEST_CASE_FIXTURE(Storage, "a damaged file is skipped with one warning, and goes in its turn") {
+  fs::path damaged;
+  {
+    watch::IncidentStore before(options, log);
+    before.add(incident_at(1));
+    damaged = before.add(incident_at(2)).path.replace_extension(".json");
+  }
+  fs::resize_file(damaged, fs::file_size(damaged) - 100);
+  watch::IncidentStore store(options, log);
+  store.include("shop");
+  CHECK(eventually([&] { return summaries(store) == "1 "; }));
+  CHECK_FALSE(store.find(damaged.stem()));
+  for (const int second : {3, 4}) store.add(incident_at(second));
+  CHECK(summaries(store) == "4 3 1 ");
+  store.add(incident_at(5));
+  CHECK_FALSE(fs::exists(damaged));
+  log.info("the end");
+  REQUIRE(eventually([&] { return lines.count("the end") == 1; }));
+  CHECK(lines.count("Skipping the incident " + damaged.string() + ": it is not JSON") == 1);
+}
+
+TEST_CASE_FIXTURE(Storage, "what a killed writer left is never listed, and is cleared once it is old") {
+  watch::IncidentStore store(options, log);
+  const fs::path shelf = store.add(incident_at(1)).path.parent_path();
+  const std::string id = watch::incident_id({}, model::Kind::deadlock);
+  const std::array left{shelf / (id + ".txt"), shelf / (id + ".json.tmp"), shelf / (id + ".txt.mine")};
+  for (const fs::path& path : left) std::ofstream(path) << "{";
+  store.add(incident_at(2));
+  CHECK(summaries(store) == "2 1 ");
+  CHECK(files() == 7);
+  for (const fs::path& path : left)
+    fs::last_write_time(path, fs::last_write_time(path) - std::chrono::hours(1));
+  store.add(incident_at(3));
+  CHECK(files() == 7);
+  CHECK(fs::exists(left[2]));
+}
+
+TEST_CASE_FIXTURE(Storage, "no process name leads out of the directory") {
+  watch::IncidentStore store(options, log);
+  std::vector<std::string> names{"..", "../up", "/etc", ".", "-rf", std::string(1000, '/')};
+  names.insert(names.end(), hostile_names.begin(), hostile_names.end());
+  for (const std::string& name : names) {
+    const fs::path path = store.add(incident_at(1, name)).path;
+    CHECK(fs::canonical(path).parent_path().parent_path() == fs::canonical(folder.path()));
+  }
+  CHECK(std::distance(fs::directory_iterator(folder.path()), {}) ==
+        static_cast<std::ptrdiff_t>(names.size()));
+}
+
+TEST_CASE_FIXTURE(Storage, "incidents in memory have the same limit") {
+  std::ofstream(folder.path() / "shop") << "a file where the folder should be";
+  watch::IncidentStore store(options, log);
+  for (int second = 1; second <= 5; ++second)
+    CHECK_HAS(store.add(incident_at(second)).failure, "Not a directory");
+  CHECK(summaries(store) == "5 4 3 ");
+  CHECK(store.find(store.list().at(2).id)->entry.summary == "3");
+}
+
+}  // namespace threadvitals::test
