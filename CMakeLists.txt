@@ -21,7 +21,7 @@ include(cmake/targets.cmake)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(lib)
-if(NOT THREADVITALS_CORE_ONLY AND EXISTS ${PROJECT_SOURCE_DIR}/lib/src/watch/observer.cpp)
+if(NOT THREADVITALS_CORE_ONLY)
   add_subdirectory(agent)
 endif()
 

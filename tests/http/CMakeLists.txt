@@ -1,7 +1,3 @@
-if(NOT TARGET threadvitals_http)
-  return()
-endif()
-
 add_library(http_host_main OBJECT targets/host.cpp)
 threadvitals_compile_options(http_host_main)
 target_compile_options(http_host_main PRIVATE -O0)

@@ -93,6 +93,7 @@ TEST_CASE_FIXTURE(Configured, "the file works as people save it") {
   const std::string hash(hash_of_secret);
   for (const std::string& text :
        {"\xEF\xBB\xBF# Généré\r\n---\r\nbasic_auth_users:  # two\r\n\r\n    alice: '" + hash + "'  \r\n",
+        "# Saved on an old Mac\rbasic_auth_users:\r  alice: " + hash + '\r',
         "tls_server_config:\nhttp_server_config:\n  http2: false\n" + users + "---\n",
         R"({"basic_auth_users": {"alice": ")" + hash + "\"}}"}) {
     const http::Server server(options(text), sample_routes());
@@ -111,6 +112,7 @@ TEST_CASE_FIXTURE(Configured, "a mistake in the file is an error that names it, 
   CHECK_HAS(error("http_server_config:\n---\n" + users), "several documents");
   CHECK_HAS(error("rate_limit:\n  burst: 1\n"), "rate_limit is not a supported key");
   CHECK_HAS(error("basic_auth_users: {\n"), "line 2");
+  CHECK_HAS(error("http_server_config: {headers: {X-Frame-Options: never}}"), "sameorigin");
   CHECK_HAS(error("just words\n"), "the file needs lines");
   CHECK_HAS(error("http_server_config:\n  headers:\n    Server: x\n"), "line 3: Server");
   CHECK_HAS(error("tls_server_config:\n  cert_file: server.crt\n"), "needs cert_file and key_file");

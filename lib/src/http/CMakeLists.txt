@@ -1,7 +1,3 @@
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/lib/src/watch/own_thread.cpp)
-  return()
-endif()
-
 # The engine is a module, loaded at run time: see engine.hpp. Its name has the whole version, because
 # the seam between the two is no stable interface.
 add_library(

@@ -34,6 +34,9 @@ SecuritySource::SecuritySource(const std::string& file, std::function<void(const
   }
   file_ = std::filesystem::absolute(file);
   security_ = load();
+  if (warn_ && !security_->tls && security_->passwords.empty()) {
+    warn_("the web configuration " + file_.string() + " sets up neither TLS nor passwords.");
+  }
 }
 
 std::shared_ptr<const Security> SecuritySource::current() {

@@ -57,7 +57,7 @@ struct Setting {
   std::vector<std::string> list() const {
     if (!value.IsSequence() && !value.IsNull()) refuse("needs a list");
     std::vector<std::string> items;
-    for (const auto& item : value) items.push_back(Setting{key, item, item.Mark().line}.text());
+    for (const YAML::Node& item : value) items.push_back(Setting{key, item, item.Mark().line}.text());
     return items;
   }
 
@@ -149,7 +149,11 @@ Headers read_headers(const Setting& section) {
   const auto add = [&](const Setting& setting) {
     const std::string value(trimmed(setting.value.IsNull() ? "" : setting.text()));
     if (value.find_first_of("\r\n") != std::string::npos) setting.refuse("must be one line");
-    if (!value.empty()) headers.emplace_back(setting.key, value);
+    if (value.empty()) return;
+    // Browsers pass over a value that they do not know, which would leave the page unprotected.
+    if (setting.key == "X-Frame-Options")
+      setting.look_up<bool>(lowercase(value), {{"deny", true}, {"sameorigin", true}});
+    headers.emplace_back(setting.key, value);
   };
   section.read_members({{"Content-Security-Policy", add},
                         {"Strict-Transport-Security", add},
@@ -171,13 +175,16 @@ std::map<std::string, std::string> read_users(const Setting& section) {
   return users;
 }
 
-std::vector<YAML::Node> parse_documents(const std::string& text) {
+std::vector<YAML::Node> parse_documents(std::string text) {
+  // YAML ends a line at a lone carriage return, but yaml-cpp would take the rest for part of a comment.
+  if (text.find('\n') == std::string::npos) std::replace(text.begin(), text.end(), '\r', '\n');
   try {
     std::vector<YAML::Node> documents = YAML::LoadAll(text);
     std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
     return documents;
   } catch (const YAML::Exception& error) {
-    throw std::runtime_error("line " + std::to_string(error.mark.line + 1) + ": " + error.msg);
+    throw std::runtime_error("line " + std::to_string(error.mark.line + 1) + " is not YAML (" + error.msg +
+                             "). Check its quotes, and that it is indented with plain spaces");
   }
 }
 
