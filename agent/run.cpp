@@ -8,7 +8,6 @@
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
-#include <optional>
 #include <system_error>
 
 #include "exit_status.hpp"
@@ -91,13 +90,10 @@ void reap_orphans(pid_t command) {
   }
 }
 
-int collect(pid_t command, const ProcessHandle& handle) {
-  std::optional<int> status;
-  if (int waited = 0; ::waitpid(command, &waited, 0) == command) status = waited;
-  // A dump that was tracing it as it ended may have collected it.
-  if (!status) status = handle.wait_status();
-  if (!status) return exit_failure;
-  return WIFSIGNALED(*status) ? 128 + WTERMSIG(*status) : WEXITSTATUS(*status);
+int collect(pid_t command) {
+  int status = 0;
+  if (::waitpid(command, &status, 0) < 0) throw std::system_error(errno, std::generic_category(), "waitpid");
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 }  // namespace
@@ -122,7 +118,7 @@ int run(const SidecarOptions& options, const std::vector<std::string>& command) 
     sidecar.follower().update();
     reap_orphans(target.pid);
   }
-  return collect(target.pid, handle);
+  return collect(target.pid);
 }
 
 }  // namespace threadvitals::agent

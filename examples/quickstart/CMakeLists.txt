@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.22)
+project(app CXX)
+add_executable(app main.cpp)
+
+find_package(threadvitals CONFIG REQUIRED)
+target_link_libraries(app PRIVATE threadvitals::threadvitals)
