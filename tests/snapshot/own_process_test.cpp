@@ -168,6 +168,18 @@ TEST_CASE("a forked child dumps itself") {
   CHECK(status == 0);
 }
 
+TEST_CASE("a thread that is cancelled finishes its dump first") {
+  bool dumped = false, cancelled = true;
+  std::thread([&] {
+    ::pthread_cancel(::pthread_self());
+    dumped = !dump_from_here().threads.empty();
+    ::pthread_testcancel();
+    cancelled = false;
+  }).join();
+  CHECK(dumped);
+  CHECK(cancelled);
+}
+
 TEST_CASE("endless recursion is cut off, and marked") {
   const Waiter waiter(5000);
   const model::Thread thread = thread_with_id(dump_from_here(), waiter.id());

@@ -1,5 +1,6 @@
 #include "snapshot/snapshotter.hpp"
 
+#include <pthread.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -16,6 +17,18 @@
 
 namespace threadvitals::snapshot {
 namespace {
+
+/// Descriptors are closed in destructors, where a cancellation of the calling thread would end the process.
+class CancellationDeferred {
+ public:
+  CancellationDeferred() { ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+  CancellationDeferred(const CancellationDeferred&) = delete;
+  CancellationDeferred& operator=(const CancellationDeferred&) = delete;
+  ~CancellationDeferred() { ::pthread_setcancelstate(before_, nullptr); }
+
+ private:
+  int before_ = PTHREAD_CANCEL_ENABLE;
+};
 
 std::vector<Sample> samples_for(const Target& target, std::vector<int> only) {
   std::sort(only.begin(), only.end());
@@ -118,6 +131,7 @@ Snapshotter::Snapshotter(SnapshotterOptions options) : state_(std::make_unique<S
 Snapshotter::~Snapshotter() = default;
 
 model::Snapshot Snapshotter::take(const Request& request, std::vector<model::Pool> pools) {
+  const CancellationDeferred deferred;
   const std::lock_guard turn(state_->turn);
   const Target target = state_->open();
   state_->ids.begin(target);

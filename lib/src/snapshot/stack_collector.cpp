@@ -196,6 +196,8 @@ std::vector<stack::Interruption> StackCollector::interrupt(std::span<const pid_t
 std::vector<model::Thread*> StackCollector::complete(std::span<Sample* const> samples) {
   std::vector<model::Thread*> wanted, improved;
   if (!target_.memory_readable || !stack::architecture_supported) return improved;
+  // Afresh, since reading names may have taken any time.
+  deadline_ = Clock::now() + request_.deadline;
   for (Sample* sample : samples) {
     model::Thread& thread = sample->thread;
     // An uninterruptible thread would not answer, and a stopped one answers only ptrace.
