@@ -1,17 +1,19 @@
 // The command line. This is the only file that includes CLI11.
 #include <CLI/CLI.hpp>
 #include <cstdio>
+#include <filesystem>
 #include <functional>
 #include <limits>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "dump.hpp"
 #include "exit_status.hpp"
 #include "proc/fields.hpp"
-#include "render/printable.hpp"
 #include "run.hpp"
 #include "serve.hpp"
+#include "show.hpp"
 #include "watch/duration.hpp"
 
 namespace threadvitals::agent {
@@ -104,6 +106,52 @@ void add_sidecar_options(CLI::App& command, SidecarOptions& options) {
             [&options](const std::string& text) { options.log.format = watch::log_format_named(text); });
 }
 
+void add_report_options(CLI::App& command, ReportOptions& options) {
+  add_value(command, "--format", "FORMAT", "text, jstack, json or folded [text]",
+            [&options](const std::string& text) { options.format = render::format_named(text); });
+  add_value(command, "--pool", "NAME", "Only this pool's workers, and the threads they wait for",
+            [&options](const std::string& text) { options.pool = text; });
+  add_value(command, "--thread", "TID", "Only this thread",
+            [&options](const std::string& text) { options.threads.push_back(positive_number(text)); });
+  command.add_flag("--lines", options.lines, "Add files, lines and inlined frames");
+  add_value(command, "--debug-dir", "DIR", "Look here for separate debug files",
+            [&options](const std::string& text) {
+              std::error_code ignored;
+              if (!std::filesystem::is_directory(text, ignored))
+                throw std::invalid_argument('"' + text + "\" is not a folder");
+              options.debug_directories.push_back(text);
+            });
+  command.add_flag("--check", options.check, "Exit with 3 on a deadlock or an abandoned lock");
+}
+
+void add_dump(CLI::App& app, Action& action) {
+  const auto options = std::make_shared<DumpOptions>();
+  CLI::App& command = *app.add_subcommand("dump", "Print what every thread of a process is doing");
+  add_target_options(command, options->selection);
+  add_report_options(command, options->report);
+  command.add_flag("--thorough", options->thorough,
+                   "Interrupt threads to finish their stacks, at the risk of EINTR");
+  add_value(command, "--count", "N", "Take this many dumps and merge them [1]",
+            [options](const std::string& text) { options->count = positive_number(text); });
+  add_value(command, "--interval", "DURATION", "The time between those dumps [100ms]",
+            [options](const std::string& text) { options->interval = watch::parse_duration(text); });
+  command.callback([options, &action] {
+    require_target(options->selection);
+    action = [options] { return dump(*options); };
+  });
+}
+
+void add_show(CLI::App& app, Action& action) {
+  const auto options = std::make_shared<ShowOptions>();
+  CLI::App& command = *app.add_subcommand("show", "Print a saved JSON dump or incident, in any format");
+  add_value(command, "FILE", "", "The JSON file, or - for standard input",
+            [options](const std::string& text) { options->file = text; })
+      ->required()
+      ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+  add_report_options(command, options->report);
+  command.callback([options, &action] { action = [options] { return show(*options); }; });
+}
+
 void add_serve(CLI::App& app, Action& action) {
   const auto options = std::make_shared<SidecarOptions>();
   CLI::App& command =
@@ -143,9 +191,7 @@ std::vector<std::string> split_off_program(std::vector<std::string>& words) {
 }
 
 int complain(std::string_view message, int status) {
-  std::string text = "threadvitals: ";
-  while (!message.empty()) text += render::printable(proc::take_until(message, '\n')) + '\n';
-  std::fputs(text.c_str(), stderr);
+  warn(message);
   return status;
 }
 
@@ -156,6 +202,8 @@ int run_command_line(std::vector<std::string> words) {
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(36);
   Action action;
+  add_dump(app, action);
+  add_show(app, action);
   add_serve(app, action);
   add_run(app, action, program);
 

@@ -13,6 +13,8 @@ function(threadvitals_benchmark name)
   set_property(GLOBAL APPEND PROPERTY threadvitals_benchmarks ${name})
 endfunction()
 
+threadvitals_benchmark(dump SOURCES dump.cpp LIBRARIES threadvitals_test_support DEPENDS threadvitals_agent)
+
 get_property(names GLOBAL PROPERTY threadvitals_benchmarks)
 list(JOIN names "\n" names)
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/names.txt "${names}")

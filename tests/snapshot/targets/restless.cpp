@@ -1,5 +1,6 @@
 // A process that is hard to dump in the way that its argument names.
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
 
@@ -105,6 +106,14 @@ void uninterruptible() {
   stage::announce_and_wait();
 }
 
+/// Waits inside the library that the second argument names.
+[[gnu::noinline]] void in_plugin() {
+  const auto wait = reinterpret_cast<long (*)(int)>(::dlsym(::dlopen(arguments[2], RTLD_NOW), "plugin_wait"));
+  std::puts("ready");
+  std::fflush(stdout);
+  wait(STDIN_FILENO);
+}
+
 void without_main() {
   stage::start([] {
     stage::take_name("survivor");
@@ -135,8 +144,9 @@ int main(int, char** arguments) {
   restless::arguments = arguments;
   ::prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
   const std::pair<std::string_view, void (*)()> scenes[] = {
-      {"fragile", fragile},       {"signals", signals},           {"churn", churn},    {"contend", contend},
-      {"vfork", uninterruptible}, {"without-main", without_main}, {"exec", then_exec}, {"crowd", crowd}};
+      {"fragile", fragile}, {"signals", signals},       {"churn", churn},
+      {"contend", contend}, {"vfork", uninterruptible}, {"without-main", without_main},
+      {"exec", then_exec},  {"crowd", crowd},           {"plugin", in_plugin}};
   for (const auto& [name, scene] : scenes) {
     if (name == arguments[1]) scene();
   }

@@ -1,0 +1,175 @@
+#include "dump.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <deque>
+#include <functional>
+#include <stdexcept>
+#include <utility>
+
+#include "diagnose/findings.hpp"
+#include "exit_status.hpp"
+#include "proc/task_folder.hpp"
+#include "snapshot/pool_source.hpp"
+#include "snapshot/snapshotter.hpp"
+
+namespace threadvitals::agent {
+namespace {
+
+/// Samples are kept until they are merged: this many threads and frames take about half a gigabyte.
+constexpr std::size_t max_kept_entries = 2'000'000;
+
+std::string after_samples(std::size_t count) {
+  return "stopped after " + std::to_string(count) + (count == 1 ? " sample" : " samples");
+}
+
+/// The dumps of one process.
+class Sampler {
+ public:
+  Sampler(Target target, const DumpOptions& options)
+      : target_(std::move(target)),
+        options_(options),
+        snapshotter_({.pid = target_.pid, .debug_directories = options.report.debug_directories}) {}
+
+  bool ended() const { return ended_; }
+  bool failed() const { return failed_; }
+  bool failed_check() const { return failed_check_; }
+  const std::vector<model::Dump>& dumps() const { return dumps_; }
+
+  /// Returns how many threads and frames it has added.
+  std::size_t sample() {
+    if (ended_) return 0;
+    try {
+      model::Dump dump = diagnose::examine(take());
+      failed_check_ |= fails_check(dump, options_.report);
+      note_if_unreadable(dump.snapshot);
+      dumps_.push_back(narrowed(std::move(dump), options_.report));
+    } catch (const std::runtime_error& error) {
+      // A process that ends while it is profiled still leaves its profile.
+      ended_ = true;
+      failed_ |= dumps_.empty();
+      warn(dumps_.empty() ? error.what() : after_samples(dumps_.size()) + ": " + error.what());
+      return 0;
+    }
+    std::size_t entries = 0;
+    for (const model::Thread& thread : dumps_.back().snapshot.threads) entries += 1 + thread.frames.size();
+    return entries;
+  }
+
+ private:
+  model::Snapshot take() {
+    const auto stat = stat_of(target_.pid);
+    if (!stat || stat->start_ticks != target_.start_ticks) {
+      throw std::runtime_error(target_.name + " (pid " + std::to_string(target_.pid) + ") has exited");
+    }
+    snapshot::Request request{.lines = options_.report.lines,
+                              .thorough = options_.thorough,
+                              .first_pool = options_.report.pool.value_or(""),
+                              .only_threads = options_.report.threads};
+    if (!request.only_threads.empty()) {
+      // So that a deadlock which the thread is part of is still found.
+      for (const int id : snapshotter_.threads_waiting_for_owners()) request.only_threads.push_back(id);
+    }
+    snapshot::PoolSource::Reading reading = read_pools();
+    model::Snapshot snapshot = snapshotter_.take(request, std::move(reading.pools));
+    snapshot.process = target_.name;
+    snapshot.notes.insert(snapshot.notes.end(), reading.notes.begin(), reading.notes.end());
+    return snapshot;
+  }
+
+  /// Stacks are worth having even if the pools cannot be read.
+  snapshot::PoolSource::Reading read_pools() {
+    try {
+      if (!pools_) pools_ = snapshot::PoolSource::of_process(target_.pid);
+      return pools_ ? pools_->read() : snapshot::PoolSource::Reading{};
+    } catch (const std::runtime_error& error) {
+      return {.notes = {error.what()}};
+    }
+  }
+
+  void note_if_unreadable(const model::Snapshot& snapshot) {
+    const bool no_frames = std::all_of(snapshot.threads.begin(), snapshot.threads.end(),
+                                       [](const model::Thread& thread) { return thread.frames.empty(); });
+    // --thorough may get stacks where the waits stay hidden, but no check can pass without those.
+    if (snapshot.stacks_readable || (!no_frames && options_.thorough && !options_.report.check)) return;
+    ended_ = failed_ = true;
+    if (!snapshot.notes.empty()) warn(snapshot.notes.front());
+  }
+
+  Target target_;
+  const DumpOptions& options_;
+  snapshot::Snapshotter snapshotter_;
+  std::unique_ptr<snapshot::PoolSource> pools_;
+  std::vector<model::Dump> dumps_;
+  bool ended_ = false;
+  bool failed_ = false;
+  bool failed_check_ = false;
+};
+
+/// False if Ctrl-C came first. `interrupt` must be blocked.
+bool wait_until(std::chrono::steady_clock::time_point time, const sigset_t& interrupt) {
+  using namespace std::chrono;
+  do {
+    const nanoseconds left = std::max<nanoseconds>(time - steady_clock::now(), 0ns);
+    const timespec limit{.tv_sec = left / 1s, .tv_nsec = (left % 1s).count()};
+    if (::sigtimedwait(&interrupt, nullptr, &limit) > 0) return false;
+  } while (errno == EINTR);
+  return true;
+}
+
+void take_samples(std::deque<Sampler>& samplers, const DumpOptions& options) {
+  // Ctrl-C ends a profile early, rather than throw it away.
+  sigset_t interrupt, before;
+  ::sigemptyset(&interrupt);
+  if (options.count > 1) ::sigaddset(&interrupt, SIGINT);
+  ::pthread_sigmask(SIG_BLOCK, &interrupt, &before);
+
+  std::size_t kept = 0;
+  for (int taken = 1;; ++taken) {
+    const auto next = std::chrono::steady_clock::now() + options.interval;
+    for (Sampler& sampler : samplers) kept += sampler.sample();
+    if (taken == options.count || std::all_of(samplers.begin(), samplers.end(), std::mem_fn(&Sampler::ended)))
+      break;
+    if (kept > max_kept_entries || !wait_until(next, interrupt)) {
+      warn(after_samples(taken) +
+           (kept > max_kept_entries ? ", as many as are kept in memory. Narrow them with --pool or --thread"
+                                    : ""));
+      break;
+    }
+  }
+  wait_until({}, interrupt);
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+/// Of several processes, `--thread` means the one that has it.
+void keep_owners_of_threads(std::vector<Target>& targets, const std::vector<int>& threads) {
+  const auto owner = std::find_if(targets.begin(), targets.end(), [&](const Target& target) {
+    return !threads.empty() && proc::TaskFolder(target.pid).stat(threads.front());
+  });
+  if (owner != targets.end()) targets = {*owner};
+}
+
+}  // namespace
+
+int dump(const DumpOptions& options) {
+  std::vector<Target> targets = targets_now(options.selection);
+  keep_owners_of_threads(targets, options.report.threads);
+  std::deque<Sampler> samplers;
+  for (Target& target : targets) samplers.emplace_back(std::move(target), options);
+  take_samples(samplers, options);
+
+  const render::Format format = options.report.format;
+  const bool spaced = format == render::Format::text || format == render::Format::jstack;
+  bool first = true;
+  for (const Sampler& sampler : samplers) {
+    if (sampler.dumps().empty()) continue;
+    if (!std::exchange(first, false) && spaced) print("\n");
+    print(render::samples(sampler.dumps(), format, output_style()));
+  }
+  if (std::any_of(samplers.begin(), samplers.end(), std::mem_fn(&Sampler::failed_check)))
+    return exit_check_failed;
+  return std::any_of(samplers.begin(), samplers.end(), std::mem_fn(&Sampler::failed)) ? exit_failure
+                                                                                      : exit_success;
+}
+
+}  // namespace threadvitals::agent

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <chrono>
+
+#include "report.hpp"
+#include "selection.hpp"
+
+namespace threadvitals::agent {
+
+struct DumpOptions {
+  Selection selection;
+  ReportOptions report;
+  bool thorough = false;
+  int count = 1;
+  std::chrono::nanoseconds interval = std::chrono::milliseconds(100);
+};
+
+/// `threadvitals dump`. Returns the exit status.
+int dump(const DumpOptions& options);
+
+}  // namespace threadvitals::agent
