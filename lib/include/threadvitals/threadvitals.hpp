@@ -1,0 +1,7 @@
+// The whole C++ API. A program that links only threadvitals::core can use all but Monitor and dump_threads.
+#pragma once
+
+#include <threadvitals/dump.hpp>
+#include <threadvitals/monitor.hpp>
+#include <threadvitals/pool_probe.hpp>
+#include <threadvitals/thread_pool.hpp>
