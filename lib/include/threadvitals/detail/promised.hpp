@@ -1,0 +1,64 @@
+// The task behind `ThreadPool::submit`. Not for applications.
+#pragma once
+
+#include <exception>
+#include <future>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include <threadvitals/task.hpp>
+
+namespace threadvitals::detail {
+
+template <class Function>
+using ResultOf = decltype(call(std::declval<std::decay_t<Function>&>(), std::declval<Runner&>()));
+
+/// Unlike std::packaged_task, it lets the pool count the task and free its worker between the end of
+/// the function and the moment that the future is ready.
+template <class Function>
+class Promised : public TakesRunner {
+ public:
+  using Result = ResultOf<Function>;
+
+  template <class Argument>
+  Promised(std::in_place_t /*tag*/, Argument&& function) : function_(std::forward<Argument>(function)) {}
+
+  std::future<Result> future() { return promise_.get_future(); }
+
+  void operator()(Runner& runner) {
+    runner.promised = true;
+    std::exception_ptr error;
+    try {
+      if constexpr (std::is_void_v<Result>) {
+        call(*function_, runner);
+        finish(runner, error);
+        promise_.set_value();
+      } else {
+        Result result = call(*function_, runner);
+        finish(runner, error);
+        promise_.set_value(std::forward<Result>(result));
+      }
+      return;
+    } catch (...) {
+      error = std::current_exception();
+      // pthread_exit and cancellation unwind with an exception that is not C++'s, and must go on.
+      if (!error) throw;
+    }
+    finish(runner, error);
+    promise_.set_exception(std::move(error));
+  }
+
+ private:
+  void finish(Runner& runner, const std::exception_ptr& error) {
+    if (!function_) return;
+    // Its destructor is the user's code too, and may take long.
+    function_.reset();
+    runner.finishing(error);
+  }
+
+  std::optional<Function> function_;
+  std::promise<Result> promise_;
+};
+
+}  // namespace threadvitals::detail

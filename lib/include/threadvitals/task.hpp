@@ -1,0 +1,190 @@
+// A labelled piece of work that a pool holds, or hands back.
+//
+//   for (tv::Task& task : pool.shutdown_now()) {
+//     std::cerr << "not run: " << task.label() << '\n';
+//     spare_pool.execute(std::move(task));
+//   }
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <new>
+#include <stop_token>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include <threadvitals/detail/export.h>
+
+namespace threadvitals {
+
+class Task;
+
+namespace detail {
+
+/// Whoever runs a task.
+class Runner {
+ public:
+  std::stop_token stop_token;
+  /// Set by a task with a future, as it starts.
+  bool promised = false;
+
+  /// A task with a future calls this once its function has ended, before it makes the future ready.
+  virtual void finishing(const std::exception_ptr& /*error*/) {}
+
+ protected:
+  ~Runner() = default;
+};
+
+/// Marks the functions of ours that take the `Runner` itself.
+struct TakesRunner {};
+
+template <class Function>
+concept TaskFunction =
+    !std::same_as<std::decay_t<Function>, Task> &&
+    (std::invocable<std::decay_t<Function>&> || std::invocable<std::decay_t<Function>&, std::stop_token> ||
+     std::derived_from<std::decay_t<Function>, TakesRunner>);
+
+/// As std::jthread does, passes the token if the function takes it.
+template <class Function>
+decltype(auto) call(Function& function, Runner& runner) {
+  if constexpr (std::derived_from<Function, TakesRunner>) {
+    return function(runner);
+  } else if constexpr (std::invocable<Function&, std::stop_token>) {
+    return std::invoke(function, std::stop_token(runner.stop_token));
+  } else {
+    return std::invoke(function);
+  }
+}
+
+}  // namespace detail
+
+/// Move-only. A function of up to 80 bytes is stored inline, and its label too if both fit in 104.
+/// One thread at a time may use a task.
+class THREADVITALS_EXPORT Task {
+ public:
+  /// A longer label is cut, and ends in "...".
+  static constexpr std::size_t max_label_size = 120;
+
+  Task() noexcept {}  // NOLINT(modernize-use-equals-default): `Task{}` must not zero the payload
+
+  template <detail::TaskFunction Function>
+  Task(std::string_view label, Function&& function) {
+    using Stored = std::decay_t<Function>;
+    if constexpr (fits_inline<Stored>) {
+      store<Stored>(std::forward<Function>(function));
+    } else {
+      store<Boxed<Stored>>(std::make_unique<Stored>(std::forward<Function>(function)));
+    }
+    if (!label.empty()) set_label(label);
+  }
+
+  Task(Task&& other) noexcept { take(other); }
+  Task& operator=(Task&& other) noexcept {
+    if (this != &other) {
+      reset();
+      take(other);
+    }
+    return *this;
+  }
+  ~Task() { reset(); }
+
+  /// False once it has run or been moved from.
+  explicit operator bool() const noexcept { return operations_ != nullptr; }
+
+  std::string_view label() const noexcept {
+    return {label_spilled() ? spilled_label() : payload_ + function_size_, label_size_};
+  }
+
+  /// Runs it here, once, with a stop token that never fires. Throws std::bad_function_call if it is empty.
+  void operator()();
+
+  /// For pools.
+  void run(detail::Runner& runner) { operations_->run(payload_, runner); }
+
+  void reset() noexcept {
+    if (operations_ == nullptr) return;
+    if (label_spilled()) delete[] spilled_label();
+    label_size_ = 0;
+    if (const auto destroy = std::exchange(operations_, nullptr)->destroy) destroy(payload_);
+  }
+
+ private:
+  /// `relocate` and `destroy` are null where copying the bytes, or doing nothing, will do.
+  struct Operations {
+    void (*run)(void* function, detail::Runner& runner);
+    void (*relocate)(void* from, void* to) noexcept;
+    void (*destroy)(void* function) noexcept;
+  };
+
+  template <class Function>
+  struct Boxed : detail::TakesRunner {
+    explicit Boxed(std::unique_ptr<Function> boxed) : function(std::move(boxed)) {}
+    void operator()(detail::Runner& runner) { static_cast<void>(detail::call(*function, runner)); }
+    std::unique_ptr<Function> function;
+  };
+
+  template <class Function>
+  static constexpr bool fits_inline = std::is_nothrow_move_constructible_v<Function> &&
+                                      sizeof(Function) <= 80 && alignof(Function) <= alignof(void*);
+
+  template <class Function>
+  static constexpr Operations operations_for() {
+    Operations operations{[](void* function, detail::Runner& runner) {
+                            static_cast<void>(detail::call(*static_cast<Function*>(function), runner));
+                          },
+                          nullptr, nullptr};
+    if constexpr (!std::is_trivially_copyable_v<Function>) {
+      operations.relocate = [](void* from, void* to) noexcept {
+        ::new (to) Function(std::move(*static_cast<Function*>(from)));
+        static_cast<Function*>(from)->~Function();
+      };
+      operations.destroy = [](void* function) noexcept { static_cast<Function*>(function)->~Function(); };
+    }
+    return operations;
+  }
+
+  template <class Function, class Argument>
+  void store(Argument&& argument) {
+    static constexpr Operations operations = operations_for<Function>();
+    ::new (static_cast<void*>(payload_)) Function(std::forward<Argument>(argument));
+    operations_ = &operations;
+    function_size_ = sizeof(Function);
+  }
+
+  void take(Task& other) noexcept {
+    operations_ = std::exchange(other.operations_, nullptr);
+    function_size_ = other.function_size_;
+    label_size_ = std::exchange(other.label_size_, 0);
+    if (operations_ == nullptr) return;
+    // A short task stays within the first cache line of its queue slot.
+    constexpr std::size_t short_size = 40;
+    if (function_size_ + label_size_ <= short_size) {
+      std::memcpy(payload_, other.payload_, short_size);
+    } else {
+      std::memcpy(payload_, other.payload_, sizeof payload_);
+    }
+    if (operations_->relocate != nullptr) operations_->relocate(other.payload_, payload_);
+  }
+
+  void set_label(std::string_view label);
+  bool label_spilled() const noexcept { return function_size_ + label_size_ > sizeof payload_; }
+  const char* spilled_label() const noexcept {
+    const char* label = nullptr;
+    std::memcpy(&label, payload_ + function_size_, sizeof label);
+    return label;
+  }
+
+  const Operations* operations_ = nullptr;
+  std::uint32_t function_size_ = 0;
+  std::uint32_t label_size_ = 0;
+  /// The function, then the label or a pointer to it.
+  alignas(void*) char payload_[104];
+};
+
+}  // namespace threadvitals

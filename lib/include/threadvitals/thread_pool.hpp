@@ -1,0 +1,118 @@
+// A thread pool that behaves as the JDK's ThreadPoolExecutor, and explains itself when it fills up.
+//
+//   tv::ThreadPool pool(tv::PoolOptions::fixed("orders", 8, 1000));
+//   std::future<int> total = pool.submit("price cart", [] { return 42; });
+//   pool.execute("refresh", [](std::stop_token stop) { while (!stop.stop_requested()) refresh(); });
+//
+// Labels show in dumps and incidents, never in metrics. A small task costs no allocation, and a submit
+// makes no system call while the workers are busy and the queue has room.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <future>
+#include <memory>
+#include <stdexcept>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <threadvitals/detail/export.h>
+#include <threadvitals/allow_agent.hpp>
+#include <threadvitals/detail/promised.hpp>
+#include <threadvitals/pool_options.hpp>
+#include <threadvitals/pool_stats.hpp>
+#include <threadvitals/task.hpp>
+
+namespace threadvitals {
+
+namespace pool {
+class Executor;
+}
+
+/// A task that was refused. `what()` gives the cause and the pool's numbers.
+class THREADVITALS_EXPORT Rejected : public std::runtime_error {
+ public:
+  enum class Reason { exhausted, shutdown, spawn_failed };
+
+  Rejected(Reason reason, const std::string& message) : std::runtime_error(message), reason_(reason) {}
+  Reason reason() const noexcept { return reason_; }
+
+ private:
+  Reason reason_;
+};
+
+/// Any thread may call any member, the pool's own tasks and hooks too.
+///
+/// A function may be move-only, and may take a std::stop_token, which `shutdown_now` triggers.
+/// In a forked child an inherited pool rejects every task as `shutdown`, and joins nothing.
+class THREADVITALS_EXPORT ThreadPool {
+ public:
+  /// Throws std::invalid_argument that names the field.
+  explicit ThreadPool(PoolOptions options = {});
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+
+  /// Runs what is queued, and joins the workers. On one of those workers it cannot wait: the pool then
+  /// drains in the background.
+  ~ThreadPool();
+
+  /// Applies the rejection policy if there is no room. An exception from the function is a worker death.
+  template <detail::TaskFunction Function>
+  void execute(std::string_view label, Function&& function) {
+    execute(Task(label, std::forward<Function>(function)));
+  }
+  template <detail::TaskFunction Function>
+  void execute(Function&& function) {
+    execute(Task({}, std::forward<Function>(function)));
+  }
+  void execute(Task&& task);
+
+  /// Returns false instead of applying the policy. The rejection is still counted and reported.
+  template <detail::TaskFunction Function>
+  bool try_execute(std::string_view label, Function&& function) {
+    return try_execute(Task(label, std::forward<Function>(function)));
+  }
+  template <detail::TaskFunction Function>
+  bool try_execute(Function&& function) {
+    return try_execute(Task({}, std::forward<Function>(function)));
+  }
+  /// Leaves a refused task as it was.
+  bool try_execute(Task&& task);
+
+  /// The future carries any exception, and a task that is dropped breaks its promise. The task is
+  /// counted, and its worker free, before the future is ready.
+  template <detail::TaskFunction Function>
+  std::future<detail::ResultOf<Function>> submit(std::string_view label, Function&& function) {
+    detail::Promised<std::decay_t<Function>> promised(std::in_place, std::forward<Function>(function));
+    auto future = promised.future();
+    execute(Task(label, std::move(promised)));
+    return future;
+  }
+  template <detail::TaskFunction Function>
+  std::future<detail::ResultOf<Function>> submit(Function&& function) {
+    return submit({}, std::forward<Function>(function));
+  }
+
+  /// Returns how many it started.
+  std::size_t prestart_core_threads();
+
+  /// Changes both, or throws std::invalid_argument and changes neither. Busy workers above the new
+  /// maximum finish their task first.
+  void resize(std::size_t core_threads, std::size_t max_threads);
+
+  /// Refuses new tasks, and lets the queued ones run.
+  void shutdown();
+  /// Also triggers the stop token, and returns the queued tasks in order.
+  std::vector<Task> shutdown_now();
+  /// True once the pool has been shut down and its last worker has ended.
+  bool await_termination(std::chrono::duration<double> timeout);
+
+  PoolStats stats() const;
+
+ private:
+  std::shared_ptr<pool::Executor> executor_;
+};
+
+}  // namespace threadvitals

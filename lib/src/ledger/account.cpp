@@ -1,0 +1,154 @@
+#include "ledger/account.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace threadvitals::ledger {
+namespace {
+
+auto fetch_live(const void* record) {
+  return [record](std::size_t offset, std::span<Word> words) {
+    copy_words(static_cast<const Word*>(record) + offset / sizeof(Word), words);
+  };
+}
+
+void erase_marks(QueueMarks& queue, std::size_t first, std::size_t erased) noexcept {
+  const std::size_t count = queue.count.get() - erased;
+  for (std::size_t i = first; i < count; ++i) {
+    queue.marks[i].position.set(queue.marks[i + erased].position.get());
+    queue.marks[i].time.set(queue.marks[i + erased].time.get());
+  }
+  queue.count.set(count);
+}
+
+}  // namespace
+
+Account::Account(const Terms& terms)
+    : region_(Region::instance()),
+      clock_(region_.clock()),
+      generation_(Region::generation()),
+      id_(region_.new_pool_id()),
+      record_(region_.take_pool()),
+      name_(region_.take_name(terms.name)),
+      last_link_(&record_->first_worker) {
+  record_->kind.set(static_cast<std::uint64_t>(terms.kind));
+  record_->core_threads.set(terms.core_threads);
+  record_->max_threads.set(terms.max_threads);
+  record_->queue_capacity.set(terms.queue_capacity);
+  record_->eager.set(terms.eager ? 1 : 0);
+  record_->stuck_after_ns.set(terms.stuck_after.count());
+  record_->exhausted_after_ns.set(terms.exhausted_after.count());
+  record_->reported_queue.set(none);
+  record_->name.set(name_);
+  record_->id.set(id_);
+}
+
+Account::~Account() {
+  close();
+  for (WorkerRecord* seat : seats_) region_.give_back(seat);
+}
+
+void Account::close() noexcept {
+  if (record_->id.replace(id_, 0)) region_.give_back_name(name_);
+}
+
+Seat Account::reserve_seat() {
+  if (!free_seats_.empty()) {
+    WorkerRecord* seat = free_seats_.back();
+    free_seats_.pop_back();
+    return {seat, region_};
+  }
+  if (seats_.size() == std::min(seats_.capacity(), free_seats_.capacity())) {
+    seats_.reserve(2 * seats_.size() + 4);
+    free_seats_.reserve(seats_.capacity());
+  }
+  WorkerRecord* seat = seats_.emplace_back(region_.take_worker());
+  if (const std::uint64_t link = region_.link_to(seat); link != 0) {
+    std::exchange(last_link_, &seat->next)->set(link);
+  }
+  return {seat, region_};
+}
+
+void Account::occupy(Seat seat) noexcept {
+  const std::uint64_t threads = record_->threads.get() + 1;
+  seat.record().occupied.set(1);
+  record_->largest.set(std::max(record_->largest.get(), threads));
+  record_->threads.set(threads);
+}
+
+void Account::vacate(Seat seat) noexcept {
+  if (seat.record().occupied.replace(1, 0)) record_->threads.set(record_->threads.get() - 1);
+  seat.record().thread_id.set(0);
+  free_seats_.push_back(&seat.record());
+}
+
+std::vector<WorkerRecord> Account::copy_seats() const {
+  std::vector<WorkerRecord> copies;
+  copies.reserve(seats_.size());
+  for (const WorkerRecord* seat : seats_) copies.push_back(copy_worker(fetch_live(seat)));
+  return copies;
+}
+
+Counts Account::counts() const {
+  const PoolRecord copy = copy_pool(fetch_live(record_.get()));
+  const std::uint64_t now = clock_.now();
+  Counts counts = PoolKind{copy.kind.bits} == PoolKind::thread_pool ? count(copy, {}, now)
+                                                                    : count(copy, copy_seats(), now);
+  counts.id = id_;
+  return counts;
+}
+
+std::vector<WorkerReading> Account::busy_workers() const {
+  std::vector<WorkerReading> workers;
+  const std::uint64_t now = clock_.now();
+  for (const WorkerRecord* seat : seats_) {
+    if (!is_busy(*seat)) continue;
+    WorkerReading worker = read_worker(copy_worker(fetch_live(seat)), now);
+    if (worker.task) workers.push_back(std::move(worker));
+  }
+  return workers;
+}
+
+bool Account::exhaustion_due() noexcept {
+  const std::uint64_t now = clock_.now();
+  std::uint64_t due = next_exhaustion_.load(std::memory_order_relaxed);
+  return now >= due && next_exhaustion_.compare_exchange_strong(due, now + clock_.ticks_per_second);
+}
+
+void Account::post_exhaustion(ExhaustionTrigger trigger, const Counts& counts,
+                              std::vector<WorkerReading> workers) const {
+  region_.post(ExhaustionEvent{nanoseconds_on(CLOCK_REALTIME), trigger, name_, counts, std::move(workers)});
+}
+
+void Account::thin_marks(std::uint64_t head) noexcept {
+  QueueMarks& queue = record_->queue_marks;
+  const std::size_t count = std::size(queue.marks);
+  std::size_t passed = 0;
+  while (passed + 1 < count && queue.marks[passed + 1].position.get() <= head) ++passed;
+  if (passed > 0) {
+    erase_marks(queue, 0, passed);
+    return;
+  }
+  // All still matter. Losing the one whose neighbours are closest in time adds the least error.
+  const auto gap = [&](std::size_t i) {
+    return queue.marks[i + 1].time.get() - queue.marks[i - 1].time.get();
+  };
+  std::size_t least = 1;
+  for (std::size_t i = 2; i + 1 < count; ++i) {
+    if (gap(i) < gap(least)) least = i;
+  }
+  erase_marks(queue, least, 1);
+}
+
+void Account::add_mark(std::uint64_t position, std::uint64_t now) noexcept {
+  QueueMarks& queue = record_->queue_marks;
+  std::size_t count = queue.count.get();
+  // A mark that no task followed says nothing.
+  while (count > 0 && queue.marks[count - 1].position.get() >= position) --count;
+  queue.marks[count].position.set(position);
+  queue.marks[count].time.set(now);
+  queue.count.set(count + 1);
+  next_mark_.store(now + clock_.ticks_per_second / 1000, std::memory_order_relaxed);
+}
+
+}  // namespace threadvitals::ledger

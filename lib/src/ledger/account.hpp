@@ -1,0 +1,104 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ledger/event.hpp"
+#include "ledger/reading.hpp"
+#include "ledger/region.hpp"
+#include "ledger/seat.hpp"
+
+namespace threadvitals::ledger {
+
+/// One pool's entry in the ledger: its record, its name and its workers' seats.
+///
+/// Its owner calls the members under one lock of its own, except those marked "any thread".
+/// In a forked child only `inherited` and `name` may be called, and it must not be destroyed.
+class Account {
+ public:
+  struct Terms {
+    std::string_view name;
+    PoolKind kind = PoolKind::thread_pool;
+    std::uint64_t core_threads = 0;
+    std::uint64_t max_threads = 0;
+    std::uint64_t queue_capacity = none;
+    bool eager = false;
+    std::chrono::nanoseconds stuck_after{};
+    std::chrono::nanoseconds exhausted_after{};
+  };
+
+  explicit Account(const Terms& terms);
+  Account(const Account&) = delete;
+  Account& operator=(const Account&) = delete;
+  ~Account();
+
+  /// Takes the pool out of observers' sight and frees its name. The records stay writable.
+  void close() noexcept;
+
+  /// Any thread.
+  bool inherited() const noexcept { return generation_ != Region::generation(); }
+  std::uint64_t id() const noexcept { return id_; }
+  const std::string& name() const noexcept { return name_; }
+  PoolRecord& record() const noexcept { return *record_; }
+  const Clock& clock() const noexcept { return clock_; }
+  void count_rejection(RejectReason reason) const noexcept {
+    record_->rejected[static_cast<std::size_t>(reason)].add();
+  }
+
+  /// A free seat, which `occupy` then counts as a thread. `vacate` undoes either or both.
+  Seat reserve_seat();
+  void occupy(Seat seat) noexcept;
+  void vacate(Seat seat) noexcept;
+  const std::vector<WorkerRecord*>& seats() const { return seats_; }
+
+  Counts counts() const;
+  std::vector<WorkerReading> busy_workers() const;
+
+  /// Any thread. True at most once a second: the caller should then post the exhaustion.
+  bool exhaustion_due() noexcept;
+  void post_exhaustion(ExhaustionTrigger trigger, const Counts& counts,
+                       std::vector<WorkerReading> workers) const;
+
+  /// Any thread, just before it queues a task, so that observers can tell the age of the queue's head.
+  /// Once a millisecond it calls `tail()` for the new task's position, and more rarely `head()` for a
+  /// position that no waiting task lies before.
+  template <class Tail, class Head>
+  void mark_queue(std::uint64_t now, Tail tail, Head head) noexcept {
+    if (now < next_mark_.load(std::memory_order_relaxed)) return;
+    Word& version = record_->queue_marks.version;
+    const std::uint64_t seen = version.get();
+    if (seen % 2 == 1 || !version.replace(seen, seen + 1)) return;
+    if (record_->queue_marks.count.get() == std::size(record_->queue_marks.marks)) thin_marks(head());
+    add_mark(tail(), now);
+    version.set(seen + 2);
+  }
+
+ private:
+  struct GiveBack {
+    void operator()(PoolRecord* record) const noexcept { Region::instance().give_back(record); }
+  };
+
+  std::vector<WorkerRecord> copy_seats() const;
+  void thin_marks(std::uint64_t head) noexcept;
+  void add_mark(std::uint64_t position, std::uint64_t now) noexcept;
+
+  Region& region_;
+  const Clock clock_;
+  const std::uint64_t generation_;
+  const std::uint64_t id_;
+  const std::unique_ptr<PoolRecord, GiveBack> record_;
+  const std::string name_;
+  std::atomic<std::uint64_t> next_mark_{0};
+  std::atomic<std::uint64_t> next_exhaustion_{0};
+  std::vector<WorkerRecord*> seats_;
+  /// Has room for every seat, so that `vacate` cannot fail.
+  std::vector<WorkerRecord*> free_seats_;
+  Word* last_link_;
+};
+
+}  // namespace threadvitals::ledger

@@ -1,0 +1,166 @@
+// The ledger's format. Agents read ledgers that other releases wrote: any change here needs a new
+// `format_version`, and a reader for the old one.
+//
+// All of it is words, and all zeroes is an empty ledger. Times are ticks of the header's clock.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "ledger/word.hpp"
+
+namespace threadvitals::ledger {
+
+inline constexpr char memfd_name[] = "threadvitals-ledger";
+inline constexpr std::uint64_t format_magic = 0x7265'6764'656c'7674;  // "tvledger"
+inline constexpr std::uint64_t format_version = 1;
+
+inline constexpr std::size_t max_pools = 4096;
+inline constexpr std::size_t max_workers = 32768;
+inline constexpr std::size_t max_label_bytes = 120;
+inline constexpr std::size_t max_name_bytes = 200;
+
+inline constexpr std::array<double, 22> bucket_bounds{1e-5, 2.5e-5, 5e-5,  1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3,
+                                                      5e-3, 0.01,   0.025, 0.05, 0.1,    0.25, 0.5,  1,
+                                                      2.5,  5,      10,    25,   50,     100};
+inline constexpr std::size_t bucket_count = bucket_bounds.size() + 1;
+
+/// A limit that is not set, or a number that is not known.
+inline constexpr std::uint64_t none = ~std::uint64_t{0};
+
+enum class ClockKind : std::uint64_t { monotonic, tsc };
+enum class PoolKind : std::uint64_t { thread_pool, probe, group };
+enum class PoolState : std::uint64_t { running, shutting_down, terminated };
+enum class RejectReason : std::uint64_t { exhausted, shutdown, spawn_failed };
+enum class DeathCause : std::uint64_t { exception, thread_exit, vanished };
+enum class ExhaustionTrigger : std::uint64_t { rejected, blocked };
+
+struct alignas(64) Header {
+  Word magic;
+  Word version;
+  Word clock;
+  Word ticks_per_second;
+  /// No record at or past this index has ever been used.
+  Word pools_used;
+  /// Live pools and workers that found no free record.
+  Word unlisted_pools;
+  Word unlisted_workers;
+  /// Set if there is no memfd behind it, so that no agent can find it.
+  Word is_private;
+  Word exited;
+  /// Its low half is the futex that observers sleep on.
+  Word events_posted;
+};
+
+struct Histogram {
+  Word sum;
+  Word counts[bucket_count];
+};
+
+/// A seat in a pool, written by the one thread that occupies it. A pool keeps its seats until it ends,
+/// and a new worker goes on counting where the last one stopped, so sums over seats never fall.
+struct alignas(128) WorkerRecord {
+  /// Each goes up by one when a task starts and when it ends: the first for tasks that waited in the
+  /// queue, the second for those that did not. The task's fields change only while both are even, so a
+  /// reader whose two looks at them agree has a whole label, and a stopped writer makes nobody wait.
+  Word queued_serial;
+  Word direct_serial;
+  Word started_at;
+  Word exempt;
+  Word busy;
+  Histogram run;
+  Histogram wait;
+  Text<max_label_bytes> label;
+
+  /// Tasks that ran inside another on the same thread.
+  Word nested_queued;
+  Word nested_direct;
+  Word nested_completed;
+
+  Word occupied;
+  /// In the process's own PID namespace; 0 until the thread runs.
+  Word thread_id;
+  /// The pool's next seat: its index plus one, or 0.
+  Word next;
+};
+
+/// "The tasks from this position on were queued at this time or later."
+struct QueueMark {
+  Word position;
+  Word time;
+};
+
+struct QueueMarks {
+  /// Odd while the marks change.
+  Word version;
+  Word count;
+  QueueMark marks[32];
+};
+
+struct alignas(64) Stripe {
+  Word value;
+};
+
+/// The low bits of a queue's tail are flags.
+inline constexpr unsigned position_shift = 2;
+
+struct alignas(128) PoolRecord {
+  /// 0 while the record is free. Stored last, and never used twice.
+  Word id;
+  Word kind;
+  Word state;
+  Word first_worker;
+  Word threads;
+  Word largest;
+  Word core_threads;
+  Word max_threads;
+  Word queue_capacity;
+  /// Set if it starts threads before it queues.
+  Word eager;
+  Word stuck_after_ns;
+  Word exhausted_after_ns;
+  Text<max_name_bytes + 16> name;
+
+  /// Tasks that were given to a new thread and so never had a position in the queue.
+  Word handed_over;
+  /// A probe's queue depth as its host reports it, or `none`.
+  Word reported_queue;
+
+  /// A thread pool's own queue tail and count of ended tasks: the ledger costs it no extra write.
+  /// The tail comes first, so that a slow reader sees too few waiting tasks rather than too many.
+  alignas(128) Word tail;
+  alignas(128) Word finished;
+  /// Of no use to readers. Workers write it and `finished` in turn, so the two share a cache line.
+  Word head;
+  /// What a probe has wrapped. Each thread keeps to one stripe.
+  alignas(128) Stripe wrapped[16];
+
+  Word failed;
+  Word dropped;
+  Word rejected[3];
+  Word deaths[3];
+  Word replacements;
+
+  alignas(64) QueueMarks queue_marks;
+};
+
+/// Records of varying length, each led by its length in words. Positions count words, and never wrap.
+template <std::size_t Size>
+struct alignas(128) EventRing {
+  /// The first record that is still whole. It moves on before anything is overwritten.
+  Word oldest;
+  Word end;
+  Word words[Size];
+};
+
+struct Layout {
+  Header header;
+  /// Two rings, so that a storm of deaths cannot push out an exhaustion.
+  EventRing<128 * 1024> exhaustions;
+  EventRing<32 * 1024> deaths;
+  PoolRecord pools[max_pools];
+  WorkerRecord workers[max_workers];
+};
+
+}  // namespace threadvitals::ledger

@@ -1,0 +1,118 @@
+#include "ledger/reader.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace threadvitals::ledger {
+
+Reader::Fetch Reader::fetch_from(std::span<const std::byte> memory) {
+  return [memory](std::size_t offset, std::span<Word> words) {
+    if (offset + words.size_bytes() <= memory.size()) {
+      copy_words(reinterpret_cast<const Word*>(memory.data() + offset), words);
+    } else {
+      std::fill(words.begin(), words.end(), Word{});
+    }
+  };
+}
+
+Reader::Reader(Fetch fetch) : fetch_(std::move(fetch)) {
+  const Header copy = header();
+  if (copy.magic.bits != format_magic) throw std::runtime_error("its ledger is damaged: wrong magic number");
+  if (copy.version.bits != format_version) {
+    throw std::runtime_error("its ledger has version " + std::to_string(copy.version.bits) +
+                             ", and this release reads up to version " + std::to_string(format_version) +
+                             ". Upgrade the agent to at least the release that the program links");
+  }
+  clock_ = {ClockKind{copy.clock.bits}, copy.ticks_per_second.bits};
+  if (clock_.kind > ClockKind::tsc || clock_.ticks_per_second < 1'000'000) {
+    throw std::runtime_error("its ledger is damaged: unknown clock");
+  }
+}
+
+Header Reader::header() const {
+  Header copy{};
+  fetch_(0, words_of(copy));
+  return copy;
+}
+
+Word Reader::word_at(std::size_t offset) const {
+  Word word{};
+  fetch_(offset, words_of(word));
+  return word;
+}
+
+std::vector<WorkerRecord> Reader::seats_from(std::uint64_t link, std::vector<bool>& seen) const {
+  std::vector<WorkerRecord> seats;
+  for (; link != 0 && link <= max_workers && !seen[link - 1]; link = seats.back().next.bits) {
+    seen[link - 1] = true;
+    const std::size_t base = offsetof(Layout, workers) + (link - 1) * sizeof(WorkerRecord);
+    seats.push_back(
+        copy_worker([&](std::size_t offset, std::span<Word> words) { fetch_(base + offset, words); }));
+  }
+  return seats;
+}
+
+std::vector<PoolReading> Reader::pools() const {
+  std::vector<PoolReading> pools;
+  // A seat is read once, whatever the links say.
+  std::vector<bool> seen(max_workers);
+  const std::size_t used = std::min(header().pools_used.bits, max_pools);
+  for (std::size_t index = 0; index < used; ++index) {
+    const std::size_t base = offsetof(Layout, pools) + index * sizeof(PoolRecord);
+    const std::uint64_t id = word_at(base).bits;
+    if (id == 0) continue;
+    const PoolRecord pool =
+        copy_pool([&](std::size_t offset, std::span<Word> words) { fetch_(base + offset, words); });
+    const std::uint64_t now = clock_.now();
+    std::vector<bool> seen_before = seen;
+    const std::vector<WorkerRecord> seats = seats_from(pool.first_worker.bits, seen);
+    if (word_at(base).bits != id) {
+      // It ended meanwhile, and its seats may be another pool's by now.
+      seen = std::move(seen_before);
+    } else if (PoolKind{pool.kind.bits} <= PoolKind::group &&
+               PoolState{pool.state.bits} <= PoolState::terminated) {
+      pools.push_back(read_pool(pool, seats, now));
+    }
+  }
+  std::sort(pools.begin(), pools.end(),
+            [](const auto& a, const auto& b) { return a.counts.id < b.counts.id; });
+  return pools;
+}
+
+template <class Event, class Ring>
+std::vector<Event> Reader::new_events(std::size_t ring, std::uint64_t& cursor) const {
+  constexpr std::size_t capacity = sizeof(Ring::words) / sizeof(Word);
+  const std::uint64_t end = word_at(ring + offsetof(Ring, end)).bits;
+  const std::uint64_t unread = end - std::exchange(cursor, end);
+  if (unread == 0) return {};
+
+  std::vector<Word> copy(std::min({unread, end, capacity}));
+  const std::uint64_t first = end - copy.size();
+  const std::size_t before_wrap = std::min(copy.size(), capacity - first % capacity);
+  const std::size_t words = ring + offsetof(Ring, words);
+  fetch_(words + first % capacity * sizeof(Word), std::span(copy).first(before_wrap));
+  fetch_(words, std::span(copy).subspan(before_wrap));
+
+  // Read after the copy: whatever lies before it may have been overwritten under us.
+  const std::uint64_t start = std::max(first, word_at(ring + offsetof(Ring, oldest)).bits);
+  std::span<const Word> rest = std::span(copy).subspan(std::min(start - first, copy.size()));
+  std::vector<Event> events;
+  while (!rest.empty() && rest[0].bits < rest.size()) {
+    if (Event event; decode(rest.subspan(1, rest[0].bits), event)) events.push_back(std::move(event));
+    rest = rest.subspan(1 + rest[0].bits);
+  }
+  return events;
+}
+
+std::vector<ExhaustionEvent> Reader::new_exhaustions() {
+  return new_events<ExhaustionEvent, decltype(Layout::exhaustions)>(offsetof(Layout, exhaustions),
+                                                                    exhaustions_read_);
+}
+
+std::vector<DeathEvent> Reader::new_deaths() {
+  return new_events<DeathEvent, decltype(Layout::deaths)>(offsetof(Layout, deaths), deaths_read_);
+}
+
+}  // namespace threadvitals::ledger

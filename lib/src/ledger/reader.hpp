@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "ledger/clock.hpp"
+#include "ledger/event.hpp"
+#include "ledger/reading.hpp"
+
+namespace threadvitals::ledger {
+
+/// Reads a ledger as bytes that its writer may change, corrupt or stop in the middle of at any time:
+/// it copies, checks the copy, and does a bounded amount of work.
+///
+/// One thread at a time may use it.
+class Reader {
+ public:
+  /// Fills the words from that offset in the ledger, with zeroes if it cannot.
+  using Fetch = std::function<void(std::size_t offset, std::span<Word> words)>;
+
+  static Fetch fetch_from(std::span<const std::byte> memory);
+
+  /// Throws std::runtime_error if this is no ledger, or one of a version that it does not know.
+  explicit Reader(Fetch fetch);
+
+  const Clock& clock() const { return clock_; }
+  Header header() const;
+
+  /// In order of creation.
+  std::vector<PoolReading> pools() const;
+
+  /// Each returns the events since its last call, less those that the ring no longer holds.
+  std::vector<ExhaustionEvent> new_exhaustions();
+  std::vector<DeathEvent> new_deaths();
+
+ private:
+  Word word_at(std::size_t offset) const;
+  std::vector<WorkerRecord> seats_from(std::uint64_t link, std::vector<bool>& seen) const;
+  template <class Event, class Ring>
+  std::vector<Event> new_events(std::size_t ring, std::uint64_t& cursor) const;
+
+  Fetch fetch_;
+  Clock clock_;
+  std::uint64_t exhaustions_read_ = 0;
+  std::uint64_t deaths_read_ = 0;
+};
+
+}  // namespace threadvitals::ledger

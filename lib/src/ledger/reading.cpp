@@ -1,0 +1,108 @@
+#include "ledger/reading.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace threadvitals::ledger {
+namespace {
+
+std::uint64_t excess(std::uint64_t amount, std::uint64_t over) { return amount > over ? amount - over : 0; }
+
+double sum_in(const Word& word) { return std::isfinite(word.real()) && word.real() > 0 ? word.real() : 0; }
+
+/// A task that a free worker is on its way to is active, not queued: that is also how the pool admits
+/// tasks. Returns the position of the first that waits.
+std::uint64_t count_thread_pool(const PoolRecord& pool, Counts& counts) {
+  const std::uint64_t tail = pool.tail.bits >> position_shift;
+  counts.completed = pool.finished.bits;
+  const std::uint64_t open = excess(tail + pool.handed_over.bits, counts.completed + counts.dropped);
+  counts.active = std::min(open, counts.threads);
+  counts.queued = open - counts.active;
+  counts.submitted = counts.completed + counts.dropped + open;
+  return excess(tail, counts.queued);
+}
+
+std::uint64_t count_probe(const PoolRecord& pool, std::span<const WorkerRecord> seats, Counts& counts) {
+  std::uint64_t dequeued = counts.dropped;
+  std::uint64_t direct = 0;
+  for (const WorkerRecord& seat : seats) {
+    dequeued += started_from_queue(seat);
+    direct += started_directly(seat);
+    counts.active += is_busy(seat) ? 1 : 0;
+    counts.completed +=
+        seat.queued_serial.bits / 2 + seat.direct_serial.bits / 2 + seat.nested_completed.bits;
+  }
+  const bool reported = pool.reported_queue.bits != none;
+  counts.queued = reported ? pool.reported_queue.bits : excess(wrapped_total(pool), dequeued);
+  counts.submitted = dequeued + direct + counts.queued;
+  // The seats were copied after the pool, and a thread may have joined in between.
+  counts.threads = std::max(counts.threads, counts.active);
+  counts.largest = std::max(counts.largest, counts.threads);
+  return reported ? dequeued + direct : dequeued;
+}
+
+std::uint64_t age_at(const QueueMarks& queue, std::uint64_t position, std::uint64_t now) {
+  const std::span marks(queue.marks, std::min(queue.count.bits, std::size(queue.marks)));
+  if (marks.empty()) return 0;
+  std::uint64_t time = marks.front().time.bits;
+  for (const QueueMark& mark : marks) {
+    if (mark.position.bits <= position) time = mark.time.bits;
+  }
+  return ticks_between(time, now);
+}
+
+void add_to(HistogramReading& total, const Histogram& part) {
+  total.sum_ticks += sum_in(part.sum);
+  for (std::size_t i = 0; i < bucket_count; ++i) total.counts[i] += part.counts[i].bits;
+}
+
+}  // namespace
+
+Counts count(const PoolRecord& pool, std::span<const WorkerRecord> seats, std::uint64_t now) {
+  Counts counts{.id = pool.id.bits,
+                .kind = PoolKind{pool.kind.bits},
+                .state = PoolState{pool.state.bits},
+                .threads = pool.threads.bits,
+                .largest = pool.largest.bits,
+                .core_threads = pool.core_threads.bits,
+                .max_threads = pool.max_threads.bits,
+                .queue_capacity = pool.queue_capacity.bits,
+                .eager = pool.eager.bits,
+                .dropped = pool.dropped.bits,
+                .rejected = {pool.rejected[0].bits, pool.rejected[1].bits, pool.rejected[2].bits},
+                .deaths = {pool.deaths[0].bits, pool.deaths[1].bits, pool.deaths[2].bits},
+                .replacements = pool.replacements.bits,
+                .stuck_after_ns = pool.stuck_after_ns.bits,
+                .exhausted_after_ns = pool.exhausted_after_ns.bits};
+  const std::uint64_t head =
+      counts.kind == PoolKind::probe ? count_probe(pool, seats, counts) : count_thread_pool(pool, counts);
+  counts.failed = std::min(pool.failed.bits, counts.completed);
+  if (counts.queued > 0) counts.oldest_queued_ticks = age_at(pool.queue_marks, head, now);
+  return counts;
+}
+
+WorkerReading read_worker(const WorkerRecord& seat, std::uint64_t now) {
+  WorkerReading worker{.thread_id = seat.thread_id.bits};
+  if (is_busy(seat)) {
+    worker.task = TaskReading{.label = seat.label.get(),
+                              .ticks = ticks_between(seat.started_at.bits, now),
+                              .serial = seat.queued_serial.bits + seat.direct_serial.bits,
+                              .exempt = seat.exempt.bits != 0};
+  }
+  return worker;
+}
+
+PoolReading read_pool(const PoolRecord& pool, std::span<const WorkerRecord> seats, std::uint64_t now) {
+  PoolReading reading{.name = pool.name.get(), .counts = count(pool, seats, now)};
+  for (const WorkerRecord& seat : seats) {
+    add_to(reading.wait, seat.wait);
+    add_to(reading.run, seat.run);
+    reading.busy_ticks += sum_in(seat.busy);
+    if (seat.occupied.bits == 0) continue;
+    const WorkerReading& worker = reading.workers.emplace_back(read_worker(seat, now));
+    if (worker.task) reading.busy_ticks += static_cast<double>(worker.task->ticks);
+  }
+  return reading;
+}
+
+}  // namespace threadvitals::ledger

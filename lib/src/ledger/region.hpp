@@ -1,0 +1,87 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "ledger/clock.hpp"
+#include "ledger/event.hpp"
+#include "ledger/layout.hpp"
+
+namespace threadvitals::ledger {
+
+/// This process's ledger: its memory, its free records and its event rings.
+///
+/// It is never destroyed, so pools may outlive static destruction. A forked child gets an empty one at
+/// the same address, and a new `generation`. Any thread may call any member.
+class Region {
+ public:
+  static Region& instance();
+
+  /// Whatever was made under another generation belongs to an ancestor, and must not touch the ledger.
+  static std::uint64_t generation() noexcept { return generation_.load(std::memory_order_relaxed); }
+
+  Layout& layout() const { return *layout_; }
+  const Clock& clock() const { return clock_; }
+  const std::array<std::uint64_t, bucket_bounds.size()>& bucket_ticks() const { return bucket_ticks_; }
+
+  /// Zeroed records. When the ledger is full they come from the heap, where no observer sees them.
+  PoolRecord* take_pool();
+  WorkerRecord* take_worker();
+  void give_back(PoolRecord* record) noexcept;
+  void give_back(WorkerRecord* record) noexcept;
+  /// The record's index plus one, or 0 if it is on the heap.
+  std::uint64_t link_to(const WorkerRecord* record) const noexcept;
+
+  std::uint64_t new_pool_id() noexcept { return ++last_pool_id_; }
+  /// The name itself, or the name with the lowest free suffix.
+  std::string take_name(std::string_view wanted);
+  void give_back_name(const std::string& name) noexcept;
+
+  void post(const ExhaustionEvent& event);
+  void post(const DeathEvent& event);
+
+ private:
+  /// Free records are chained through `links`, outside the ledger.
+  template <std::size_t Size>
+  struct FreeList {
+    std::size_t used = 0;
+    std::uint32_t first = 0;
+    std::uint32_t links[Size];
+  };
+
+  Region();
+  void map_empty_ledger() noexcept;
+  void start_afresh_in_child() noexcept;
+  template <class Record, std::size_t Size>
+  Record* take(Record (&records)[Size], FreeList<Size>& free, Word& unlisted);
+  template <class Record, std::size_t Size>
+  void give_back(Record* record, Record (&records)[Size], FreeList<Size>& free, Word& unlisted) noexcept;
+  template <std::size_t Size>
+  void append(EventRing<Size>& ring, const std::vector<Word>& words);
+
+  static inline std::atomic<std::uint64_t> generation_{0};
+
+  Layout* layout_ = nullptr;
+  int descriptor_ = -1;
+  dev_t device_ = 0;
+  ino_t inode_ = 0;
+  Clock clock_;
+  std::array<std::uint64_t, bucket_bounds.size()> bucket_ticks_{};
+  std::atomic<std::uint64_t> last_pool_id_{0};
+
+  /// Guards what follows, and writes to the rings. Held across fork; nothing allocates under it, because
+  /// an allocator's own fork handler may have run first.
+  std::mutex mutex_;
+  std::set<std::string> names_;
+  FreeList<max_pools> free_pools_;
+  FreeList<max_workers> free_workers_;
+};
+
+}  // namespace threadvitals::ledger

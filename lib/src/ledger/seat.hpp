@@ -1,0 +1,61 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string_view>
+
+#include "ledger/layout.hpp"
+#include "ledger/region.hpp"
+
+namespace threadvitals::ledger {
+
+/// Writes one worker's record: plain stores to memory that no other thread writes.
+class Seat {
+ public:
+  Seat() = default;
+  Seat(WorkerRecord* record, const Region& region) : record_(record), bounds_(&region.bucket_ticks()) {}
+
+  explicit operator bool() const { return record_ != nullptr; }
+  WorkerRecord& record() const { return *record_; }
+
+  /// Shows the worker as busy with this task.
+  void begin(std::string_view label, std::uint64_t now, bool from_queue) const noexcept {
+    record_->label.set(label);
+    record_->started_at.set(now);
+    record_->exempt.set(0);
+    (from_queue ? record_->queued_serial : record_->direct_serial).bump();
+  }
+
+  /// Shows it as free, and so counts the task.
+  void end(std::uint64_t now) const noexcept {
+    // The serial comes first: a reader may miss this task's time for a moment, but never counts it twice.
+    (record_->queued_serial.get() % 2 == 1 ? record_->queued_serial : record_->direct_serial).bump();
+    record_->busy.bump_real(ticks_between(record_->started_at.get(), now));
+  }
+
+  /// The task that it shows has ended, but others that overlapped it keep the worker busy.
+  void forget_task(std::uint64_t now) const noexcept {
+    const std::uint64_t started_at = record_->started_at.get();
+    record_->label.set({});
+    record_->exempt.set(0);
+    record_->started_at.set(now);
+    record_->busy.bump_real(ticks_between(started_at, now));
+  }
+
+  void observe_wait(std::uint64_t from, std::uint64_t to) const noexcept { observe(record_->wait, from, to); }
+  void observe_run(std::uint64_t from, std::uint64_t to) const noexcept { observe(record_->run, from, to); }
+
+ private:
+  void observe(Histogram& histogram, std::uint64_t from, std::uint64_t to) const noexcept {
+    const std::uint64_t ticks = ticks_between(from, to);
+    std::size_t bucket = 0;
+    while (bucket < bounds_->size() && ticks > (*bounds_)[bucket]) ++bucket;
+    histogram.sum.bump_real(ticks);
+    histogram.counts[bucket].bump();
+  }
+
+  WorkerRecord* record_ = nullptr;
+  const std::array<std::uint64_t, bucket_bounds.size()>* bounds_ = nullptr;
+};
+
+}  // namespace threadvitals::ledger

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+namespace threadvitals::ledger {
+
+/// Eight shared bytes. Unlike std::atomic it can be copied, so a reader works on copies of whole records.
+///
+/// Every store releases and every load acquires. That orders a record's fields without fences, and is
+/// free on x86-64.
+struct Word {
+  std::uint64_t bits;
+
+  std::uint64_t get() const noexcept { return __atomic_load_n(&bits, __ATOMIC_ACQUIRE); }
+  void set(std::uint64_t value) noexcept { __atomic_store_n(&bits, value, __ATOMIC_RELEASE); }
+
+  /// For a word with one writer at a time.
+  void bump(std::uint64_t amount = 1) noexcept { set(get() + amount); }
+
+  /// Sums of ticks are doubles: the waits of a deep queue would overflow an integer within days.
+  double real() const noexcept { return std::bit_cast<double>(get()); }
+  void bump_real(std::uint64_t amount) noexcept {
+    set(std::bit_cast<std::uint64_t>(real() + static_cast<double>(static_cast<std::int64_t>(amount))));
+  }
+
+  /// Sequentially consistent, for words with many writers.
+  std::uint64_t load() const noexcept { return __atomic_load_n(&bits, __ATOMIC_SEQ_CST); }
+  std::uint64_t add(std::uint64_t amount = 1) noexcept {
+    return __atomic_fetch_add(&bits, amount, __ATOMIC_SEQ_CST);
+  }
+  void raise(std::uint64_t flag) noexcept { __atomic_fetch_or(&bits, flag, __ATOMIC_SEQ_CST); }
+  void lower(std::uint64_t flag) noexcept { __atomic_fetch_and(&bits, ~flag, __ATOMIC_SEQ_CST); }
+  bool replace(std::uint64_t expected, std::uint64_t value) noexcept {
+    return __atomic_compare_exchange_n(&bits, &expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+  }
+};
+
+template <class Record>
+auto words_of(Record& record) {
+  static_assert(std::is_trivially_copyable_v<Record> && sizeof(Record) % sizeof(Word) == 0);
+  using Element = std::conditional_t<std::is_const_v<Record>, const Word, Word>;
+  return std::span<Element>(reinterpret_cast<Element*>(&record), sizeof(Record) / sizeof(Word));
+}
+
+/// Copies in order of address, which the layout's comments rely on.
+inline void copy_words(const Word* from, std::span<Word> to) noexcept {
+  for (Word& word : to) word.set((from++)->get());
+}
+
+/// At most `Capacity` bytes of any kind.
+template <std::size_t Capacity>
+struct Text {
+  static_assert(Capacity % sizeof(Word) == 0);
+  Word size;
+  Word words[Capacity / sizeof(Word)];
+
+  void set(std::string_view text) noexcept {
+    text = text.substr(0, Capacity);
+    size.set(text.size());
+    Word* to = words;
+    for (; text.size() >= sizeof(Word); text.remove_prefix(sizeof(Word))) {
+      std::uint64_t bits = 0;
+      std::memcpy(&bits, text.data(), sizeof bits);
+      (to++)->set(bits);
+    }
+    if (text.empty()) return;
+    std::uint64_t bits = 0;
+    for (std::size_t i = text.size(); i-- > 0;) bits = bits << 8 | static_cast<unsigned char>(text[i]);
+    to->set(bits);
+  }
+
+  /// Only on a copy, or by the writer.
+  std::string get() const {
+    return {reinterpret_cast<const char*>(words), size.bits < Capacity ? size.bits : Capacity};
+  }
+};
+
+static_assert(std::endian::native == std::endian::little);
+
+}  // namespace threadvitals::ledger

@@ -1,0 +1,215 @@
+#include "pool/member.hpp"
+
+#include <pthread.h>
+
+#include <mutex>
+#include <utility>
+
+#include "pool/backoff.hpp"
+#include "pool/label.hpp"
+#include "pool/thread_exit.hpp"
+
+namespace threadvitals::pool {
+namespace {
+
+/// Most recently used first.
+[[gnu::tls_model("initial-exec")]] thread_local Member* own_members = nullptr;
+
+}  // namespace
+
+Member::Member(std::shared_ptr<Probe> probe)
+    : probe_id_(probe->account().id()),
+      generation_(ledger::Region::generation()),
+      thread_(::pthread_self()),
+      clock_(probe->account().clock()),
+      probe_(std::move(probe)) {}
+
+Member* Member::of(std::uint64_t probe) noexcept {
+  Member* member = own_members;
+  return member != nullptr && member->probe_id_ == probe && !member->inherited() ? member
+                                                                                 : find_or_make(probe);
+}
+
+Member* Member::find_or_make(std::uint64_t probe) noexcept {
+  Member* found = nullptr;
+  for (Member** link = &own_members; *link != nullptr && found == nullptr;) {
+    Member* member = *link;
+    if (member->inherited()) {
+      *link = member->next_;
+    } else if (member->probe_id_ == probe) {
+      found = std::exchange(*link, member->next_);
+    } else if (member->probe_->closed() && member->task_guards_.load() == 0 && member->depth_ == 0) {
+      std::exchange(*link, member->next_)->disown();
+    } else {
+      link = &member->next_;
+    }
+  }
+  if (found == nullptr) {
+    // A key's destructor, unlike a thread_local's, is not run by exit(), which is no worker's death.
+    static const std::optional<pthread_key_t> key = [] {
+      pthread_key_t made{};
+      return ::pthread_key_create(&made, thread_ended) == 0 ? std::optional(made) : std::nullopt;
+    }();
+    std::shared_ptr<Probe> open = Probe::find(probe);
+    if (!open || !key || ::pthread_setspecific(*key, &own_members) != 0) return nullptr;
+    found = new (std::nothrow) Member(std::move(open));
+    if (found == nullptr) return nullptr;
+  }
+  found->next_ = std::exchange(own_members, found);
+  return found;
+}
+
+void Member::thread_ended(void* /*unused*/) noexcept {
+  while (own_members != nullptr) {
+    Member* member = std::exchange(own_members, own_members->next_);
+    if (!member->inherited()) member->disown();
+  }
+}
+
+void Member::disown() noexcept {
+  lock();
+  if (depth_ > 0) die(ledger::DeathCause::thread_exit);
+  if (seat_) probe_->leave(std::exchange(seat_, {}));
+  probe_.reset();
+  unlock_or_delete();
+}
+
+void Member::lock() noexcept {
+  for (Backoff backoff; locked_.exchange(true, std::memory_order_acquire);) backoff.wait();
+}
+
+void Member::unlock_or_delete() noexcept {
+  if (!probe_ && worker_guards_ == 0 && task_guards_.load(std::memory_order_relaxed) == 0) {
+    delete this;
+  } else {
+    unlock();
+  }
+}
+
+inline bool Member::seated() noexcept try {
+  if (!seat_) seat_ = probe_->join();
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
+inline detail::Span Member::begin(std::string_view label, std::optional<std::uint64_t> queued_at) noexcept {
+  if (!seated()) {
+    // The task runs unseen, and must not stay queued for ever.
+    if (queued_at) probe_->account().record().dropped.add();
+    return {};
+  }
+  const detail::Span span{this, clock_.now(), std::uncaught_exceptions(), thread_is_exiting(), depth_++ == 0};
+  if (span.outermost) {
+    seat_.begin(label, span.started_at, queued_at.has_value());
+    failure_.reset();
+  } else {
+    (queued_at ? seat_.record().nested_queued : seat_.record().nested_direct).bump();
+  }
+  if (queued_at) seat_.observe_wait(*queued_at, span.started_at);
+  return span;
+}
+
+inline void Member::end(const detail::Span& span, bool failed) noexcept {
+  // A death has counted it already.
+  if (depth_ == 0) return;
+  const bool exiting =
+      thread_is_exiting() && !span.exiting && ::pthread_equal(thread_, ::pthread_self()) != 0;
+  if (exiting && depth_ == 1) {
+    die(ledger::DeathCause::thread_exit);
+    return;
+  }
+  const std::uint64_t now = clock_.now();
+  const bool thrown = std::uncaught_exceptions() > span.exceptions;
+  if (thrown && worker_guards_ > 0) remember_failure(now);
+  if (failed || thrown || exiting) probe_->account().record().failed.add();
+  seat_.observe_run(span.started_at, now);
+  if (--depth_ == 0) {
+    seat_.end(now);
+    return;
+  }
+  seat_.record().nested_completed.bump();
+  if (span.outermost) seat_.forget_task(now);
+}
+
+void Member::remember_failure(std::uint64_t now) noexcept try {
+  if (depth_ == 1) failure_ = {*ledger::read_worker(seat_.record(), now).task, std::exchange(noted_, {})};
+} catch (const std::bad_alloc&) {
+}
+
+void Member::note(const std::exception& error) noexcept try {
+  if (inherited()) return;
+  ExceptionText text = ExceptionText::of(error);
+  const std::lock_guard lock(*this);
+  noted_ = std::move(text);
+} catch (const std::bad_alloc&) {
+}
+
+void Member::die(ledger::DeathCause cause) noexcept {
+  DeathReport report(probe_->account(), seat_, cause);
+  if (cause == ledger::DeathCause::exception && failure_) {
+    report.explain(std::move(failure_->error), std::move(failure_->task));
+  }
+  failure_.reset();
+  depth_ = 0;
+  probe_->bury(std::exchange(seat_, {}), cause);
+  report.send({}, false);
+}
+
+detail::Span Member::begin_call(std::string_view label, std::optional<std::uint64_t> queued_at) noexcept {
+  std::unique_lock lock(*this, std::defer_lock);
+  if (task_guards_.load(std::memory_order_acquire) > 0) lock.lock();
+  return begin(label, queued_at);
+}
+
+void Member::end_call(const detail::Span& span) noexcept {
+  if (inherited()) return;
+  std::unique_lock lock(*this, std::defer_lock);
+  if (task_guards_.load(std::memory_order_acquire) > 0) lock.lock();
+  end(span, false);
+}
+
+detail::Span Member::begin_guard(std::string_view label) noexcept {
+  const std::lock_guard lock(*this);
+  const detail::Span span = begin(FittedLabel(label).text(), std::nullopt);
+  if (span.member != nullptr)
+    task_guards_.store(task_guards_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  return span;
+}
+
+void Member::end_guard(const detail::Span& span, bool failed) noexcept {
+  if (inherited()) return;
+  lock();
+  end(span, failed);
+  task_guards_.store(task_guards_.load(std::memory_order_relaxed) - 1, std::memory_order_release);
+  unlock_or_delete();
+}
+
+void Member::exempt() noexcept {
+  if (inherited()) return;
+  const std::lock_guard lock(*this);
+  if (depth_ > 0) seat_.record().exempt.set(1);
+}
+
+bool Member::begin_worker() noexcept {
+  const std::lock_guard lock(*this);
+  if (!seated()) return false;
+  ++worker_guards_;
+  return true;
+}
+
+void Member::end_worker(bool by_exception) noexcept {
+  if (inherited()) return;
+  lock();
+  // Inside a task or another guard the thread is still at work, and the exception may yet be caught.
+  if (--worker_guards_ == 0 && depth_ == 0 && seat_) {
+    if (by_exception) {
+      die(ledger::DeathCause::exception);
+    } else {
+      probe_->leave(std::exchange(seat_, {}));
+    }
+  }
+  unlock_or_delete();
+}
+
+}  // namespace threadvitals::pool

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <semaphore.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+namespace threadvitals::pool {
+
+/// Where threads wait for something that others produce: workers for tasks, submitters for room.
+///
+///     outside --Search--> searching --park--> parked
+///        ^                  |   ^                |
+///        +-----~Search------+   +---woken, or ---+
+///                                   timed out
+///
+/// A producer wakes nobody while someone is searching, so a burst costs one system call. No wake-up is
+/// lost, because each side writes before it reads, in sequential consistency:
+///  - a producer makes the thing available, then reads the counts;
+///  - a searcher that parks changes the counts, then looks once more;
+///  - the last searcher to leave changes the counts, then looks, and wakes the next if there is more.
+class ParkingLot {
+ public:
+  using Deadline = std::optional<std::chrono::steady_clock::time_point>;
+
+  /// Last in, first out keeps the same few workers warm and lets the rest time out.
+  enum class Order { last_in_first_out, first_in_first_out };
+
+  /// One thread's place. Its semaphore is one futex, and a cancellation point.
+  class Waiter {
+   public:
+    Waiter() noexcept { ::sem_init(&semaphore_, 0, 0); }
+    Waiter(const Waiter&) = delete;
+    Waiter& operator=(const Waiter&) = delete;
+    ~Waiter() { ::sem_destroy(&semaphore_); }
+
+   private:
+    friend ParkingLot;
+    sem_t semaphore_{};
+    /// Guarded by the lot's mutex.
+    bool parked_ = false;
+    Waiter* previous_ = nullptr;
+    Waiter* next_ = nullptr;
+  };
+
+  /// Wakes a chosen waiter as it goes out of scope. It touches only that waiter, who stays until then,
+  /// so the lot itself may be gone.
+  class Wakeup {
+   public:
+    Wakeup() = default;
+    Wakeup(Wakeup&& other) noexcept : waiter_(std::exchange(other.waiter_, nullptr)) {}
+    Wakeup& operator=(Wakeup&& other) noexcept {
+      std::swap(waiter_, other.waiter_);
+      return *this;
+    }
+    ~Wakeup() {
+      if (waiter_ != nullptr) ::sem_post(&waiter_->semaphore_);
+    }
+
+   private:
+    friend ParkingLot;
+    explicit Wakeup(Waiter* waiter) : waiter_(waiter) {}
+    Waiter* waiter_ = nullptr;
+  };
+
+  /// The time that a thread spends looking. `available()` says whether there is something to find.
+  template <class Available>
+  class Search {
+   public:
+    Search(ParkingLot& lot, Waiter& waiter, Available available) noexcept
+        : lot_(lot),
+          waiter_(waiter),
+          available_(available),
+          alone_(searching(lot.counts_.fetch_add(1)) == 0) {}
+    Search(const Search&) = delete;
+    Search& operator=(const Search&) = delete;
+    ~Search() {
+      if (asleep_) lot_.withdraw(waiter_);
+      if (needs_waking(lot_.counts_.fetch_sub(1) - 1) && available_()) lot_.wake_one();
+    }
+
+    /// Whether nobody else was searching when this began.
+    bool alone() const noexcept { return alone_; }
+
+    /// Sleeps, unless something is available or `changed()`, which `wake_all` announces.
+    /// Cancellation unwinds from here.
+    template <class Changed>
+    void park(Deadline deadline, Changed changed) {
+      lot_.enter(waiter_);
+      asleep_ = true;
+      if (available_() || changed() || !sleep(waiter_, deadline)) lot_.withdraw(waiter_);
+      asleep_ = false;
+    }
+
+   private:
+    ParkingLot& lot_;
+    Waiter& waiter_;
+    Available available_;
+    bool alone_;
+    bool asleep_ = false;
+  };
+
+  explicit ParkingLot(Order order) : order_(order) {}
+
+  /// After making something available. The chosen waiter counts as searching from now on.
+  Wakeup wake_one() noexcept { return needs_waking(counts_.load()) ? choose() : Wakeup(); }
+  void wake_all() noexcept;
+
+ private:
+  static constexpr std::uint64_t one_parked = std::uint64_t{1} << 32;
+  static std::uint64_t searching(std::uint64_t counts) { return counts % one_parked; }
+  static bool needs_waking(std::uint64_t counts) { return counts != 0 && searching(counts) == 0; }
+
+  Wakeup choose() noexcept;
+  void enter(Waiter& waiter) noexcept;
+  /// Back to searching, for a waiter that has not consumed a wake-up.
+  void withdraw(Waiter& waiter) noexcept;
+  void unlink(Waiter& waiter) noexcept;
+  /// True if it consumed a wake-up.
+  static bool sleep(Waiter& waiter, Deadline deadline);
+
+  /// Parked threads in the high half, searching ones in the low.
+  alignas(64) std::atomic<std::uint64_t> counts_{0};
+  const Order order_;
+  std::mutex mutex_;
+  Waiter* newest_ = nullptr;
+  Waiter* oldest_ = nullptr;
+};
+
+}  // namespace threadvitals::pool

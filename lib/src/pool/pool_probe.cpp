@@ -1,0 +1,129 @@
+#include <threadvitals/pool_probe.hpp>
+
+#include <atomic>
+#include <exception>
+
+#include "pool/member.hpp"
+#include "pool/probe.hpp"
+#include "pool/stats.hpp"
+#include "pool/thread_exit.hpp"
+#include "pool/validation.hpp"
+
+namespace threadvitals {
+
+struct PoolProbe::State {
+  explicit State(ProbeOptions chosen)
+      : options(std::move(chosen)), max_threads(options.max_threads), latest(pool::Probe::open(options)) {}
+
+  /// In a forked child the first use enters the pool in that process's ledger. Null if memory is short.
+  pool::Probe* probe() noexcept {
+    pool::Probe* current = latest.load(std::memory_order_acquire);
+    return current->inherited() ? reopened() : current;
+  }
+
+  pool::Probe* reopened() noexcept try {
+    ProbeOptions now = options;
+    now.max_threads = max_threads;
+    return pool::Probe::reopen(latest, now);
+  } catch (const std::bad_alloc&) {
+    return nullptr;
+  }
+
+  pool::Member* member() noexcept {
+    const pool::Probe* current = probe();
+    return current != nullptr ? pool::Member::of(current->account().id()) : nullptr;
+  }
+
+  const ProbeOptions options;
+  std::atomic<std::size_t> max_threads;
+  std::atomic<pool::Probe*> latest;
+};
+
+PoolProbe::PoolProbe(ProbeOptions options) {
+  pool::validate_common(options.name, options.queue_capacity, options.stuck_after, options.exhausted_after);
+  pool::validate_thread_count("max_threads", options.max_threads);
+  state_ = std::make_unique<State>(std::move(options));
+}
+
+PoolProbe::~PoolProbe() {
+  if (pool::Probe* probe = state_->latest; !probe->inherited()) probe->close();
+}
+
+detail::Ticket PoolProbe::enqueue(std::string_view label) {
+  pool::Probe* probe = state_->probe();
+  detail::Ticket ticket(probe != nullptr ? probe->account().id() : 0, label, 0);
+  if (probe != nullptr) ticket.enqueue(probe->count_queued());
+  return ticket;
+}
+
+PoolProbe::TaskGuard PoolProbe::task(std::string_view label) noexcept {
+  TaskGuard guard;
+  if (pool::Member* member = state_->member()) guard.span_ = member->begin_guard(label);
+  return guard;
+}
+
+PoolProbe::WorkerGuard PoolProbe::worker() noexcept {
+  WorkerGuard guard;
+  if (pool::Member* member = state_->member(); member != nullptr && member->begin_worker()) {
+    guard.member_ = member;
+    guard.exceptions_ = std::uncaught_exceptions();
+  }
+  return guard;
+}
+
+void PoolProbe::rejected() noexcept {
+  if (pool::Probe* probe = state_->probe()) probe->rejected();
+}
+
+void PoolProbe::set_queued(std::size_t tasks) noexcept {
+  if (pool::Probe* probe = state_->probe()) probe->set_queued(tasks);
+}
+
+void PoolProbe::set_max_threads(std::size_t threads) noexcept {
+  state_->max_threads = threads;
+  if (pool::Probe* probe = state_->probe()) probe->account().record().max_threads.set(threads);
+}
+
+PoolStats PoolProbe::stats() const {
+  pool::Probe* probe = state_->probe();
+  if (probe == nullptr) throw std::bad_alloc();
+  return pool::stats_of(probe->counts());
+}
+
+PoolProbe::TaskGuard& PoolProbe::TaskGuard::operator=(TaskGuard&& other) noexcept {
+  if (this != &other) {
+    end();
+    span_ = std::exchange(other.span_, {});
+    failed_ = other.failed_;
+  }
+  return *this;
+}
+
+PoolProbe::TaskGuard::~TaskGuard() { end(); }
+
+void PoolProbe::TaskGuard::end() noexcept {
+  if (span_.member != nullptr) span_.member->end_guard(span_, failed_);
+}
+
+void PoolProbe::TaskGuard::long_lived() noexcept {
+  if (span_.member != nullptr) span_.member->exempt();
+}
+
+PoolProbe::WorkerGuard& PoolProbe::WorkerGuard::operator=(WorkerGuard&& other) noexcept {
+  if (this != &other) {
+    end();
+    member_ = std::exchange(other.member_, nullptr);
+    exceptions_ = other.exceptions_;
+  }
+  return *this;
+}
+
+PoolProbe::WorkerGuard::~WorkerGuard() { end(); }
+
+void PoolProbe::WorkerGuard::end() noexcept {
+  if (member_ != nullptr) {
+    member_->end_worker(std::uncaught_exceptions() > exceptions_ && !pool::thread_is_exiting());
+  }
+}
+
+}  // namespace threadvitals

@@ -1,0 +1,87 @@
+#include <threadvitals/detail/wrapped.hpp>
+
+#include <cstring>
+#include <memory>
+
+#include "pool/label.hpp"
+#include "pool/member.hpp"
+
+namespace threadvitals::detail {
+
+struct Ticket::SharedPlace {
+  std::atomic<std::size_t> copies{2};
+  std::atomic<bool> taken{false};
+};
+
+Ticket::Ticket(std::uint64_t probe, std::string_view label, std::uint64_t queued_at)
+    : probe_(probe), queued_at_(queued_at) {
+  if (label.empty()) return;
+  const pool::FittedLabel fitted(label);
+  const std::size_t size = fitted.text().size();
+  char* text = size > sizeof label_.text ? (label_.spilled = new char[size]) : label_.text;
+  label_.size = static_cast<std::uint32_t>(fitted.text().copy(text, size));
+}
+
+void Ticket::enqueue(std::uint64_t now) noexcept {
+  queued_at_ = now;
+  place_.store(waiting, std::memory_order_relaxed);
+}
+
+// Delegating means that the destructor frees the label if the allocation below throws.
+Ticket::Ticket(const Ticket& other) : Ticket(other.probe_, other.label(), other.queued_at_) {
+  std::uintptr_t place = other.place_.load(std::memory_order_acquire);
+  if (place == waiting) {
+    auto shared = std::make_unique<SharedPlace>();
+    if (other.place_.compare_exchange_strong(place, reinterpret_cast<std::uintptr_t>(shared.get()))) {
+      place_.store(reinterpret_cast<std::uintptr_t>(shared.release()), std::memory_order_relaxed);
+      return;
+    }
+  }
+  if (place != used) ++reinterpret_cast<SharedPlace*>(place)->copies;
+  place_.store(place, std::memory_order_relaxed);
+}
+
+Ticket& Ticket::operator=(Ticket other) noexcept {
+  std::swap(probe_, other.probe_);
+  std::swap(queued_at_, other.queued_at_);
+  std::swap(label_, other.label_);
+  other.place_ = place_.exchange(other.place_);
+  return *this;
+}
+
+std::string_view Ticket::label() const noexcept {
+  return {label_.size > sizeof label_.text ? label_.spilled : label_.text, label_.size};
+}
+
+bool Ticket::use() const noexcept {
+  std::uintptr_t place = waiting;
+  if (place_.compare_exchange_strong(place, used)) return true;
+  return place != used && !reinterpret_cast<SharedPlace*>(place)->taken.exchange(true);
+}
+
+void Ticket::release() noexcept {
+  if (label_.size > sizeof label_.text) delete[] label_.spilled;
+  const std::uintptr_t place = place_.load(std::memory_order_relaxed);
+  bool dropped = place == waiting;
+  if (place > waiting && --reinterpret_cast<SharedPlace*>(place)->copies == 0) {
+    dropped = !std::unique_ptr<SharedPlace>(reinterpret_cast<SharedPlace*>(place))->taken;
+  }
+  if (!dropped) return;
+  if (const auto probe = pool::Probe::find(probe_)) probe->account().record().dropped.add();
+}
+
+Call::Call(const Ticket& ticket) noexcept {
+  // With no member the ticket stays unused, and so counts as dropped in the end.
+  pool::Member* member = pool::Member::of(ticket.probe_);
+  if (member == nullptr) return;
+  span_ = member->begin_call(ticket.label(), ticket.use() ? std::optional(ticket.queued_at_) : std::nullopt);
+  guarded_ = span_.member != nullptr && member->has_worker_guard();
+}
+
+Call::~Call() {
+  if (span_.member != nullptr) span_.member->end_call(span_);
+}
+
+void Call::note(const std::exception& error) const noexcept { span_.member->note(error); }
+
+}  // namespace threadvitals::detail
