@@ -12,7 +12,17 @@ std::string TaskFolder::read(pid_t thread, std::string_view file) const {
 }
 
 std::optional<Schedstat> TaskFolder::schedstat(pid_t thread) const {
-  const auto counts = parse_schedstat(read(thread, "schedstat"));
+  Descriptor file;
+  return schedstat(thread, file);
+}
+
+std::optional<Schedstat> TaskFolder::schedstat(pid_t thread, Descriptor& file) const {
+  if (!file)
+    file.reset(
+        ::openat(folder_.get(), (std::to_string(thread) + "/schedstat").c_str(), O_RDONLY | O_CLOEXEC));
+  std::array<char, 128> text;
+  const ssize_t size = ::pread(file.get(), text.data(), text.size(), 0);
+  const auto counts = parse_schedstat({text.data(), size > 0 ? static_cast<std::size_t>(size) : 0});
   if (counts && counts->run_count != 0) return counts;
   const auto times = stat(thread);
   const auto switches = status(thread);

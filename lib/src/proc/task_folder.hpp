@@ -27,6 +27,10 @@ class TaskFolder {
   /// On a kernel without `schedstat`, made up from the clock ticks and the context switches.
   std::optional<Schedstat> schedstat(pid_t thread) const;
 
+  /// The same, keeping the file open in `file` for the next call about this thread: opening is most of the
+  /// cost.
+  std::optional<Schedstat> schedstat(pid_t thread, Descriptor& file) const;
+
  private:
   std::string read(pid_t thread, std::string_view file) const;
 

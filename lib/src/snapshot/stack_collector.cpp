@@ -86,7 +86,8 @@ StackCollector::Look StackCollector::first_look(Sample& sample) {
 // thread never got a CPU in between, so registers and bytes are of one moment.
 StackCollector::Look StackCollector::copy_if_blocked(Sample& sample) {
   model::Thread& thread = sample.thread;
-  const auto before = target_.tasks.schedstat(thread.id);
+  proc::Descriptor counts;
+  const auto before = target_.tasks.schedstat(thread.id, counts);
   sample.gone = !before;
   if (sample.gone) return Look::settled;
   record_counts(*before, thread);
@@ -111,7 +112,7 @@ StackCollector::Look StackCollector::copy_if_blocked(Sample& sample) {
 
   stack::StackCopy copy = stack::copy_stack(thread.id, stack::registers_of(*call), modules_.mappings());
   const auto stat = thread.kernel_state == 'R' ? target_.tasks.stat(thread.id) : std::nullopt;
-  const auto after = target_.tasks.schedstat(thread.id);
+  const auto after = target_.tasks.schedstat(thread.id, counts);
   if (!after || after->run_count != before->run_count) return Look::running;
   record_counts(*after, thread);
   if (stat) thread.kernel_state = stat->state == 'R' ? 'S' : stat->state;

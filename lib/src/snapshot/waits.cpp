@@ -56,7 +56,7 @@ void describe_waits(const Target& target, std::span<Sample* const> samples, stac
     if (const auto lock = stack::read_lock_wait(thread.id, *sample->call, thread.frames)) {
       wait.kind = lock->kind;
       wait.lock_address = lock->address;
-      const proc::Mapping* home = proc::mapping_at(modules.mappings(), lock->address);
+      const proc::Mapping* home = modules.mapping_at(lock->address);
       const bool shared = home == nullptr || home->shared;
       if (add_owner(target, *sample, *lock, shared, ids, wait)) with_owner.push_back(sample);
     }

@@ -47,12 +47,20 @@ void ModuleMap::end() {
     module->index.reset();
   }
   listed_.clear();
+  recent_ = nullptr;
   mappings_ = std::vector<proc::Mapping>();
   owners_ = std::vector<Module*>();
 }
 
+const proc::Mapping* ModuleMap::mapping_at(std::uint64_t address) {
+  if (recent_ == nullptr || address < recent_->start || address >= recent_->end) {
+    recent_ = proc::mapping_at(mappings_, address);
+  }
+  return recent_;
+}
+
 Module* ModuleMap::module_at(std::uint64_t address) {
-  const proc::Mapping* mapping = proc::mapping_at(mappings_, address);
+  const proc::Mapping* mapping = mapping_at(address);
   if (mapping == nullptr) return nullptr;
   Module*& owner = owners_[mapping - mappings_.data()];
   if (owner == nullptr) owner = find_module(*mapping, address);

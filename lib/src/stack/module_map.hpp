@@ -47,6 +47,9 @@ class ModuleMap {
   pid_t task() const { return task_; }
   std::span<const proc::Mapping> mappings() const { return mappings_; }
 
+  /// Null if nothing is mapped there.
+  const proc::Mapping* mapping_at(std::uint64_t address);
+
   /// The module whose code or data is at `address`; null if none.
   Module* module_at(std::uint64_t address);
 
@@ -62,6 +65,8 @@ class ModuleMap {
   std::vector<std::string> debug_directories_;
   pid_t task_ = 0;
   std::vector<proc::Mapping> mappings_;
+  /// The last one found: a frame is mostly in the same one as the frame before.
+  const proc::Mapping* recent_ = nullptr;
   /// By the index of a mapping; null until found.
   std::vector<Module*> owners_;
   /// By the address of the ELF header.

@@ -36,15 +36,24 @@ void read_all_lines(std::span<model::Thread* const> threads, std::span<ModuleNam
   for (const auto& [names, addresses] : wanted) names->read_lines(addresses);
 }
 
-void add_located_frames(const model::Frame& real, const std::vector<Location>& chain,
-                        std::vector<model::Frame>& frames) {
-  for (const Location& location : chain) {
-    model::Frame& frame = frames.emplace_back(real);
-    frame.inlined = &location != &chain.back();
-    if (frame.inlined || !location.function.empty()) frame.function = location.function;
-    frame.file = location.file;
-    frame.line = location.line;
-  }
+std::vector<model::Frame> frames_with_lines(const model::Thread& thread,
+                                            std::span<ModuleNames* const> modules) {
+  std::vector<model::Frame> frames;
+  visit_real_frames(thread, modules, [&](auto first, auto index, ModuleNames* names, auto address) {
+    const auto* chain = names != nullptr ? &names->locate(address, true) : nullptr;
+    if (chain == nullptr || (chain->size() == 1 && chain->back().line == 0)) {
+      frames.insert(frames.end(), thread.frames.begin() + first, thread.frames.begin() + index + 1);
+      return;
+    }
+    for (const Location& location : *chain) {
+      model::Frame& frame = frames.emplace_back(thread.frames[index]);
+      frame.inlined = &location != &chain->back();
+      if (frame.inlined) frame.function = location.function;
+      frame.file = location.file;
+      frame.line = location.line;
+    }
+  });
+  return frames;
 }
 
 }  // namespace
@@ -106,18 +115,12 @@ void ModuleNames::refresh() {
 void name_frames(std::span<model::Thread* const> threads, std::span<ModuleNames* const> modules, bool lines) {
   if (lines) read_all_lines(threads, modules);
   for (model::Thread* thread : threads) {
-    std::vector<model::Frame> named;
-    named.reserve(thread->frames.size());
-    visit_real_frames(*thread, modules, [&](auto first, auto index, ModuleNames* names, auto address) {
-      const auto* chain = names != nullptr ? &names->locate(address, lines) : nullptr;
-      if (chain != nullptr && (chain->size() > 1 || chain->back().line != 0)) {
-        add_located_frames(thread->frames[index], *chain, named);
-        return;
-      }
-      named.insert(named.end(), thread->frames.begin() + first, thread->frames.begin() + index + 1);
-      if (chain != nullptr && !chain->back().function.empty()) named.back().function = chain->back().function;
+    visit_real_frames(*thread, modules, [&](auto, auto index, ModuleNames* names, auto address) {
+      if (names == nullptr) return;
+      const std::string& function = names->locate(address, lines).back().function;
+      if (!function.empty()) thread->frames[index].function = function;
     });
-    thread->frames = std::move(named);
+    if (lines) thread->frames = frames_with_lines(*thread, modules);
   }
 }
 

@@ -19,12 +19,13 @@ class StackWalk {
         stack_pointer_(copy.registers.values[Registers::rsp]) {}
 
   Unwound run() {
-    result_.frames.reserve(16);
+    result_.frames.reserve(64);
     while (add_frame() && step()) {
       if (memory_.went_beyond_copy() && !result_.frames_from_copy) {
         result_.frames_from_copy = result_.frames.size();
       }
     }
+    result_.frames.shrink_to_fit();
     return std::move(result_);
   }
 
@@ -53,7 +54,7 @@ class StackWalk {
   }
 
   bool can_be_returned_to(std::uint64_t address) {
-    const proc::Mapping* mapping = proc::mapping_at(modules_.mappings(), address - 1);
+    const proc::Mapping* mapping = modules_.mapping_at(address - 1);
     if (mapping == nullptr || !mapping->executable) return false;
     Module* module = modules_.module_at(address - 1);
     // Interpreters among generated code push return addresses of their own making.
@@ -131,7 +132,7 @@ class StackWalk {
   bool step_by_frame_pointer() {
     const auto frame = cursor_.value_of(Registers::rbp);
     if (!frame) return stop("the last frame has no unwind information; --thorough may follow it");
-    const proc::Mapping* stack = proc::mapping_at(modules_.mappings(), stack_pointer_);
+    const proc::Mapping* stack = modules_.mapping_at(stack_pointer_);
     const bool on_stack =
         stack != nullptr && *frame >= stack_pointer_ && *frame < stack->end && *frame % 8 == 0;
     const auto saved = on_stack ? memory_.word_at(*frame) : std::nullopt;
