@@ -7,7 +7,7 @@
 #include "render/json.hpp"
 #include "render/samples.hpp"
 #include "support/contains.hpp"
-#include "support/promtool.hpp"
+#include "support/scrape.hpp"
 
 namespace threadvitals::test {
 namespace {
@@ -57,7 +57,7 @@ TEST_CASE("a scrape has exact values, whatever the host's locale") {
         R"(findings{process="a",kind="starvation",pool="a"} 0)"}) {
     CHECK_HAS(text, std::string("\nthreadvitals_") + line + '\n');
   }
-  check_with_promtool(text);
+  CHECK(promtool_complaints_about(text) == "");
 }
 
 TEST_CASE("promtool takes a scrape with hostile names") {
@@ -67,7 +67,7 @@ TEST_CASE("promtool takes a scrape with hostile names") {
   const std::string text = render::metrics(processes, 0);
   CHECK_HAS(text, R"(up{process="say \"hi\" \\"} 1)");
   CHECK_HAS(text, R"(up{process="订单处理"} 1)");
-  check_with_promtool(text);
+  CHECK(promtool_complaints_about(text) == "");
 }
 
 TEST_CASE("/pools says what each worker runs and since when") {

@@ -19,13 +19,17 @@ inline double value_in(const std::string& metrics, const std::string& name,
   return -1;
 }
 
-/// What `promtool check metrics` finds wrong with a server's /metrics.
-inline std::string promtool_complaints(const std::string& url) {
-  const std::string metrics = fetch(url + "/metrics").body;
+/// What `promtool check metrics` finds wrong with a scrape.
+inline std::string promtool_complaints_about(const std::string& metrics) {
   Child promtool({THREADVITALS_SOURCE_DIR "/build/servers/bin/promtool", "check", "metrics"});
   promtool.write_line(metrics);
   const Outcome outcome = promtool.finish();
   return outcome.status == 0 ? outcome.out + outcome.err : "failed (see scripts/unpack): " + outcome.err;
+}
+
+/// The same for a server's /metrics.
+inline std::string promtool_complaints(const std::string& url) {
+  return promtool_complaints_about(fetch(url + "/metrics").body);
 }
 
 }  // namespace threadvitals::test

@@ -1,7 +1,3 @@
-if(NOT TARGET threadvitals_core)
-  return()
-endif()
-
 add_library(threadvitals SHARED dump.cpp monitor.cpp settings.cpp)
 add_library(threadvitals::threadvitals ALIAS threadvitals)
 threadvitals_compile_options(threadvitals)

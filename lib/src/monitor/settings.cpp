@@ -4,6 +4,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <stdexcept>
+#include <threadvitals/detail/url_parameter.hpp>
 
 #include "proc/fields.hpp"
 #include "proc/file.hpp"
@@ -79,18 +80,6 @@ std::string executable_name() {
   return path.substr(path.rfind('/') + 1);
 }
 
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (; !text.empty(); text.remove_prefix(1)) {
-    const auto byte = text.size() >= 3 && text[0] == '%'
-                          ? proc::to_number<unsigned char>(text.substr(1, 2), 16)
-                          : std::nullopt;
-    decoded += byte ? static_cast<char>(*byte) : text[0];
-    if (byte) text.remove_prefix(2);
-  }
-  return decoded;
-}
-
 }  // namespace
 
 monitor::Settings monitor::settle(MonitorOptions options) {
@@ -138,20 +127,12 @@ monitor::Settings monitor::settle(MonitorOptions options) {
 
 MonitorOptions MonitorOptions::parse(std::string_view parameters) {
   MonitorOptions options;
-  const std::size_t default_max_dumps = options.max_dumps;
-  if (const std::size_t mark = parameters.find('?'); mark != std::string_view::npos)
-    parameters.remove_prefix(mark + 1);
-  while (!parameters.empty()) {
-    std::string_view pair = proc::take_until(parameters, '&');
-    const std::string_view key = trimmed_value(proc::take_until(pair, '='));
-    const std::string value = percent_decoded(trimmed_value(pair));
-    if (value.empty()) continue;
-    if (key == "dump.directory") options.dump_directory = value;
-    try {
-      if (key == "dump.enable") options.max_dumps = truth_of(value) ? default_max_dumps : 0;
-    } catch (const std::invalid_argument& error) {
-      throw std::invalid_argument(std::string("dump.enable: ") + error.what());
-    }
+  options.dump_directory = detail::url_parameter(parameters, "dump.directory").value_or("");
+  const std::string enable = detail::url_parameter(parameters, "dump.enable").value_or("");
+  try {
+    if (!enable.empty() && !truth_of(enable)) options.max_dumps = 0;
+  } catch (const std::invalid_argument& error) {
+    throw std::invalid_argument(std::string("dump.enable: ") + error.what());
   }
   return options;
 }

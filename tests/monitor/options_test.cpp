@@ -1,0 +1,93 @@
+#include <csignal>
+#include <cstdlib>
+
+#include "monitor/monitored.hpp"
+
+namespace threadvitals::test {
+namespace {
+
+/// Set before a Monitor's threads start, and unset after they have ended.
+class Variable {
+ public:
+  Variable(const char* name, const std::string& value) : name_(name) { ::setenv(name, value.c_str(), 1); }
+  Variable(const Variable&) = delete;
+  Variable& operator=(const Variable&) = delete;
+  ~Variable() { ::unsetenv(name_); }
+
+ private:
+  const char* name_;
+};
+
+}  // namespace
+
+TEST_CASE("MonitorOptions::parse takes Dubbo's dump parameters") {
+  const auto options =
+      MonitorOptions::parse("dubbo://10.0.0.1:20880/Shop?threads=8&dump.directory=%2Fvar/my%20dumps\r\n");
+  CHECK(options.dump_directory == "/var/my dumps");
+  CHECK(options.max_dumps == 50);
+  CHECK(MonitorOptions::parse("dump.enable=FALSE").max_dumps == 0);
+  CHECK_THROWS_WITH_AS(MonitorOptions::parse("dump.enable=maybe"),
+                       "dump.enable: 'maybe' is not true or false", std::invalid_argument);
+}
+
+TEST_CASE_FIXTURE(Monitored, "an invalid option is named") {
+  const char* field = "";
+  SUBCASE("listen") { options.listen = "127.0.0.1:port", field = "listen"; }
+  SUBCASE("dump_interval") { options.dump_interval = std::chrono::seconds(-1), field = "dump_interval"; }
+  SUBCASE("dump_signal") { options.dump_signal = SIGKILL, field = "dump_signal"; }
+  CHECK_THROWS_WITH_AS(start(), doctest::Contains(field), std::invalid_argument);
+}
+
+TEST_CASE_FIXTURE(Monitored, "the environment wins") {
+  const Variable listen("THREADVITALS_LISTEN", "127.0.0.1:0\r");
+  const Variable process("THREADVITALS_PROCESS", "renamed\r");
+  const Variable directory("THREADVITALS_DUMP_DIRECTORY", folder.path() / "other");
+  const Variable interval("THREADVITALS_DUMP_INTERVAL", "0s");
+  const Variable count("THREADVITALS_MAX_DUMPS", " 1");
+  const Variable signal("THREADVITALS_DUMP_SIGNAL", "SIGRTMIN+5");
+  const Variable level("THREADVITALS_LOG_LEVEL", "ERROR");
+  options.listen = "";
+  start();
+  CHECK(monitor->error() == "");
+  for (std::size_t number = 1; number <= 2; ++number) {
+    FullPool full("orders", 1);
+    full.reject();
+    CHECK(incident(number).path.parent_path() == folder.path() / "other/renamed");
+  }
+  CHECK(occurrences(get("/incidents").body, R"("process":"renamed")") == 1);
+  monitor.reset();
+  CHECK(log.text() == "");
+}
+
+TEST_CASE_FIXTURE(Monitored, "a bad variable is an error to read, never an exception") {
+  const Variable interval("THREADVITALS_DUMP_INTERVAL", "ten minutes");
+  const Variable listen("THREADVITALS_LISTEN", "127.0.0.1:port");
+  start();
+  CHECK_HAS(monitor->error(), "THREADVITALS_DUMP_INTERVAL is ignored: 'ten minutes' is not a duration");
+  CHECK_HAS(monitor->error(), "THREADVITALS_LISTEN: ");
+  CHECK(monitor->port() == 0);
+  monitor.reset();
+}
+
+TEST_CASE_FIXTURE(Monitored, "the defaults are the executable's name and the user's state folder") {
+  const Variable state("XDG_STATE_HOME", folder.path());
+  options.process.clear();
+  options.dump_directory.clear();
+  start();
+  FullPool("orders", 1).reject();
+  monitor.reset();
+  CHECK(incident(1).path.parent_path() == folder.path() / "threadvitals/monitor_test");
+}
+
+TEST_CASE_FIXTURE(Monitored, "THREADVITALS_DISABLE turns it off") {
+  const Variable disable("THREADVITALS_DISABLE", "1");
+  start();
+  CHECK(monitor->port() == 0);
+  CHECK(monitor->error() == "");
+  FullPool("orders", 1).reject();
+  monitor.reset();
+  CHECK(incidents().empty());
+  CHECK(log.text() == "");
+}
+
+}  // namespace threadvitals::test
