@@ -24,9 +24,13 @@ add_subdirectory(lib)
 if(NOT THREADVITALS_CORE_ONLY)
   add_subdirectory(agent)
 endif()
+include(cmake/install.cmake)
 
 if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
   enable_testing()
+  if(NOT THREADVITALS_CORE_ONLY)
+    add_subdirectory(examples)
+  endif()
   add_subdirectory(tests)
 endif()
 

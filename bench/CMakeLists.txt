@@ -14,6 +14,8 @@ function(threadvitals_benchmark name)
 endfunction()
 
 threadvitals_benchmark(dump SOURCES dump.cpp LIBRARIES threadvitals_test_support DEPENDS threadvitals_agent)
+threadvitals_benchmark(idle_watch SOURCES idle_watch.cpp LIBRARIES threadvitals_test_support threadvitals_proc
+                       DEPENDS threadvitals_agent)
 
 get_property(names GLOBAL PROPERTY threadvitals_benchmarks)
 list(JOIN names "\n" names)

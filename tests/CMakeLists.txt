@@ -24,6 +24,6 @@ if(THREADVITALS_CORE_ONLY)
   return()
 endif()
 
-foreach(folder model proc stack snapshot diagnose render watch http monitor system)
+foreach(folder model proc stack snapshot diagnose render watch http monitor agent system)
   add_subdirectory(${folder})
 endforeach()

@@ -17,3 +17,11 @@ add_custom_command(
 threadvitals_test(findings SOURCES findings_test.cpp observer_test.cpp LIBRARIES threadvitals_watch DEPENDS ailing)
 threadvitals_test(no_false_alarm SOURCES no_false_alarm_test.cpp LIBRARIES threadvitals_watch DEPENDS ailing
                   LABELS heavy)
+
+threadvitals_test(
+  example
+  SOURCES example_test.cpp installation_test.cpp
+  DEPENDS shop inventory threadvitals_agent)
+target_compile_definitions(example_test PRIVATE THREADVITALS_LIBDIR="${CMAKE_INSTALL_LIBDIR}")
+
+threadvitals_test(source_build SOURCES source_build_test.cpp LABELS heavy)

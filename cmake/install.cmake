@@ -1,0 +1,28 @@
+# Every path in an installation is relative, so the prefix may be moved.
+include(CMakePackageConfigHelpers)
+
+set(libraries threadvitals_core)
+set(pkg_config_packages threadvitals-core)
+if(NOT THREADVITALS_CORE_ONLY)
+  list(APPEND libraries threadvitals)
+  list(APPEND pkg_config_packages threadvitals)
+  set_property(TARGET threadvitals APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+  install(TARGETS threadvitals_http_engine LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  install(TARGETS threadvitals_agent)
+endif()
+install(TARGETS ${libraries} EXPORT threadvitals INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY lib/include/threadvitals TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/threadvitals)
+install(EXPORT threadvitals NAMESPACE threadvitals:: FILE threadvitals-targets.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(threadvitals-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES cmake/threadvitals-config.cmake ${PROJECT_BINARY_DIR}/threadvitals-config-version.cmake
+        DESTINATION ${package_folder})
+
+file(RELATIVE_PATH pkgconfig_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+foreach(package ${pkg_config_packages})
+  configure_file(cmake/${package}.pc.in ${package}.pc.template @ONLY)
+  file(GENERATE OUTPUT ${package}.pc INPUT ${PROJECT_BINARY_DIR}/${package}.pc.template)
+  install(FILES ${PROJECT_BINARY_DIR}/${package}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()

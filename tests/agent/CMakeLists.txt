@@ -1,0 +1,14 @@
+add_executable(agent_service targets/service.cpp)
+threadvitals_compile_options(agent_service)
+target_compile_options(agent_service PRIVATE -O0 -g1)
+target_include_directories(agent_service PRIVATE ${PROJECT_SOURCE_DIR}/lib/src)
+target_link_libraries(agent_service PRIVATE threadvitals::core)
+
+add_executable(signal_echo targets/signal_echo.cpp)
+threadvitals_compile_options(signal_echo)
+
+threadvitals_test(
+  agent
+  SOURCES command_line_test.cpp isolation_test.cpp routes_test.cpp run_test.cpp serve_test.cpp
+  LIBRARIES threadvitals_proc nlohmann_json::nlohmann_json
+  DEPENDS threadvitals_agent agent_service signal_echo)

@@ -1,0 +1,134 @@
+#include "proc/file.hpp"
+#include "served.hpp"
+#include "support/requirement.hpp"
+
+namespace threadvitals::test {
+namespace {
+
+/// Its first process is the command that follows, and all in it end with `unshare`.
+Words own_pid_namespace() {
+  const Words as_root = ::geteuid() == 0 ? Words{} : Words{"--map-root-user"};
+  return Words{"unshare"} + as_root + Words{"--pid", "--fork", "--mount-proc", "--kill-child"};
+}
+
+bool namespaces_work() {
+  const Outcome outcome = run(own_pid_namespace() + Words{"true"});
+  return available(outcome.status == 0, "PID namespaces are not allowed: " + outcome.err);
+}
+
+std::string children_of(pid_t pid) {
+  return proc::read_file(proc::path_of(pid, "task/" + std::to_string(pid) + "/children")).value();
+}
+
+/// The programs and libraries where any user may read them, which a home folder often prevents.
+struct PublicCopy {
+  PublicCopy() {
+    namespace fs = std::filesystem;
+    fs::permissions(folder.path(), fs::perms::others_exec, fs::perm_options::add);
+    fs::create_directory(folder.path() / "bin");
+    for (const char* program : {"threadvitals", "agent_service"})
+      fs::copy(built(program), folder.path() / "bin");
+    fs::copy(built("../lib"), folder.path() / "lib",
+             fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+    run({"chmod", "-R", "a+rX", folder.path()});
+  }
+
+  Words as_nobody(const std::string& program) const {
+    return {"LD_LIBRARY_PATH=" + (folder.path() / "lib").string(),
+            "setpriv",
+            "--reuid=65534",
+            "--regid=65534",
+            "--clear-groups",
+            "--pdeathsig=keep",
+            folder.path() / "bin" / program};
+  }
+
+  ScratchFolder folder;
+};
+
+}  // namespace
+
+TEST_CASE("an agent that is not root") {
+  if (!available(::geteuid() == 0, "only root can start processes as another user")) return;
+  const PublicCopy programs;
+
+  SUBCASE("reads the pools and stacks of its own user's process") {
+    Service service(programs.as_nobody("agent_service"));
+    service.order("exhaust");
+    const Served served("serve", {service.id()}, programs.as_nobody("threadvitals"));
+    CHECK_HAS(served.get(served.incident("exhaustion")).body, "hold_a_worker");
+    CHECK(served.metric("stacks_readable") == 1);
+  }
+  SUBCASE("serves the thread metrics of another user's, and says how to get the stacks") {
+    Service service;
+    service.order("fill");
+    const Served served("serve", {service.id()}, programs.as_nobody("threadvitals"));
+    CHECK(served.comes_to(2, "threads", {process_label("agent_service"), "group=\"orders\"", "sleeping"}));
+    CHECK(served.comes_to(0, "stacks_readable"));
+    CHECK_HAS(served.get("/threaddump").body, "CAP_SYS_PTRACE");
+    CHECK(served.logs("CAP_SYS_PTRACE"));
+  }
+}
+
+TEST_CASE("a target in a PID namespace has its workers and tasks matched to its threads") {
+  if (!namespaces_work()) return;
+  const UniqueProgram program;
+  Service service(own_pid_namespace() + Words{program.path});
+  service.order("exhaust");
+  const Served served("serve", {"--name", program.name});
+  served.incident("exhaustion");
+  const std::string workers = served.get("/threaddump?pool=orders").body;
+  CHECK_HAS(workers, "charge card");
+  CHECK_HAS(workers, "hold_a_worker");
+}
+
+TEST_CASE("--instrumented finds the processes that link the library, and no others") {
+  if (!namespaces_work()) return;
+  const std::string script = R"(exec 3<&0; sleep 600 & (read -r go; exec "$0") <&3 & exec "$@")";
+  Served served(
+      "serve", {"--instrumented"},
+      own_pid_namespace() + Words{"sh", "-c", script, built("agent_service"), built("threadvitals")});
+  CHECK(served.metric("up") == -1);
+  served.agent.write_line("go\nfill");
+  CHECK(served.comes_to(2, "pool_active_threads", {process_label("agent_service")}));
+  const std::string metrics = served.get("/metrics").body;
+  CHECK(metrics.find("\nthreadvitals_up{") == metrics.rfind("\nthreadvitals_up{"));
+}
+
+TEST_CASE("a process that is given a dead target's id is not taken for it") {
+  if (!namespaces_work()) return;
+  const ScratchFolder folder;
+  const std::string script = R"(
+    start() { echo 499 >/proc/sys/kernel/ns_last_pid; sleep 600 & echo $!; }
+    start >"$0"
+    "$@" &
+    read -r go; kill 500; wait 500; start
+    read -r go; touch "$0"; wait)";
+  const std::string file = folder.path() / "sleep.pid";
+  Served served("serve", {"500", "--pid-file", file},
+                own_pid_namespace() + Words{"sh", "-c", script, file, built("threadvitals")});
+  CHECK(served.metric("up") == 1);
+  served.agent.write_line("go");
+  REQUIRE(served.agent.read_line() == "500");
+  REQUIRE(served.logs("is stale"));
+  CHECK(served.get("/threaddump").status == 503);
+  served.agent.write_line("go");
+  CHECK(eventually([&] { return served.get("/threaddump").status == 200; }));
+}
+
+TEST_CASE("as a container's first process, run reaps orphans and passes on a stop") {
+  if (!namespaces_work()) return;
+  const std::string script =
+      R"(trap 'exit 7' TERM; (true &); (true &); echo ready; while :; do read -r line; done)";
+  Served served("run", {"--", "sh", "-c", script}, own_pid_namespace() + Words{built("threadvitals")});
+  served.agent.read_line();
+  const pid_t first = std::stoi(children_of(served.agent.pid()));
+  CHECK(eventually([&] {
+    const std::string children = children_of(first);
+    return children.find(' ') + 1 == children.size();
+  }));
+  ::kill(first, SIGTERM);
+  CHECK(served.agent.finish().status == 7);
+}
+
+}  // namespace threadvitals::test

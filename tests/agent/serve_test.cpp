@@ -1,0 +1,177 @@
+#include <algorithm>
+#include <fstream>
+#include <optional>
+
+#include "proc/file.hpp"
+#include "served.hpp"
+
+namespace threadvitals::test {
+
+TEST_CASE("a program that links only core gets exact pool metrics and its incident") {
+  Service service;
+  const Served served("serve", {service.id()});
+  CHECK(served.metric("up", {process_label("agent_service")}) == 1);
+  service.order("exhaust");
+  const std::string incident = served.get(served.incident("exhaustion")).body;
+  CHECK_HAS(incident, "price cart");
+  CHECK_HAS(incident, "charge card");
+  CHECK(served.metric("pool_active_threads", {"pool=\"orders\""}) == 2);
+  CHECK(served.metric("pool_queued_tasks") == 1);
+  CHECK(served.metric("pool_tasks_rejected_total", {"exhausted"}) == 3);
+}
+
+TEST_CASE("a stopped target is still served") {
+  Service service;
+  service.order("fill");
+  ::kill(service.pid(), SIGSTOP);
+  const Served served("serve", {service.id()});
+  CHECK(served.comes_to(2, "threads", {"group=\"orders\"", "stopped"}));
+  CHECK(served.metric("pool_active_threads") == 2);
+  CHECK_HAS(served.get("/threaddump").body, "hold_a_worker");
+  CHECK(served.metric("threads", {"group=\"orders\"", "stopped"}) == 2);
+  ::kill(service.pid(), SIGCONT);
+  CHECK(service.order("nothing") == "done");
+}
+
+TEST_CASE("a crash leaves what each worker was doing and the signal, and an exit leaves nothing") {
+  Service service;
+  service.order("fill");
+  const Served served("serve", {service.id()});
+  REQUIRE(served.comes_to(2, "pool_active_threads"));
+  SUBCASE("crash") {
+    service.write_line("crash");
+    const std::string incident = served.get(served.incident("unclean_exit")).body;
+    CHECK_HAS(incident, "SIGSEGV");
+    CHECK_HAS(incident, "charge card");
+    CHECK(served.comes_to(0, "up"));
+  }
+  SUBCASE("exit") {
+    CHECK(service.finish().status == 0);
+    REQUIRE(served.comes_to(0, "up"));
+    CHECK(served.metric("incidents_total", {"unclean_exit"}) == 0);
+  }
+  CHECK(served.get("/threaddump").status == 503);
+}
+
+TEST_CASE("by name it waits for a target, and follows it through a restart and an exec") {
+  const UniqueProgram program;
+  const Served served("serve", {"--name", program.name});
+  CHECK(served.metric("up", {process_label(program.name)}) == 0);
+  CHECK(served.logs("no process is named " + program.name));
+
+  std::optional<Service> service(Words{program.path});
+  service->order("fill");
+  REQUIRE(served.comes_to(2, "pool_active_threads", {process_label(program.name)}));
+  service.reset();
+  served.incident("unclean_exit");
+
+  service.emplace(Words{"sh", "-c", R"(echo; read -r go; exec "$0")", program.path});
+  service->order("go");
+  service->order("fill");
+  REQUIRE(served.comes_to(2, "pool_active_threads", {process_label(program.name)}));
+  CHECK(served.metric("pool_tasks_rejected_total", {"exhausted"}) == 0);
+  service->order("exec");
+  service->order("exhaust");
+  CHECK(served.comes_to(3, "pool_tasks_rejected_total", {process_label(program.name), "exhausted"}));
+  CHECK(served.metric("up", {program.name + "-2"}) == -1);
+}
+
+TEST_CASE("a pre-fork server's master keeps the plain name, and workers are followed as they come") {
+  const UniqueProgram program;
+  Service master({program.path});
+  const std::string first_worker = master.order("fork");
+  Words selection;
+  SUBCASE("by name") { selection = {"--name", program.name}; }
+  SUBCASE("by descent") { selection = {master.id(), "--children"}; }
+  const Served served("serve", selection);
+  const auto dump_of = [&](const std::string& suffix) {
+    return served.get("/threaddump?process=" + program.name + suffix);
+  };
+  CHECK_HAS(dump_of("").body, master.id());
+  CHECK_HAS(dump_of("-2").body, first_worker);
+  CHECK(served.get("/threaddump?format=json").status == 400);
+  CHECK_HAS(served.get("/threaddump").body, program.name + "-2");
+
+  ::kill(std::stoi(first_worker), SIGKILL);
+  REQUIRE(served.comes_to(0, "up", {program.name + "-2"}));
+  const std::string successor = master.order("fork");
+  REQUIRE(served.comes_to(1, "up", {program.name + "-2"}));
+  CHECK_HAS(dump_of("-2").body, successor);
+}
+
+TEST_CASE("a PID file is waited for, and read as people save it") {
+  const ScratchFolder folder;
+  const std::string file = folder.path() / "app.pid";
+  const Served served("serve", {"--pid-file", file});
+  CHECK(served.metric("up", {process_label("app")}) == 0);
+  CHECK(served.logs("cannot read the PID file " + file));
+  std::ofstream(file) << "starting";
+  CHECK(served.logs("does not begin with a process id"));
+
+  for (const auto& [before, after] :
+       {std::pair("", ""), std::pair("\xEF\xBB\xBF", "\r\n"), std::pair("\n   ", "\n/var/lib/data\n17\n")}) {
+    {
+      const Service service;
+      std::ofstream(file) << before << service.id() << after;
+      CHECK(served.comes_to(1, "up", {process_label("agent_service")}));
+    }
+    CHECK(served.comes_to(0, "up", {process_label("agent_service")}));
+  }
+  CHECK(served.metric("up", {process_label("app")}) == -1);
+}
+
+TEST_CASE("a PID file older than the process that has its id is stale") {
+  const ScratchFolder folder;
+  const auto file = folder.path() / "app.pid";
+  const Service stranger;
+  std::ofstream(file) << stranger.id();
+  std::filesystem::last_write_time(file, std::filesystem::last_write_time(file) - std::chrono::hours(1));
+  const Served served("serve", {"--pid-file", file});
+  CHECK(served.logs("started after it was written"));
+  CHECK(served.metric("up") == 0);
+}
+
+TEST_CASE("a ledger from a later release gets its own message, and the threads are still served") {
+  Service service;
+  service.order("fill");
+  service.order("pose as a later release");
+  const Served served("serve", {service.id()});
+  CHECK(served.logs("Upgrade the agent"));
+  CHECK_HAS(served.get("/threaddump").body, "Upgrade the agent");
+  CHECK(served.metric("pool_threads") == -1);
+  CHECK(served.comes_to(2, "threads", {"group=\"orders\"", "sleeping"}));
+}
+
+TEST_CASE("10,000 pools and threads come and go, and neither series nor memory grow") {
+  Service service;
+  service.order("churn");
+  const Served served("serve", {service.id()});
+  const auto lines_after = [&](int rounds) {
+    std::string metrics;
+    for (int round = 0; round < rounds; ++round) {
+      service.order("churn");
+      metrics = served.get("/metrics").body;
+    }
+    return std::count(metrics.begin(), metrics.end(), '\n');
+  };
+  const auto kilobytes = [&] {
+    const std::string status = proc::read_file(proc::path_of(served.agent.pid(), "status")).value();
+    return std::stol(status.substr(status.find("RssAnon:") + sizeof "RssAnon:"));
+  };
+  const auto early_lines = lines_after(20);
+  const long early_kilobytes = kilobytes();
+  CHECK(served.metric("pool_threads", {"pool=\"2100-passing\""}) == 1);
+  CHECK(lines_after(79) <= early_lines);
+  CHECK(kilobytes() < early_kilobytes + 8192);
+  service.order("settle");
+  CHECK(served.metric("pool_threads") == -1);
+}
+
+TEST_CASE("threads are grouped by a rule") {
+  Service service;
+  service.order("fill");
+  const Served served("serve", {service.id(), "--group", "ord.*=work"});
+  CHECK(served.comes_to(2, "threads", {"group=\"work\"", "sleeping"}));
+}
+
+}  // namespace threadvitals::test

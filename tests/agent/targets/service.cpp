@@ -1,0 +1,92 @@
+// Links only core. Prints its process id, then obeys one order a line, and says "done" to each.
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <iostream>
+#include <latch>
+#include <memory>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <threadvitals/detail/observation.hpp>
+#include <threadvitals/thread_pool.hpp>
+
+#include "ledger/layout.hpp"
+
+namespace tv = threadvitals;
+
+[[noreturn, gnu::noinline]] void hold_a_worker() {
+  for (;;) ::pause();
+}
+
+namespace {
+
+/// Fills a pool of two threads and one queue place, and has three more tasks rejected.
+void exhaust(const std::string& name, bool overflow) {
+  static tv::ThreadPool* pool = nullptr;  // Never destroyed, as its tasks never end.
+  pool = new tv::ThreadPool(tv::PoolOptions::fixed(name, 2, 1));
+  for (const char* label : {"price cart", "charge card"}) {
+    const auto running = std::make_shared<std::latch>(1);
+    pool->execute(label, [running] {
+      running->count_down();
+      hold_a_worker();
+    });
+    running->wait();
+  }
+  for (int count = 0; count < (overflow ? 4 : 1); ++count) (void)pool->try_execute([] {});
+}
+
+/// A hundred pools with new names, each with one thread, in place of the last hundred.
+std::vector<std::unique_ptr<tv::ThreadPool>> passing_pools;
+void churn() {
+  static int serial = 0;
+  passing_pools.clear();
+  while (passing_pools.size() < 100) {
+    const auto options = tv::PoolOptions::fixed(std::to_string(++serial) + "-passing", 1, 1);
+    passing_pools.emplace_back(std::make_unique<tv::ThreadPool>(options))->submit([] {}).get();
+  }
+}
+
+void pose_as_a_later_release() {
+  auto* header = reinterpret_cast<const tv::ledger::Header*>(tv::detail::ledger_memory().data());
+  const_cast<tv::ledger::Header*>(header)->version.bits = tv::ledger::format_version + 1;
+}
+
+void deadlock() {
+  std::thread([] {
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    for (;;) ::pthread_mutex_lock(&mutex);
+  }).detach();
+}
+
+pid_t fork_worker() {
+  const pid_t pid = ::fork();
+  if (pid != 0) return pid;
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  hold_a_worker();
+}
+
+}  // namespace
+
+int main(int, char** argv) {
+  const rlimit no_core{0, 0};
+  ::setrlimit(RLIMIT_CORE, &no_core);
+  tv::allow_agent();
+  std::cout << ::getpid() << std::endl;
+  for (std::string order; std::getline(std::cin, order);) {
+    if (order == "fill") exhaust("orders", false);
+    if (order == "exhaust") exhaust("orders", true);
+    if (order == "exhaust an oddly named pool") exhaust("\"订单\"\\\n<b>\xE8\xAE", true);
+    if (order == "churn") churn();
+    if (order == "settle") passing_pools.clear();
+    if (order == "pose as a later release") pose_as_a_later_release();
+    if (order == "deadlock") deadlock();
+    if (order == "crash") ::raise(SIGSEGV);
+    if (order == "exec") ::execv(argv[0], argv);
+    std::cout << (order == "fork" ? std::to_string(fork_worker()) : "done") << std::endl;
+  }
+}
