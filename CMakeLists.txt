@@ -7,6 +7,7 @@ project(
 
 option(THREADVITALS_CORE_ONLY "Build only threadvitals::core, which needs no dependency" OFF)
 option(THREADVITALS_WERROR "Treat compiler warnings as errors" OFF)
+option(THREADVITALS_HEAVY_TESTS "Also build the tests that need gRPC, a browser, servers or other compilers" OFF)
 option(THREADVITALS_BENCHMARKS "Build the benchmarks, which need their peers' packages" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)

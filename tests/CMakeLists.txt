@@ -20,10 +20,11 @@ endfunction()
 
 add_subdirectory(ledger)
 add_subdirectory(pool)
+add_subdirectory(group)
 if(THREADVITALS_CORE_ONLY)
   return()
 endif()
 
-foreach(folder model proc stack snapshot diagnose render watch http monitor agent system)
+foreach(folder model proc stack snapshot diagnose render watch http monitor agent system adapters deploy page packages fuzz)
   add_subdirectory(${folder})
 endforeach()

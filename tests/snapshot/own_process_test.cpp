@@ -63,7 +63,7 @@ class Waiter {
   std::jthread thread_;
 };
 
-[[gnu::noinline]] model::Snapshot dump_from_here(snapshot::Request request = patient()) {
+[[gnu::noinline]] model::Snapshot dump_from_here(const snapshot::Request& request = patient()) {
   return snapshot::Snapshotter({.pid = ::getpid()}).take(request, {});
 }
 

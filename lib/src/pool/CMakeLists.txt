@@ -33,3 +33,6 @@ target_compile_options(threadvitals_core PRIVATE -fno-semantic-interposition)
 target_link_libraries(threadvitals_core PUBLIC Threads::Threads PRIVATE threadvitals_ledger_writer ${CMAKE_DL_LIBS})
 # It is never unloaded: threads, fork handlers and the process's one ledger outlive a plug-in that loaded it.
 target_link_options(threadvitals_core PRIVATE LINKER:-z,nodelete)
+
+add_subdirectory(c_api)
+add_subdirectory(group)
