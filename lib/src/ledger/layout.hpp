@@ -41,6 +41,8 @@ struct alignas(64) Header {
   Word version;
   Word clock;
   Word ticks_per_second;
+  /// Its writer's, in its own PID namespace. A new child maps its parent's ledger for a moment.
+  Word process_id;
   /// No record at or past this index has ever been used.
   Word pools_used;
   /// Live pools and workers that found no free record.

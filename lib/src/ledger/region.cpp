@@ -98,6 +98,7 @@ void Region::map_empty_ledger() noexcept {
   header.version.set(format_version);
   header.clock.set(static_cast<std::uint64_t>(clock_.kind));
   header.ticks_per_second.set(clock_.ticks_per_second);
+  header.process_id.set(::getpid());
   header.is_private.set(descriptor_ < 0 ? 1 : 0);
   header.magic.set(format_magic);
 }
