@@ -4,6 +4,7 @@
 #include <threadvitals/dump.hpp>
 
 #include "diagnose/findings.hpp"
+#include "ledger/uncancellable.hpp"
 #include "model/spelling.hpp"
 #include "monitor/dump_content.hpp"
 #include "monitor/settings.hpp"
@@ -57,6 +58,7 @@ std::string Dump::to_string(DumpFormat format) const {
 }
 
 Dump dump_threads(const DumpOptions& options) {
+  const ledger::Uncancellable uncancellable;
   const MonitorOptions settings = monitor::settle({.dump_signal = options.dump_signal}).options;
   auto reading = snapshot::PoolSource::of_memory(detail::ledger_memory())->read();
   snapshot::Snapshotter snapshotter({.pid = ::getpid(), .signal = settings.dump_signal});

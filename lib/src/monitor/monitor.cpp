@@ -9,6 +9,7 @@
 
 #include "http/routes.hpp"
 #include "http/server.hpp"
+#include "ledger/uncancellable.hpp"
 #include "monitor/dump_content.hpp"
 #include "monitor/settings.hpp"
 #include "render/metrics.hpp"
@@ -139,6 +140,7 @@ struct Monitor::State {
 };
 
 Monitor::Monitor(MonitorOptions options) {
+  const ledger::Uncancellable uncancellable;
   const monitor::Settings settings = monitor::settle(std::move(options));
   if (settings.disabled) return;
   state_ = std::make_unique<State>(settings.options);
@@ -150,6 +152,8 @@ Monitor::Monitor(MonitorOptions options) {
 Monitor::~Monitor() {
   // A forked child has none of the threads, and their locks may be held for good. It keeps the memory.
   if (state_ && state_->is_inherited()) static_cast<void>(state_.release());
+  const ledger::Uncancellable uncancellable;
+  state_.reset();
 }
 
 int Monitor::port() const {
@@ -162,6 +166,7 @@ detail::MetricSource detail::metric_source(const Monitor& monitor) {
   return [link = monitor.state_ ? monitor.state_->link : nullptr] {
     std::vector<MetricFamily> families;
     if (!link || link->depth != fork_depth()) return families;
+    const ledger::Uncancellable uncancellable;
     const std::lock_guard lock(link->mutex);
     if (link->observer == nullptr) return families;
     const auto start = watch::Clock::now();

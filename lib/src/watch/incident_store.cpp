@@ -73,16 +73,18 @@ void IncidentStore::refresh(const std::string& process) {
 }
 
 void IncidentStore::refresh_all() {
-  std::vector<std::string> processes;
   try {
     const std::lock_guard disk(disk_mutex_);
+    std::vector<std::string> processes;
     {
       const std::lock_guard lock(mutex_);
       for (const auto& [process, shelf] : shelves_) processes.push_back(process);
     }
     for (const std::string& process : processes) refresh(process);
+  } catch (const std::bad_alloc&) {
+    log_.warning("Cannot list the stored incidents: out of memory");
   } catch (const std::exception& error) {
-    log_.warning(std::string("Cannot list the stored incidents: ") + error.what());
+    log_.warning(error.what());
   }
   const std::lock_guard lock(mutex_);
   refresh_deadline_.reset();
@@ -158,6 +160,9 @@ std::vector<model::IncidentEntry> IncidentStore::list() {
   std::unique_lock lock(mutex_);
   if (!refresh_deadline_ && !directory_.empty() && lane_.post([this] { refresh_all(); })) {
     refresh_deadline_ = Clock::now() + std::chrono::seconds(1);
+    lock.unlock();
+    lane_.help();
+    lock.lock();
   }
   if (refresh_deadline_) {
     refreshed_.wait_until(lock, Clock::time_point(*refresh_deadline_), [this] { return !refresh_deadline_; });

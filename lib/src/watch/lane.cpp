@@ -69,6 +69,7 @@ Lane::Lane(Options options) : state_(std::make_shared<State>()) {
 }
 
 Lane::~Lane() {
+  retry();
   std::unique_lock lock(state_->mutex);
   state_->closing = true;
   state_->changed.notify_all();
@@ -88,6 +89,11 @@ bool Lane::post(std::function<void()> job) {
   if (!state_->runner) state_->start_thread();
   state_->changed.notify_all();
   return room;
+}
+
+void Lane::retry() {
+  const std::lock_guard lock(state_->mutex);
+  if (!state_->runner && !state_->jobs.empty()) state_->start_thread();
 }
 
 void Lane::help() {

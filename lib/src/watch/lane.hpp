@@ -30,6 +30,9 @@ class Lane {
   /// Never waits for a job. False if the lane is full. What a job throws is ignored.
   bool post(std::function<void()> job);
 
+  /// Tries again to start a thread for jobs that have found none.
+  void retry();
+
   /// Runs the queued jobs on the calling thread, if no thread could be started for them.
   void help();
 

@@ -2,9 +2,11 @@
 // logger is in no registry, so a host with its own copy of either meets nothing of ours.
 #include "watch/log.hpp"
 
+#include <spdlog/details/null_mutex.h>
 #include <spdlog/logger.h>
 #include <spdlog/pattern_formatter.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/sinks/base_sink.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <stdexcept>
@@ -30,17 +32,33 @@ class TimeFlag final : public spdlog::custom_flag_formatter {
   std::unique_ptr<custom_flag_formatter> clone() const override { return std::make_unique<TimeFlag>(); }
 };
 
+/// Goes round stdio: a hung host may hold the lock of `stderr`, and one that uses wide streams loses them
+/// once bytes have been written to it.
+class StandardErrorSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    spdlog::memory_buf_t line;
+    formatter_->format(message, line);
+    for (std::string_view rest(line.data(), line.size()); !rest.empty();) {
+      const ssize_t written = TEMP_FAILURE_RETRY(::write(STDERR_FILENO, rest.data(), rest.size()));
+      if (written <= 0) return;
+      rest.remove_prefix(written);
+    }
+  }
+  void flush_() override {}
+};
+
 /// Where lines end up. Only the lane's thread uses it, and may outlive the log to do so.
 class LogOutlet {
  public:
   explicit LogOutlet(LogOptions options)
-      : options_(std::move(options)),
-        logger_("threadvitals", std::make_shared<spdlog::sinks::stderr_sink_st>()) {
+      : options_(std::move(options)), logger_("threadvitals", std::make_shared<StandardErrorSink>()) {
     auto formatter = std::make_unique<spdlog::pattern_formatter>();
     formatter->add_flag<TimeFlag>('*').set_pattern(options_.format == LogFormat::json ? "%v"
                                                                                       : "%* %l %n: %v");
     logger_.set_formatter(std::move(formatter));
     logger_.set_level(spdlog::level::debug);
+    // The default handler prints the failure, with the local time.
+    logger_.set_error_handler([this](const std::string&) { ++dropped; });
   }
 
   void write(model::Time time, LogLevel level, const std::string& message, Log::Fields fields) {

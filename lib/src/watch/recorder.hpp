@@ -34,6 +34,9 @@ class Recorder {
   /// Any thread may call this. It returns at once, unless no thread can be started.
   void record(Occasion occasion);
 
+  /// Call it now and then: the host's callback never borrows a thread, so it may be waiting for one.
+  void retry_callbacks() { callbacks_.retry(); }
+
  private:
   bool is_recorded(const Occasion& occasion);
   void make_incident(Occasion& occasion);

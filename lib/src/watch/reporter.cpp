@@ -52,6 +52,7 @@ Recorder::Occasion Reporter::occasion(model::Finding finding, model::Time time) 
 }
 
 void Reporter::report(const std::vector<model::Pool>& pools, std::span<const model::Finding> findings) {
+  recorder_.retry_callbacks();
   histories_.add(pools, std::chrono::system_clock::now());
   std::set<std::string> reported;
   // One that its interval holds back stays unreported, and has its turn when the interval ends.

@@ -32,14 +32,15 @@ void Scanner::update(std::span<const ThreadTable::Sighting> sightings) {
   std::map<std::array<std::uint64_t, 4>, int> owners;
   for (const ThreadTable::Sighting& sighting : sightings) {
     Seen& seen = seen_[sighting.id];
-    if (!seen.call || seen.sighting.schedstat != sighting.schedstat) seen.call = tasks.system_call(sighting.id);
+    if (!seen.call || seen.sighting.schedstat != sighting.schedstat)
+      seen.call = tasks.system_call(sighting.id);
     if (seen.call && seen.call->running) seen.call.reset();
     seen.sighting = sighting;
     seen.owner = 0;
     if (!seen.call) continue;
     const auto& arguments = seen.call->arguments;
-    const auto [owner, added] =
-        owners.try_emplace({static_cast<std::uint64_t>(seen.call->number), arguments[0], arguments[1], arguments[2]});
+    const auto [owner, added] = owners.try_emplace(
+        {static_cast<std::uint64_t>(seen.call->number), arguments[0], arguments[1], arguments[2]});
     if (added) owner->second = snapshot::apparent_owner(sighting.id, *seen.call);
     seen.owner = owner->second;
   }
@@ -50,7 +51,8 @@ void Scanner::sweep(std::span<const model::Pool> pools, Clock::time_point now) {
   const std::vector<ThreadTable::Sighting> sightings = process_.threads().glance(pools, now);
   auto live = sightings.begin();
   std::erase_if(seen_, [&](const auto& entry) {
-    live = std::find_if(live, sightings.end(), [&](const auto& sighting) { return sighting.id >= entry.first; });
+    live =
+        std::find_if(live, sightings.end(), [&](const auto& sighting) { return sighting.id >= entry.first; });
     return live == sightings.end() || live->id != entry.first;
   });
   update(sightings);
@@ -88,7 +90,8 @@ Scanner::Suspects Scanner::lock_suspects() const {
   while (!cleared.empty()) {
     const auto [first, last] = waiters_for.equal_range(cleared.back());
     cleared.pop_back();
-    for (auto waiter = first; waiter != last; ++waiter) cleared.push_back(waiter->second->sighting.namespace_id);
+    for (auto waiter = first; waiter != last; ++waiter)
+      cleared.push_back(waiter->second->sighting.namespace_id);
     waiters_for.erase(first, last);
   }
   Suspects suspects;

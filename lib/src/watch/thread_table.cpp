@@ -37,8 +37,11 @@ bool ThreadTable::update(int id, Record& record, const proc::TaskFolder& tasks, 
                          bool with_state) {
   const auto schedstat = tasks.schedstat(id);
   if (!schedstat) return false;
+  // Most threads of a large process sleep from one scrape to the next. Another thread may yet rename them.
+  const bool as_before = record.stat.state == 'S' && *schedstat == record.at_stat &&
+                         now - record.stat_time < std::chrono::minutes(1);
   // A count that has fallen belongs to a new thread with the same id.
-  if (with_state || record.passes < 2 || schedstat->run_count < record.latest.run_count) {
+  if ((with_state && !as_before) || record.passes < 2 || schedstat->run_count < record.latest.run_count) {
     auto stat = tasks.stat(id);
     if (!stat) return false;
     if (record.passes > 0 && stat->start_ticks != record.stat.start_ticks) {
@@ -47,6 +50,8 @@ bool ThreadTable::update(int id, Record& record, const proc::TaskFolder& tasks, 
     }
     record.regroup = record.regroup || stat->name != record.stat.name;
     record.stat = std::move(*stat);
+    record.stat_time = now;
+    record.at_stat = *schedstat;
   }
   if (record.namespace_id == 0) record.namespace_id = tasks.status(id).value_or(proc::Status()).namespace_id;
   if (*schedstat != record.latest || record.passes == 0) record.moved = now;
@@ -90,8 +95,8 @@ void ThreadTable::pass(std::span<const model::Pool> pools, Clock::time_point now
 
   for (auto entry = records_.begin(); entry != records_.end();) {
     // A listing can skip a thread while others exit.
-    const bool lives = std::binary_search(ids->begin(), ids->end(), entry->first) ||
-                       tasks.schedstat(entry->first);
+    const bool lives =
+        std::binary_search(ids->begin(), ids->end(), entry->first) || tasks.schedstat(entry->first);
     if (!lives) retire(entry->second, now);
     entry = lives ? std::next(entry) : records_.erase(entry);
   }

@@ -39,7 +39,7 @@ class ThreadTable {
   /// The same for only these threads.
   std::vector<Sighting> glance_at(std::span<const int> ids, Clock::time_point now);
 
-  /// Also reads each thread's name and state.
+  /// Also reads the name and state of each thread, unless it has slept since they were last read.
   std::vector<model::ThreadGroup> groups(std::span<const model::Pool> pools, Clock::time_point now);
 
   /// Fills in each thread's `quiet_seconds` and `runqueue_share`.
@@ -49,6 +49,9 @@ class ThreadTable {
   struct Record {
     int namespace_id = 0;
     proc::Stat stat;
+    /// When `stat` was read, and the counts just before.
+    Clock::time_point stat_time;
+    proc::Schedstat at_stat;
     std::string pool;
     /// Passes that have seen it. A thread often takes its name just after it starts.
     unsigned passes = 0;

@@ -100,7 +100,8 @@ class Protocol final : public httplib::Server {
   }
 
  private:
-  static inline thread_local Response* reply_ = nullptr;
+  /// A module's thread-local variables are otherwise allocated on first use, and glibc aborts if that fails.
+  [[gnu::tls_model("initial-exec")]] static inline thread_local Response* reply_ = nullptr;
 };
 
 Protocol& protocol() {

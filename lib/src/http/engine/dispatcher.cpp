@@ -136,8 +136,7 @@ void Dispatcher::defer(SideThread& thread, const std::shared_ptr<Exchange>& exch
     wake_();
   });
   if (queued) return;
-  Response busy =
-      plain_response(503, "Too many requests are waiting, or no thread could be started. Try again.");
+  Response busy = plain_response(503, "Too many requests are waiting. Try again.");
   busy.headers = {{"Retry-After", "1"}};
   finish(*exchange, std::move(busy));
 }

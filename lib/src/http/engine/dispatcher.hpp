@@ -32,7 +32,7 @@ class Dispatcher {
   Dispatcher(std::vector<Route> routes, bool remote_diagnostics, std::size_t max_waiting,
              std::function<void()> wake);
 
-  /// Never waits: the exchange is answered now, or later from another thread.
+  /// The exchange is answered now, or later from another thread. It waits only if none can be started.
   void dispatch(const std::shared_ptr<Exchange>& exchange, std::string_view head);
 
  private:

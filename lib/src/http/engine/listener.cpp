@@ -3,6 +3,7 @@
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
+#include <sys/stat.h>
 
 #include <cerrno>
 #include <memory>
@@ -17,19 +18,25 @@ namespace {
 /// The sockets that a forked child closes. Never destroyed, since a server may outlive static objects.
 struct ListeningSockets {
   std::mutex mutex;
-  std::vector<proc::Descriptor*> all;
+  std::vector<Listener*> all;
 };
 
 ListeningSockets& listening_sockets() {
   static ListeningSockets* const sockets = [] {
     ::pthread_atfork([] { listening_sockets().mutex.lock(); }, [] { listening_sockets().mutex.unlock(); },
                      [] {
-                       for (proc::Descriptor* socket : listening_sockets().all) socket->reset();
+                       for (Listener* listener : listening_sockets().all) listener->close();
                        listening_sockets().mutex.unlock();
                      });
     return new ListeningSockets;
   }();
   return *sockets;
+}
+
+/// 0 if it is no socket.
+ino_t socket_inode(const proc::Descriptor& socket) {
+  struct stat status {};
+  return ::fstat(socket.get(), &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
 void set_option(const proc::Descriptor& socket, int level, int option, int value) {
@@ -90,17 +97,24 @@ proc::Descriptor listen_on(const std::string& text) {
 
 }  // namespace
 
-Listener::Listener(const std::string& address) : socket_(listen_on(address)) {
+Listener::Listener(const std::string& address) : socket_(listen_on(address)), inode_(socket_inode(socket_)) {
   ::getsockname(socket_.get(), endpoint_.address(), &endpoint_.size);
   const std::lock_guard lock(listening_sockets().mutex);
-  listening_sockets().all.push_back(&socket_);
+  listening_sockets().all.push_back(this);
 }
 
 Listener::~Listener() {
   const std::lock_guard lock(listening_sockets().mutex);
-  std::erase(listening_sockets().all, &socket_);
+  std::erase(listening_sockets().all, this);
   // A child between vfork and exec still has a copy.
-  ::shutdown(socket_.get(), SHUT_RDWR);
+  if (is_intact()) ::shutdown(socket_.get(), SHUT_RDWR);
+  close();
+}
+
+bool Listener::is_intact() const { return socket_inode(socket_) == inode_; }
+
+void Listener::close() {
+  if (!is_intact()) socket_.release();
   socket_.reset();
 }
 

@@ -25,6 +25,8 @@ using Clock = Connection::Clock;
 /// For all the answers that slow clients have yet to read. The newest is kept whatever its size.
 constexpr std::size_t max_held_bytes = std::size_t{64} << 20;
 constexpr std::chrono::milliseconds retry_pause(100);
+/// Nothing can wake a thread whose descriptors have been closed under it.
+constexpr std::chrono::seconds longest_poll(1);
 
 /// The descriptors are the host's, so we take only a small share of them.
 std::size_t connection_limit() {
@@ -54,6 +56,10 @@ class PollLoop final : public Engine {
     stopping_ = true;
     wake();
     thread_.join();
+    if (has_descriptors()) return;
+    spare_.release();
+    wake_.release();
+    for (Connection& connection : connections_) connection.disown();
   }
 
   int port() const override { return listener_.endpoint().port(); }
@@ -63,7 +69,12 @@ class PollLoop final : public Engine {
   }
 
  private:
-  void wake() const { ::eventfd_write(wake_.get(), 1); }
+  /// False once the host has closed them, as with `closefrom`. Their numbers are then not ours to touch.
+  bool has_descriptors() const { return !descriptors_lost_ && listener_.is_intact(); }
+
+  void wake() const {
+    if (has_descriptors()) ::eventfd_write(wake_.get(), 1);
+  }
 
   void serve() {
     while (!stopping_) {
@@ -71,7 +82,7 @@ class PollLoop final : public Engine {
         take_turn();
       } catch (const std::exception&) {
         // Out of memory or descriptors: give back what we hold, and let the host recover.
-        connections_.clear();
+        if (has_descriptors()) connections_.clear();
         std::this_thread::sleep_for(retry_pause);
       }
     }
@@ -81,7 +92,7 @@ class PollLoop final : public Engine {
     const bool accepting = Clock::now() >= accept_after_;
     std::vector<pollfd> polled{{wake_.get(), POLLIN, 0},
                                {accepting ? listener_.descriptor() : -1, POLLIN, 0}};
-    Clock::time_point due = accepting ? Clock::time_point::max() : accept_after_;
+    Clock::time_point due = accepting ? Clock::now() + longest_poll : accept_after_;
     for (const Connection& connection : connections_) {
       polled.push_back(connection.awaited());
       due = std::min(due, connection.due());
@@ -89,9 +100,13 @@ class PollLoop final : public Engine {
     if (::poll(polled.data(), polled.size(), milliseconds_until(due)) < 0 && errno != EINTR) {
       throw std::system_error(errno, std::generic_category(), "poll");
     }
-    if (((polled[0].revents | polled[1].revents) & POLLNVAL) != 0) {
-      if (warn_) warn_("no longer serving " + url() + ": the program has closed the server's descriptors.");
+    if ((polled[0].revents & POLLNVAL) != 0 || !listener_.is_intact()) {
+      descriptors_lost_ = true;
       stopping_ = true;
+      if (warn_) {
+        warn_("no longer serving " + url() +
+              ": the program has closed the server's descriptors. Make the Monitor after it does that.");
+      }
       return;
     }
     if (eventfd_t count = 0; polled[0].revents != 0) ::eventfd_read(wake_.get(), &count);
@@ -105,7 +120,6 @@ class PollLoop final : public Engine {
   }
 
   static int milliseconds_until(Clock::time_point due) {
-    if (due == Clock::time_point::max()) return -1;
     const auto wait = std::chrono::ceil<std::chrono::milliseconds>(due - Clock::now());
     return static_cast<int>(std::max<std::int64_t>(wait.count(), 0));
   }
@@ -158,7 +172,8 @@ class PollLoop final : public Engine {
   Listener listener_;
   /// Given up for a connection when the host has run out of descriptors, which is when it needs us.
   proc::Descriptor spare_ = make_event();
-  const proc::Descriptor wake_ = make_event();
+  proc::Descriptor wake_ = make_event();
+  std::atomic<bool> descriptors_lost_ = false;
   Dispatcher dispatcher_;
   const Connection::Services services_;
   std::list<Connection> connections_;

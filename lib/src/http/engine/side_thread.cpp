@@ -16,14 +16,16 @@ SideThread::~SideThread() {
 }
 
 bool SideThread::try_run(std::function<void()> job) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (jobs_.size() >= capacity_) return false;
   if (!running_) {
     if (thread_.joinable()) thread_.join();
     try {
       thread_ = watch::start_own_thread(name_, [this] { run_jobs(); });
     } catch (const std::system_error&) {
-      return false;
+      lock.unlock();
+      job();
+      return true;
     }
     running_ = true;
   }

@@ -16,7 +16,8 @@ class SideThread {
   /// Drops the waiting jobs, and waits for the running one.
   ~SideThread();
 
-  /// False if too many wait, or no thread can be started. A job must not throw. Any thread may call this.
+  /// False if too many wait. If no thread can be started, the caller runs the job: a host that has run out
+  /// of threads is one whose dump is wanted. A job must not throw. Any thread may call this.
   bool try_run(std::function<void()> job);
 
  private:

@@ -28,6 +28,9 @@ class Transport {
   /// Tells the peer that nothing more will come. Later reads are raw.
   void end_output();
 
+  /// Forgets the socket without closing it.
+  void disown() { socket_.release(); }
+
   pollfd awaited() const { return {socket_.get(), events_, 0}; }
   bool has_verified_certificate() const;
 
