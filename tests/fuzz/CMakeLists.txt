@@ -1,0 +1,71 @@
+if(NOT THREADVITALS_HEAVY_TESTS)
+  return()
+endif()
+
+find_program(THREADVITALS_CLANG NAMES clang++ clang++-14 REQUIRED)
+add_custom_target(fuzzers ALL)
+
+# Never built: it puts the harnesses among the compile commands, for clang-tidy and editors.
+add_library(fuzz_harnesses OBJECT EXCLUDE_FROM_ALL)
+threadvitals_compile_options(fuzz_harnesses)
+target_link_libraries(fuzz_harnesses PRIVATE threadvitals_render threadvitals_core)
+
+# The libFuzzer program fuzz_<name>, which calls the function <name> in <name>.cpp. Clang compiles it as one
+# unit, whatever the project's compiler is, with only the files of lib/src that it needs: FILES, and the
+# COMPONENTS less the files that match EXCEPT.
+function(threadvitals_fuzzer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCEPT" "FILES;COMPONENTS;LIBRARIES")
+  target_sources(fuzz_harnesses PRIVATE ${name}.cpp)
+
+  set(files ${arg_FILES})
+  foreach(component IN LISTS arg_COMPONENTS)
+    get_target_property(sources threadvitals_${component} SOURCES)
+    list(TRANSFORM sources PREPEND ${component}/)
+    list(APPEND files ${sources})
+  endforeach()
+  if(arg_EXCEPT)
+    list(FILTER files EXCLUDE REGEX ${arg_EXCEPT})
+  endif()
+  list(TRANSFORM files REPLACE ".+" "#include \"\\0\"")
+  list(JOIN files "\n" includes)
+  set(unit ${CMAKE_CURRENT_BINARY_DIR}/fuzz_${name}.cpp)
+  configure_file(unit.cpp.in ${unit} @ONLY)
+
+  set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/fuzz_${name})
+  set(folders $<TARGET_PROPERTY:threadvitals_render,INCLUDE_DIRECTORIES> ${PROJECT_SOURCE_DIR}/lib/include
+              ${PROJECT_SOURCE_DIR}/tests)
+  add_custom_command(
+    OUTPUT ${program}
+    COMMAND ${THREADVITALS_CLANG} -std=c++20 -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS
+            "-DTHREADVITALS_VERSION=\"${PROJECT_VERSION}\""
+            -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all "-I$<JOIN:${folders},;-I>" -MD -MF
+            ${unit}.d ${unit} -o ${program} ${arg_LIBRARIES}
+    DEPENDS ${unit}
+    DEPFILE ${unit}.d
+    COMMENT "Building the fuzzer ${name}"
+    COMMAND_EXPAND_LISTS VERBATIM)
+  add_custom_target(fuzzer_${name} DEPENDS ${program})
+  add_dependencies(fuzzers fuzzer_${name})
+
+  add_test(NAME fuzz_${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR} ${name} 4 -seed=1)
+  set_tests_properties(fuzz_${name} PROPERTIES TIMEOUT 600 LABELS heavy)
+endfunction()
+
+threadvitals_fuzzer(proc_text FILES proc/file.cpp proc/maps.cpp proc/resources.cpp proc/task.cpp)
+threadvitals_fuzzer(prologue FILES stack/frame_depth.cpp stack/instruction.cpp)
+threadvitals_fuzzer(pool_url FILES pool/label.cpp pool/pool_options.cpp pool/url_parameter.cpp pool/usable_cpus.cpp
+                                   pool/validation.cpp)
+threadvitals_fuzzer(
+  ledger_bytes
+  FILES model/spelling.cpp render/printable.cpp snapshot/pool_ledger.cpp snapshot/pool_roll_call.cpp
+        snapshot/pool_source.cpp snapshot/pool_values.cpp
+  COMPONENTS ledger proc)
+threadvitals_fuzzer(incident COMPONENTS model render EXCEPT metrics)
+if(THREADVITALS_UNWIND_LIBRARY)
+  threadvitals_fuzzer(
+    stack_bytes
+    FILES proc/file.cpp proc/maps.cpp
+    COMPONENTS stack
+    EXCEPT "signal_|_interrupter|_wait"
+    LIBRARIES -lgcc_s ${THREADVITALS_UNWIND_LIBRARY} ${threadvitals_elf_LINK_LIBRARIES})
+endif()

@@ -1,0 +1,26 @@
+// Any text as a pool's URL.
+
+#include <stdexcept>
+
+#include <threadvitals/pool_options.hpp>
+
+#include "fuzz/harness.hpp"
+#include "pool/validation.hpp"
+
+namespace threadvitals::fuzz {
+
+void pool_url(std::string_view input) {
+  PoolOptions options;
+  try {
+    options = PoolOptions::parse(input);
+  } catch (const std::invalid_argument& error) {
+    const std::string_view message = error.what();
+    require(message.find('=') != std::string_view::npos, "a refusal names the parameter");
+    require(!has_control_character(message), "a refusal can be printed");
+    return;
+  }
+  // It throws, which is a finding, unless a pool can be made from what was accepted.
+  pool::validated(options);
+}
+
+}  // namespace threadvitals::fuzz
