@@ -160,7 +160,8 @@ class LedgerSource final : public PoolSource {
   /// Gives each pool a track, and a name that no other has: two may differ only in invalid bytes.
   void follow(std::vector<ledger::PoolReading>& pools) {
     const auto id_of = [](const ledger::PoolReading& pool) { return pool.counts.id; };
-    pools.erase(std::ranges::unique(pools, {}, id_of).begin(), pools.end());
+    const auto same_id = [&](const auto& a, const auto& b) { return id_of(a) == id_of(b); };
+    pools.erase(std::unique(pools.begin(), pools.end(), same_id), pools.end());
     std::erase_if(tracks_, [&](const auto& entry) {
       const bool gone = !std::ranges::binary_search(pools, entry.first, {}, id_of);
       if (gone) names_.erase(entry.second.name());
