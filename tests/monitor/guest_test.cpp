@@ -108,7 +108,7 @@ TEST_CASE("the library exports only its API, and needs no spdlog or fmt of the h
       run({"nm", "--dynamic", "--defined-only", "--demangle", "-j", THREADVITALS_LIBRARY}).out);
   int count = 0;
   for (std::string symbol; std::getline(symbols, symbol); ++count) {
-    const bool in_api = symbol.starts_with("threadvitals::Monitor") ||
+    const bool in_api = symbol.starts_with("threadvitals_") || symbol.starts_with("threadvitals::Monitor") ||
                         symbol.starts_with("threadvitals::Dump::") ||
                         symbol.starts_with("threadvitals::dump_threads") ||
                         symbol.starts_with("threadvitals::detail::metric_source");

@@ -11,6 +11,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -23,6 +24,10 @@
 #include <threadvitals/pool_stats.hpp>
 
 namespace threadvitals {
+
+namespace detail {
+class ProbeLink;
+}
 
 struct ProbeOptions {
   /// The `pool` label, of 1 to 200 bytes.
@@ -112,7 +117,10 @@ class THREADVITALS_EXPORT PoolProbe {
   PoolStats stats() const;
 
  private:
+  friend detail::ProbeLink;
   struct State;
+  /// Its id in this process's ledger; 0 if memory is short.
+  std::uint64_t id() noexcept;
   detail::Ticket enqueue(std::string_view label);
 
   std::unique_ptr<State> state_;

@@ -10,6 +10,7 @@ add_library(
   pool_options.cpp
   pool_probe.cpp
   probe.cpp
+  probe_link.cpp
   task.cpp
   task_queue.cpp
   thread_pool.cpp

@@ -162,11 +162,11 @@ detail::Span Member::begin_call(std::string_view label, std::optional<std::uint6
   return begin(label, queued_at);
 }
 
-void Member::end_call(const detail::Span& span) noexcept {
+void Member::end_call(const detail::Span& span, bool failed) noexcept {
   if (inherited()) return;
   std::unique_lock lock(*this, std::defer_lock);
   if (task_guards_.load(std::memory_order_acquire) > 0) lock.lock();
-  end(span, false);
+  end(span, failed);
 }
 
 detail::Span Member::begin_guard(std::string_view label) noexcept {
@@ -189,6 +189,16 @@ void Member::exempt() noexcept {
   if (inherited()) return;
   const std::lock_guard lock(*this);
   if (depth_ > 0) seat_.record().exempt.set(1);
+}
+
+void Member::join() noexcept {
+  const std::lock_guard lock(*this);
+  seated();
+}
+
+void Member::leave() noexcept {
+  const std::lock_guard lock(*this);
+  if (worker_guards_ == 0 && depth_ == 0 && seat_) probe_->leave(std::exchange(seat_, {}));
 }
 
 bool Member::begin_worker() noexcept {

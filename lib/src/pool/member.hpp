@@ -28,7 +28,7 @@ class Member {
 
   /// A wrapped call. `queued_at` is set if it takes its task out of the queue.
   detail::Span begin_call(std::string_view label, std::optional<std::uint64_t> queued_at) noexcept;
-  void end_call(const detail::Span& span) noexcept;
+  void end_call(const detail::Span& span, bool failed = false) noexcept;
   bool has_worker_guard() const noexcept { return worker_guards_ > 0; }
   void note(const std::exception& error) noexcept;
 
@@ -39,6 +39,12 @@ class Member {
 
   bool begin_worker() noexcept;
   void end_worker(bool by_exception) noexcept;
+  /// Membership with no guard, which ends with the thread at the latest.
+  void join() noexcept;
+  void leave() noexcept;
+
+  /// For its own thread.
+  Probe& probe() const noexcept { return *probe_; }
 
   /// For std::unique_lock.
   void lock() noexcept;

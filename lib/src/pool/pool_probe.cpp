@@ -49,6 +49,11 @@ PoolProbe::~PoolProbe() {
   if (pool::Probe* probe = state_->latest; !probe->inherited()) probe->close();
 }
 
+std::uint64_t PoolProbe::id() noexcept {
+  const pool::Probe* probe = state_->probe();
+  return probe != nullptr ? probe->account().id() : 0;
+}
+
 detail::Ticket PoolProbe::enqueue(std::string_view label) {
   pool::Probe* probe = state_->probe();
   detail::Ticket ticket(probe != nullptr ? probe->account().id() : 0, label, 0);

@@ -1,0 +1,74 @@
+// Tickets and tasks are plain bytes in the caller's memory: C copies them at will, and runs no destructor
+// when a thread is cancelled.
+#include <cstring>
+#include <optional>
+#include <utility>
+
+#include <threadvitals/detail/probe_link.hpp>
+
+#include "pool/c_api/handle.hpp"
+#include "pool/label.hpp"
+#include "pool/member.hpp"
+
+namespace {
+
+using threadvitals::detail::ProbeLink;
+using threadvitals::detail::Span;
+
+static_assert(sizeof(Span) <= sizeof(threadvitals_task) && std::is_trivially_copyable_v<Span>);
+
+Span span_in(const threadvitals_task* task) {
+  Span span;
+  if (task != nullptr) std::memcpy(static_cast<void*>(&span), task, sizeof span);
+  return span;
+}
+
+void keep_span(threadvitals_task* task, const Span& span) { std::memcpy(task, &span, sizeof span); }
+
+void end_c_task(threadvitals_task* task, bool failed) {
+  const Span span = span_in(task);
+  if (span.member == nullptr) return;
+  keep_span(task, {});
+  span.member->end_call(span, failed);
+}
+
+}  // namespace
+
+threadvitals_ticket threadvitals_task_queue(threadvitals_probe* probe) {
+  if (probe == nullptr) return {};
+  const std::uint64_t id = ProbeLink(*probe).id();
+  auto* member = threadvitals::pool::Member::of(id);
+  return member != nullptr ? threadvitals_ticket{{id, member->probe().count_queued()}}
+                           : threadvitals_ticket{};
+}
+
+void threadvitals_task_drop(threadvitals_ticket* ticket) {
+  if (ticket == nullptr || ticket->opaque[0] == 0) return;
+  if (const auto probe = threadvitals::pool::Probe::find(std::exchange(ticket->opaque[0], 0))) {
+    probe->account().record().dropped.add();
+  }
+}
+
+void threadvitals_task_begin(threadvitals_task* task, threadvitals_probe* probe, threadvitals_ticket* ticket,
+                             const char* label) {
+  const std::uint64_t id = probe != nullptr && task != nullptr ? ProbeLink(*probe).id() : 0;
+  auto* member = id != 0 ? threadvitals::pool::Member::of(id) : nullptr;
+  std::optional<std::uint64_t> queued_at;
+  if (member != nullptr && ticket != nullptr && ticket->opaque[0] == id) {
+    queued_at = std::exchange(*ticket, {}).opaque[1];
+  } else if (ticket != nullptr) {
+    // It may be another pool's, which handed the job over, and must not stay queued there for ever.
+    threadvitals_task_drop(ticket);
+  }
+  if (task == nullptr) return;
+  const threadvitals::pool::FittedLabel fitted(label != nullptr ? label : "");
+  keep_span(task, member != nullptr ? member->begin_call(fitted.text(), queued_at) : Span{});
+}
+
+void threadvitals_task_end(threadvitals_task* task) { end_c_task(task, false); }
+
+void threadvitals_task_fail(threadvitals_task* task) { end_c_task(task, true); }
+
+void threadvitals_task_long_lived(threadvitals_task* task) {
+  if (const Span span = span_in(task); span.member != nullptr) span.member->exempt();
+}
