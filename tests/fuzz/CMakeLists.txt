@@ -14,7 +14,7 @@ target_link_libraries(fuzz_harnesses PRIVATE threadvitals_render threadvitals_co
 # unit, whatever the project's compiler is, with only the files of lib/src that it needs: FILES, and the
 # COMPONENTS less the files that match EXCEPT.
 function(threadvitals_fuzzer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCEPT" "FILES;COMPONENTS;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCEPT" "FILES;COMPONENTS;OPTIONS")
   target_sources(fuzz_harnesses PRIVATE ${name}.cpp)
 
   set(files ${arg_FILES})
@@ -39,7 +39,7 @@ function(threadvitals_fuzzer name)
     COMMAND ${THREADVITALS_CLANG} -std=c++20 -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS
             "-DTHREADVITALS_VERSION=\"${PROJECT_VERSION}\""
             -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all "-I$<JOIN:${folders},;-I>" -MD -MF
-            ${unit}.d ${unit} -o ${program} ${arg_LIBRARIES}
+            ${unit}.d ${unit} -o ${program} ${arg_OPTIONS}
     DEPENDS ${unit}
     DEPFILE ${unit}.d
     COMMENT "Building the fuzzer ${name}"
@@ -59,7 +59,9 @@ threadvitals_fuzzer(
   ledger_bytes
   FILES model/spelling.cpp render/printable.cpp snapshot/pool_ledger.cpp snapshot/pool_roll_call.cpp
         snapshot/pool_source.cpp snapshot/pool_values.cpp
-  COMPONENTS ledger proc)
+  COMPONENTS ledger proc
+  # Tracing every comparison would take most of the time in a pass over a ring.
+  OPTIONS -fno-sanitize-coverage=trace-cmp)
 threadvitals_fuzzer(incident COMPONENTS model render EXCEPT metrics)
 if(THREADVITALS_UNWIND_LIBRARY)
   threadvitals_fuzzer(
@@ -67,5 +69,5 @@ if(THREADVITALS_UNWIND_LIBRARY)
     FILES proc/file.cpp proc/maps.cpp
     COMPONENTS stack
     EXCEPT "signal_|_interrupter|_wait"
-    LIBRARIES -lgcc_s ${THREADVITALS_UNWIND_LIBRARY} ${threadvitals_elf_LINK_LIBRARIES})
+    OPTIONS -lgcc_s ${THREADVITALS_UNWIND_LIBRARY} ${threadvitals_elf_LINK_LIBRARIES})
 endif()

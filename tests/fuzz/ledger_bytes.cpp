@@ -19,6 +19,8 @@ namespace {
 template <class Ring, class Event>
 void post_to(Ring& ring, const Event& event) {
   const std::vector<ledger::Word> words = ledger::encode(event);
+  // Zeroes would be read as so many empty records, which is slow and finds nothing.
+  std::fill(std::begin(ring.words), std::end(ring.words), ledger::Word{ledger::none});
   ring.words[0].set(words.size());
   std::copy(words.begin(), words.end(), ring.words + 1);
   ring.end.set(1 + words.size());
