@@ -47,6 +47,8 @@ class StandardErrorSink final : public spdlog::sinks::base_sink<spdlog::details:
   void flush_() override {}
 };
 
+}  // namespace
+
 /// Where lines end up. Only the lane's thread uses it, and may outlive the log to do so.
 class LogOutlet {
  public:
@@ -82,8 +84,6 @@ class LogOutlet {
   LogOptions options_;
   spdlog::logger logger_;
 };
-
-}  // namespace
 
 LogLevel log_level_named(std::string_view name) {
   if (name == "debug") return LogLevel::debug;
