@@ -1,0 +1,16 @@
+threadvitals_test(
+  pool
+  SOURCES admission_test.cpp
+          death_test.cpp
+          faults.cpp
+          guest_test.cpp
+          life_cycle_test.cpp
+          options_test.cpp
+          probe_test.cpp
+          stress_test.cpp
+          task_test.cpp
+  LIBRARIES threadvitals::core ${CMAKE_DL_LIBS})
+
+if(NOT THREADVITALS_CORE_ONLY)
+  threadvitals_test(jdk_traces SOURCES jdk_traces_test.cpp LIBRARIES threadvitals::core nlohmann_json::nlohmann_json)
+endif()

@@ -1,0 +1,62 @@
+// What the tests of pools share.
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <chrono>
+#include <future>
+#include <string>
+
+#include <threadvitals/pool_probe.hpp>
+#include <threadvitals/thread_pool.hpp>
+
+#include "support/contains.hpp"
+#include "support/eventually.hpp"
+#include "support/gate.hpp"
+
+namespace tv = threadvitals;
+using namespace std::chrono_literals;
+using tv::test::eventually;
+using tv::test::Gate;
+
+/// Keeps deaths off standard error.
+inline tv::PoolOptions quiet(tv::PoolOptions options) {
+  options.on_worker_death = [](const tv::WorkerDeath&) {};
+  return options;
+}
+
+inline tv::PoolOptions with(tv::Rejection policy, tv::PoolOptions options) {
+  options.rejection = policy;
+  return options;
+}
+
+inline tv::PoolStats drained(tv::ThreadPool& pool) {
+  pool.shutdown();
+  REQUIRE(pool.await_termination(2min));
+  return pool.stats();
+}
+
+/// The message of the exception that it throws; empty if none.
+template <class Exception, class Function>
+std::string message_of(Function function) {
+  try {
+    function();
+  } catch (const Exception& error) {
+    return error.what();
+  }
+  return {};
+}
+
+template <class Result>
+bool is_broken(std::future<Result>& future) {
+  return message_of<std::future_error>([&] { future.get(); }) ==
+         std::future_error(std::future_errc::broken_promise).what();
+}
+
+/// ThreadSanitizer loses track of a thread that is cancelled in a blocking call, or that ends by a raw system
+/// call; AddressSanitizer, of the stack frames that cancellation unwinds.
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+inline constexpr bool sanitized = true;
+#else
+inline constexpr bool sanitized = false;
+#endif
