@@ -35,36 +35,43 @@ std::function<double()> tiny(int producers, auto... arguments) {
 
 void tiny_tasks(Jdk& jdk) {
   std::printf("Tiny tasks, millions a second; our queue and the JDK's hold %zu\n\n", default_capacity);
-  std::puts("| Producers/workers | ThreadPool | Asio | oneTBB | moodycamel | JDK | To the faster of Asio, oneTBB |");
+  std::puts(
+      "| Producers/workers | ThreadPool | Asio | oneTBB | moodycamel | JDK | To the faster of Asio, oneTBB "
+      "|");
   std::puts("|---|---|---|---|---|---|---|");
   for (const auto& [producers, workers] : {std::pair{1, 2}, {2, 2}, {4, 16}, {1, 200}}) {
-    const std::string request =
-        "tiny " + std::to_string(producers) + ' ' + std::to_string(workers) + ' ' + std::to_string(default_capacity);
-    const auto rates = interleaved({tiny<OurPool>(producers, workers), tiny<AsioPool>(producers, workers),
-                                    tiny<TbbPool>(producers, workers), tiny<MoodycamelPool>(producers, workers),
-                                    [&] { return jdk.run(request) / 1e6; }});
-    std::printf("| %d/%d | %.1f | %.2f | %.2f | %.2f | %.2f | %.1fx |\n", producers, workers, rates[0], rates[1],
-                rates[2], rates[3], rates[4], rates[0] / std::max(rates[1], rates[2]));
+    const std::string request = "tiny " + std::to_string(producers) + ' ' + std::to_string(workers) + ' ' +
+                                std::to_string(default_capacity);
+    const auto rates =
+        interleaved({tiny<OurPool>(producers, workers), tiny<AsioPool>(producers, workers),
+                     tiny<TbbPool>(producers, workers), tiny<MoodycamelPool>(producers, workers),
+                     [&] { return jdk.run(request) / 1e6; }});
+    std::printf("| %d/%d | %.1f | %.2f | %.2f | %.2f | %.2f | %.1fx |\n", producers, workers, rates[0],
+                rates[1], rates[2], rates[3], rates[4], rates[0] / std::max(rates[1], rates[2]));
   }
 }
 
 void unbounded_queue() {
   std::puts("\n| Unbounded queue | ThreadPool | Asio | Ratio |\n|---|---|---|---|");
   for (const auto& [producers, workers] : {std::pair{1, 2}, {4, 16}}) {
-    const auto rates = interleaved({tiny<OurPool>(producers, workers, tv::unbounded), tiny<AsioPool>(producers, workers)});
-    std::printf("| %d/%d | %.1f | %.2f | %.1fx |\n", producers, workers, rates[0], rates[1], rates[0] / rates[1]);
+    const auto rates =
+        interleaved({tiny<OurPool>(producers, workers, tv::unbounded), tiny<AsioPool>(producers, workers)});
+    std::printf("| %d/%d | %.1f | %.2f | %.1fx |\n", producers, workers, rates[0], rates[1],
+                rates[0] / rates[1]);
   }
 }
 
 void bursts_of_tasks(Jdk& jdk) {
   std::puts("\n| Bursts of 32 | ThreadPool | JDK | Ratio |\n|---|---|---|---|");
-  for (const auto& options : {tv::PoolOptions::cached("handoff", 0, 200, 0), tv::PoolOptions::eager("eager", 1, 200, 1024)}) {
+  for (const auto& options :
+       {tv::PoolOptions::cached("handoff", 0, 200, 0), tv::PoolOptions::eager("eager", 1, 200, 1024)}) {
     const auto ours = [&] {
       tv::ThreadPool pool(options);
       return bursts(pool) / 1e6;
     };
     const auto rates = interleaved({ours, [&] { return jdk.run(options.name) / 1e6; }});
-    std::printf("| %s | %.2f | %.2f | %.1fx |\n", options.name.c_str(), rates[0], rates[1], rates[0] / rates[1]);
+    std::printf("| %s | %.2f | %.2f | %.1fx |\n", options.name.c_str(), rates[0], rates[1],
+                rates[0] / rates[1]);
   }
 }
 
@@ -76,12 +83,14 @@ void idle_pool() {
   const auto results = interleaved({[&] { return (last = latency(ours)).median_seconds * 1e6; }, cpu,
                                     [&] { return (last = latency(asio)).median_seconds * 1e6; }, cpu});
   std::puts("\n| Idle pool, µs | ThreadPool | Asio | Ratio |\n|---|---|---|---|");
-  std::printf("| Submit to start, p50 | %.1f | %.1f | %.2fx |\n", results[0], results[2], results[0] / results[2]);
+  std::printf("| Submit to start, p50 | %.1f | %.1f | %.2fx |\n", results[0], results[2],
+              results[0] / results[2]);
   std::printf("| CPU per task | %.1f | %.1f | %.2fx |\n", results[1], results[3], results[1] / results[3]);
 
   const double before = process_cpu_seconds();
   std::this_thread::sleep_for(std::chrono::seconds(1));
-  std::printf("\nCPU of this whole process in an idle second: %.0f µs\n", (process_cpu_seconds() - before) * 1e6);
+  std::printf("\nCPU of this whole process in an idle second: %.0f µs\n",
+              (process_cpu_seconds() - before) * 1e6);
 }
 
 }  // namespace

@@ -46,8 +46,9 @@ struct ByHand {
     completed.Increment();
   }
 
-  const prometheus::Histogram::BucketBoundaries bounds{1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3,
-      5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 25, 50, 100};
+  const prometheus::Histogram::BucketBoundaries bounds{1e-5, 2.5e-5, 5e-5,  1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3,
+                                                       5e-3, 0.01,   0.025, 0.05, 0.1,    0.25, 0.5,  1,
+                                                       2.5,  5,      10,    25,   50,     100};
   prometheus::Counter completed;
   prometheus::Gauge active;
   prometheus::Histogram wait{bounds};
@@ -63,10 +64,12 @@ int main() {
   std::puts("| Threads | wrap | wrap with a label | task guard | prometheus-cpp | wrap to prometheus-cpp |");
   std::puts("|---|---|---|---|---|---|");
   for (const int threads : {1, 2, 16}) {
-    const auto costs = tv::bench::interleaved({cost(threads, [&] { probe.wrap([] {})(); }),
-                                               cost(threads, [&] { probe.wrap("price cart", [] {})(); }),
-                                               cost(threads, [&] { const auto running = probe.task("price cart"); }),
-                                               cost(threads, [&] { by_hand(); })});
-    std::printf("| %d | %.0f | %.0f | %.0f | %.0f | %.2f |\n", threads, costs[0], costs[1], costs[2], costs[3], costs[0] / costs[3]);
+    const auto costs =
+        tv::bench::interleaved({cost(threads, [&] { probe.wrap([] {})(); }),
+                                cost(threads, [&] { probe.wrap("price cart", [] {})(); }),
+                                cost(threads, [&] { const auto running = probe.task("price cart"); }),
+                                cost(threads, [&] { by_hand(); })});
+    std::printf("| %d | %.0f | %.0f | %.0f | %.0f | %.2f |\n", threads, costs[0], costs[1], costs[2],
+                costs[3], costs[0] / costs[3]);
   }
 }

@@ -1,6 +1,7 @@
 // The work that every pool is given. `Pool` has `execute(function)`.
 #pragma once
 
+#include <semaphore.h>
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -8,7 +9,6 @@
 #include <cstdint>
 #include <ctime>
 #include <latch>
-#include <semaphore.h>
 #include <thread>
 #include <vector>
 

@@ -96,7 +96,7 @@ class THREADVITALS_EXPORT PoolProbe {
   /// another is counted, but is no second active worker.
   template <class Function>
   [[nodiscard]] detail::Wrapped<std::decay_t<Function>> wrap(std::string_view label, Function&& function) {
-    return {enqueue(label), std::forward<Function>(function)};
+    return {[&] { return enqueue(label); }, std::forward<Function>(function)};
   }
   template <class Function>
   [[nodiscard]] detail::Wrapped<std::decay_t<Function>> wrap(Function&& function) {

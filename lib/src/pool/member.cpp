@@ -7,7 +7,6 @@
 
 #include "pool/backoff.hpp"
 #include "pool/label.hpp"
-#include "pool/thread_exit.hpp"
 
 namespace threadvitals::pool {
 namespace {
@@ -20,7 +19,6 @@ namespace {
 Member::Member(std::shared_ptr<Probe> probe)
     : probe_id_(probe->account().id()),
       generation_(ledger::Region::generation()),
-      thread_(::pthread_self()),
       clock_(probe->account().clock()),
       probe_(std::move(probe)) {}
 
@@ -93,34 +91,34 @@ inline bool Member::seated() noexcept try {
   return false;
 }
 
-inline detail::Span Member::begin(std::string_view label, std::optional<std::uint64_t> queued_at) noexcept {
+[[gnu::always_inline]] inline void Member::begin(detail::Span& span, std::string_view label,
+                                                 const std::uint64_t* queued_at) noexcept {
   if (!seated()) {
     // The task runs unseen, and must not stay queued for ever.
-    if (queued_at) probe_->account().record().dropped.add();
-    return {};
+    if (queued_at != nullptr) probe_->account().record().dropped.add();
+    return;
   }
-  const detail::Span span{this, clock_.now(), std::uncaught_exceptions(), thread_is_exiting(), depth_++ == 0};
+  span = {this, clock_.now(), unwinding_.exceptions(), unwinding_.exiting(), depth_++ == 0};
   if (span.outermost) {
-    seat_.begin(label, span.started_at, queued_at.has_value());
+    seat_.begin(label, span.started_at, queued_at != nullptr);
     failure_.reset();
   } else {
-    (queued_at ? seat_.record().nested_queued : seat_.record().nested_direct).bump();
+    (queued_at != nullptr ? seat_.record().nested_queued : seat_.record().nested_direct).bump();
   }
-  if (queued_at) seat_.observe_wait(*queued_at, span.started_at);
-  return span;
+  if (queued_at != nullptr) seat_.observe_wait(*queued_at, span.started_at);
 }
 
-inline void Member::end(const detail::Span& span, bool failed) noexcept {
+[[gnu::always_inline]] inline void Member::end(const detail::Span& span, bool failed) noexcept {
   // A death has counted it already.
   if (depth_ == 0) return;
-  const bool exiting =
-      thread_is_exiting() && !span.exiting && ::pthread_equal(thread_, ::pthread_self()) != 0;
+  const bool at_home = unwinding_.is_own();
+  const bool exiting = at_home && unwinding_.exiting() && !span.exiting;
   if (exiting && depth_ == 1) {
     die(ledger::DeathCause::thread_exit);
     return;
   }
   const std::uint64_t now = clock_.now();
-  const bool thrown = std::uncaught_exceptions() > span.exceptions;
+  const bool thrown = (at_home ? unwinding_.exceptions() : std::uncaught_exceptions()) > span.exceptions;
   if (thrown && worker_guards_ > 0) remember_failure(now);
   if (failed || thrown || exiting) probe_->account().record().failed.add();
   seat_.observe_run(span.started_at, now);
@@ -156,10 +154,10 @@ void Member::die(ledger::DeathCause cause) noexcept {
   report.send({}, false);
 }
 
-detail::Span Member::begin_call(std::string_view label, std::optional<std::uint64_t> queued_at) noexcept {
+void Member::begin_call(detail::Span& span, std::string_view label, const std::uint64_t* queued_at) noexcept {
   std::unique_lock lock(*this, std::defer_lock);
   if (task_guards_.load(std::memory_order_acquire) > 0) lock.lock();
-  return begin(label, queued_at);
+  begin(span, label, queued_at);
 }
 
 void Member::end_call(const detail::Span& span, bool failed) noexcept {
@@ -169,12 +167,11 @@ void Member::end_call(const detail::Span& span, bool failed) noexcept {
   end(span, failed);
 }
 
-detail::Span Member::begin_guard(std::string_view label) noexcept {
+void Member::begin_guard(detail::Span& span, std::string_view label) noexcept {
   const std::lock_guard lock(*this);
-  const detail::Span span = begin(FittedLabel(label).text(), std::nullopt);
-  if (span.member != nullptr)
-    task_guards_.store(task_guards_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-  return span;
+  begin(span, FittedLabel(label).text(), nullptr);
+  if (span.member == nullptr) return;
+  task_guards_.store(task_guards_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
 }
 
 void Member::end_guard(const detail::Span& span, bool failed) noexcept {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <pthread.h>
-
 #include <atomic>
 #include <cstdint>
 #include <exception>
@@ -14,6 +12,7 @@
 #include "ledger/seat.hpp"
 #include "pool/death_report.hpp"
 #include "pool/probe.hpp"
+#include "pool/unwinding.hpp"
 
 namespace threadvitals::pool {
 
@@ -26,14 +25,14 @@ class Member {
   /// The calling thread's, made on first use. Null if the probe is gone or memory is short.
   static Member* of(std::uint64_t probe) noexcept;
 
-  /// A wrapped call. `queued_at` is set if it takes its task out of the queue.
-  detail::Span begin_call(std::string_view label, std::optional<std::uint64_t> queued_at) noexcept;
+  /// A wrapped call. `queued_at` is null unless it takes its task out of the queue.
+  void begin_call(detail::Span& span, std::string_view label, const std::uint64_t* queued_at) noexcept;
   void end_call(const detail::Span& span, bool failed = false) noexcept;
   bool has_worker_guard() const noexcept { return worker_guards_ > 0; }
   void note(const std::exception& error) noexcept;
 
   /// Either `end_` may delete this.
-  detail::Span begin_guard(std::string_view label) noexcept;
+  void begin_guard(detail::Span& span, std::string_view label) noexcept;
   void end_guard(const detail::Span& span, bool failed) noexcept;
   void exempt() noexcept;
 
@@ -57,7 +56,7 @@ class Member {
 
   bool inherited() const noexcept { return generation_ != ledger::Region::generation(); }
   bool seated() noexcept;
-  detail::Span begin(std::string_view label, std::optional<std::uint64_t> queued_at) noexcept;
+  void begin(detail::Span& span, std::string_view label, const std::uint64_t* queued_at) noexcept;
   void end(const detail::Span& span, bool failed) noexcept;
   void remember_failure(std::uint64_t now) noexcept;
   void die(ledger::DeathCause cause) noexcept;
@@ -67,7 +66,7 @@ class Member {
 
   const std::uint64_t probe_id_;
   const std::uint64_t generation_;
-  const pthread_t thread_;
+  const Unwinding unwinding_;
   const ledger::Clock clock_;
   /// Null once disowned.
   std::shared_ptr<Probe> probe_;

@@ -6,7 +6,7 @@
 #include "pool/member.hpp"
 #include "pool/probe.hpp"
 #include "pool/stats.hpp"
-#include "pool/thread_exit.hpp"
+#include "pool/unwinding.hpp"
 #include "pool/validation.hpp"
 
 namespace threadvitals {
@@ -63,7 +63,7 @@ detail::Ticket PoolProbe::enqueue(std::string_view label) {
 
 PoolProbe::TaskGuard PoolProbe::task(std::string_view label) noexcept {
   TaskGuard guard;
-  if (pool::Member* member = state_->member()) guard.span_ = member->begin_guard(label);
+  if (pool::Member* member = state_->member()) member->begin_guard(guard.span_, label);
   return guard;
 }
 
@@ -127,7 +127,7 @@ PoolProbe::WorkerGuard::~WorkerGuard() { end(); }
 
 void PoolProbe::WorkerGuard::end() noexcept {
   if (member_ != nullptr) {
-    member_->end_worker(std::uncaught_exceptions() > exceptions_ && !pool::thread_is_exiting());
+    member_->end_worker(std::uncaught_exceptions() > exceptions_ && !pool::Unwinding().exiting());
   }
 }
 

@@ -13,18 +13,11 @@ struct Ticket::SharedPlace {
   std::atomic<bool> taken{false};
 };
 
-Ticket::Ticket(std::uint64_t probe, std::string_view label, std::uint64_t queued_at)
-    : probe_(probe), queued_at_(queued_at) {
-  if (label.empty()) return;
+void Ticket::set_label(std::string_view label) {
   const pool::FittedLabel fitted(label);
   const std::size_t size = fitted.text().size();
   char* text = size > sizeof label_.text ? (label_.spilled = new char[size]) : label_.text;
   label_.size = static_cast<std::uint32_t>(fitted.text().copy(text, size));
-}
-
-void Ticket::enqueue(std::uint64_t now) noexcept {
-  queued_at_ = now;
-  place_.store(waiting, std::memory_order_relaxed);
 }
 
 // Delegating means that the destructor frees the label if the allocation below throws.
@@ -49,14 +42,8 @@ Ticket& Ticket::operator=(Ticket other) noexcept {
   return *this;
 }
 
-std::string_view Ticket::label() const noexcept {
-  return {label_.size > sizeof label_.text ? label_.spilled : label_.text, label_.size};
-}
-
-bool Ticket::use() const noexcept {
-  std::uintptr_t place = waiting;
-  if (place_.compare_exchange_strong(place, used)) return true;
-  return place != used && !reinterpret_cast<SharedPlace*>(place)->taken.exchange(true);
+bool Ticket::use_shared(std::uintptr_t place) noexcept {
+  return !reinterpret_cast<SharedPlace*>(place)->taken.exchange(true);
 }
 
 void Ticket::release() noexcept {
@@ -74,7 +61,7 @@ Call::Call(const Ticket& ticket) noexcept {
   // With no member the ticket stays unused, and so counts as dropped in the end.
   pool::Member* member = pool::Member::of(ticket.probe_);
   if (member == nullptr) return;
-  span_ = member->begin_call(ticket.label(), ticket.use() ? std::optional(ticket.queued_at_) : std::nullopt);
+  member->begin_call(span_, ticket.label(), ticket.use() ? &ticket.queued_at_ : nullptr);
   guarded_ = span_.member != nullptr && member->has_worker_guard();
 }
 

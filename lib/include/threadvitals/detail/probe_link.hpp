@@ -20,7 +20,7 @@ class THREADVITALS_EXPORT ProbeLink {
   /// As `PoolProbe::wrap`.
   template <class Function>
   [[nodiscard]] Wrapped<std::decay_t<Function>> wrap(std::string_view label, Function&& function) const {
-    return {enqueue(label), std::forward<Function>(function)};
+    return {[&] { return enqueue(label); }, std::forward<Function>(function)};
   }
 
   /// For pools that announce a thread's coming and going in two callbacks, with no scope for a guard.

@@ -34,7 +34,10 @@ struct Span {
 /// and allocates only when it is copied or has a label of more than 40 bytes.
 class THREADVITALS_EXPORT Ticket {
  public:
-  Ticket(std::uint64_t probe, std::string_view label, std::uint64_t queued_at);
+  Ticket(std::uint64_t probe, std::string_view label, std::uint64_t queued_at)
+      : probe_(probe), queued_at_(queued_at) {
+    if (!label.empty()) set_label(label);
+  }
   Ticket(const Ticket& other);
   Ticket(Ticket&& other) noexcept
       : probe_(other.probe_), queued_at_(other.queued_at_), label_(std::exchange(other.label_, {})) {
@@ -43,7 +46,10 @@ class THREADVITALS_EXPORT Ticket {
   }
   Ticket& operator=(Ticket other) noexcept;
   /// Makes it a waiting task, once the probe has counted one.
-  void enqueue(std::uint64_t now) noexcept;
+  void enqueue(std::uint64_t now) noexcept {
+    queued_at_ = now;
+    place_.store(waiting, std::memory_order_relaxed);
+  }
   ~Ticket() {
     if (place_.load(std::memory_order_relaxed) != used || label_.size > sizeof label_.text) release();
   }
@@ -62,9 +68,16 @@ class THREADVITALS_EXPORT Ticket {
   static constexpr std::uintptr_t used = 0;
   static constexpr std::uintptr_t waiting = 1;
 
-  std::string_view label() const noexcept;
+  void set_label(std::string_view label);
+  std::string_view label() const noexcept {
+    return {label_.size > sizeof label_.text ? label_.spilled : label_.text, label_.size};
+  }
   /// True for the one call, among all copies, that takes the task out of the queue.
-  bool use() const noexcept;
+  bool use() const noexcept {
+    std::uintptr_t place = waiting;
+    return place_.compare_exchange_strong(place, used) || (place != used && use_shared(place));
+  }
+  static bool use_shared(std::uintptr_t place) noexcept;
   void release() noexcept;
 
   std::uint64_t probe_;
@@ -93,9 +106,10 @@ class THREADVITALS_EXPORT Call {
 template <class Function>
 class Wrapped {
  public:
-  template <class Argument>
-  Wrapped(Ticket&& ticket, Argument&& function)
-      : ticket_(std::move(ticket)), function_(std::forward<Argument>(function)) {}
+  /// `enqueue` makes the ticket in place: moving a fresh one would cost as much as reading the clock.
+  template <class Enqueue, class Argument>
+  Wrapped(Enqueue enqueue, Argument&& function)
+      : ticket_(enqueue()), function_(std::forward<Argument>(function)) {}
 
   template <class... Arguments>
   std::invoke_result_t<Function&, Arguments...> operator()(Arguments&&... arguments) {

@@ -62,7 +62,9 @@ void threadvitals_task_begin(threadvitals_task* task, threadvitals_probe* probe,
   }
   if (task == nullptr) return;
   const threadvitals::pool::FittedLabel fitted(label != nullptr ? label : "");
-  keep_span(task, member != nullptr ? member->begin_call(fitted.text(), queued_at) : Span{});
+  Span span;
+  if (member != nullptr) member->begin_call(span, fitted.text(), queued_at ? &*queued_at : nullptr);
+  keep_span(task, span);
 }
 
 void threadvitals_task_end(threadvitals_task* task) { end_c_task(task, false); }
