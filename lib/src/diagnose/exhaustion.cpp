@@ -86,9 +86,21 @@ std::string ledger_verdict(const model::Pool& pool) {
          model::duration_text(oldest->seconds);
 }
 
+/// A group's lanes may be free while one key has no room, so the key comes first.
+std::string full_key_text(const model::Pool& pool) {
+  if (!pool.group || pool.group->deepest_keys.empty()) return {};
+  const model::Key& key = pool.group->deepest_keys.front();
+  const bool full = pool.group->key_capacity && key.queued >= *pool.group->key_capacity;
+  return (full ? "key \"" + key.name + "\" is full" : "its deepest key is \"" + key.name + '"') +
+         (key.halted_seconds ? " and halted" : "") + ", with " + model::count_text(key.queued, "message") +
+         "; ";
+}
+
 }  // namespace
 
 bool is_exhausted(const model::Pool& pool) {
+  // Brief waits for room are how a group slows its source down.
+  if (pool.group) return pool.group->stalled_producers > 0;
   if (pool.state != model::PoolState::running || pool.can_grow || !pool.queue_capacity) return false;
   if (pool.threads == 0 || pool.active < pool.threads || pool.queued < *pool.queue_capacity) return false;
   // A hand-off pool is full whenever its workers are busy, which alone is no fault.
@@ -108,7 +120,7 @@ model::Finding exhaustion(const model::Snapshot& snapshot, const model::Pool& po
                       " was exhausted by a short burst that had drained by the time of the dump; it had " +
                       ledger_verdict(pool);
   } else {
-    finding.summary = "Pool " + pool.name + " is exhausted: " +
+    finding.summary = "Pool " + pool.name + " is exhausted: " + full_key_text(*now) +
                       (workers.empty() ? ledger_verdict(pool) : stack_verdict(snapshot, workers));
   }
   return finding;

@@ -5,7 +5,7 @@ namespace threadvitals::diagnose {
 std::vector<model::Finding> findings(const model::Snapshot& snapshot) {
   std::vector<model::Finding> all = deadlocks(snapshot);
   for (model::Finding& finding : abandoned_locks(snapshot)) all.push_back(std::move(finding));
-  for (const auto check : {starvation, stuck_tasks}) {
+  for (const auto check : {starvation, halted_keys, stuck_tasks}) {
     for (const model::Pool& pool : snapshot.pools) {
       if (auto finding = check(snapshot, pool)) all.push_back(std::move(*finding));
     }

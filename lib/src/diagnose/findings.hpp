@@ -31,6 +31,9 @@ bool is_stuck(const model::Pool& pool, const model::Worker& worker);
 /// One for all the pool's tasks that are past `stuck_after`.
 std::optional<model::Finding> stuck_tasks(const model::Snapshot& snapshot, const model::Pool& pool);
 
+/// One for all the keys of a group that a failure has stopped.
+std::optional<model::Finding> halted_keys(const model::Snapshot& snapshot, const model::Pool& pool);
+
 /// Whether the pool has no room for one more task, and has shown that it is sent more than it takes.
 bool is_exhausted(const model::Pool& pool);
 /// Why a pool is exhausted. `pool` is as of the rejection, which may be earlier than the snapshot.

@@ -29,6 +29,7 @@ Account::Account(const Terms& terms)
       generation_(Region::generation()),
       id_(region_.new_pool_id()),
       record_(region_.take_pool()),
+      key_table_(terms.kind == PoolKind::group ? region_.take_key_table() : nullptr),
       name_(region_.take_name(terms.name)),
       last_link_(&record_->first_worker) {
   record_->kind.set(static_cast<std::uint64_t>(terms.kind));
@@ -39,6 +40,8 @@ Account::Account(const Terms& terms)
   record_->stuck_after_ns.set(terms.stuck_after.count());
   record_->exhausted_after_ns.set(terms.exhausted_after.count());
   record_->reported_queue.set(none);
+  record_->group.key_capacity.set(terms.key_capacity);
+  if (key_table_) record_->group.key_table.set(region_.link_to(key_table_.get()));
   record_->name.set(name_);
   record_->id.set(id_);
 }

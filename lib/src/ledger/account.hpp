@@ -30,6 +30,8 @@ class Account {
     bool eager = false;
     std::chrono::nanoseconds stuck_after{};
     std::chrono::nanoseconds exhausted_after{};
+    /// Of a group.
+    std::uint64_t key_capacity = none;
   };
 
   explicit Account(const Terms& terms);
@@ -45,6 +47,8 @@ class Account {
   std::uint64_t id() const noexcept { return id_; }
   const std::string& name() const noexcept { return name_; }
   PoolRecord& record() const noexcept { return *record_; }
+  /// Only a group has one.
+  KeyTable& key_table() const noexcept { return *key_table_; }
   const Clock& clock() const noexcept { return clock_; }
   void count_rejection(RejectReason reason) const noexcept {
     record_->rejected[static_cast<std::size_t>(reason)].add();
@@ -80,7 +84,7 @@ class Account {
 
  private:
   struct GiveBack {
-    void operator()(PoolRecord* record) const noexcept { Region::instance().give_back(record); }
+    void operator()(auto* record) const noexcept { Region::instance().give_back(record); }
   };
 
   std::vector<WorkerRecord> copy_seats() const;
@@ -92,6 +96,7 @@ class Account {
   const std::uint64_t generation_;
   const std::uint64_t id_;
   const std::unique_ptr<PoolRecord, GiveBack> record_;
+  const std::unique_ptr<KeyTable, GiveBack> key_table_;
   const std::string name_;
   std::atomic<std::uint64_t> next_mark_{0};
   std::atomic<std::uint64_t> next_exhaustion_{0};

@@ -18,6 +18,9 @@ inline constexpr std::uint64_t format_version = 1;
 
 inline constexpr std::size_t max_pools = 4096;
 inline constexpr std::size_t max_workers = 32768;
+inline constexpr std::size_t max_key_tables = 256;
+inline constexpr std::size_t max_listed_keys = 64;
+inline constexpr std::size_t max_failure_bytes = 160;
 inline constexpr std::size_t max_label_bytes = 120;
 inline constexpr std::size_t max_name_bytes = 200;
 
@@ -25,6 +28,8 @@ inline constexpr std::array<double, 22> bucket_bounds{1e-5, 2.5e-5, 5e-5,  1e-4,
                                                       5e-3, 0.01,   0.025, 0.05, 0.1,    0.25, 0.5,  1,
                                                       2.5,  5,      10,    25,   50,     100};
 inline constexpr std::size_t bucket_count = bucket_bounds.size() + 1;
+/// Of batch sizes: up to 1, 2, 4 and so on to 4096, and the rest.
+inline constexpr std::size_t batch_bucket_count = 14;
 
 /// A limit that is not set, or a number that is not known.
 inline constexpr std::uint64_t none = ~std::uint64_t{0};
@@ -48,6 +53,8 @@ struct alignas(64) Header {
   /// Live pools and workers that found no free record.
   Word unlisted_pools;
   Word unlisted_workers;
+  /// Live groups whose keys are not listed.
+  Word unlisted_key_tables;
   /// Set if there is no memfd behind it, so that no agent can find it.
   Word is_private;
   Word exited;
@@ -104,6 +111,44 @@ struct alignas(64) Stripe {
   Word value;
 };
 
+/// One of a group's deepest or halted keys.
+struct alignas(64) KeyRecord {
+  /// Odd while the texts change.
+  Word version;
+  /// 0 if the record shows nothing.
+  Word queued;
+  Word oldest_queued_at;
+  /// 0 unless it is halted.
+  Word halted_at;
+  Text<max_label_bytes> key;
+  /// What halted it.
+  Text<max_failure_bytes> failure;
+};
+
+struct KeyTable {
+  KeyRecord keys[max_listed_keys];
+};
+
+/// An executor group's numbers, which count messages. It writes them under its lock, as they change.
+struct alignas(64) GroupRecord {
+  Word submitted;
+  Word queued;
+  Word oldest_queued_at;
+  /// Those with messages, waiting or in a handler.
+  Word keys;
+  Word in_handlers;
+  Word completed;
+  Word halted_keys;
+  /// Producers whose wait for room has grown long.
+  Word stalled_producers;
+  Word failed_batches;
+  Word key_capacity;
+  /// Its table's index plus one, or 0.
+  Word key_table;
+  Word batch_sum;
+  Word batch_counts[batch_bucket_count];
+};
+
 /// The low bits of a queue's tail are flags.
 inline constexpr unsigned position_shift = 2;
 
@@ -145,6 +190,7 @@ struct alignas(128) PoolRecord {
   Word replacements;
 
   alignas(64) QueueMarks queue_marks;
+  GroupRecord group;
 };
 
 /// Records of varying length, each led by its length in words. Positions count words, and never wrap.
@@ -163,6 +209,7 @@ struct Layout {
   EventRing<32 * 1024> deaths;
   PoolRecord pools[max_pools];
   WorkerRecord workers[max_workers];
+  KeyTable key_tables[max_key_tables];
 };
 
 }  // namespace threadvitals::ledger

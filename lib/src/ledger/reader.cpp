@@ -54,10 +54,27 @@ std::vector<WorkerRecord> Reader::seats_from(std::uint64_t link, std::vector<boo
   return seats;
 }
 
+std::vector<KeyReading> Reader::keys_from(std::uint64_t link, std::uint64_t now) const {
+  std::vector<KeyReading> keys;
+  if (link == 0 || link > max_key_tables) return keys;
+  for (std::size_t index = 0; index < max_listed_keys; ++index) {
+    const std::size_t base =
+        offsetof(Layout, key_tables) + (link - 1) * sizeof(KeyTable) + index * sizeof(KeyRecord);
+    KeyRecord copy{};
+    fetch_(base, words_of(copy));
+    // A record that changes hands while it is copied held no backlog worth showing.
+    if (copy.queued.bits > 0 && copy.version.bits % 2 == 0 && word_at(base).bits == copy.version.bits) {
+      keys.push_back(read_key(copy, now));
+    }
+  }
+  return keys;
+}
+
 std::vector<PoolReading> Reader::pools() const {
   std::vector<PoolReading> pools;
   // A seat is read once, whatever the links say.
   std::vector<bool> seen(max_workers);
+  std::size_t key_tables = 0;
   const std::size_t used = std::min(header().pools_used.bits, max_pools);
   for (std::size_t index = 0; index < used; ++index) {
     const std::size_t base = offsetof(Layout, pools) + index * sizeof(PoolRecord);
@@ -68,12 +85,17 @@ std::vector<PoolReading> Reader::pools() const {
     const std::uint64_t now = clock_.now();
     std::vector<bool> seen_before = seen;
     const std::vector<WorkerRecord> seats = seats_from(pool.first_worker.bits, seen);
+    std::vector<KeyReading> keys;
+    if (const std::uint64_t link = pool.group.key_table.bits; link != 0 && key_tables++ < max_key_tables) {
+      keys = keys_from(link, now);
+    }
     if (word_at(base).bits != id) {
       // It ended meanwhile, and its seats may be another pool's by now.
       seen = std::move(seen_before);
     } else if (PoolKind{pool.kind.bits} <= PoolKind::group &&
                PoolState{pool.state.bits} <= PoolState::terminated) {
-      pools.push_back(read_pool(pool, seats, now));
+      PoolReading& reading = pools.emplace_back(read_pool(pool, seats, now));
+      if (reading.group) reading.group->keys = std::move(keys);
     }
   }
   std::sort(pools.begin(), pools.end(),

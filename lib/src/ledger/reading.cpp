@@ -51,6 +51,19 @@ std::uint64_t age_at(const QueueMarks& queue, std::uint64_t position, std::uint6
   return ticks_between(time, now);
 }
 
+/// All but `active` count messages.
+void count_group(const GroupRecord& group, std::span<const WorkerRecord> seats, std::uint64_t now,
+                 Counts& counts) {
+  counts.active = std::count_if(seats.begin(), seats.end(), is_busy);
+  counts.threads = std::max(counts.threads, counts.active);
+  counts.queued = group.queued.bits;
+  counts.completed = group.completed.bits;
+  counts.submitted = std::max(group.submitted.bits, counts.completed);
+  if (counts.queued > 0) counts.oldest_queued_ticks = ticks_between(group.oldest_queued_at.bits, now);
+  // The age of a halted key's messages is no sign that the lanes are too few.
+  if (group.halted_keys.bits > 0) counts.exhausted_after_ns = 0;
+}
+
 void add_to(HistogramReading& total, const Histogram& part) {
   total.sum_ticks += sum_in(part.sum);
   for (std::size_t i = 0; i < bucket_count; ++i) total.counts[i] += part.counts[i].bits;
@@ -74,10 +87,14 @@ Counts count(const PoolRecord& pool, std::span<const WorkerRecord> seats, std::u
                 .replacements = pool.replacements.bits,
                 .stuck_after_ns = pool.stuck_after_ns.bits,
                 .exhausted_after_ns = pool.exhausted_after_ns.bits};
-  const std::uint64_t head =
-      counts.kind == PoolKind::probe ? count_probe(pool, seats, counts) : count_thread_pool(pool, counts);
+  if (counts.kind == PoolKind::group) {
+    count_group(pool.group, seats, now, counts);
+  } else {
+    const std::uint64_t head =
+        counts.kind == PoolKind::probe ? count_probe(pool, seats, counts) : count_thread_pool(pool, counts);
+    if (counts.queued > 0) counts.oldest_queued_ticks = age_at(pool.queue_marks, head, now);
+  }
   counts.failed = std::min(pool.failed.bits, counts.completed);
-  if (counts.queued > 0) counts.oldest_queued_ticks = age_at(pool.queue_marks, head, now);
   return counts;
 }
 
@@ -101,6 +118,18 @@ PoolReading read_pool(const PoolRecord& pool, std::span<const WorkerRecord> seat
     if (seat.occupied.bits == 0) continue;
     const WorkerReading& worker = reading.workers.emplace_back(read_worker(seat, now));
     if (worker.task) reading.busy_ticks += static_cast<double>(worker.task->ticks);
+  }
+  if (reading.counts.kind == PoolKind::group) reading.group = GroupReading{.numbers = pool.group};
+  return reading;
+}
+
+KeyReading read_key(const KeyRecord& key, std::uint64_t now) {
+  KeyReading reading{.key = key.key.get(),
+                     .queued = key.queued.bits,
+                     .oldest_queued_ticks = ticks_between(key.oldest_queued_at.bits, now)};
+  if (key.halted_at.bits != 0) {
+    reading.halted_ticks = ticks_between(key.halted_at.bits, now);
+    reading.failure = key.failure.get();
   }
   return reading;
 }

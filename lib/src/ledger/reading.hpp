@@ -55,6 +55,21 @@ struct HistogramReading {
   std::array<std::uint64_t, bucket_count> counts{};
 };
 
+struct KeyReading {
+  std::string key;
+  std::uint64_t queued = 0;
+  std::uint64_t oldest_queued_ticks = 0;
+  /// Nothing unless it is halted.
+  std::optional<std::uint64_t> halted_ticks;
+  std::string failure;
+};
+
+struct GroupReading {
+  GroupRecord numbers{};
+  /// In no order.
+  std::vector<KeyReading> keys;
+};
+
 struct PoolReading {
   std::string name;
   Counts counts;
@@ -62,6 +77,7 @@ struct PoolReading {
   double busy_ticks = 0;
   HistogramReading wait;
   HistogramReading run;
+  std::optional<GroupReading> group;
 };
 
 /// How often a reader tries for a copy that nothing changed under, before it makes do.
@@ -105,6 +121,7 @@ PoolRecord copy_pool(Fetch fetch) {
 Counts count(const PoolRecord& pool, std::span<const WorkerRecord> seats, std::uint64_t now);
 WorkerReading read_worker(const WorkerRecord& seat, std::uint64_t now);
 PoolReading read_pool(const PoolRecord& pool, std::span<const WorkerRecord> seats, std::uint64_t now);
+KeyReading read_key(const KeyRecord& key, std::uint64_t now);
 
 /// Tasks that a probe has seen start from the queue, and otherwise. Safe on a live seat.
 inline std::uint64_t started_from_queue(const WorkerRecord& seat) {

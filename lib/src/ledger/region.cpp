@@ -117,6 +117,7 @@ void Region::start_afresh_in_child() noexcept {
   new (&names_) std::set<std::string>;
   free_pools_.used = free_pools_.first = 0;
   free_workers_.used = free_workers_.first = 0;
+  free_key_tables_.used = free_key_tables_.first = 0;
   mutex_.unlock();
   errno = saved_errno;
 }
@@ -171,6 +172,18 @@ void Region::give_back(WorkerRecord* record) noexcept {
 
 std::uint64_t Region::link_to(const WorkerRecord* record) const noexcept {
   return holds(layout_->workers, record) ? record - layout_->workers + 1 : 0;
+}
+
+KeyTable* Region::take_key_table() {
+  return take(layout_->key_tables, free_key_tables_, layout_->header.unlisted_key_tables);
+}
+
+void Region::give_back(KeyTable* record) noexcept {
+  give_back(record, layout_->key_tables, free_key_tables_, layout_->header.unlisted_key_tables);
+}
+
+std::uint64_t Region::link_to(const KeyTable* record) const noexcept {
+  return holds(layout_->key_tables, record) ? record - layout_->key_tables + 1 : 0;
 }
 
 std::string Region::take_name(std::string_view wanted) {

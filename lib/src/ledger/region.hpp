@@ -34,10 +34,13 @@ class Region {
   /// Zeroed records. When the ledger is full they come from the heap, where no observer sees them.
   PoolRecord* take_pool();
   WorkerRecord* take_worker();
+  KeyTable* take_key_table();
   void give_back(PoolRecord* record) noexcept;
+  void give_back(KeyTable* record) noexcept;
   void give_back(WorkerRecord* record) noexcept;
   /// The record's index plus one, or 0 if it is on the heap.
   std::uint64_t link_to(const WorkerRecord* record) const noexcept;
+  std::uint64_t link_to(const KeyTable* record) const noexcept;
 
   std::uint64_t new_pool_id() noexcept { return ++last_pool_id_; }
   /// The name itself, or the name with the lowest free suffix.
@@ -82,6 +85,7 @@ class Region {
   std::set<std::string> names_;
   FreeList<max_pools> free_pools_;
   FreeList<max_workers> free_workers_;
+  FreeList<max_key_tables> free_key_tables_;
 };
 
 }  // namespace threadvitals::ledger

@@ -4,7 +4,8 @@ namespace threadvitals::model {
 
 std::string_view name_of(Kind kind) {
   constexpr std::array<std::string_view, all_kinds.size()> names{
-      "exhaustion", "worker_death", "stuck_task", "starvation", "deadlock", "abandoned_lock", "unclean_exit"};
+      "exhaustion", "worker_death",   "stuck_task",   "starvation",
+      "deadlock",   "abandoned_lock", "unclean_exit", "halted_key"};
   return names.at(static_cast<std::size_t>(kind));
 }
 

@@ -9,11 +9,20 @@
 namespace threadvitals::model {
 
 /// The kinds of finding and of incident.
-enum class Kind { exhaustion, worker_death, stuck_task, starvation, deadlock, abandoned_lock, unclean_exit };
+enum class Kind {
+  exhaustion,
+  worker_death,
+  stuck_task,
+  starvation,
+  deadlock,
+  abandoned_lock,
+  unclean_exit,
+  halted_key
+};
 
-inline constexpr std::array all_kinds{Kind::exhaustion,  Kind::worker_death, Kind::stuck_task,
-                                      Kind::starvation,  Kind::deadlock,     Kind::abandoned_lock,
-                                      Kind::unclean_exit};
+inline constexpr std::array all_kinds{Kind::exhaustion,   Kind::worker_death, Kind::stuck_task,
+                                      Kind::starvation,   Kind::deadlock,     Kind::abandoned_lock,
+                                      Kind::unclean_exit, Kind::halted_key};
 
 /// The public spelling, as in JSON, labels and URLs.
 std::string_view name_of(Kind kind);

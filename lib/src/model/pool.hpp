@@ -53,6 +53,38 @@ struct WorkerDeaths {
   std::uint64_t vanished = 0;
 };
 
+/// The upper bounds of the histogram of batch sizes.
+inline constexpr std::array<double, 13> batch_bounds{1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096};
+
+/// A key of an executor group that has messages waiting. Its texts are the application's bytes.
+struct Key {
+  std::string name;
+  std::uint64_t queued = 0;
+  double oldest_queued_seconds = 0;
+  /// Nothing unless it is halted.
+  std::optional<double> halted_seconds;
+  /// The exception that halted it.
+  std::string failure;
+};
+
+/// What an executor group has beyond any pool. Its pool's tasks are messages, and its workers lanes.
+struct Group {
+  /// The limit on each key's queue; nothing if unbounded.
+  std::optional<std::uint64_t> key_capacity;
+  /// Those with messages, waiting or in a handler.
+  std::uint64_t keys = 0;
+  std::uint64_t halted_keys = 0;
+  std::uint64_t in_handlers = 0;
+  /// Producers that have waited long for room, and still do.
+  std::uint64_t stalled_producers = 0;
+  std::uint64_t failed_batches = 0;
+  /// Not cumulative; the last counts what lies above every bound.
+  std::array<std::uint64_t, batch_bounds.size() + 1> batch_counts{};
+  std::uint64_t batch_sum = 0;
+  /// Up to ten halted keys and ten others, deepest first.
+  std::vector<Key> deepest_keys;
+};
+
 /// One pool at one moment.
 struct Pool {
   /// Never used again within its process, unlike the name.
@@ -92,6 +124,8 @@ struct Pool {
   DurationHistogram run;
 
   std::vector<Worker> workers;
+  /// Absent for other kinds, and in an exhaustion that the group itself reported.
+  std::optional<Group> group;
 };
 
 /// A pool that had no room for a task, as it stood then.

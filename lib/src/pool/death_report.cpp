@@ -116,6 +116,19 @@ void DeathReport::send(std::string_view thread, bool handled) const noexcept try
 } catch (const std::bad_alloc&) {
 }
 
+void report_halted_key(std::string_view group, std::string_view key, std::string_view failure) noexcept try {
+  if (claims_in(death_claims.load()) > 0) return;
+  write_error_line("key \"" + std::string(key) + "\" of group " + std::string(group) +
+                   " is halted until it is resumed, by " + std::string(failure));
+} catch (const std::bad_alloc&) {
+}
+
+void report_dropped_messages(std::string_view group, std::uint64_t messages) noexcept try {
+  write_error_line("group " + std::string(group) + " was destroyed with messages that it had not handled (" +
+                   std::to_string(messages) + "). shutdown_now() would have returned them");
+} catch (const std::bad_alloc&) {
+}
+
 void report_hook_failure(std::string_view pool, const char* hook, const std::exception_ptr& error) noexcept
     try {
   const ExceptionText text = ExceptionText::of(error);

@@ -36,6 +36,10 @@ class DeathReport {
   ledger::DeathEvent event_;
 };
 
+/// Writes to standard error, unless a `Monitor` reports it.
+void report_halted_key(std::string_view group, std::string_view key, std::string_view failure) noexcept;
+void report_dropped_messages(std::string_view group, std::uint64_t messages) noexcept;
+
 void report_hook_failure(std::string_view pool, const char* hook, const std::exception_ptr& error) noexcept;
 
 }  // namespace threadvitals::pool

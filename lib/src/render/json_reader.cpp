@@ -167,6 +167,24 @@ model::Worker parsed_worker(const Parsed& object) {
   return worker;
 }
 
+model::Group parsed_group(const Parsed& object) {
+  model::Group group{.key_capacity = optional_member<std::uint64_t>(object, "keyCapacity")};
+  load(object, "keys", group.keys);
+  load(object, "haltedKeys", group.halted_keys);
+  load(object, "inHandlers", group.in_handlers);
+  load(object, "stalledProducers", group.stalled_producers);
+  load(object, "failedBatches", group.failed_batches);
+  group.deepest_keys = list_member(object, "deepestKeys", [](const Parsed& member) {
+    model::Key key{.halted_seconds = optional_member<double>(member, "haltedSeconds")};
+    load(member, "key", key.name);
+    load(member, "queued", key.queued);
+    load(member, "oldestQueuedSeconds", key.oldest_queued_seconds);
+    load(member, "failure", key.failure);
+    return key;
+  });
+  return group;
+}
+
 model::Pool parsed_pool(const Parsed& object) {
   model::Pool pool;
   load(object, "name", pool.name);
@@ -202,6 +220,7 @@ model::Pool parsed_pool(const Parsed& object) {
   load(object, "busySeconds", pool.busy_seconds);
   load(object, "saturatedSeconds", pool.saturated_seconds);
   pool.workers = list_member(object, "workers", parsed_worker);
+  if (member_of(object, "deepestKeys") != nullptr) pool.group = parsed_group(object);
   return pool;
 }
 

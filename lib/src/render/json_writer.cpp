@@ -95,6 +95,26 @@ Document worker_document(const model::Worker& worker, model::Time now) {
   return object;
 }
 
+Document key_document(const model::Key& key) {
+  Document object{
+      {"key", key.name}, {"queued", key.queued}, {"oldestQueuedSeconds", key.oldest_queued_seconds}};
+  if (key.halted_seconds) {
+    object["haltedSeconds"] = *key.halted_seconds;
+    object["failure"] = key.failure;
+  }
+  return object;
+}
+
+void put_group(Document& object, const model::Group& group) {
+  object["keyCapacity"] = group.key_capacity ? Document(*group.key_capacity) : Document();
+  object["keys"] = group.keys;
+  object["haltedKeys"] = group.halted_keys;
+  object["inHandlers"] = group.in_handlers;
+  object["stalledProducers"] = group.stalled_producers;
+  object["failedBatches"] = group.failed_batches;
+  object["deepestKeys"] = array_from(group.deepest_keys, key_document);
+}
+
 Document pool_document(const model::Pool& pool, model::Time now, Document object = {}) {
   object["name"] = pool.name;
   object["kind"] = model::spelled(pool.kind, model::pool_kind_names);
@@ -124,6 +144,7 @@ Document pool_document(const model::Pool& pool, model::Time now, Document object
   object["oldestRunningSeconds"] = pool.oldest_running_seconds;
   object["busySeconds"] = pool.busy_seconds;
   object["saturatedSeconds"] = pool.saturated_seconds;
+  if (pool.group) put_group(object, *pool.group);
   object["workers"] =
       array_from(pool.workers, [now](const model::Worker& worker) { return worker_document(worker, now); });
   return object;

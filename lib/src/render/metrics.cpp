@@ -33,16 +33,21 @@ class Families {
     series(name, help, prometheus::MetricType::Counter, labels).counter.value = static_cast<double>(value);
   }
 
+  /// There is one count more than there are bounds.
+  void histogram(const char* name, const Labels& labels, std::span<const double> bounds,
+                 std::span<const std::uint64_t> counts, double sum, const char* help) {
+    auto& histogram = series(name, help, prometheus::MetricType::Histogram, labels).histogram;
+    histogram.sample_sum = sum;
+    histogram.bucket.reserve(counts.size());
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      histogram.sample_count += counts[i];
+      histogram.bucket.push_back({histogram.sample_count, i == bounds.size() ? infinity : bounds[i]});
+    }
+  }
+
   void histogram(const char* name, const Labels& labels, const model::DurationHistogram& values,
                  const char* help) {
-    auto& histogram = series(name, help, prometheus::MetricType::Histogram, labels).histogram;
-    histogram.sample_sum = values.sum_seconds;
-    histogram.bucket.reserve(values.counts.size());
-    for (std::size_t i = 0; i < values.counts.size(); ++i) {
-      histogram.sample_count += values.counts[i];
-      const bool last = i == model::duration_bounds.size();
-      histogram.bucket.push_back({histogram.sample_count, last ? infinity : model::duration_bounds[i]});
-    }
+    histogram(name, labels, model::duration_bounds, values.counts, values.sum_seconds, help);
   }
 
   std::vector<prometheus::MetricFamily> take() { return std::move(families_); }
@@ -107,6 +112,15 @@ void add_pool_totals(Families& out, const Labels& labels, const model::Pool& poo
   out.histogram("pool_task_run_seconds", labels, pool.run, "Time from a task's start to its end.");
 }
 
+void add_executor_group(Families& out, const Labels& labels, const model::Group& group) {
+  out.gauge("pool_halted_keys", labels, group.halted_keys,
+            "Keys that a failure has stopped until they are resumed.");
+  out.counter("pool_batch_failures_total", labels, group.failed_batches,
+              "Calls of a group's handler that threw or ended their thread.");
+  out.histogram("pool_batch_messages", labels, model::batch_bounds, group.batch_counts,
+                static_cast<double>(group.batch_sum), "Messages in each call of a group's handler.");
+}
+
 void add_thread_group(Families& out, const Labels& labels, const model::ThreadGroup& group) {
   for (const auto& [state, count] : {std::pair("running", group.running),
                                      {"sleeping", group.sleeping},
@@ -130,6 +144,7 @@ void add_findings(Families& out, const Labels& labels, const model::ProcessStatu
   for (const model::Pool& pool : status.pools) {
     for (const Kind kind : {Kind::exhaustion, Kind::stuck_task, Kind::starvation})
       counts[{kind, pool.name}] = 0;
+    if (pool.group) counts[{Kind::halted_key, pool.name}] = 0;
   }
   std::size_t deadlocked = 0;
   for (const model::Finding& finding : status.findings) {
@@ -167,6 +182,7 @@ void add_process(Families& out, const model::ProcessStatus& status) {
     const Labels pool_labels = with_label(labels, "pool", pool.name);
     add_pool_gauges(out, pool_labels, pool);
     add_pool_totals(out, pool_labels, pool);
+    if (pool.group) add_executor_group(out, pool_labels, *pool.group);
   }
   for (const model::ThreadGroup& group : status.groups) {
     add_thread_group(out, with_label(labels, "group", group.name), group);

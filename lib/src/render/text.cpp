@@ -29,6 +29,20 @@ void write_findings(TextPage& page, const model::Dump& dump) {
   for (const std::string& hint : dump.hints) page.line("  " + hint);
 }
 
+void write_keys(TextPage& page, const model::Group& group) {
+  using std::to_string;
+  page.line("    keys " + to_string(group.keys) + " (halted " + to_string(group.halted_keys) +
+            "), failed batches " + to_string(group.failed_batches) + ", stalled producers " +
+            to_string(group.stalled_producers));
+  for (const model::Key& key : group.deepest_keys) {
+    page.add("      \"" + key.name + "\"  queued " + to_string(key.queued) +
+             (group.key_capacity ? " of " + to_string(*group.key_capacity) : "") + ", the oldest for " +
+             model::duration_text(key.oldest_queued_seconds));
+    if (key.halted_seconds) page.add(", ").add("halted by " + key.failure, Ink::alarm);
+    page.line();
+  }
+}
+
 void write_pool(TextPage& page, const model::Pool& pool) {
   using std::to_string;
   page.add("  ").add(pool.name, Ink::name).line("  " + model::spelled(pool.state, model::pool_state_names));
@@ -43,6 +57,7 @@ void write_pool(TextPage& page, const model::Pool& pool) {
             to_string(pool.rejected.exhausted + pool.rejected.shutdown + pool.rejected.spawn_failed) +
             ", worker deaths " +
             to_string(pool.deaths.exception + pool.deaths.thread_exit + pool.deaths.vanished));
+  if (pool.group) write_keys(page, *pool.group);
 }
 
 void write_tasks(TextPage& page, const model::Pool& pool) {

@@ -154,6 +154,7 @@ class LedgerSource final : public PoolSource {
     };
     note(header.unlisted_pools.bits, ledger::max_pools, "pools");
     note(header.unlisted_workers.bits, ledger::max_workers, "workers");
+    note(header.unlisted_key_tables.bits, ledger::max_key_tables, "groups' lists of keys");
     return reading;
   }
 

@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <climits>
 #include <iterator>
+#include <tuple>
 
 namespace threadvitals::snapshot {
 namespace {
 
 static_assert(model::duration_bounds == ledger::bucket_bounds);
+static_assert(model::batch_bounds.size() + 1 == ledger::batch_bucket_count);
 
 model::Time time_of(std::uint64_t unix_ns) {
   return model::Time(std::chrono::nanoseconds(std::min<std::uint64_t>(unix_ns, LLONG_MAX / 2)));
@@ -31,8 +33,42 @@ model::DurationHistogram histogram_of(const ledger::HistogramReading& reading, c
   return {reading.counts, clock.seconds(reading.sum_ticks)};
 }
 
+std::vector<model::Key> deepest_of(std::vector<ledger::KeyReading> readings, const ledger::Clock& clock) {
+  constexpr std::size_t most_of_each = 10;
+  std::sort(readings.begin(), readings.end(), [](const auto& a, const auto& b) {
+    return std::tie(a.queued, a.oldest_queued_ticks) > std::tie(b.queued, b.oldest_queued_ticks);
+  });
+  std::vector<model::Key> keys;
+  std::size_t halted = 0;
+  std::size_t others = 0;
+  for (ledger::KeyReading& reading : readings) {
+    if (++(reading.halted_ticks ? halted : others) > most_of_each) continue;
+    keys.push_back({.name = std::move(reading.key),
+                    .queued = reading.queued,
+                    .oldest_queued_seconds = clock.seconds_between(0, reading.oldest_queued_ticks),
+                    .failure = std::move(reading.failure)});
+    if (reading.halted_ticks) keys.back().halted_seconds = clock.seconds_between(0, *reading.halted_ticks);
+  }
+  return keys;
+}
+
+model::Group group_of(const ledger::GroupReading& reading, const ledger::Clock& clock) {
+  const ledger::GroupRecord& numbers = reading.numbers;
+  model::Group group{.keys = numbers.keys.bits,
+                     .halted_keys = numbers.halted_keys.bits,
+                     .in_handlers = numbers.in_handlers.bits,
+                     .stalled_producers = numbers.stalled_producers.bits,
+                     .failed_batches = numbers.failed_batches.bits,
+                     .batch_sum = numbers.batch_sum.bits,
+                     .deepest_keys = deepest_of(reading.keys, clock)};
+  if (numbers.key_capacity.bits != ledger::none) group.key_capacity = numbers.key_capacity.bits;
+  for (std::size_t i = 0; i < group.batch_counts.size(); ++i)
+    group.batch_counts[i] = numbers.batch_counts[i].bits;
+  return group;
+}
+
 bool would_grow(const ledger::Counts& counts) {
-  if (counts.state != ledger::PoolState::running) return false;
+  if (counts.state != ledger::PoolState::running || counts.kind == ledger::PoolKind::group) return false;
   // A probe with no known limit has reached it once tasks wait.
   if (counts.max_threads == 0) return counts.queued == 0;
   if (counts.threads >= counts.max_threads) return false;
@@ -75,6 +111,7 @@ model::Pool pool_of(const ledger::PoolReading& reading, const ledger::Clock& clo
                    .wait = histogram_of(reading.wait, clock),
                    .run = histogram_of(reading.run, clock)};
   if (counts.queue_capacity != ledger::none) pool.queue_capacity = counts.queue_capacity;
+  if (reading.group) pool.group = group_of(*reading.group, clock);
   pool.workers.reserve(reading.workers.size());
   for (const ledger::WorkerReading& worker : reading.workers) {
     const auto& task = pool.workers.emplace_back(worker_of(worker, clock)).task;

@@ -38,6 +38,14 @@ std::vector<std::string> stuck_occurrences(const model::Pool& pool) {
   return keys;
 }
 
+std::vector<std::string> halted_occurrences(const model::Pool& pool) {
+  std::vector<std::string> keys{"halted " + std::to_string(pool.id)};
+  for (const model::Key& key : pool.group->deepest_keys) {
+    if (key.halted_seconds) keys.push_back(keys.front() + ' ' + key.name);
+  }
+  return keys;
+}
+
 }  // namespace
 
 bool Reporter::admit(model::Kind kind, const std::string& pool) {
@@ -67,6 +75,7 @@ void Reporter::report(const std::vector<model::Pool>& pools, std::span<const mod
   for (const model::Finding& finding : findings) consider(finding, occurrences(finding));
   for (const model::Pool& pool : pools) {
     if (const auto stuck = diagnose::stuck_tasks({}, pool)) consider(*stuck, stuck_occurrences(pool));
+    if (const auto halted = diagnose::halted_keys({}, pool)) consider(*halted, halted_occurrences(pool));
   }
   reported_ = std::move(reported);
 }

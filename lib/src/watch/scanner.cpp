@@ -125,7 +125,8 @@ std::vector<model::Finding> Scanner::examine(const Suspects& suspects) {
   const auto look = [&] {
     std::vector<model::Finding> findings = diagnose::findings(process_.take_snapshot(request));
     std::erase_if(findings, [](const model::Finding& finding) {
-      return finding.kind == model::Kind::stuck_task || finding.kind == model::Kind::exhaustion;
+      return finding.kind == model::Kind::stuck_task || finding.kind == model::Kind::exhaustion ||
+             finding.kind == model::Kind::halted_key;
     });
     return findings;
   };
