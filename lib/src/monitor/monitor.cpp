@@ -77,14 +77,14 @@ detail::MetricFamily plain_family(prometheus::MetricFamily from) {
   return to;
 }
 
+}  // namespace
+
 /// Lets another library's exposer reach the observer for as long as there is one.
 struct ObserverLink {
   const unsigned depth = fork_depth();
   std::mutex mutex;
   watch::Observer* observer = nullptr;
 };
-
-}  // namespace
 
 struct Monitor::State {
   explicit State(const MonitorOptions& options) : log(log_options(options)) {}
