@@ -6,7 +6,6 @@ add_library(
   executor_admission.cpp
   label.cpp
   member.cpp
-  parking_lot.cpp
   pool_options.cpp
   pool_probe.cpp
   probe.cpp

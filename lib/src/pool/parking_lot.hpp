@@ -1,13 +1,13 @@
 #pragma once
 
-#include <semaphore.h>
-
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 #include <mutex>
 #include <optional>
 #include <utility>
+
+#include "ledger/uncancellable.hpp"
+#include "pool/semaphore.hpp"
 
 namespace threadvitals::pool {
 
@@ -23,24 +23,20 @@ namespace threadvitals::pool {
 ///  - a producer makes the thing available, then reads the counts;
 ///  - a searcher that parks changes the counts, then looks once more;
 ///  - the last searcher to leave changes the counts, then looks, and wakes the next if there is more.
-class ParkingLot {
+///
+/// It is a template so that a test can run it under every schedule.
+template <class Counter, class Mutex, class Signal>
+class BasicParkingLot {
  public:
-  using Deadline = std::optional<std::chrono::steady_clock::time_point>;
+  using Deadline = Semaphore::Deadline;
 
   /// Last in, first out keeps the same few workers warm and lets the rest time out.
   enum class Order { last_in_first_out, first_in_first_out };
 
-  /// One thread's place. Its semaphore is one futex, and a cancellation point.
+  /// One thread's place.
   class Waiter {
-   public:
-    Waiter() noexcept { ::sem_init(&semaphore_, 0, 0); }
-    Waiter(const Waiter&) = delete;
-    Waiter& operator=(const Waiter&) = delete;
-    ~Waiter() { ::sem_destroy(&semaphore_); }
-
-   private:
-    friend ParkingLot;
-    sem_t semaphore_{};
+    friend BasicParkingLot;
+    Signal semaphore_;
     /// Guarded by the lot's mutex.
     bool parked_ = false;
     Waiter* previous_ = nullptr;
@@ -58,11 +54,11 @@ class ParkingLot {
       return *this;
     }
     ~Wakeup() {
-      if (waiter_ != nullptr) ::sem_post(&waiter_->semaphore_);
+      if (waiter_ != nullptr) waiter_->semaphore_.post();
     }
 
    private:
-    friend ParkingLot;
+    friend BasicParkingLot;
     explicit Wakeup(Waiter* waiter) : waiter_(waiter) {}
     Waiter* waiter_ = nullptr;
   };
@@ -71,7 +67,7 @@ class ParkingLot {
   template <class Available>
   class Search {
    public:
-    Search(ParkingLot& lot, Waiter& waiter, Available available) noexcept
+    Search(BasicParkingLot& lot, Waiter& waiter, Available available) noexcept
         : lot_(lot),
           waiter_(waiter),
           available_(available),
@@ -92,43 +88,86 @@ class ParkingLot {
     void park(Deadline deadline, Changed changed) {
       lot_.enter(waiter_);
       asleep_ = true;
-      if (available_() || changed() || !sleep(waiter_, deadline)) lot_.withdraw(waiter_);
+      if (available_() || changed() || !waiter_.semaphore_.wait(deadline)) lot_.withdraw(waiter_);
       asleep_ = false;
     }
 
    private:
-    ParkingLot& lot_;
+    BasicParkingLot& lot_;
     Waiter& waiter_;
     Available available_;
     bool alone_;
     bool asleep_ = false;
   };
 
-  explicit ParkingLot(Order order) : order_(order) {}
+  explicit BasicParkingLot(Order order) : order_(order) {}
 
   /// After making something available. The chosen waiter counts as searching from now on.
   Wakeup wake_one() noexcept { return needs_waking(counts_.load()) ? choose() : Wakeup(); }
-  void wake_all() noexcept;
+  void wake_all() noexcept {
+    Waiter* chosen = nullptr;
+    {
+      const std::lock_guard lock(mutex_);
+      while (Waiter* waiter = newest_) {
+        unlink(*waiter);
+        waiter->next_ = std::exchange(chosen, waiter);
+      }
+    }
+    while (chosen != nullptr) const Wakeup wakeup(std::exchange(chosen, chosen->next_));
+  }
 
  private:
   static constexpr std::uint64_t one_parked = std::uint64_t{1} << 32;
   static std::uint64_t searching(std::uint64_t counts) { return counts % one_parked; }
   static bool needs_waking(std::uint64_t counts) { return counts != 0 && searching(counts) == 0; }
 
-  Wakeup choose() noexcept;
-  void enter(Waiter& waiter) noexcept;
+  [[gnu::noinline]] Wakeup choose() noexcept {
+    const std::lock_guard lock(mutex_);
+    if (!needs_waking(counts_.load())) return {};
+    Waiter* waiter = order_ == Order::last_in_first_out ? newest_ : oldest_;
+    unlink(*waiter);
+    return Wakeup(waiter);
+  }
+
+  void enter(Waiter& waiter) noexcept {
+    const std::lock_guard lock(mutex_);
+    waiter.parked_ = true;
+    waiter.previous_ = nullptr;
+    waiter.next_ = newest_;
+    (newest_ != nullptr ? newest_->previous_ : oldest_) = &waiter;
+    newest_ = &waiter;
+    counts_.fetch_add(one_parked - 1);
+  }
+
   /// Back to searching, for a waiter that has not consumed a wake-up.
-  void withdraw(Waiter& waiter) noexcept;
-  void unlink(Waiter& waiter) noexcept;
-  /// True if it consumed a wake-up.
-  static bool sleep(Waiter& waiter, Deadline deadline);
+  void withdraw(Waiter& waiter) noexcept {
+    {
+      const std::lock_guard lock(mutex_);
+      if (waiter.parked_) {
+        unlink(waiter);
+        return;
+      }
+    }
+    // It has been chosen. The wake-up is on its way, and needs the waiter to be there.
+    const ledger::Uncancellable uncancellable;
+    waiter.semaphore_.wait(std::nullopt);
+  }
+
+  void unlink(Waiter& waiter) noexcept {
+    (waiter.previous_ != nullptr ? waiter.previous_->next_ : newest_) = waiter.next_;
+    (waiter.next_ != nullptr ? waiter.next_->previous_ : oldest_) = waiter.previous_;
+    waiter.parked_ = false;
+    counts_.fetch_sub(one_parked - 1);
+  }
 
   /// Parked threads in the high half, searching ones in the low.
-  alignas(64) std::atomic<std::uint64_t> counts_{0};
+  alignas(64) Counter counts_{0};
   const Order order_;
-  std::mutex mutex_;
+  Mutex mutex_;
   Waiter* newest_ = nullptr;
   Waiter* oldest_ = nullptr;
 };
+
+using ParkingLot = BasicParkingLot<std::atomic<std::uint64_t>, std::mutex, Semaphore>;
 
 }  // namespace threadvitals::pool

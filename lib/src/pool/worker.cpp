@@ -38,10 +38,7 @@ Worker::Worker(std::shared_ptr<Executor> executor, ledger::Seat seat, std::uint6
       name_(thread_name(pool_.account_.name(), number)),
       seat_(seat) {
   stop_token = pool_.stop_.get_token();
-  ::sem_init(&gate_, 0, 0);
 }
-
-Worker::~Worker() { ::sem_destroy(&gate_); }
 
 std::uint64_t Worker::current_pool() noexcept { return working_for; }
 
@@ -63,7 +60,7 @@ void Worker::open_gate(Task* task, std::uint64_t queued_at) noexcept {
     seat_.begin(task_.label(), queued_at, false);
     busy_ = true;
   }
-  ::sem_post(&gate_);
+  gate_.post();
 }
 
 void* Worker::thread_main(void* self) {
@@ -85,7 +82,7 @@ void* Worker::thread_main(void* self) {
   ::pthread_setname_np(::pthread_self(), worker.name_.c_str());
   {
     const ledger::Uncancellable uncancellable;
-    TEMP_FAILURE_RETRY(::sem_wait(&worker.gate_));
+    worker.gate_.wait(std::nullopt);
   }
   working_for = worker.pool_.account_.id();
 

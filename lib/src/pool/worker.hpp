@@ -1,7 +1,5 @@
 #pragma once
 
-#include <semaphore.h>
-
 #include <cstdint>
 #include <exception>
 #include <memory>
@@ -24,7 +22,6 @@ class alignas(64) Worker final : public detail::Runner {
   Worker(std::shared_ptr<Executor> executor, ledger::Seat seat, std::uint64_t number);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
-  ~Worker();
 
   /// The id of the pool that the calling thread works for, or 0.
   static std::uint64_t current_pool() noexcept;
@@ -57,7 +54,7 @@ class alignas(64) Worker final : public detail::Runner {
   Executor& pool_;
   const std::string name_;
   ledger::Seat seat_;
-  sem_t gate_{};
+  Semaphore gate_;
   ParkingLot::Waiter waiter_;
 
   Task task_;
