@@ -1,10 +1,17 @@
 // Which tasks a pool takes, and what becomes of the others.
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <array>
 #include <atomic>
 #include <thread>
 #include <vector>
 
 #include "pool/faults.hpp"
 #include "pool/pools.hpp"
+#include "support/forked.hpp"
 
 TEST_CASE("an exhausted pool's exception gives its numbers") {
   Gate gate;
@@ -163,4 +170,37 @@ TEST_CASE("small tasks cost no allocation once the queue has grown") {
   pool.submit([] {}).get();
   // A block or two of slots, the future's state, and the report of a long wait on a busy machine.
   CHECK(tv::test::allocations - before < 100);
+}
+
+TEST_CASE("a submit makes no system call while the workers are busy" * doctest::skip(sanitized)) {
+  constexpr int no_seccomp = 77;
+  const auto submit_under_filter = [] {
+    Gate warm_up;
+    Gate busy;
+    tv::ThreadPool pool(tv::PoolOptions::fixed("silent", 1, 1000));
+    pool.execute(warm_up.task());
+    for (int i = 0; i < 900; ++i) pool.execute([] {});
+    pool.execute(busy.task());
+    warm_up.open();
+    busy.await(1);
+
+    // Where the kernel has no clock in the vDSO, reading it is the one call.
+    std::array<sock_filter, 5> steps{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                                      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 2, 0),
+                                      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clock_gettime, 1, 0),
+                                      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+                                      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
+    const sock_fprog filter{steps.size(), steps.data()};
+    ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    if (::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) ::_exit(no_seccomp);
+    for (int i = 0; i < 800; ++i) pool.execute("labelled", [] {});
+    ::_exit(0);
+    return 1;
+  };
+  const int status = tv::test::forked(submit_under_filter).status;
+  if (status == no_seccomp) {
+    MESSAGE("skipped: there is no seccomp here, as under qemu-user");
+  } else {
+    CHECK(status == 0);
+  }
 }

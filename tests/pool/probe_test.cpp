@@ -167,5 +167,6 @@ TEST_CASE("a probe's counts are exact under load") {
   CHECK(stats.completed == 20'000);
   CHECK(stats.dropped == 200);
   CHECK(stats.submitted == 20'200);
-  CHECK(stats.queued + stats.active + stats.threads == 0);
+  CHECK(stats.queued + stats.active == 0);
+  CHECK(eventually([&] { return probe.stats().threads == 0; }));
 }

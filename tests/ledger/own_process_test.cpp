@@ -1,0 +1,149 @@
+// What an observer in the same process reads of real pools.
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <numeric>
+#include <set>
+#include <thread>
+
+#include <threadvitals/detail/observation.hpp>
+
+#include "pool/pools.hpp"
+#include "snapshot/pool_source.hpp"
+
+namespace {
+
+auto own_source() { return tv::snapshot::PoolSource::of_memory(tv::detail::ledger_memory()); }
+
+std::uint64_t observations(const tv::model::DurationHistogram& histogram) {
+  return std::accumulate(histogram.counts.begin(), histogram.counts.end(), std::uint64_t{0});
+}
+
+}  // namespace
+
+TEST_CASE("an exhaustion holds the tasks as of the rejection, though they end at once") {
+  const auto source = own_source();
+  for (int round = 0; round < 200; ++round) {
+    {
+      Gate gate;
+      tv::ThreadPool pool(tv::PoolOptions::fixed("brief", 4, 0));
+      if (round % 2 == 0) pool.prestart_core_threads();
+      for (const char* label : {"a", "b", "c", "d"}) pool.execute(label, gate.task());
+      CHECK_FALSE(pool.try_execute([] {}));
+      gate.open();
+    }
+    const auto exhaustions = source->take_events().exhaustions;
+    REQUIRE(exhaustions.size() == 1);
+    REQUIRE(exhaustions[0].pool.active == 4);
+    std::multiset<std::string> labels;
+    for (const auto& worker : exhaustions[0].pool.workers) labels.insert(worker.task.value().label);
+    REQUIRE(labels == std::multiset<std::string>{"a", "b", "c", "d"});
+  }
+}
+
+TEST_CASE("a submit after shutdown is no exhaustion") {
+  const auto source = own_source();
+  tv::ThreadPool pool;
+  pool.shutdown();
+  pool.try_execute([] {});
+  CHECK(source->read().pools.at(0).rejected.shutdown == 1);
+  CHECK(source->take_events().exhaustions.empty());
+}
+
+TEST_CASE("a long wait under block, and an old backlog, are exhaustions but no rejections") {
+  using Trigger = tv::model::Exhaustion::Trigger;
+  for (const Trigger trigger : {Trigger::blocked, Trigger::backlog}) {
+    Gate gate;
+    const auto source = own_source();
+    tv::PoolOptions options =
+        tv::PoolOptions::fixed("slow", 1, trigger == Trigger::blocked ? 0 : tv::unbounded);
+    options.exhausted_after = options.stuck_after = 1ms;
+    tv::ThreadPool pool(with(tv::Rejection::block, options));
+    pool.execute("hog", gate.task());
+    const std::jthread submitter([&] { pool.execute([] {}); });
+    std::vector<tv::model::Exhaustion> found;
+    CHECK(eventually([&] { return source->read(), !(found = source->take_events().exhaustions).empty(); }));
+    CHECK(eventually([&] { return source->read().pools.at(0).stuck_tasks == 1; }));
+    const tv::model::Pool reading = source->read().pools.at(0);
+    gate.open();
+    CHECK(found.at(0).trigger == trigger);
+    CHECK(found[0].pool.workers.at(0).task.value().label == "hog");
+    CHECK(reading.rejected.exhausted == 0);
+    CHECK(reading.saturated_seconds > 0);
+    CHECK(reading.busy_seconds > 0);
+  }
+}
+
+TEST_CASE("a long-lived task is not stuck") {
+  tv::PoolProbe probe({.stuck_after = 1ns});
+  auto running = probe.task("stream");
+  CHECK(eventually([] { return own_source()->read().pools.at(0).stuck_tasks == 1; }));
+  running.long_lived();
+  CHECK(own_source()->read().pools.at(0).stuck_tasks == 0);
+}
+
+TEST_CASE("under load no counter falls and no label is torn, and at rest the histograms hold every task") {
+  const auto source = own_source();
+  tv::PoolProbe probe;
+  tv::ThreadPool pool(with(tv::Rejection::block, tv::PoolOptions::fixed("loaded", 3, 64)));
+  std::jthread traffic([&](const std::stop_token& stop) {
+    for (std::size_t i = 0; !stop.stop_requested(); ++i) {
+      const std::string label(1 + i % 26, static_cast<char>('a' + i % 26));
+      pool.execute(label, probe.wrap(label, [] {}));
+    }
+  });
+  std::vector<tv::model::Pool> before = source->read().pools;
+  for (int readings = 0; readings < 2000 || before[0].completed < 20'000; ++readings) {
+    const std::vector<tv::model::Pool> now = source->read().pools;
+    for (std::size_t i = 0; i < now.size(); ++i) {
+      REQUIRE(now[i].submitted >= before[i].submitted);
+      REQUIRE(now[i].completed >= before[i].completed);
+      REQUIRE(now[i].busy_seconds >= before[i].busy_seconds);
+      REQUIRE(now[i].active <= 3);
+      for (const auto& worker : now[i].workers) {
+        const std::string label = worker.task ? worker.task->label : "";
+        if (!label.empty()) REQUIRE(label == std::string(label[0] - 'a' + 1, label[0]));
+      }
+    }
+    before = now;
+  }
+  traffic = {};
+  const std::uint64_t completed = drained(pool).completed;
+  for (const tv::model::Pool& reading : source->read().pools) {
+    CHECK(reading.submitted == completed);
+    CHECK(observations(reading.wait) == completed);
+    CHECK(observations(reading.run) == completed);
+  }
+}
+
+TEST_CASE("names that differ only in invalid bytes stay distinct") {
+  const tv::PoolProbe first({.name = "io\xff"});
+  const tv::PoolProbe second({.name = "io\xfe"});
+  const auto pools = own_source()->read().pools;
+  CHECK(pools.at(0).name == "io\xef\xbf\xbd");
+  CHECK(pools.at(1).name.starts_with("io\xef\xbf\xbd-"));
+}
+
+TEST_CASE("a vanished worker is reported once, whoever notices first") {
+  const auto source = own_source();
+  tv::PoolProbe probe;
+  std::thread(probe.wrap([] { ::syscall(SYS_exit, 0); })).join();
+  REQUIRE(eventually([&] { return source->read().pools.at(0).deaths.vanished == 1; }));
+  REQUIRE(eventually([&] { return probe.stats().worker_deaths == 1; }));
+  CHECK(source->read().pools[0].deaths.vanished == 1);
+  CHECK(source->read().pools[0].completed == 1);
+  CHECK(source->take_events().deaths.size() == 1);
+}
+
+TEST_CASE("a wait for events ends with an event, or when interrupted") {
+  const auto source = own_source();
+  tv::PoolProbe probe;
+  std::jthread waiter([&] {
+    while (source->take_events().exhaustions.empty()) source->wait_for_events(1h);
+  });
+  probe.rejected();
+  waiter = std::jthread([&] { source->wait_for_events(1h); });
+  source->interrupt();
+  waiter.join();
+  CHECK(source->take_events().exhaustions.empty());
+}
