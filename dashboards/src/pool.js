@@ -1,0 +1,182 @@
+import { board, oneOf } from "./board.js";
+import { PER_SECOND, graph, heatmap, stat, timeline } from "./panels.js";
+import { PROCESS, within } from "./queries.js";
+
+const { metric, rate, rangeTotal, limit } = within(`${PROCESS}, pool="$pool"`);
+
+const busyShare = `sum(${rate("pool_busy_seconds_total")}) / (sum${limit} > 0)`;
+
+/** @param {string} histogram */
+const percentiles = (histogram) => ({
+  ...Object.fromEntries(
+    [50, 90, 99].map((p) => [`p${p}`, `histogram_quantile(${p / 100}, sum by (le) (${rate(`${histogram}_bucket`)}))`]),
+  ),
+  mean: `sum(${rate(`${histogram}_sum`)}) / sum(${rate(`${histogram}_count`)})`,
+});
+const percentileColours = { p50: "green", p90: "yellow", p99: "red", mean: "blue" };
+
+export default board({
+  uid: "threadvitals-pool",
+  title: "Pool",
+  description: "One pool. Over several instances, counts are added up and ages are the greatest.",
+  variables: [oneOf("pool", within(PROCESS).metric("pool_threads"))],
+  rows: {
+    Overview: [
+      stat({
+        title: "Busy",
+        description: "Time in tasks, as a share of what the pool's most workers could give.",
+        unit: "percentunit",
+        expr: busyShare,
+        levels: { orange: 0.8, red: 0.95 },
+      }).decimals(0),
+      stat({
+        title: "Queued",
+        description: "Tasks that wait for a worker.",
+        unit: "short",
+        expr: `sum(${metric("pool_queued_tasks")})`,
+      }),
+      stat({
+        title: "Queue age",
+        description: "How long the task at the head of the queue has waited.",
+        unit: "s",
+        expr: `max(${metric("pool_oldest_queued_task_age_seconds")})`,
+        levels: { orange: 1, red: 30 },
+      }),
+      stat({
+        title: "Stuck tasks",
+        description: "Tasks that have run for longer than the pool's stuck_after.",
+        unit: "short",
+        expr: `sum(${metric("pool_stuck_tasks")})`,
+        levels: { orange: 1 },
+      }),
+      stat({
+        title: "Rejected tasks",
+        description: "Over the whole range, as Prometheus estimates it.",
+        unit: "short",
+        expr: rangeTotal("pool_tasks_rejected_total"),
+        levels: { red: 1 },
+      }),
+      stat({
+        title: "Worker deaths",
+        description: "Over the whole range, as Prometheus estimates it.",
+        unit: "short",
+        expr: rangeTotal("pool_worker_deaths_total"),
+        levels: { orange: 1 },
+      }),
+      timeline({
+        title: "Findings",
+        description: "Red where the finding held at a scrape, on any chosen instance. /incidents has the cause.",
+        expr: `max by (kind) (max_over_time(${metric("findings")}[$__rate_interval])) > bool 0`,
+        legend: "{{kind}}",
+      }),
+    ],
+    Workers: [
+      graph({
+        title: "Workers",
+        description: "Active workers against the limit. Largest is the most threads that the pool has ever had.",
+        unit: "short",
+        queries: {
+          active: `sum(${metric("pool_active_threads")})`,
+          threads: `sum(${metric("pool_threads")})`,
+          core: `sum(${metric("pool_core_threads")})`,
+          largest: `sum(${metric("pool_largest_threads")})`,
+          max: `sum(${metric("pool_max_threads")} > 0)`,
+        },
+        colours: { active: "green", threads: "blue", core: "text", largest: "orange", max: "red" },
+        limits: ["core", "largest", "max"],
+      }),
+      graph({
+        title: "Busy and saturated",
+        description:
+          "Unlike the gauges, these miss nothing between scrapes. Saturated is the share of time with every " +
+          "worker busy and no room to grow, on the worst instance.",
+        unit: "percentunit",
+        queries: { busy: busyShare, saturated: `max(${rate("pool_saturated_seconds_total")})` },
+        colours: { busy: "green", saturated: "red" },
+        levels: { orange: 0.9 },
+      }).axisSoftMax(1),
+    ],
+    Queue: [
+      graph({
+        title: "Queue depth",
+        description: "Tasks that wait for a worker. An unbounded queue has no capacity line.",
+        unit: "short",
+        queries: {
+          queued: `sum(${metric("pool_queued_tasks")})`,
+          capacity: `sum(${metric("pool_queue_capacity_tasks")}) < +Inf`,
+        },
+        colours: { queued: "blue", capacity: "red" },
+        limits: ["capacity"],
+      }),
+      graph({
+        title: "Oldest tasks",
+        description: "These climb while a pool hangs, when no task ends to be counted in the histograms below.",
+        unit: "s",
+        queries: {
+          queued: `max(${metric("pool_oldest_queued_task_age_seconds")})`,
+          running: `max(${metric("pool_oldest_running_task_age_seconds")})`,
+        },
+        colours: { queued: "blue", running: "orange" },
+      }),
+    ],
+    Tasks: [
+      graph({
+        title: "Throughput",
+        description: "Failed tasks are among the completed. Dropped tasks were accepted, and never ran.",
+        unit: PER_SECOND,
+        width: 8,
+        queries: Object.fromEntries(
+          ["submitted", "completed", "failed", "dropped"].map((end) => [end, `sum(${rate(`pool_tasks_${end}_total`)})`]),
+        ),
+        colours: { submitted: "blue", completed: "green", failed: "red", dropped: "orange" },
+      }),
+      graph({
+        title: "Rejections",
+        description: "Tasks refused: for lack of room, after shutdown, or because no thread could be started.",
+        unit: PER_SECOND,
+        width: 8,
+        queries: { "{{reason}}": `sum by (reason) (${rate("pool_tasks_rejected_total")})` },
+        colours: { exhausted: "red", shutdown: "blue", spawn_failed: "purple" },
+        stacked: true,
+      }),
+      graph({
+        title: "Deaths and replacements",
+        description: "Workers that ended abruptly, by cause, and the threads that took their places.",
+        unit: "suffix:/min",
+        width: 8,
+        queries: {
+          "{{cause}}": `60 * sum by (cause) (${rate("pool_worker_deaths_total")})`,
+          replaced: `60 * sum(${rate("pool_worker_replacements_total")})`,
+        },
+        colours: { exception: "red", thread_exit: "orange", vanished: "purple", replaced: "green" },
+        limits: ["replaced"],
+      }),
+    ],
+    Latency: [
+      heatmap({
+        title: "Time in the queue",
+        description: "From a task's submission to its start.",
+        bucketRates: rate("pool_task_wait_seconds_bucket"),
+      }),
+      heatmap({
+        title: "Time running",
+        description: "From a task's start to its end. Two bands are two kinds of task, or a timeout.",
+        bucketRates: rate("pool_task_run_seconds_bucket"),
+      }),
+      graph({
+        title: "Time in the queue, percentiles",
+        description: "Estimated from the histogram, whose last bound is 100 s.",
+        unit: "s",
+        queries: percentiles("pool_task_wait_seconds"),
+        colours: percentileColours,
+      }),
+      graph({
+        title: "Time running, percentiles",
+        description: "Estimated from the histogram, whose last bound is 100 s.",
+        unit: "s",
+        queries: percentiles("pool_task_run_seconds"),
+        colours: percentileColours,
+      }),
+    ],
+  },
+});

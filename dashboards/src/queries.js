@@ -1,0 +1,52 @@
+// The PromQL that the dashboards share.
+import * as prometheus from "@grafana/grafana-foundation-sdk/prometheus";
+
+export const datasource = { type: "prometheus", uid: "${datasource}" };
+
+export const TARGET = 'job=~"$job", instance=~"$instance"';
+export const PROCESS = `${TARGET}, process=~"$process"`;
+
+/** The labels that tell one process, and one pool, from another. */
+export const BY_PROCESS = "job, instance, process";
+export const BY_POOL = `${BY_PROCESS}, pool`;
+
+/**
+ * Writes selectors that all carry the matchers in `scope`.
+ * @param {string} scope
+ */
+export function within(scope) {
+  /** @type {(name: string, matchers?: string) => string} */
+  const metric = (name, matchers) => `threadvitals_${name}{${scope}${matchers ? `, ${matchers}` : ""}}`;
+  /** @type {typeof metric} */
+  const rate = (name, matchers) => `rate(${metric(name, matchers)}[$__rate_interval])`;
+  /** @type {typeof metric} */
+  const overRange = (name, matchers) => `increase(${metric(name, matchers)}[$__range])`;
+  /** @type {typeof metric} */
+  const rangeTotal = (name, matchers) => `round(sum(${overRange(name, matchers)}))`;
+  // A probe that was not told its limit reports 0.
+  const limit = `(${metric("pool_max_threads")} > 0 or ${metric("pool_threads")})`;
+  return { metric, rate, overRange, rangeTotal, limit };
+}
+
+/**
+ * Keeps ten series for the whole range. A plain topk would choose afresh at every step.
+ * @param {string} expr
+ * @param {string} rank A function over `$__range`, which is then taken at the range's end.
+ */
+export function worstTen(expr, rank) {
+  return `(${expr}) and topk(10, ${rank.replaceAll("[$__range]", "[$__range] @ end()")})`;
+}
+
+/** @param {string} expr */
+function query(expr) {
+  return new prometheus.DataqueryBuilder()
+    .datasource(datasource)
+    .editorMode(prometheus.QueryEditorMode.Code)
+    .expr(expr);
+}
+
+/** @type {(expr: string, legend: string) => prometheus.DataqueryBuilder} */
+export const series = (expr, legend) => query(expr).legendFormat(legend).range();
+
+/** @type {(expr: string) => prometheus.DataqueryBuilder} */
+export const now = (expr) => query(expr).instant();

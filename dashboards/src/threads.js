@@ -1,0 +1,171 @@
+import { anyOf, board } from "./board.js";
+import { PER_SECOND, graph, stat } from "./panels.js";
+import { BY_PROCESS, PROCESS, within, worstTen } from "./queries.js";
+import { table } from "./table.js";
+
+const { metric, rate, overRange } = within(`${PROCESS}, group=~"$group"`);
+const whole = within(PROCESS);
+
+const GROUP_LEGEND = "{{group}} in {{process}}";
+
+/** @param {string} expr */
+const byGroup = (expr) => `sum by (process, group) (${expr})`;
+
+/** @param {import("./panels.js").Heading & {counter: string}} options */
+const topGroups = (options) =>
+  graph({
+    ...options,
+    queries: { [GROUP_LEGEND]: worstTen(byGroup(rate(options.counter)), byGroup(overRange(options.counter))) },
+    ranked: true,
+  });
+
+/** @param {(expr: string) => string} sum */
+function waitingShare(sum) {
+  const waiting = sum(rate("thread_runqueue_wait_seconds_total"));
+  // Threads that hardly run would otherwise show a large share of next to nothing.
+  return `${waiting} / clamp_min(${waiting} + ${sum(rate("thread_cpu_seconds_total"))}, 0.01)`;
+}
+const waitingLevels = { orange: 0.25, red: 0.5 };
+
+export default board({
+  uid: "threadvitals-threads",
+  title: "Threads",
+  description: "Threads as the kernel sees them, by pool or by name. It works for unmodified programs too.",
+  variables: [anyOf("group", whole.metric("threads"))],
+  rows: {
+    Overview: [
+      stat({
+        title: "Threads",
+        description: "In the chosen groups.",
+        unit: "short",
+        expr: `sum(${metric("threads")})`,
+      }),
+      stat({
+        title: "CPU cores",
+        description: "Seconds on a CPU in each second.",
+        unit: "short",
+        expr: `sum(${rate("thread_cpu_seconds_total")})`,
+      }).decimals(2),
+      stat({
+        title: "Kept waiting",
+        description: "The share of runnable time spent waiting for a CPU: too many busy threads, or a CPU limit.",
+        unit: "percentunit",
+        expr: waitingShare((expr) => `sum(${expr})`),
+        levels: waitingLevels,
+      }).decimals(0),
+      stat({
+        title: "Uninterruptible",
+        description: "Threads in the kernel's D state, which usually wait for a disk or a network file system.",
+        unit: "short",
+        expr: `sum(${metric("threads", 'state="uninterruptible"')})`,
+        levels: { orange: 1 },
+      }),
+      stat({
+        title: "Deadlocked threads",
+        description: "Threads that wait for each other in a cycle, in any group. Only a restart frees them.",
+        unit: "short",
+        expr: `sum(${whole.metric("deadlocked_threads")})`,
+        levels: { red: 1 },
+      }),
+      stat({
+        title: "Unreadable processes",
+        description: "The observer may not read their stacks, so it cannot find their deadlocks.",
+        unit: "short",
+        expr: `sum(1 - ${whole.metric("stacks_readable")})`,
+        levels: { orange: 1 },
+      }),
+      table({
+        title: "Groups, busiest first",
+        description: "A group is a pool, or the threads whose names differ only in their number.",
+        labels: ["group", "process"],
+        sortBy: ["CPU cores"],
+        columns: [
+          { name: "Threads", expr: byGroup(metric("threads")) },
+          { name: "Running", expr: byGroup(metric("threads", 'state="running"')) },
+          { name: "CPU cores", expr: byGroup(rate("thread_cpu_seconds_total")) },
+          { name: "Kept waiting", expr: waitingShare(byGroup), unit: "percentunit", bar: true, levels: waitingLevels },
+          { name: "Switches", expr: byGroup(rate("thread_context_switches_total")), unit: PER_SECOND },
+          { name: "Started", expr: byGroup(rate("threads_started_total")), unit: PER_SECOND },
+        ],
+      }),
+    ],
+    States: [
+      graph({
+        title: "Threads by state",
+        description: "At the moment of each scrape. Running includes those that wait for a CPU.",
+        unit: "short",
+        queries: { "{{state}}": `sum by (state) (${metric("threads")})` },
+        colours: { running: "green", sleeping: "blue", uninterruptible: "orange", stopped: "red" },
+        stacked: true,
+      }).height(10),
+      graph({
+        title: "Threads by group",
+        description: "The ten largest groups in this range. One that only ever grows is a leak.",
+        unit: "short",
+        queries: {
+          [GROUP_LEGEND]: worstTen(byGroup(metric("threads")), byGroup(`max_over_time(${metric("threads")}[$__range])`)),
+        },
+        ranked: true,
+      }),
+    ],
+    CPU: [
+      topGroups({
+        title: "CPU",
+        description: "Cores used by the ten busiest groups. A flat line at a whole number is threads that spin.",
+        unit: "suffix: cores",
+        counter: "thread_cpu_seconds_total",
+      }),
+      topGroups({
+        title: "Run-queue wait",
+        description: "The mean number of threads that were ready to run and had no CPU, in the ten worst groups.",
+        unit: "suffix: threads",
+        counter: "thread_runqueue_wait_seconds_total",
+      }),
+    ],
+    Churn: [
+      topGroups({
+        title: "Context switches",
+        description: "Times that a thread was put on a CPU. Many, with little CPU used, suggest a contended lock.",
+        unit: PER_SECOND,
+        counter: "thread_context_switches_total",
+      }),
+      graph({
+        title: "Threads started and exited",
+        description: "Lower bounds: a thread that lives between two readings is missed.",
+        unit: "suffix:/min",
+        queries: {
+          started: `60 * sum(${rate("threads_started_total")})`,
+          exited: `60 * sum(${rate("threads_exited_total")})`,
+        },
+        colours: { started: "green", exited: "orange" },
+      }).height(10),
+    ],
+    Locks: [
+      graph({
+        title: "Deadlocks and abandoned locks",
+        description:
+          "Threads in a cycle of waits, and locks whose owner has exited, in any group. " +
+          "/threaddump on the instance names the locks and their holders.",
+        unit: "short",
+        queries: {
+          "deadlocked threads": `sum(${whole.metric("deadlocked_threads")})`,
+          "abandoned locks": `sum(${whole.metric("findings", 'kind="abandoned_lock"')})`,
+        },
+        colours: { "deadlocked threads": "red", "abandoned locks": "orange" },
+      })
+        .axisSoftMax(2)
+        .decimals(0),
+      table({
+        title: "Where",
+        description: "The processes, with any that have hung on a lock first.",
+        width: 12,
+        labels: BY_PROCESS.split(", ").reverse(),
+        sortBy: ["Deadlocked threads", "Abandoned locks"],
+        columns: [
+          { name: "Deadlocked threads", expr: whole.metric("deadlocked_threads"), levels: { red: 1 } },
+          { name: "Abandoned locks", expr: whole.metric("findings", 'kind="abandoned_lock"'), levels: { red: 1 } },
+        ],
+      }).height(8),
+    ],
+  },
+});
