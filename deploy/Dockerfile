@@ -1,0 +1,27 @@
+# The agent's image. From the top of the repository: docker build -f deploy/Dockerfile -t threadvitals:0.1.0 .
+FROM debian:12-slim AS build
+WORKDIR /source
+COPY scripts/setup scripts/setup
+RUN scripts/setup
+COPY . .
+RUN cmake -B /build -G Ninja -DBUILD_TESTING=OFF -DCMAKE_BUILD_TYPE=Release -DCMAKE_UNITY_BUILD=ON \
+    && cmake --build /build --parallel "$(nproc)" \
+    && cmake --install /build --prefix /installed --strip
+# The packages of the libraries that the agent loads.
+RUN ldd /installed/bin/threadvitals | awk '$2 == "=>" && $3 !~ /^\/installed/ { sub(/.*\//, "*/", $3); print $3 }' \
+    | xargs dpkg-query --search | cut -d: -f1 | sort --unique >/packages
+
+FROM debian:12-slim
+COPY --from=build /packages /tmp/packages
+RUN apt-get update \
+    && xargs --arg-file=/tmp/packages apt-get install --yes --no-install-recommends \
+    && rm -rf /var/lib/apt/lists/* /tmp/packages \
+    && install --directory --mode=1777 /var/lib/threadvitals
+COPY --from=build /installed /usr/local
+RUN ldconfig
+# Any user may run it. To read stacks with no capability, choose the target's user and group.
+USER 65532:65532
+ENV XDG_STATE_HOME=/var/lib
+EXPOSE 10075
+ENTRYPOINT ["threadvitals"]
+CMD ["serve", "--instrumented", "--web.listen-address=:10075"]
