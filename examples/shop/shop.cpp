@@ -1,44 +1,48 @@
-// A small HTTP service whose requests run on a pool and call the inventory service: shop INVENTORY_PORT.
-// When the inventory hangs, the pool fills up, and threadvitals says where its workers are.
+// A small HTTP service whose requests run on a pool and call the inventory service. When the inventory
+// hangs, the pool fills up, and threadvitals says where its workers are.
+//   shop INVENTORY_PORT [STUCK_AFTER_SECONDS]
 #include <httplib.h>
-#include <netinet/in.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include <cstdlib>
 #include <iostream>
-#include <stdexcept>
 #include <string>
 
 #include <threadvitals/threadvitals.hpp>
+
+#include "operations.hpp"
 
 namespace tv = threadvitals;
 
 namespace shop {
 
-/// Has the classic flaw: no time limit.
-[[gnu::noinline]] bool reserve_stock(in_port_t inventory_port) {
-  const int inventory = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  const sockaddr_in address{AF_INET, htons(inventory_port), {htonl(INADDR_LOOPBACK)}};
-  char answer = 'n';
-  if (::connect(inventory, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) {
-    ::recv(inventory, &answer, 1, 0);
-  }
-  ::close(inventory);
-  return answer == 'y';
-}
+struct Job {
+  void operator()() const { operation(order); }
 
-[[gnu::noinline]] std::string check_out(const std::string& cart, in_port_t inventory_port) {
-  if (!reserve_stock(inventory_port)) throw std::runtime_error("the inventory is not running");
-  return "Cart " + cart + " is paid.\n";
-}
+  void (*operation)(const Order&);
+  Order order;
+};
 
 /// Takes more requests at once than the pool has room for.
 class Front : public httplib::Server {
  public:
-  Front() {
+  Front(tv::ThreadPool& pool, in_port_t inventory_port) : pool_(pool), inventory_port_(inventory_port) {
     new_task_queue = [] { return new httplib::ThreadPool(32); };
     set_keep_alive_max_count(1);
+  }
+
+  /// Serves /NAME?cart=CART.
+  void offer(const std::string& name, void (*operation)(const Order&)) {
+    Get('/' + name, [=, this](const httplib::Request& request, httplib::Response& response) {
+      const Order order{request.get_param_value("cart"), inventory_port_, pool_};
+      const std::string label = name + " cart " + order.cart;
+      try {
+        pool_.submit(label, Job{operation, order}).get();
+        response.set_content(label + ": done\n", "text/plain");
+      } catch (const std::exception& error) {  // A tv::Rejected, or what the operation threw.
+        response.status = 503;
+        response.set_content(label + ": " + error.what() + '\n', "text/plain");
+      }
+    });
   }
 
   int bind_to_loopback() {
@@ -46,32 +50,36 @@ class Front : public httplib::Server {
     ::listen(svr_sock_, SOMAXCONN);  // httplib's own backlog is 5.
     return port;
   }
+
+ private:
+  tv::ThreadPool& pool_;
+  in_port_t inventory_port_;
 };
 
 }  // namespace shop
 
 int main(int argc, char** argv) {
-  const auto inventory_port = static_cast<in_port_t>(argc == 2 ? std::atoi(argv[1]) : 0);
-  if (inventory_port == 0) {
-    std::cerr << "usage: shop INVENTORY_PORT\n";
+  const int inventory_port = argc > 1 ? std::atoi(argv[1]) : 0;
+  const std::chrono::seconds stuck_after(argc > 2 ? std::atoi(argv[2]) : 60);
+  if (argc > 3 || inventory_port < 1 || inventory_port > 65535 || stuck_after.count() < 1) {
+    std::cerr << "usage: shop INVENTORY_PORT [STUCK_AFTER_SECONDS]\n";
     return 2;
   }
 
   tv::Monitor monitor;
-  tv::ThreadPool pool(tv::PoolOptions::fixed("checkout", 8, 16));
+  auto options = tv::PoolOptions::fixed("orders", 8, 16);
+  options.stuck_after = stuck_after;
+  tv::ThreadPool pool(options);
 
-  shop::Front front;
-  front.Get("/checkout", [&](const httplib::Request& request, httplib::Response& response) {
-    const std::string cart = request.get_param_value("cart");
-    try {
-      auto receipt =
-          pool.submit("check out cart " + cart, [=] { return shop::check_out(cart, inventory_port); });
-      response.set_content(receipt.get(), "text/plain");
-    } catch (const tv::Rejected& rejection) {
-      response.status = 503;
-      response.set_content(std::string(rejection.what()) + '\n', "text/plain");
-    }
-  });
+  shop::Front front(pool, static_cast<in_port_t>(inventory_port));
+  front.offer("checkout", shop::check_out);
+  front.offer("restock", shop::restock);
+  front.offer("recommend", shop::recommend);
+  front.offer("pay", shop::pay);
+  front.offer("refund", shop::refund);
+  front.offer("invoice", shop::print_invoice);
+  front.offer("bundle", shop::buy_bundle);
+  front.offer("receipt", shop::send_receipt);
   std::cout << "shop http://127.0.0.1:" << front.bind_to_loopback() << '\n';
   std::cout << "monitor http://127.0.0.1:" << monitor.port() << std::endl;
   return front.listen_after_bind() ? 0 : 1;

@@ -91,10 +91,10 @@ class Prometheus {
 TEST_CASE("a real Prometheus has the shop's exact counts before, during and after its exhaustion") {
   const Shop shop;
   const Prometheus prometheus(shop.monitor);
-  const std::string pool = R"({process="shop",pool="checkout"})";
+  const std::string pool = R"({process="shop",pool="orders"})";
   const std::string rejected = R"(threadvitals_pool_tasks_rejected_total{reason="exhausted"})";
 
-  CHECK(count_of(run(shop.customers("1-10")).out, "paid") == 10);
+  CHECK(count_of(run(shop.customers("1-10")).out, ": done") == 10);
   prometheus.check_comes_to(10, "threadvitals_pool_tasks_completed_total" + pool);
   prometheus.check_comes_to(0, rejected);
 
@@ -109,7 +109,7 @@ TEST_CASE("a real Prometheus has the shop's exact counts before, during and afte
   CHECK(promtool_complaints(shop.monitor) == "");
 
   ::kill(shop.inventory.pid(), SIGCONT);
-  CHECK(count_of(working.finish().out + waiting.finish().out, "paid") == 24);
+  CHECK(count_of(working.finish().out + waiting.finish().out, ": done") == 24);
   prometheus.check_comes_to(34, "threadvitals_pool_tasks_completed_total" + pool);
   prometheus.check_comes_to(34, "threadvitals_pool_task_run_seconds_count" + pool);
   prometheus.check_comes_to(0, "threadvitals_pool_active_threads" + pool);
@@ -134,14 +134,16 @@ TEST_CASE("a real Prometheus scrapes with a client certificate and a password") 
   CHECK(fetch(shop.monitor + "/metrics").status == 400);
 }
 
-TEST_CASE("the demo shows the incident and a PromQL answer, and cleans up") {
+TEST_CASE("the demo shows the incident and a PromQL answer, ends with an alert firing, and cleans up") {
   const ScratchFolder temporary;
   const Outcome demo = run({THREADVITALS_SOURCE_DIR "/examples/shop/demo", built(""), servers, "once"},
                            {"TMPDIR=" + temporary.path().string()});
   CHECK_MESSAGE(demo.status == 0, demo.err);
-  CHECK_HAS(demo.out, "Thread pool is EXHAUSTED! Thread Name: checkout");
-  CHECK_HAS(demo.out, "shop::reserve_stock");
-  CHECK_HAS(demo.out, "{pool=\"checkout\"} => 1 @");
+  CHECK_HAS(demo.out, "Thread pool is EXHAUSTED! Thread Name: orders");
+  CHECK_HAS(demo.out, "all 8 workers are in recvfrom under shop::reserve_stock");
+  CHECK_HAS(demo.out, "{pool=\"orders\"} => 16 @");
+  CHECK_HAS(demo.out, "ThreadvitalsPoolExhausted, warning: Pool orders of shop");
+  CHECK(demo.out.ends_with("Runbook: docs/alerts.md#threadvitalspoolexhausted\n"));
   CHECK(std::filesystem::is_empty(temporary.path()));
 }
 
