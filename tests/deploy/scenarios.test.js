@@ -1,0 +1,53 @@
+import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { describe, test } from "node:test";
+
+import { scratchFolder, start, startDemo, textOf, top } from "./repository.js";
+
+/** @type {Record<string, [cause: RegExp, alert: string]>} */
+const expected = {
+  exhaustion: [/all 8 workers are in recv\w* under shop::reserve_stock/, "PoolExhausted"],
+  "exhaustion-lock": [/7 of 8 workers wait for shop::stock_mutex, held by orders-\d.*reserve_stock/, "PoolExhausted"],
+  "exhaustion-cpu": [/all 8 workers are on CPU.* in shop::recommend/, "PoolExhausted"],
+  "exhaustion-mixed": [/no one cause stands out/, "PoolExhausted"],
+  "exhaustion-burst": [/a short burst that had drained/, "PoolExhausted"],
+  "stuck-task": [/1 stuck task: task "checkout cart 1".* waiting on I\/O.*shop::reserve_stock/, "TaskStuck"],
+  starvation: [/Pool orders is starved: with 8 tasks queued.*shop::buy_bundle/, "PoolStarved"],
+  deadlock: [/Deadlock of 2 threads(?=.*shop::till_mutex under shop::pay).*wallet_mutex under shop::refund/, "Deadlock"],
+  "abandoned-lock": [/Lock shop::printer_mutex is held by thread \d+, which has exited/, "AbandonedLock"],
+  "worker-death": [/died in task "mail receipt 1": exception std::out_of_range: cart 1 has no address/, "WorkersDying"],
+  "unclean-exit": [/with 3 tasks running and 0 queued: task "checkout cart \d"/, "UncleanExit"],
+};
+
+test("scripts/demo --help and the docs list these scenarios", async () => {
+  const help = start([join(top, "scripts/demo"), "--help"]);
+  assert.equal(await help.status, 0);
+  assert.deepEqual(help.output.match(/^[a-z-]+(?= {2})/gm), Object.keys(expected));
+  assert.deepEqual(textOf("docs/demo.md").match(/(?<=^\| `)[a-z][a-z-]+(?=` \|)/gm), Object.keys(expected));
+});
+
+test("scripts/demo refuses wrong usage before it builds anything", async () => {
+  for (const words of [["livelock"], ["--twice"], ["deadlock", "starvation"], [""]]) {
+    const demo = start([join(top, "scripts/demo"), ...words]);
+    assert.equal(await demo.status, 2);
+    assert.match(demo.output, /^scripts\/demo: .*\n\nusage:/);
+  }
+});
+
+// Most of a scenario's time is spent waiting for Prometheus.
+describe("each scenario names its cause, and ends with its alert", { concurrency: 3 }, () => {
+  const runs = [...Object.keys(expected).map((name) => [name, "monitor"]), ["deadlock", "agent"]];
+  for (const [name, observer] of runs) {
+    test(`${name}, ${observer}`, async (t) => {
+      const folder = scratchFolder(t);
+      const demo = startDemo(folder, "once", name, observer);
+      assert.equal(await demo.status, 0, demo.output);
+      const [cause, alert] = expected[name];
+      const incident = demo.output.slice(demo.output.indexOf("== The incident"));
+      assert.match(incident.replace(/\s+/g, " "), cause);
+      assert.match(demo.output, new RegExp(`\nThreadvitals${alert}, (warning|critical): .*shop.*\nRunbook: .*\n$`));
+      assert.deepEqual(readdirSync(folder), []);
+    });
+  }
+});
