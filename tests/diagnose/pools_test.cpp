@@ -47,6 +47,40 @@ TEST_CASE("an exhaustion's other verdicts") {
   CHECK_HAS(diagnose::exhaustion(busy, then).summary, "gone by the time of the dump");
 }
 
+TEST_CASE("a verdict names the peer that all workers wait on, and a queue that has grown old") {
+  auto snapshot = pool_snapshot_of({reading_thread(1), reading_thread(2)}, 20);
+  snapshot.threads[0].wait->resource = "tcp 10.0.0.1:4001 -> 10.0.0.7:3306";
+  snapshot.threads[1].wait->resource = "tcp 10.0.0.1:4002 -> 10.0.0.7:3306";
+  snapshot.pools[0].oldest_queued_seconds = 12;
+  CHECK(verdict_of(snapshot) ==
+        "Pool orders is exhausted: all 2 workers are in recvfrom under Db::query, waiting on 10.0.0.7:3306; "
+        "with 2 tasks queued, the oldest for 12 s");
+  snapshot.threads[1].wait->resource = "tcp 10.0.0.1:4002 -> 10.0.0.8:3306";
+  CHECK_FALSE(has(verdict_of(snapshot), "waiting on"));
+  snapshot.stacks_readable = false;
+  CHECK_HAS(verdict_of(snapshot), "exhausted: 2 active and 2 queued; the oldest is task \"price\", at 20 s");
+}
+
+TEST_CASE("a lambda that was inlined into a runtime's template is still the application's") {
+  const std::pair<const char*, const char*> cases[] = {
+      {"threadvitals::Task::operations_for<Shop::pay(std::pair<int, int>) const::{lambda()#2}>()::"
+       "{lambda(void*, threadvitals::detail::Runner&)#1}::_FUN(void*, threadvitals::detail::Runner&)",
+       "a lambda in Shop::pay"},
+      {"std::_Function_handler<void (), (anonymous namespace)::serve(int)::{lambda()#1}>::_M_invoke("
+       "std::_Any_data const&)",
+       "a lambda in serve"},
+      {"std::thread::_State_impl<std::thread::_Invoker<std::tuple<main::$_0> > >::_M_run()",
+       "a lambda in main"},
+      {"void std::condition_variable::wait<Db::query(int)::{lambda()#1}>(std::unique_lock<std::mutex>&)",
+       "Db::query"},
+      {"threadvitals::Task::operations_for<void (*)()>()::{lambda(void*)#1}::_FUN(void*)", "Db::query"}};
+  for (const auto& [function, wanted] : cases) {
+    model::Thread thread = reading_thread(1);
+    thread.frames[1].function = function;
+    CHECK_HAS(stuck_summary(thread), std::string("in recvfrom under ") + wanted);
+  }
+}
+
 TEST_CASE("a busy hand-off pool is not exhausted until it has rejected") {
   model::Pool pool{.threads = 1, .active = 1, .queue_capacity = 0};
   CHECK_FALSE(diagnose::is_exhausted(pool));

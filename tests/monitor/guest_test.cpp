@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "monitor/monitored.hpp"
+#include "monitor/targets/footprint.hpp"
 #include "support/whole_file.hpp"
 
 namespace threadvitals::test {
@@ -21,16 +22,12 @@ std::vector<std::string> own_threads() {
   return statuses;
 }
 
-std::ptrdiff_t entries_in(const char* folder) {
-  return std::distance(std::filesystem::directory_iterator(folder), {});
-}
-
 }  // namespace
 
 TEST_CASE_FIXTURE(Monitored,
                   "an idle Monitor has three named threads, deaf to signals, and leaves nothing behind") {
-  start();
-  monitor.reset();
+  // The ledger keeps a descriptor for good, and libunwind a pipe.
+  dump_threads();
   REQUIRE(eventually([] { return own_threads().empty(); }));
   const auto threads = entries_in("/proc/self/task");
   const auto descriptors = entries_in("/proc/self/fd");
@@ -77,6 +74,19 @@ TEST_CASE_FIXTURE(Monitored, "a sink and a callback that hang stop nothing, not 
   monitor.reset();
   opener.set_value();
   CHECK(eventually([] { return own_threads().empty(); }));
+}
+
+TEST_CASE_FIXTURE(Monitored, "a thread that is cancelled finishes with the Monitor first") {
+  bool finished = false;
+  std::thread([&] {
+    ::pthread_cancel(::pthread_self());
+    start();
+    finished = !detail::metric_source(*monitor)().empty() && !dump_threads().threads().empty();
+    monitor.reset();
+    ::pthread_testcancel();
+    finished = false;
+  }).join();
+  CHECK(finished);
 }
 
 // ThreadSanitizer cannot start a thread in the child of a process that has several.

@@ -100,6 +100,60 @@ TEST_CASE_FIXTURE(Monitored, "two pools each get their incident") {
   CHECK(get("/health").status == 200);
 }
 
+TEST_CASE_FIXTURE(Monitored, "a burst that outruns the start of its workers still gets their stacks") {
+  start();
+  for (std::size_t round = 1; round <= 3; ++round) {
+    ThreadPool pool(PoolOptions::fixed("burst" + std::to_string(round), 8, 0));
+    std::promise<void> opener;
+    const std::shared_future<void> gate = opener.get_future();
+    while (pool.try_execute([gate] { gate.wait(); })) continue;
+    CHECK_HAS(incident(round).summary, "all 8 workers are in a condition wait");
+    opener.set_value();
+  }
+}
+
+TEST_CASE_FIXTURE(Monitored, "a pool that never rejects is exhausted once its backlog has grown old") {
+  start();
+  std::promise<void> opener;
+  const std::shared_future<void> gate = opener.get_future();
+  const auto hold = [gate] { gate.wait(); };
+  PoolOptions pool_options = PoolOptions::fixed("orders", 1, unbounded);
+  pool_options.exhausted_after = 500ms;
+  std::optional<ThreadPool> pool;
+  std::optional<PoolProbe> probe;
+  std::function<void()> queued;
+  std::jthread worker;
+  const auto fill_probe = [&](std::size_t max_threads) {
+    probe.emplace(ProbeOptions{.name = "orders", .max_threads = max_threads, .exhausted_after = 500ms});
+    worker = std::jthread(probe->wrap("slow", hold));
+    queued = probe->wrap(hold);
+  };
+  SUBCASE("a ThreadPool") {
+    pool.emplace(pool_options);
+    for (int i = 0; i < 2; ++i) pool->execute("slow", hold);
+  }
+  SUBCASE("a PoolProbe") { fill_probe(1); }
+  SUBCASE("a PoolProbe that was not told its size") { fill_probe(0); }
+
+  CHECK_HAS(incident(1).summary, "Pool orders is exhausted: its one worker is in a condition wait");
+  CHECK_HAS(whole_file(incident(1).path), "As of the backlog");
+  CHECK(metric("pool_tasks_rejected_total", R"(pool="orders",reason="exhausted")") == 0);
+  CHECK(get("/health").status == 200);
+  opener.set_value();
+}
+
+TEST_CASE_FIXTURE(Monitored, "a submitter that has to wait raises an exhaustion") {
+  start();
+  PoolOptions pool_options = PoolOptions::fixed("orders", 1, 0);
+  pool_options.rejection = Rejection::block;
+  ThreadPool pool(pool_options);
+  std::promise<void> opener;
+  pool.execute([gate = opener.get_future()] { gate.wait(); });
+  const std::jthread submitter([&] { pool.execute([] {}); });
+  CHECK_HAS(whole_file(incident(1).path), "As of the first blocked submit");
+  opener.set_value();
+}
+
 TEST_CASE_FIXTURE(Monitored, "a submit after shutdown is no exhaustion") {
   start();
   ThreadPool pool(PoolOptions::fixed("closed", 1, 0));

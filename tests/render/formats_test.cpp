@@ -54,6 +54,19 @@ TEST_CASE("the few threads that differ come before the many that do not") {
   CHECK(text.find("1 thread TIMED_WAITING") < text.find("2 threads BLOCKED"));
 }
 
+TEST_CASE("a Monitor's own threads take one line of text, unless they are in the host's code") {
+  model::Dump dump = sample_dump();
+  dump.findings.clear();
+  for (model::Thread& thread : dump.snapshot.threads) {
+    thread.name = "tv-log";
+    thread.state = model::ThreadState::waiting;
+  }
+  dump.snapshot.threads[0].frames.resize(1);
+  const std::string text = render::dump(dump, Format::text);
+  CHECK(text.ends_with("1 thread of threadvitals, whose stacks are in the other formats\n  tv-log (4101)\n"));
+  CHECK_HAS(text, "1 thread WAITING (mutex) in futex\n  tv-log (4102)");
+}
+
 TEST_CASE("jstack is, byte for byte, what analyzers are known to read") {
   std::string expected = whole_file(render_fixtures + "jstack.txt");
   expected.replace(expected.find("0.1.0"), 5, THREADVITALS_VERSION);

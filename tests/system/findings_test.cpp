@@ -1,10 +1,12 @@
 #include <list>
 
+#include "diagnose/findings.hpp"
 #include "render/format.hpp"
 #include "support/contains.hpp"
 #include "support/http_client.hpp"
 #include "support/requirement.hpp"
 #include "system/ailing.hpp"
+#include "watch/scanner.hpp"
 
 namespace threadvitals::test {
 namespace {
@@ -111,6 +113,17 @@ TEST_CASE("each finding is made without libc's debug files") {
   const std::vector<std::string> unshare{"unshare", "--user", "--map-root-user", "--mount",
                                          "sh",      "-c",     hide_them,         "sh"};
   if (can_launch(unshare)) check_own_findings(unshare);
+}
+
+TEST_CASE("the scan that runs each second finds a deadlock at its second look") {
+  const Ailing target("self_lock");
+  watch::Process process(std::make_shared<watch::ProcessRecord>("shop", watch::Clock::duration()), target.pid,
+                         {}, watch::group_namer({}));
+  REQUIRE(eventually([&] { return !diagnose::findings(process.take_snapshot({})).empty(); }));
+  watch::Scanner scanner(process);
+  const watch::Clock::time_point start = watch::Clock::now();
+  CHECK(scanner.scan({}, start).empty());
+  CHECK(scanner.scan({}, start + std::chrono::seconds(1)).size() == 1);
 }
 
 TEST_CASE("health recovers once a starved pool does") {

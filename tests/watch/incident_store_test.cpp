@@ -1,14 +1,19 @@
 #include "watch/incident_store.hpp"
 
 #include <doctest/doctest.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
 
+#include <csignal>
 #include <fstream>
 
 #include "render/samples.hpp"
 #include "support/contains.hpp"
 #include "support/eventually.hpp"
 #include "support/log_lines.hpp"
+#include "support/requirement.hpp"
 #include "support/scratch_folder.hpp"
+#include "support/whole_file.hpp"
 
 namespace threadvitals::test {
 namespace {
@@ -102,6 +107,43 @@ TEST_CASE_FIXTURE(Storage, "what a killed writer left is never listed, and is cl
   store.add(incident_at(3));
   CHECK(files() == 7);
   CHECK(fs::exists(left[2]));
+}
+
+// A kill leaves the disk as it is between two system calls, so a look after each one covers every kill.
+TEST_CASE("a writer that is killed at any point leaves whole files or none") {
+  const ScratchFolder folder;
+  const pid_t writer = ::fork();
+  if (writer == 0) {
+    watch::Log log;
+    watch::IncidentStore store({.dump_directory = folder.path(), .max_dumps = 2}, log);
+    if (::ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0) ::_exit(1);
+    ::raise(SIGSTOP);
+    for (int second = 1; second <= 3; ++second) store.add(incident_at(second));
+    ::_exit(0);
+  }
+  int status = 0;
+  std::set<std::string> seen;
+  while (::waitpid(writer, &status, 0) == writer && WIFSTOPPED(status)) {
+    for (const fs::path& path : fs::recursive_directory_iterator(folder.path())) {
+      if (path.extension() == ".txt") CHECK(whole_file(path).ends_with("build id 9f2c\n"));
+      if (path.extension() != ".json") continue;
+      CHECK(whole_file(path).ends_with("]}\n"));
+      CHECK(fs::exists(fs::path(path).replace_extension(".txt")));
+      seen.insert(path);
+    }
+    ::ptrace(PTRACE_SYSCALL, writer, nullptr, nullptr);
+  }
+  if (available(status == 0, "a child cannot be traced")) CHECK(seen.size() == 3);
+}
+
+TEST_CASE_FIXTURE(Storage, "an incident that the first release stored is listed and served") {
+  const std::string id = "20261225T160000120000000Z-exhaustion";
+  fs::create_directory(folder.path() / "shop");
+  fs::copy(render_fixtures + "incident-v1.json", folder.path() / "shop" / (id + ".json"));
+  watch::IncidentStore store(options, log);
+  store.include("shop");
+  REQUIRE(eventually([&] { return summaries(store) == "Pool io is full "; }));
+  CHECK(store.find(id)->dump.snapshot.threads.size() == 3);
 }
 
 TEST_CASE_FIXTURE(Storage, "no process name leads out of the directory") {

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <fstream>
 #include <future>
 #include <latch>
 
@@ -71,6 +72,16 @@ TEST_CASE("a group's counters outlive its threads by five minutes") {
   CHECK(after.cpu_seconds >= before.cpu_seconds);
   CHECK(after.context_switches >= before.context_switches);
   CHECK(sleepers(301s).name.empty());
+}
+
+TEST_CASE("a thread that is renamed in its sleep changes its group within a minute") {
+  watch::ThreadTable table(::getpid(), watch::group_namer({}));
+  const Sleepers one({"before"});
+  const watch::Clock::time_point start;
+  REQUIRE(eventually([&] { return group_in(table.groups({}, start), "before").sleeping == 1; }));
+  table.groups({}, start);
+  std::ofstream("/proc/self/task/" + std::to_string(one.last_id) + "/comm") << "after";
+  CHECK(group_in(table.groups({}, start + 1min), "after").sleeping == 1);
 }
 
 TEST_CASE("a worker is in its pool's group") {

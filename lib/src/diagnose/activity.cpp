@@ -9,12 +9,10 @@
 namespace threadvitals::diagnose {
 namespace {
 
-constexpr std::array runtime_modules{"libc.so",  "libc-",   "libpthread",     "libstdc++", "libc++",
-                                     "libgcc_s", "libm.so", "ld-linux",       "[vdso]",    "linux-vdso",
-                                     "libtsan",  "libasan", "libthreadvitals"};
-
 /// Templates are compiled into the application, and so is all of libc when it is linked statically.
-constexpr std::array runtime_prefixes{"std::", "__", "_IO_", "_start", "pthread_", "sem_", "threadvitals::"};
+constexpr std::array runtime_prefixes{
+    "std::",          "__",     "_IO_",          "_start", "pthread_", "sem_",
+    "threadvitals::", "asio::", "boost::asio::", "tbb::"};
 constexpr std::array libc_functions{"syscall",      "read",
                                     "write",        "recv",
                                     "recvfrom",     "recvmsg",
@@ -29,10 +27,38 @@ constexpr std::array libc_functions{"syscall",      "read",
                                     "start_thread", "epoll_wait",
                                     "futex_wait",   "execute_native_thread_routine"};
 
-template <class Prefixes>
-bool starts_with_any(const std::string& text, const Prefixes& prefixes) {
-  return std::any_of(prefixes.begin(), prefixes.end(),
-                     [&](const char* prefix) { return text.starts_with(prefix); });
+bool is_runtime_name(const std::string& name) {
+  return std::any_of(runtime_prefixes.begin(), runtime_prefixes.end(),
+                     [&](const char* prefix) { return name.starts_with(prefix); }) ||
+         std::find(libc_functions.begin(), libc_functions.end(), name) != libc_functions.end();
+}
+
+/// The template argument or parameter that `text` ends in the middle of.
+std::string_view last_argument(std::string_view text) {
+  int depth = 0;
+  for (std::size_t at = text.size(); at > 0; --at) {
+    const char c = text[at - 1];
+    if (c == ')' || c == '>') ++depth;
+    if ((c == '(' || c == '<') && depth > 0) {
+      --depth;
+    } else if ((c == '(' || c == '<' || c == ',') && depth == 0) {
+      return text.substr(text[std::min(at, text.size() - 1)] == ' ' ? at + 1 : at);
+    }
+  }
+  return text;
+}
+
+/// An optimiser inlines a lambda into the template that calls it, whose arguments are then all that says
+/// whose it is: "a lambda in Shop::checkout". Empty if `function` has none of the application's.
+std::string inlined_lambda(std::string_view function) {
+  // As GCC and as Clang mangle it.
+  for (const std::string_view mark : {"::{lambda(", "::$_"}) {
+    for (auto at = function.find(mark); at != std::string_view::npos; at = function.find(mark, at + 1)) {
+      const std::string scope = model::short_function_name(last_argument(function.substr(0, at)));
+      if (!scope.empty() && !is_runtime_name(scope)) return "a lambda in " + scope;
+    }
+  }
+  return {};
 }
 
 /// From the system call, since a stripped libc has no names for many of its frames.
@@ -48,11 +74,12 @@ std::string call_text(const model::Wait& wait) {
 
 std::string application_frame(const model::Snapshot& snapshot, const model::Thread& thread) {
   for (const model::Frame& frame : thread.frames) {
-    const model::Module* module = model::module_of(snapshot, frame);
-    if (module != nullptr && starts_with_any(module->name, runtime_modules)) continue;
+    if (model::is_in_runtime(snapshot, frame)) continue;
     std::string name = model::frame_text(snapshot, frame);
-    if (starts_with_any(name, runtime_prefixes)) continue;
-    if (std::find(libc_functions.begin(), libc_functions.end(), name) == libc_functions.end()) return name;
+    if (!is_runtime_name(name)) return name;
+    // The lambda of a wait is its predicate, and its caller is the next frame.
+    if (name.find("wait") != std::string::npos) continue;
+    if (std::string lambda = inlined_lambda(frame.function); !lambda.empty()) return lambda;
   }
   return {};
 }

@@ -9,7 +9,8 @@
 
 namespace threadvitals::diagnose {
 
-/// The innermost frame that is the application's, not libc's, libstdc++'s or ours; empty if there is none.
+/// The innermost frame that is the application's, not a runtime's, an executor's or ours; empty if there is
+/// none.
 std::string application_frame(const model::Snapshot& snapshot, const model::Thread& thread);
 
 /// " under Db::query", or nothing.

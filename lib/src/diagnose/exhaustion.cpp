@@ -51,6 +51,16 @@ std::string cpu_verdict(const model::Snapshot& snapshot, const Workers& runnable
                                                                       : on_cpu;
 }
 
+/// ", waiting on 10.0.0.7:3306", if that is the other end of every worker's socket.
+std::string shared_peer(const Workers& workers) {
+  const auto peer_of = [](const model::Thread& worker) {
+    constexpr std::string_view arrow = " -> ";
+    const std::size_t at = worker.wait ? worker.wait->resource.find(arrow) : std::string::npos;
+    return at == std::string::npos ? std::string() : worker.wait->resource.substr(at + arrow.size());
+  };
+  return most_alike(workers, peer_of).size() == workers.size() ? ", waiting on " + peer_of(*workers[0]) : "";
+}
+
 std::string stack_verdict(const model::Snapshot& snapshot, const Workers& workers) {
   const std::size_t all = workers.size();
   const Workers on_a_lock = most_alike(workers, [](const model::Thread& worker) {
@@ -71,7 +81,7 @@ std::string stack_verdict(const model::Snapshot& snapshot, const Workers& worker
   const Workers alike =
       most_alike(workers, [&](const model::Thread& worker) { return place_text(snapshot, worker); });
   const std::string verdict = subject(alike.size(), all, "is", "are") + ' ' + place_text(snapshot, *alike[0]);
-  return alike.size() * 2 > all ? verdict : "no one cause stands out; " + verdict;
+  return alike.size() * 2 > all ? verdict + shared_peer(alike) : "no one cause stands out; " + verdict;
 }
 
 std::string ledger_verdict(const model::Pool& pool) {
@@ -119,9 +129,15 @@ model::Finding exhaustion(const model::Snapshot& snapshot, const model::Pool& po
     finding.summary = "Pool " + pool.name +
                       " was exhausted by a short burst that had drained by the time of the dump; it had " +
                       ledger_verdict(pool);
+  } else if (workers.empty() || !snapshot.stacks_readable) {
+    finding.summary = "Pool " + pool.name + " is exhausted: " + full_key_text(*now) + ledger_verdict(pool);
   } else {
-    finding.summary = "Pool " + pool.name + " is exhausted: " + full_key_text(*now) +
-                      (workers.empty() ? ledger_verdict(pool) : stack_verdict(snapshot, workers));
+    finding.summary =
+        "Pool " + pool.name + " is exhausted: " + full_key_text(*now) + stack_verdict(snapshot, workers);
+    if (!now->group && now->queued > 0 && now->oldest_queued_seconds >= 1) {
+      finding.summary += "; with " + model::count_text(now->queued, "task") + " queued, the oldest for " +
+                         model::duration_text(now->oldest_queued_seconds);
+    }
   }
   return finding;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <string_view>
 
 #include "model/snapshot.hpp"
@@ -28,6 +29,17 @@ inline const Pool* pool_named(const Snapshot& snapshot, std::string_view name) {
 
 inline const Module* module_of(const Snapshot& snapshot, const Frame& frame) {
   return frame.module && *frame.module < snapshot.modules.size() ? &snapshot.modules[*frame.module] : nullptr;
+}
+
+/// Whether a frame lies in the C or C++ runtime, a sanitizer's, or one of our own libraries.
+inline bool is_in_runtime(const Snapshot& snapshot, const Frame& frame) {
+  constexpr std::array<std::string_view, 14> prefixes{
+      "libc.so",  "libc-",  "libpthread", "libstdc++", "libc++",  "libgcc_s",        "libm.so",
+      "ld-linux", "[vdso]", "linux-vdso", "libtsan",   "libasan", "libthreadvitals", "threadvitals-http-"};
+  const Module* module = module_of(snapshot, frame);
+  return module != nullptr &&
+         std::any_of(prefixes.begin(), prefixes.end(),
+                     [module](std::string_view prefix) { return module->name.starts_with(prefix); });
 }
 
 inline bool is_lock(WaitKind kind) { return kind == WaitKind::mutex || kind == WaitKind::rwlock; }

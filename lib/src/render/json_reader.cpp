@@ -2,11 +2,11 @@
 // that is unknown is passed over, so members can be added without a new version.
 #include <algorithm>
 #include <charconv>
-#include <nlohmann/json.hpp>
 #include <stdexcept>
 
 #include "model/spelling.hpp"
 #include "render/json.hpp"
+#include "render/json_library.hpp"
 #include "render/printable.hpp"
 
 namespace threadvitals::render {

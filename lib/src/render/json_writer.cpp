@@ -1,8 +1,7 @@
-#include <nlohmann/json.hpp>
-
 #include "model/lookup.hpp"
 #include "model/spelling.hpp"
 #include "render/json.hpp"
+#include "render/json_library.hpp"
 
 namespace threadvitals::render {
 namespace {

@@ -80,6 +80,13 @@ void write_stack(TextPage& page, const model::Snapshot& snapshot, const model::T
   page.line(thread.stack_problem.empty() ? what : what + ": " + thread.stack_problem, Ink::caution);
 }
 
+/// A Monitor's thread that is in none of the host's code, and waits for no lock.
+bool is_uneventful_own(const model::Snapshot& snapshot, const model::Thread& thread) {
+  return thread.name.starts_with("tv-") && thread.state != model::ThreadState::blocked &&
+         std::all_of(thread.frames.begin(), thread.frames.end(),
+                     [&](const model::Frame& frame) { return model::is_in_runtime(snapshot, frame); });
+}
+
 using StackKey = std::tuple<std::string, std::vector<std::uint64_t>, std::string>;
 
 StackKey stack_key(const model::Thread& thread) {
@@ -117,7 +124,12 @@ void write_threads(TextPage& page, const model::Dump& dump) {
   };
   std::vector<Group> groups;
   std::map<StackKey, std::size_t> group_of;
+  std::vector<int> own;
   for (const model::Thread& thread : dump.snapshot.threads) {
+    if (is_uneventful_own(dump.snapshot, thread) && !first_finding.contains(thread.id)) {
+      own.push_back(thread.id);
+      continue;
+    }
     const auto [entry, added] = group_of.emplace(stack_key(thread), groups.size());
     if (added) groups.push_back({.finding = dump.findings.size()});
     Group& group = groups[entry->second];
@@ -136,6 +148,10 @@ void write_threads(TextPage& page, const model::Dump& dump) {
     for (const model::Thread* thread : group.threads) write_thread(page, dump.snapshot, *thread);
     write_stack(page, dump.snapshot, first);
   }
+  if (own.empty()) return;
+  page.heading(model::count_text(own.size(), "thread") +
+               " of threadvitals, whose stacks are in the other formats");
+  page.line("  " + thread_list(dump.snapshot, own));
 }
 
 void write_unnamed_modules(TextPage& page, const model::Snapshot& snapshot) {

@@ -1,9 +1,11 @@
 #include "watch/incident_folder.hpp"
 
+#include <dirent.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <map>
+#include <memory>
 #include <system_error>
 
 #include "model/spelling.hpp"
@@ -119,26 +121,27 @@ std::vector<IncidentFolder::Item> IncidentFolder::list() const {
     bool committed = false;
     std::vector<fs::path> stale;
   };
-  std::error_code error;
-  const fs::directory_iterator entries(path_, error);
-  if (error == std::errc::no_such_file_or_directory || error == std::errc::not_a_directory) return {};
-  if (error) throw std::system_error(error, "cannot list " + path_.string());
+  // libstdc++'s directory_iterator calls std::terminate if an allocation fails.
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(path_.c_str()), ::closedir);
+  if (!folder && (errno == ENOENT || errno == ENOTDIR)) return {};
+  if (!folder) fail_on("list", path_);
 
   std::map<std::string, Files> by_id;
-  for (const fs::directory_entry& entry : entries) {
-    const std::string name = entry.path().filename();
+  while (const dirent* entry = ::readdir(folder.get())) {
+    const std::string name = entry->d_name;
+    const fs::path path = path_ / name;
     const std::string id = name.substr(0, name.find('.'));
     const std::string extension = name.substr(id.size());
     const bool ours =
         extension == ".json" || extension == ".txt" || extension == ".json.tmp" || extension == ".txt.tmp";
     struct stat status {};
-    if (!ours || !is_incident_id(id) || ::lstat(entry.path().c_str(), &status) != 0) continue;
+    if (!ours || !is_incident_id(id) || ::lstat(path.c_str(), &status) != 0) continue;
     if (!S_ISREG(status.st_mode)) continue;
     Files& files = by_id[id];
     files.bytes += status.st_size;
     files.committed = files.committed || extension == ".json";
     // A younger one may belong to a writer that is still at work.
-    if (std::time(nullptr) - status.st_mtime > 600) files.stale.push_back(entry.path());
+    if (std::time(nullptr) - status.st_mtime > 600) files.stale.push_back(path);
   }
 
   std::vector<Item> items;

@@ -1,6 +1,7 @@
 #include "watch/recorder.hpp"
 
 #include <algorithm>
+#include <thread>
 
 #include "diagnose/findings.hpp"
 #include "model/spelling.hpp"
@@ -23,6 +24,23 @@ void lead_with_cause(model::Dump& dump, const Recorder::Occasion& occasion) {
   }
   if (occasion.exhaustion) cause = diagnose::exhaustion(dump.snapshot, occasion.exhaustion->pool);
   dump.findings.insert(dump.findings.begin(), std::move(cause));
+}
+
+bool has_begun(const model::Worker& worker) { return worker.task && worker.namespace_thread_id != 0; }
+
+/// A burst can fill a pool before its threads have taken up their tasks, and their stacks would then say
+/// nothing of the cause.
+void let_workers_begin(const Process& process, const model::Pool& then) {
+  if (std::all_of(then.workers.begin(), then.workers.end(), has_begun)) return;
+  const auto is_starting = [&](const model::Pool& pool) {
+    const auto begun = std::count_if(pool.workers.begin(), pool.workers.end(), has_begun);
+    return pool.id == then.id && static_cast<std::uint64_t>(begun) < pool.active;
+  };
+  for (auto nap = std::chrono::microseconds(250); nap < std::chrono::milliseconds(100); nap *= 2) {
+    const std::vector<model::Pool> pools = process.read_pools().pools;
+    if (std::none_of(pools.begin(), pools.end(), is_starting)) return;
+    std::this_thread::sleep_for(nap);
+  }
 }
 
 /// What each worker was doing, for a log line that has to do without the file.
@@ -89,6 +107,7 @@ bool Recorder::is_recorded(const Occasion& occasion) {
 model::Snapshot Recorder::capture(Occasion& occasion) {
   if (occasion.remains) return std::move(*occasion.remains);
   Process& process = *occasion.process;
+  if (occasion.exhaustion) let_workers_begin(process, occasion.exhaustion->pool);
   try {
     model::Snapshot snapshot = process.take_snapshot({.first_pool = occasion.finding.pool});
     ++process.record().incident_dumps;

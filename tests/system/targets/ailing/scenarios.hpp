@@ -14,4 +14,4 @@ Scenarios pool_scenarios();
 void start_thread(const char* name, std::function<void()> body);
 
 /// What to do when the test writes a line.
-inline std::function<void()> on_line;
+inline std::function<void()> on_line = [] {};

@@ -1,0 +1,102 @@
+// A program that does to its Monitor what real hosts do. It reads one command a line, and answers each
+// with a line. The Monitor takes its options from the environment.
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <clocale>
+#include <csignal>
+#include <cstdio>
+#include <cwchar>
+#include <iostream>
+#include <threadvitals/monitor.hpp>
+#include <threadvitals/pool_probe.hpp>
+
+#include "footprint.hpp"
+#include "scarcity.hpp"
+
+namespace threadvitals::test {
+namespace {
+
+/// What belongs to the host alone.
+std::string host_settings() {
+  sigset_t mask;
+  ::pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+  std::string text = std::setlocale(LC_ALL, nullptr);
+  for (int signal = 1; signal < NSIG; ++signal) {
+    struct sigaction action {};
+    ::sigaction(signal, nullptr, &action);
+    if (action.sa_handler != SIG_DFL) text += " handles:" + std::to_string(signal);
+    if (::sigismember(&mask, signal) == 1) text += " blocks:" + std::to_string(signal);
+  }
+  const bool terminates_as_ever = std::get_terminate() == __gnu_cxx::__verbose_terminate_handler;
+  return text + " terminate:" + std::to_string(terminates_as_ever) +
+         " orientation:" + std::to_string(std::fwide(stderr, 0));
+}
+
+struct GroupedDigits : std::numpunct<char> {
+  char do_decimal_point() const override { return ','; }
+  char do_thousands_sep() const override { return '.'; }
+  std::string do_grouping() const override { return "\1"; }
+};
+
+std::vector<int> descriptors_of(std::string_view target) {
+  std::vector<int> numbers;
+  for (int number = 3; number < 64; ++number) {
+    std::error_code closed;
+    const std::string link = std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(number), closed);
+    if (link.starts_with(target)) numbers.push_back(number);
+  }
+  return numbers;
+}
+
+/// What comes of `closefrom` and opening some files: the server's numbers are now those of a file.
+std::size_t reuse_descriptors(const std::string& path) {
+  const int file = ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600);
+  for (const char* kind : {"socket:", "anon_inode:[eventfd]"}) {
+    for (const int number : descriptors_of(kind)) ::dup2(file, number);
+  }
+  return descriptors_of(path).size();
+}
+
+}  // namespace
+}  // namespace threadvitals::test
+
+int main() {
+  using namespace threadvitals;
+  using namespace threadvitals::test;
+  using std::to_string;
+  std::atomic<int> callbacks{0};
+  std::optional<Monitor> monitor;
+  int pools = 0;
+
+  const auto obey = [&](const std::string& command, const std::string& argument) -> std::string {
+    if (command == "start") {
+      monitor.emplace(MonitorOptions{.on_incident = [&](const Incident&) { ++callbacks; }});
+      return to_string(monitor->port());
+    }
+    if (command == "error") return monitor->error();
+    if (command == "callbacks") return to_string(callbacks);
+    if (command == "settings") return host_settings();
+    if (command == "resident") return to_string(resident_bytes());
+    if (command == "threads") return to_string(entries_in("/proc/self/task"));
+    if (command == "descriptors_of") return to_string(descriptors_of(argument).size());
+    if (command == "reuse_descriptors") return to_string(reuse_descriptors(argument));
+    if (command == "failed_allocations") return to_string(failed_allocations());
+    if (command == "daemon") return to_string(::daemon(0, 1));
+    if (command == "setuid") return to_string(::setuid(65534));
+    if (command == "dumpable") return to_string(::prctl(PR_SET_DUMPABLE, 1));
+    if (command == "exit") std::exit(0);
+    if (command == "stop") monitor.reset();
+    if (command == "reject") (new PoolProbe({.name = "pool" + to_string(++pools)}))->rejected();
+    if (command == "locale") std::locale::global(std::locale(std::locale(), new GroupedDigits));
+    if (command == "fail_allocations") fail_allocations(std::stoi(argument));
+    if (command == "refuse_threads") refuse_threads(argument == "1");
+    return {};
+  };
+  for (std::string line; std::getline(std::cin, line);) {
+    const std::size_t space = std::min(line.find(' '), line.size());
+    std::cout << obey(line.substr(0, space), line.substr(std::min(space + 1, line.size()))) << std::endl;
+  }
+}
