@@ -138,8 +138,10 @@ TEST_CASE_FIXTURE(Monitored, "a pool that never rejects is exhausted once its ba
   CHECK_HAS(incident(1).summary, "Pool orders is exhausted: its one worker is in a condition wait");
   CHECK_HAS(whole_file(incident(1).path), "As of the backlog");
   CHECK(metric("pool_tasks_rejected_total", R"(pool="orders",reason="exhausted")") == 0);
+  CHECK(metric("findings", R"(kind="exhaustion",pool="orders")") == 1);
   CHECK(get("/health").status == 200);
   opener.set_value();
+  CHECK(eventually([&] { return metric("findings", R"(kind="exhaustion",pool="orders")") == 0; }));
 }
 
 TEST_CASE_FIXTURE(Monitored, "a submitter that has to wait raises an exhaustion") {

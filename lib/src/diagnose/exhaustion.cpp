@@ -109,6 +109,7 @@ std::string full_key_text(const model::Pool& pool) {
 }  // namespace
 
 bool is_exhausted(const model::Pool& pool) {
+  if (pool.backlogged) return true;
   // Brief waits for room are how a group slows its source down.
   if (pool.group) return pool.group->stalled_producers > 0;
   if (pool.state != model::PoolState::running || pool.can_grow || !pool.queue_capacity) return false;

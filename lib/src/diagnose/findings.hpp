@@ -34,7 +34,7 @@ std::optional<model::Finding> stuck_tasks(const model::Snapshot& snapshot, const
 /// One for all the keys of a group that a failure has stopped.
 std::optional<model::Finding> halted_keys(const model::Snapshot& snapshot, const model::Pool& pool);
 
-/// Whether the pool has no room for one more task, and has shown that it is sent more than it takes.
+/// Whether the pool has shown that it is sent more than it takes: it has no room, or an old backlog.
 bool is_exhausted(const model::Pool& pool);
 /// Why a pool is exhausted. `pool` is as of the rejection, which may be earlier than the snapshot.
 model::Finding exhaustion(const model::Snapshot& snapshot, const model::Pool& pool);

@@ -105,6 +105,8 @@ struct Pool {
   std::optional<std::uint64_t> queue_capacity;
   /// Whether one more task would start a thread.
   bool can_grow = false;
+  /// Every worker is busy, and the oldest queued task is past the pool's `exhausted_after`.
+  bool backlogged = false;
 
   std::uint64_t submitted = 0;
   std::uint64_t completed = 0;

@@ -63,7 +63,8 @@ void write_pool(TextPage& page, const model::Pool& pool) {
 void write_tasks(TextPage& page, const model::Pool& pool) {
   for (const model::Worker& worker : pool.workers) {
     if (!worker.task) continue;
-    page.add("    thread " + std::to_string(worker.namespace_thread_id) + "  ")
+    const int id = worker.namespace_thread_id;
+    page.add(id == 0 ? "    about to start  " : "    thread " + std::to_string(id) + "  ")
         .line(model::task_text(worker.task->label) + " for " + model::duration_text(worker.task->seconds),
               Ink::caution);
   }

@@ -88,7 +88,8 @@ class LedgerSource final : public PoolSource {
       PoolTrack& track = tracks_.at(pool.id);
       track.continue_in(pool, now);
       const double limit = static_cast<double>(each.counts.exhausted_after_ns) / 1e9;
-      if (limit > 0 && pool.oldest_queued_seconds >= limit && is_saturated(pool) && track.backlog_due(now)) {
+      pool.backlogged = limit > 0 && pool.oldest_queued_seconds >= limit && is_saturated(pool);
+      if (pool.backlogged && track.backlog_due(now)) {
         keep(noticed_.exhaustions,
              model::Exhaustion{std::chrono::system_clock::now(), model::Exhaustion::Trigger::backlog,
                                busy_part_of(pool)});

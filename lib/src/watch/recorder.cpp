@@ -50,9 +50,10 @@ std::string running_tasks(const model::Incident& incident) {
   const auto add = [&](const model::Pool& pool) {
     for (const model::Worker& worker : pool.workers) {
       if (!worker.task || text.size() > longest) continue;
-      text += (text.empty() ? "" : "; ") + pool.name + " thread " +
-              std::to_string(worker.namespace_thread_id) + ": " + model::task_text(worker.task->label) +
-              " for " + model::duration_text(worker.task->seconds);
+      const int id = worker.namespace_thread_id;
+      text += (text.empty() ? "" : "; ") + pool.name + (id == 0 ? "" : " thread " + std::to_string(id)) +
+              ": " + model::task_text(worker.task->label) + " for " +
+              model::duration_text(worker.task->seconds);
       if (text.size() > longest) text += "; and so on";
     }
   };
