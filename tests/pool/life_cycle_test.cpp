@@ -94,7 +94,8 @@ TEST_CASE("hooks run in order, on the worker") {
   {
     tv::ThreadPool pool(options);
     pool.execute("a", [&] { log += "a;"; });
-    CHECK_THROWS_AS(pool.submit("b", [] { throw std::range_error("b"); }).get(), std::range_error);
+    const auto failing = pool.submit("b", [] { throw std::range_error("b"); }).share();
+    CHECK_THROWS_AS(failing.get(), std::range_error);
     CHECK(pool.stats().failed == 1);
     CHECK(pool.stats().worker_deaths == 0);
   }

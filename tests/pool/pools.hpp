@@ -49,7 +49,9 @@ std::string message_of(Function function) {
 
 template <class Result>
 bool is_broken(std::future<Result>& future) {
-  return message_of<std::future_error>([&] { future.get(); }) ==
+  // Keeps the state past the handler: ThreadSanitizer cannot see an exception's own reference count.
+  const std::shared_future<Result> kept = future.share();
+  return message_of<std::future_error>([&] { kept.get(); }) ==
          std::future_error(std::future_errc::broken_promise).what();
 }
 
