@@ -1,0 +1,72 @@
+// Finds the host's Asio, standalone or Boost's or both, and gives the two one spelling. Not for applications.
+#pragma once
+
+#include <utility>
+
+// Asio is dear to compile, so a program that has included one already gets only that one.
+#if defined(ASIO_DETAIL_CONFIG_HPP) || \
+    (!defined(BOOST_ASIO_DETAIL_CONFIG_HPP) && __has_include(<asio/execution.hpp>))
+#define THREADVITALS_STANDALONE_ASIO
+#endif
+#if defined(BOOST_ASIO_DETAIL_CONFIG_HPP) || \
+    (!defined(ASIO_DETAIL_CONFIG_HPP) && __has_include(<boost/asio/execution.hpp>))
+#define THREADVITALS_BOOST_ASIO
+#endif
+
+#if !defined(THREADVITALS_STANDALONE_ASIO) && !defined(THREADVITALS_BOOST_ASIO)
+#error "threadvitals/adapters/asio.hpp needs Asio 1.18 or Boost 1.74, or later, on the include path"
+#endif
+
+#ifdef THREADVITALS_STANDALONE_ASIO
+#include <asio/execution.hpp>
+#include <asio/execution_context.hpp>
+#include <asio/strand.hpp>
+#endif
+#ifdef THREADVITALS_BOOST_ASIO
+#include <boost/asio/execution.hpp>
+#include <boost/asio/execution_context.hpp>
+#include <boost/asio/strand.hpp>
+#endif
+
+namespace threadvitals::detail {
+
+template <class Executor>
+struct AsioOf;
+
+// An executor belongs to the Asio whose kind of context it has. Some versions keep an executor's `execute`
+// private behind a free function, which later ones do not declare.
+#define THREADVITALS_DESCRIBE_ASIO(asio)                                                               \
+  template <class Executor>                                                                            \
+  requires asio::can_query<const Executor&, asio::execution::context_as_t<asio::execution_context&>>:: \
+      value struct AsioOf<Executor> {                                                                  \
+    template <class Property>                                                                          \
+    static constexpr bool can_query = asio::can_query<const Executor&, Property>::value;               \
+    template <class Property>                                                                          \
+    static constexpr bool can_require = asio::can_require<const Executor&, Property>::value;           \
+    template <class Property>                                                                          \
+    static constexpr bool can_prefer = asio::can_prefer<const Executor&, Property>::value;             \
+    static constexpr const auto& query = asio::query;                                                  \
+    static constexpr const auto& require = asio::require;                                              \
+    static constexpr const auto& prefer = asio::prefer;                                                \
+    template <class Function>                                                                          \
+    static void hand_to(const Executor& executor, Function&& function) {                               \
+      if constexpr (requires { executor.execute(std::forward<Function>(function)); }) {                \
+        executor.execute(std::forward<Function>(function));                                            \
+      } else {                                                                                         \
+        using namespace asio::execution;                                                               \
+        execute(executor, std::forward<Function>(function));                                           \
+      }                                                                                                \
+    }                                                                                                  \
+    using Context = asio::execution::context_t;                                                        \
+    using Occupancy = asio::execution::occupancy_t;                                                    \
+  }
+
+#ifdef THREADVITALS_STANDALONE_ASIO
+THREADVITALS_DESCRIBE_ASIO(::asio);
+#endif
+#ifdef THREADVITALS_BOOST_ASIO
+THREADVITALS_DESCRIBE_ASIO(::boost::asio);
+#endif
+#undef THREADVITALS_DESCRIBE_ASIO
+
+}  // namespace threadvitals::detail
