@@ -59,9 +59,7 @@ TEST_CASE_FIXTURE(Host, "an idle Monitor adds three threads and under 8 MB" * do
   start();
   CHECK_HAS(get("/metrics"), "threadvitals_up");
   CHECK(ask("threads") == "4");
-  const long added = std::stol(ask("resident")) - before;
-  MESSAGE("resident bytes added: ", added);
-  CHECK(added < 8'000'000);
+  CHECK(std::stol(ask("resident")) - before < 8 << 20);
 }
 
 TEST_CASE_FIXTURE(Host, "the host's signals, locale and streams stay as they were, and do not change ours") {

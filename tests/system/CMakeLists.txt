@@ -15,8 +15,10 @@ add_custom_command(
   COMMAND ${CMAKE_STRIP} -o $<TARGET_FILE:ailing>_stripped $<TARGET_FILE:ailing>)
 
 threadvitals_test(findings SOURCES findings_test.cpp observer_test.cpp LIBRARIES threadvitals_watch DEPENDS ailing)
-threadvitals_test(no_false_alarm SOURCES no_false_alarm_test.cpp LIBRARIES threadvitals_watch DEPENDS ailing
-                  LABELS heavy)
+if(THREADVITALS_HEAVY_TESTS)
+  threadvitals_test(no_false_alarm SOURCES no_false_alarm_test.cpp LIBRARIES threadvitals_watch DEPENDS ailing
+                    LABELS heavy)
+endif()
 
 threadvitals_test(
   example

@@ -32,6 +32,9 @@ constexpr Expectation expectations[] = {
     {"stuck_on_io", Kind::stuck_task, "waiting on I/O in recvfrom", "under Db::query"},
     {"starvation", Kind::starvation, "with 2 tasks queued, every worker (2)",
      "waits for a future under shop::checkout"},
+    {"backlog", Kind::exhaustion, "its one worker is in recvfrom", "under Db::query"},
+    {"worker_throws", Kind::worker_death, "exception std::out_of_range: no such cart", "task \"price cart\""},
+    {"vanished_worker", Kind::worker_death, "its thread vanished", "died in task \"import\""},
 };
 
 /// All at once, since each takes a few scans.
@@ -46,6 +49,7 @@ void check_every_finding(const std::string& program, const std::vector<std::stri
     const std::string summary = watching.incident_of(expected.scenario, expected.kind).summary;
     CHECK_HAS(summary, expected.always);
     if (program == "ailing") CHECK_HAS(summary, expected.named);
+    if (expected.kind == Kind::worker_death) continue;  // An event, not a condition that holds.
     CHECK(watching.status_of(expected.scenario).findings.at(0).kind == expected.kind);
   }
   // Waiting on I/O with work queued is no starvation.
@@ -71,19 +75,20 @@ struct SelfWatching {
 void check_own_findings(const std::vector<std::string>& launcher = {}) {
   std::list<SelfWatching> targets;
   for (const Expectation& expected : expectations) targets.emplace_back(expected.scenario, launcher);
-  auto target = targets.begin();
+  auto next = targets.begin();
   for (const Expectation& expected : expectations) {
+    const auto target = next++;
     const std::string kind(model::name_of(expected.kind));
     INFO(kind);
     const auto is_logged = [&] { return has(target->child.errors(), '-' + kind + ".txt\n"); };
     REQUIRE_MESSAGE(eventually(is_logged), target->child.errors());
     CHECK_HAS(target->child.errors(), "Z warning threadvitals: Incident in ailing: ");
     CHECK_HAS(target->child.errors(), expected.named);
+    if (expected.kind == Kind::worker_death) continue;
     CHECK_HAS(fetch(target->url + "/threaddump").body, "Findings\n  " + kind + ": ");
     CHECK(fetch(target->url + "/health?check=" + kind).status == 503);
     const bool fails_health = expected.kind == Kind::deadlock || expected.kind == Kind::starvation;
     CHECK(fetch(target->url + "/health").status == (fails_health ? 503 : 200));
-    ++target;
   }
 }
 
@@ -146,13 +151,6 @@ TEST_CASE_FIXTURE(Watching, "a stuck task that is running says so") {
   const std::string summary = incident_of("shop", Kind::stuck_task).summary;
   CHECK_HAS(summary, "Pool orders has 1 stuck task: task \"parse\"");
   CHECK_HAS(summary, " a CPU in shop::parse");
-}
-
-TEST_CASE_FIXTURE(Watching, "a worker that goes without a word has vanished") {
-  const Ailing target("vanished_worker");
-  observer.attach("shop", target.pid);
-  target.child.write_line("go");
-  CHECK_HAS(incident_of("shop", Kind::worker_death).summary, "died in task \"import\": its thread vanished");
 }
 
 TEST_CASE_FIXTURE(Watching, "an exhaustion has a verdict") {

@@ -73,7 +73,16 @@ Scenarios pool_scenarios() {
   };
   all["vanished_worker"] = [] {
     auto* probe = new tv::PoolProbe({.name = "legacy"});
-    on_line = [probe] { start_thread("legacy-1", probe->wrap("import", [] { syscall(SYS_exit, 0); })); };
+    start_thread("legacy-1", probe->wrap("import", [] { syscall(SYS_exit, 0); }));
+  };
+  all["worker_throws"] = [=] {
+    orders(1, 10, soon).execute("price cart", [] { throw std::out_of_range("no such cart"); });
+  };
+  all["backlog"] = [=] {
+    auto options = tv::PoolOptions::fixed("orders", 1, tv::unbounded);
+    options.exhausted_after = soon;
+    auto* pool = new tv::ThreadPool(options);
+    for (int i = 0; i < 2; ++i) pool->execute("get cart", Db::query);
   };
   all["full_on_a_lock"] = [] { fill_with(Db::locked_query); };
   all["full_in_a_call"] = [] { fill_with(Db::query); };
