@@ -9,6 +9,15 @@
 
 namespace threadvitals::ledger {
 
+/// False only in the copy of the library that a benchmark measures the cost of timing against.
+#if defined(THREADVITALS_UNTIMED)
+inline constexpr bool tasks_are_timed = false;
+#else
+inline constexpr bool tasks_are_timed = true;
+#endif
+
+inline std::uint64_t task_time(const Clock& clock) noexcept { return tasks_are_timed ? clock.now() : 0; }
+
 /// Writes one worker's record: plain stores to memory that no other thread writes.
 class Seat {
  public:
@@ -47,6 +56,7 @@ class Seat {
 
  private:
   void observe(Histogram& histogram, std::uint64_t from, std::uint64_t to) const noexcept {
+    if (!tasks_are_timed) return;
     const std::uint64_t ticks = ticks_between(from, to);
     std::size_t bucket = 0;
     while (bucket < bounds_->size() && ticks > (*bounds_)[bucket]) ++bucket;

@@ -122,7 +122,7 @@ inline bool Worker::take_task(std::uint64_t not_before) noexcept {
   while (!task_) {
     if ((queued_at = pool_.queue_.pop(task_, known_tail_)) == 0) return false;
   }
-  started_at_ = not_before != 0 ? std::max(not_before, queued_at) : pool_.account_.clock().now();
+  started_at_ = not_before != 0 ? std::max(not_before, queued_at) : ledger::task_time(pool_.account_.clock());
   seat_.begin(task_.label(), started_at_, true);
   seat_.observe_wait(queued_at, started_at_);
   busy_ = true;
@@ -194,7 +194,7 @@ inline void Worker::call_after_task(const std::exception_ptr& error) {
 inline void Worker::count_task(bool failed) noexcept {
   busy_ = false;
   if (pool_.account_.inherited()) return;
-  ended_at_ = pool_.account_.clock().now();
+  ended_at_ = ledger::task_time(pool_.account_.clock());
   seat_.observe_run(started_at_, ended_at_);
   seat_.end(ended_at_);
   if (failed) pool_.record_.failed.add();
