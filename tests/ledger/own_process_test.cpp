@@ -82,6 +82,21 @@ TEST_CASE("a long-lived task is not stuck") {
   CHECK(own_source()->read().pools.at(0).stuck_tasks == 0);
 }
 
+TEST_CASE("guards that overlap on one thread do not add up to one long task") {
+  const auto source = own_source();
+  const auto age = [&] { return source->read().pools.at(0).oldest_running_seconds; };
+  tv::PoolProbe probe;
+  auto running = probe.task();
+  for (int i = 0; i < 3; ++i) {
+    REQUIRE(eventually([&] { return age() > 0.01; }));
+    const auto before = std::chrono::steady_clock::now();
+    running = probe.task();
+    const double seconds = age();
+    // The margin is for the two clocks' rates.
+    CHECK(seconds <= 1.1 * std::chrono::duration<double>(std::chrono::steady_clock::now() - before).count());
+  }
+}
+
 TEST_CASE("under load no counter falls and no label is torn, and at rest the histograms hold every task") {
   const auto source = own_source();
   tv::PoolProbe probe;

@@ -132,3 +132,16 @@ TEST_CASE("no hook's exception escapes a worker") {
   CHECK_HAS(outcome.err, "on_worker_death of pool hooked threw");
   CHECK_HAS(outcome.err, "on_worker_exit of pool hooked threw");
 }
+
+TEST_CASE("when a hook kills a worker, it is replaced before the future is ready") {
+  const auto fail = [](const auto&...) { throw std::runtime_error("hook"); };
+  tv::PoolOptions options = quiet(tv::PoolOptions::fixed("hooked", 1, 0));
+  SUBCASE("before_task") { options.before_task = fail; }
+  SUBCASE("after_task") { options.after_task = fail; }
+  tv::ThreadPool pool(options);
+  for (std::uint64_t deaths = 1; deaths <= 200; ++deaths) {
+    pool.submit([] {}).wait();
+    REQUIRE(pool.stats().worker_deaths == deaths);
+  }
+  CHECK(drained(pool).completed == 200);
+}

@@ -1,4 +1,5 @@
 // What a host may do to its pools: fork, exit, close descriptors, run out of memory.
+#include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -13,6 +14,27 @@
 #include "support/forked.hpp"
 
 using tv::test::forked;
+
+namespace {
+
+std::atomic<bool> fork_handlers_armed{false};
+
+void use_a_pool_if_armed() {
+  if (fork_handlers_armed) tv::ThreadPool().submit([] {}).get();
+}
+
+// Before this program's first pool, as a host would.
+[[maybe_unused]] const int fork_handlers =
+    ::pthread_atfork(use_a_pool_if_armed, use_a_pool_if_armed, use_a_pool_if_armed);
+
+}  // namespace
+
+TEST_CASE("a host's fork handlers may make and destroy pools" * doctest::skip(sanitized)) {
+  const tv::PoolProbe earlier;
+  fork_handlers_armed = true;
+  CHECK(forked([] { return 3; }).status == 3);
+  fork_handlers_armed = false;
+}
 
 // A sanitizer's own allocator is not safe to fork while other threads use it.
 TEST_CASE("in a forked child an inherited pool rejects, and new ones work" * doctest::skip(sanitized)) {

@@ -156,3 +156,13 @@ TEST_CASE("a task may destroy its pool before the submit has returned") {
     REQUIRE(pool->submit([pool] { delete pool; }).wait_for(2min) == std::future_status::ready);
   }
 }
+
+TEST_CASE("a pool that its own task makes again keeps its name") {
+  const tv::PoolOptions options = tv::PoolOptions::fixed("reborn", 1, 1);
+  auto* pool = new tv::ThreadPool(options);
+  const auto remake = [&] {
+    delete pool;
+    return tv::ThreadPool(options).submit(own_thread_name).get();
+  };
+  CHECK(pool->submit(remake).get() == "reborn-1");
+}

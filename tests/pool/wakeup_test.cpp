@@ -45,7 +45,7 @@ bool search(World& world, const Scenario& scenario, int worker) {
     const Bug blinding = parking ? Bug::no_look_before_sleep : Bug::no_look_on_leaving;
     return scenario.bug != blinding && world.tasks.load() > 0;
   };
-  Lot::Search search(world.lot, world.waiters.at(worker), work_waits);
+  auto search = world.lot.search(world.waiters.at(worker), work_waits);
   for (bool timed = scenario.timed && worker == 0;; timed = false) {
     const bool closed = scenario.closes && world.closed.load() > 0;
     if (world.tasks.take()) return true;

@@ -46,6 +46,7 @@ struct ProbeOptions {
 class THREADVITALS_EXPORT PoolProbe {
  public:
   /// A task that runs until this is destroyed, on any thread. It fails if an exception destroys it.
+  /// If the thread that began it ends first, that is a worker death.
   class THREADVITALS_EXPORT TaskGuard {
    public:
     TaskGuard() = default;
@@ -93,7 +94,8 @@ class THREADVITALS_EXPORT PoolProbe {
   ///
   /// The result forwards arguments, results and exceptions, and is const-callable and copyable if the
   /// function is. Copies share one place in the queue, and a further call is a new task. A call inside
-  /// another is counted, but is no second active worker.
+  /// another is counted, but is no second active worker. A call must return on the thread that made it:
+  /// on a fiber that may move, use `task`.
   template <class Function>
   [[nodiscard]] detail::Wrapped<std::decay_t<Function>> wrap(std::string_view label, Function&& function) {
     return {[&] { return enqueue(label); }, std::forward<Function>(function)};

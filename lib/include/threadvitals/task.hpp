@@ -36,9 +36,7 @@ class Runner {
 
   /// A task with a future calls this once its function has ended, before it makes the future ready.
   virtual void finishing(const std::exception_ptr& /*error*/) {}
-
- protected:
-  ~Runner() = default;
+  virtual ~Runner() = default;
 };
 
 /// Marks the functions of ours that take the `Runner` itself.

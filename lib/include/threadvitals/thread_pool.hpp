@@ -82,7 +82,8 @@ class THREADVITALS_EXPORT ThreadPool {
   bool try_execute(Task&& task);
 
   /// The future carries any exception, and a task that is dropped breaks its promise. The task is
-  /// counted, and its worker free, before the future is ready.
+  /// counted, and its worker free, before the future is ready. So if the future is discarded, the
+  /// result is destroyed on a worker that counts as free, and its destructor must not wait for the pool.
   template <detail::TaskFunction Function>
   std::future<detail::ResultOf<Function>> submit(std::string_view label, Function&& function) {
     detail::Promised<std::decay_t<Function>> promised(std::in_place, std::forward<Function>(function));

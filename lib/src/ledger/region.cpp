@@ -51,9 +51,30 @@ bool holds(const Record (&records)[Size], const Record* record) {
 
 }  // namespace
 
+// Registered as the library loads, so that a host's own handlers may make and destroy pools: ours
+// lock last before a fork, and run first after it.
+const int Region::fork_handlers_ = ::pthread_atfork([] { mutex_.lock(); }, [] { mutex_.unlock(); },
+                                                    [] {
+                                                      ++generation_;
+                                                      if (made_ != nullptr) made_->start_afresh_in_child();
+                                                      mutex_.unlock();
+                                                    });
+
 Region& Region::instance() {
-  static Region& region = *new Region;
-  return region;
+  // Unlike a local static's guard, this starts over in a child that was forked in the middle of it.
+  static std::once_flag once;
+  std::call_once(once, [] {
+    if (made_ != nullptr) return;
+    auto* region = new Region;
+    {
+      const std::lock_guard lock(mutex_);
+      made_ = region;
+    }
+    const auto mark_exit = [] { made_->layout_->header.exited.set(1); };
+    std::atexit(mark_exit);
+    std::at_quick_exit(mark_exit);
+  });
+  return *made_;
 }
 
 Region::Region() {
@@ -70,13 +91,6 @@ Region::Region() {
               "threadvitals: cannot share the ledger (memfd_create: %m). Pools and a Monitor work, "
               "but an agent will not see this process's pools.\n");
   }
-
-  static Region* self = nullptr;
-  self = this;
-  ::pthread_atfork([] { self->mutex_.lock(); }, [] { self->mutex_.unlock(); },
-                   [] { self->start_afresh_in_child(); });
-  std::atexit([] { self->layout_->header.exited.set(1); });
-  std::at_quick_exit([] { self->layout_->header.exited.set(1); });
 }
 
 void Region::map_empty_ledger() noexcept {
@@ -106,7 +120,6 @@ void Region::map_empty_ledger() noexcept {
 void Region::start_afresh_in_child() noexcept {
   const Uncancellable uncancellable;
   const int saved_errno = errno;
-  ++generation_;
   // A daemon may have closed our descriptor, and have another file under its number by now.
   if (struct stat status{};
       ::fstat(descriptor_, &status) == 0 && status.st_dev == device_ && status.st_ino == inode_) {
@@ -118,7 +131,6 @@ void Region::start_afresh_in_child() noexcept {
   free_pools_.used = free_pools_.first = 0;
   free_workers_.used = free_workers_.first = 0;
   free_key_tables_.used = free_key_tables_.first = 0;
-  mutex_.unlock();
   errno = saved_errno;
 }
 

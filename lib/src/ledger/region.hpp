@@ -70,6 +70,7 @@ class Region {
   void append(EventRing<Size>& ring, const std::vector<Word>& words);
 
   static inline std::atomic<std::uint64_t> generation_{0};
+  static const int fork_handlers_;
 
   Layout* layout_ = nullptr;
   int descriptor_ = -1;
@@ -81,7 +82,8 @@ class Region {
 
   /// Guards what follows, and writes to the rings. Held across fork; nothing allocates under it, because
   /// an allocator's own fork handler may have run first.
-  std::mutex mutex_;
+  static inline std::mutex mutex_;
+  static inline Region* made_ = nullptr;
   std::set<std::string> names_;
   FreeList<max_pools> free_pools_;
   FreeList<max_workers> free_workers_;

@@ -46,6 +46,7 @@ template <class Record>
 auto words_of(Record& record) {
   static_assert(std::is_trivially_copyable_v<Record> && sizeof(Record) % sizeof(Word) == 0);
   using Element = std::conditional_t<std::is_const_v<Record>, const Word, Word>;
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): a record may be one word
   return std::span<Element>(reinterpret_cast<Element*>(&record), sizeof(Record) / sizeof(Word));
 }
 

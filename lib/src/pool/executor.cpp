@@ -236,7 +236,7 @@ void Executor::drain_and_join() noexcept {
     const std::lock_guard lock(mutex_);
     nobody_joins_ = true;
     last = std::exchange(last_ended_, std::nullopt);
-    if (!own_worker) account_.close();
+    account_.close();
   }
   if (last) own_worker ? ::pthread_detach(*last) : ::pthread_join(*last, nullptr);
 }

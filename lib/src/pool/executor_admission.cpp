@@ -89,7 +89,7 @@ bool Executor::has_room() const noexcept {
 std::optional<Refusal> Executor::offer_until_accepted(Task& task) {
   const auto room = [this] { return has_room(); };
   ParkingLot::Waiter waiter;
-  ParkingLot::Search search(blocked_submitters_, waiter, room);
+  auto search = blocked_submitters_.search(waiter, room);
   ParkingLot::Deadline report_at = std::chrono::steady_clock::now() + blocked_before_exhausted;
   if (search.alone()) spin_until(account_.clock(), room);
 

@@ -16,6 +16,12 @@ namespace {
 
 }  // namespace
 
+// A key's destructor, unlike a thread_local's, is not run by exit(), which is no worker's death.
+const std::optional<pthread_key_t> Member::end_of_thread_ = [] {
+  pthread_key_t key{};
+  return ::pthread_key_create(&key, thread_ended) == 0 ? std::optional(key) : std::nullopt;
+}();
+
 Member::Member(std::shared_ptr<Probe> probe)
     : probe_id_(probe->account().id()),
       generation_(ledger::Region::generation()),
@@ -43,13 +49,8 @@ Member* Member::find_or_make(std::uint64_t probe) noexcept {
     }
   }
   if (found == nullptr) {
-    // A key's destructor, unlike a thread_local's, is not run by exit(), which is no worker's death.
-    static const std::optional<pthread_key_t> key = [] {
-      pthread_key_t made{};
-      return ::pthread_key_create(&made, thread_ended) == 0 ? std::optional(made) : std::nullopt;
-    }();
     std::shared_ptr<Probe> open = Probe::find(probe);
-    if (!open || !key || ::pthread_setspecific(*key, &own_members) != 0) return nullptr;
+    if (!open || !end_of_thread_ || ::pthread_setspecific(*end_of_thread_, &own_members) != 0) return nullptr;
     found = new (std::nothrow) Member(std::move(open));
     if (found == nullptr) return nullptr;
   }
@@ -102,6 +103,7 @@ inline bool Member::seated() noexcept try {
   if (span.outermost) {
     seat_.begin(label, span.started_at, queued_at != nullptr);
     failure_.reset();
+    overlapping_ = false;
   } else {
     (queued_at != nullptr ? seat_.record().nested_queued : seat_.record().nested_direct).bump();
   }
@@ -127,7 +129,9 @@ inline bool Member::seated() noexcept try {
     return;
   }
   seat_.record().nested_completed.bump();
-  if (span.outermost) seat_.forget_task(now);
+  // Their starts are not kept, so the worker is stuck only once none of them has ended for that long.
+  overlapping_ = overlapping_ || span.outermost;
+  if (overlapping_) seat_.forget_task(now);
 }
 
 void Member::remember_failure(std::uint64_t now) noexcept try {

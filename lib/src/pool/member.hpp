@@ -1,5 +1,7 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <atomic>
 #include <cstdint>
 #include <exception>
@@ -64,6 +66,8 @@ class Member {
   void disown() noexcept;
   void unlock_or_delete() noexcept;
 
+  static const std::optional<pthread_key_t> end_of_thread_;
+
   const std::uint64_t probe_id_;
   const std::uint64_t generation_;
   const Unwinding unwinding_;
@@ -77,6 +81,8 @@ class Member {
   ledger::Seat seat_;
   /// Tasks that have begun and not ended.
   std::uint32_t depth_ = 0;
+  /// The first of them has ended, and the seat shows none of the rest.
+  bool overlapping_ = false;
   std::uint32_t worker_guards_ = 0;
   std::atomic<std::uint32_t> task_guards_{0};
   std::atomic<bool> locked_{false};

@@ -102,6 +102,11 @@ class BasicParkingLot {
 
   explicit BasicParkingLot(Order order) : order_(order) {}
 
+  template <class Available>
+  Search<Available> search(Waiter& waiter, Available available) noexcept {
+    return {*this, waiter, available};
+  }
+
   /// After making something available. The chosen waiter counts as searching from now on.
   Wakeup wake_one() noexcept { return needs_waking(counts_.load()) ? choose() : Wakeup(); }
   void wake_all() noexcept {

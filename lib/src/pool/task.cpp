@@ -5,8 +5,7 @@
 namespace threadvitals {
 
 void Task::operator()() {
-  struct Caller final : detail::Runner {
-  } caller;
+  detail::Runner caller;
   if (!*this) throw std::bad_function_call();
   Task(std::move(*this)).run(caller);
 }

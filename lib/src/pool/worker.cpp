@@ -134,7 +134,7 @@ bool Worker::search() {
   const auto leaves = [this](Executor::Retirement why) { return retired_ = pool_.retire(*this, why); };
   const ledger::Clock& clock = pool_.account_.clock();
   const std::uint64_t idle_since = clock.now();
-  ParkingLot::Search search(pool_.idle_workers_, waiter_, work_waits);
+  auto search = pool_.idle_workers_.search(waiter_, work_waits);
   ParkingLot::Deadline expiry;
   if (spins_ && search.alone()) spin_until(clock, work_waits);
 
@@ -180,6 +180,7 @@ void Worker::finishing(const std::exception_ptr& error) {
     // The task's own result still reaches its future.
     exception_ = std::current_exception();
     if (!exception_) throw;
+    if (!pool_.account_.inherited()) count_death();
     return;
   }
   count_task(error != nullptr);
@@ -213,20 +214,24 @@ bool Worker::depart() noexcept {
   return carries_on;
 }
 
+void Worker::count_death() noexcept {
+  const auto cause = exception_ ? ledger::DeathCause::exception : ledger::DeathCause::thread_exit;
+  const bool in_task = std::exchange(after_task_due_, false);
+  if (in_task && exception_)
+    call_hook(pool_, "after_task", pool_.options_.after_task, task_.label(), exception_);
+
+  death_.emplace(pool_.account_, seat_, cause).explain(exception_);
+  // Whoever waits on a future should find the death counted; otherwise the task's destructors come first.
+  if (in_task && !promised) task_.reset();
+  carries_on_ = pool_.bury(*this, cause);
+  ended_at_ = 0;
+}
+
 bool Worker::die() noexcept {
   const PoolOptions& options = pool_.options_;
+  if (!death_) count_death();
   const std::exception_ptr exception = std::exchange(exception_, nullptr);
-  const auto cause = exception ? ledger::DeathCause::exception : ledger::DeathCause::thread_exit;
-  if (std::exchange(after_task_due_, false) && exception) {
-    call_hook(pool_, "after_task", options.after_task, task_.label(), exception);
-  }
-
-  DeathReport report(pool_.account_, seat_, cause);
-  report.explain(exception);
-  // Whoever waits on a future should find the death counted; otherwise the task's destructors come first.
-  if (!promised) task_.reset();
-  const bool carries_on = pool_.bury(*this, cause);
-  ended_at_ = 0;
+  const DeathReport report = *std::exchange(death_, std::nullopt);
   report.send(name_, options.on_worker_death != nullptr);
   task_.reset();
 
@@ -236,7 +241,7 @@ bool Worker::die() noexcept {
     };
     call_hook(pool_, "on_worker_death", std::function<void()>(std::cref(tell)));
   }
-  return carries_on;
+  return carries_on_;
 }
 
 }  // namespace threadvitals::pool

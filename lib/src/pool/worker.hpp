@@ -3,11 +3,13 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include <threadvitals/task.hpp>
 
 #include "ledger/seat.hpp"
+#include "pool/death_report.hpp"
 #include "pool/parking_lot.hpp"
 
 namespace threadvitals::pool {
@@ -49,6 +51,7 @@ class alignas(64) Worker final : public detail::Runner {
   /// True if it carries on, as its own replacement.
   bool depart() noexcept;
   bool die() noexcept;
+  void count_death() noexcept;
 
   const std::shared_ptr<Executor> executor_;
   Executor& pool_;
@@ -70,6 +73,9 @@ class alignas(64) Worker final : public detail::Runner {
   bool spins_ = false;
   /// What is ending this worker.
   std::exception_ptr exception_;
+  /// From when its death is counted until it is reported.
+  std::optional<DeathReport> death_;
+  bool carries_on_ = false;
 };
 
 }  // namespace threadvitals::pool
