@@ -4,11 +4,12 @@ WORKDIR /source
 COPY scripts/setup scripts/setup
 RUN scripts/setup
 COPY . .
-RUN cmake -B /build -G Ninja -DBUILD_TESTING=OFF -DCMAKE_BUILD_TYPE=Release -DCMAKE_UNITY_BUILD=ON \
-    && cmake --build /build --parallel "$(nproc)" \
-    && cmake --install /build --prefix /installed --strip
-# The packages of the libraries that the agent loads.
-RUN ldd /installed/bin/threadvitals | awk '$2 == "=>" && $3 !~ /^\/installed/ { sub(/.*\//, "*/", $3); print $3 }' \
+RUN cmake --preset release -DBUILD_TESTING=OFF \
+    && cmake --build build/release --parallel "$(nproc)" \
+    && cmake --install build/release --prefix /installed --strip
+# The packages of the libraries that the agent and its HTTP module load.
+RUN ldd /installed/bin/threadvitals /installed/lib/threadvitals-http-*.so \
+    | awk '$2 == "=>" && $3 !~ /^\/installed/ { print "*/" $1 }' \
     | xargs dpkg-query --search | cut -d: -f1 | sort --unique >/packages
 
 FROM debian:12-slim

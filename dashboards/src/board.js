@@ -61,7 +61,8 @@ function incidentMarks() {
 /** @param {dashboard.Dashboard} built */
 function withoutUnwantedDefaults(built) {
   // The SDK would hide links and annotations in a menu, and gives every variable an interval's settings.
-  for (const control of [...(built.links ?? []), ...(built.annotations?.list ?? [])]) delete control.placement;
+  for (const control of [...(built.links ?? []), ...(built.annotations?.list ?? [])])
+    delete control.placement;
   for (const variable of built.templating?.list ?? []) {
     delete variable.auto;
     delete variable.auto_min;

@@ -46,7 +46,11 @@ const pools = table({
       ["OK", "green", metric("pool_threads")],
       ["Saturated", "yellow", `${rate("pool_saturated_seconds_total")} > 0.9`],
       ["Stuck task", "orange", `${metric("pool_stuck_tasks")} > 0`],
-      ["Exhausted", "red", `${found("exhaustion")} or ${rate("pool_tasks_rejected_total", 'reason="exhausted"')} > 0`],
+      [
+        "Exhausted",
+        "red",
+        `${found("exhaustion")} or ${rate("pool_tasks_rejected_total", 'reason="exhausted"')} > 0`,
+      ],
       ["Starved", "dark-red", found("starvation")],
     ]),
     { name: "Busy", expr: busyShare, unit: "percentunit", bar: true, levels: { orange: 0.8, red: 0.95 } },
@@ -89,13 +93,17 @@ const processes = table({
     },
     { name: "Failed dumps", expr: `round(${overRange("dump_failures_total")})`, levels: { red: 1 } },
     { name: "Threads", expr: `sum by (${BY_PROCESS}) (${metric("threads")})` },
-    { name: "CPU cores", expr: `sum by (${BY_PROCESS}) (${rate("thread_cpu_seconds_total")})` },
+    { name: "CPU cores", expr: `sum by (${BY_PROCESS}) (${rate("thread_cpu_seconds_total")})`, decimals: 2 },
   ],
 });
 
 /** @param {import("./panels.js").Heading & {expr: string, rank: string}} options */
 const worstPools = (options) =>
-  graph({ ...options, queries: { [POOL_LEGEND]: worstTen(options.expr, options.rank) }, ranked: true }).dataLinks([
+  graph({
+    ...options,
+    queries: { [POOL_LEGEND]: worstTen(options.expr, options.rank) },
+    ranked: true,
+  }).dataLinks([
     new DashboardLinkBuilder("This pool").url(urlOf("threadvitals-pool", BY_POOL, "__field.labels")),
   ]);
 
@@ -142,7 +150,8 @@ export default board({
       }),
       stat({
         title: "Processes gone",
-        description: "Targets of an agent that are not running. A process with its own Monitor just drops out.",
+        description:
+          "Targets of an agent that are not running. A process with its own Monitor just drops out.",
         unit: "short",
         expr: `sum(1 - ${metric("up")})`,
         levels: { orange: 1 },

@@ -19,7 +19,10 @@ export const PER_SECOND = "suffix:/s";
 export const thresholds = (levels, base) =>
   new dashboard.ThresholdsConfigBuilder()
     .mode(dashboard.ThresholdsMode.Absolute)
-    .steps([{ color: base, value: null }, ...Object.entries(levels).map(([color, value]) => ({ color, value }))]);
+    .steps([
+      { color: base, value: null },
+      ...Object.entries(levels).map(([color, value]) => ({ color, value })),
+    ]);
 
 /** @param {dashboard.FieldColorModeId} mode */
 const colouring = (mode) => new dashboard.FieldColorBuilder().mode(mode);
@@ -71,7 +74,11 @@ export function graph(options) {
     .placement(common.LegendPlacement.Bottom)
     .displayMode(common.LegendDisplayMode.List);
   if (options.ranked) {
-    legend.displayMode(common.LegendDisplayMode.Table).calcs(["lastNotNull", "max"]).sortBy("Max").sortDesc(true);
+    legend
+      .displayMode(common.LegendDisplayMode.Table)
+      .calcs(["lastNotNull", "max"])
+      .sortBy("Max")
+      .sortDesc(true);
   }
   const panel = headed(new timeseries.PanelBuilder(), options, 12)
     .height(options.ranked ? 10 : 8)
@@ -82,7 +89,9 @@ export function graph(options) {
     .colorScheme(colouring(dashboard.FieldColorModeId.PaletteClassic))
     .legend(legend)
     .tooltip(
-      new common.VizTooltipOptionsBuilder().mode(common.TooltipDisplayMode.Multi).sort(common.SortOrder.Descending),
+      new common.VizTooltipOptionsBuilder()
+        .mode(common.TooltipDisplayMode.Multi)
+        .sort(common.SortOrder.Descending),
     );
   Object.entries(options.queries).forEach(([name, expr], index) => {
     panel.withTarget(series(expr, name).refId(refId(index)));
@@ -91,7 +100,9 @@ export function graph(options) {
   if (options.levels) {
     panel
       .thresholds(thresholds(options.levels, "transparent"))
-      .thresholdsStyle(new common.GraphThresholdsStyleConfigBuilder().mode(common.GraphThresholdsStyleMode.Dashed));
+      .thresholdsStyle(
+        new common.GraphThresholdsStyleConfigBuilder().mode(common.GraphThresholdsStyleMode.Dashed),
+      );
   }
   for (const [name, fixedColor] of Object.entries(options.colours ?? {})) {
     panel.overrideByName(name, [{ id: "color", value: { mode: "fixed", fixedColor } }]);
@@ -116,7 +127,9 @@ export function heatmap(options) {
   return headed(new heatmaps.PanelBuilder(), { ...options, unit: PER_SECOND }, 12)
     .height(9)
     .maxDataPoints(120)
-    .withTarget(series(`sum by (le) (${options.bucketRates})`, "{{le}}").format(PromQueryFormat.Heatmap).refId("A"))
+    .withTarget(
+      series(`sum by (le) (${options.bucketRates})`, "{{le}}").format(PromQueryFormat.Heatmap).refId("A"),
+    )
     .calculate(false)
     .rowsFrame(new heatmaps.RowsHeatmapOptionsBuilder().layout(common.HeatmapCellLayout.Le).value("Tasks"))
     .yAxis(new heatmaps.YAxisConfigBuilder().unit("s").axisPlacement(common.AxisPlacement.Left))

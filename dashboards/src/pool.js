@@ -9,7 +9,10 @@ const busyShare = `sum(${rate("pool_busy_seconds_total")}) / (sum${limit} > 0)`;
 /** @param {string} histogram */
 const percentiles = (histogram) => ({
   ...Object.fromEntries(
-    [50, 90, 99].map((p) => [`p${p}`, `histogram_quantile(${p / 100}, sum by (le) (${rate(`${histogram}_bucket`)}))`]),
+    [50, 90, 99].map((p) => [
+      `p${p}`,
+      `histogram_quantile(${p / 100}, sum by (le) (${rate(`${histogram}_bucket`)}))`,
+    ]),
   ),
   mean: `sum(${rate(`${histogram}_sum`)}) / sum(${rate(`${histogram}_count`)})`,
 });
@@ -65,7 +68,8 @@ export default board({
       }),
       timeline({
         title: "Findings",
-        description: "Red where the finding held at a scrape, on any chosen instance. /incidents has the cause.",
+        description:
+          "Red where the finding held at a scrape, on any chosen instance. /incidents has the cause.",
         expr: `max by (kind) (max_over_time(${metric("findings")}[$__rate_interval])) > bool 0`,
         legend: "{{kind}}",
       }),
@@ -73,7 +77,8 @@ export default board({
     Workers: [
       graph({
         title: "Workers",
-        description: "Active workers against the limit. Largest is the most threads that the pool has ever had.",
+        description:
+          "Active workers against the limit. Largest is the most threads that the pool has ever had.",
         unit: "short",
         queries: {
           active: `sum(${metric("pool_active_threads")})`,
@@ -110,7 +115,8 @@ export default board({
       }),
       graph({
         title: "Oldest tasks",
-        description: "These climb while a pool hangs, when no task ends to be counted in the histograms below.",
+        description:
+          "These climb while a pool hangs, when no task ends to be counted in the histograms below.",
         unit: "s",
         queries: {
           queued: `max(${metric("pool_oldest_queued_task_age_seconds")})`,
@@ -126,13 +132,17 @@ export default board({
         unit: PER_SECOND,
         width: 8,
         queries: Object.fromEntries(
-          ["submitted", "completed", "failed", "dropped"].map((end) => [end, `sum(${rate(`pool_tasks_${end}_total`)})`]),
+          ["submitted", "completed", "failed", "dropped"].map((end) => [
+            end,
+            `sum(${rate(`pool_tasks_${end}_total`)})`,
+          ]),
         ),
         colours: { submitted: "blue", completed: "green", failed: "red", dropped: "orange" },
       }),
       graph({
         title: "Rejections",
-        description: "Tasks refused: for lack of room, after shutdown, or because no thread could be started.",
+        description:
+          "Tasks refused: for lack of room, after shutdown, or because no thread could be started.",
         unit: PER_SECOND,
         width: 8,
         queries: { "{{reason}}": `sum by (reason) (${rate("pool_tasks_rejected_total")})` },

@@ -11,6 +11,7 @@ import { now } from "./queries.js";
  * @property {string} name
  * @property {string} expr
  * @property {string} [unit]
+ * @property {number} [decimals]
  * @property {import("./panels.js").Levels} [levels] Colours the text.
  * @property {boolean} [bar] Draws a share as a bar.
  * @property {Record<string, string>} [states] Shows 0, 1, 2... as these words, on these colours.
@@ -25,9 +26,10 @@ import { now } from "./queries.js";
  */
 
 /** @param {Column} column */
-function propertiesOf({ name, unit, levels, bar, states }) {
+function propertiesOf({ name, unit, decimals, levels, bar, states }) {
   /** @type {Record<string, unknown>} */
   const properties = { displayName: name, unit: unit ?? "short" };
+  if (decimals) properties.decimals = decimals;
   if (levels) {
     properties.thresholds = thresholds(levels, bar ? "green" : "text").build();
     properties.color = { mode: "thresholds" };
@@ -53,7 +55,9 @@ export function table(options) {
     .minWidth(90)
     .withTransformation({ id: "merge", options: {} })
     .withTransformation({ id: "organize", options: { excludeByName: { Time: true }, indexByName: order } })
-    .sortBy(options.sortBy.map((name) => new common.TableSortByFieldStateBuilder().displayName(name).desc(true)));
+    .sortBy(
+      options.sortBy.map((name) => new common.TableSortByFieldStateBuilder().displayName(name).desc(true)),
+    );
   for (const label of labels) {
     const link = options.links?.[label];
     panel.overrideByName(label, [

@@ -15,7 +15,9 @@ const byGroup = (expr) => `sum by (process, group) (${expr})`;
 const topGroups = (options) =>
   graph({
     ...options,
-    queries: { [GROUP_LEGEND]: worstTen(byGroup(rate(options.counter)), byGroup(overRange(options.counter))) },
+    queries: {
+      [GROUP_LEGEND]: worstTen(byGroup(rate(options.counter)), byGroup(overRange(options.counter))),
+    },
     ranked: true,
   });
 
@@ -23,7 +25,7 @@ const topGroups = (options) =>
 function waitingShare(sum) {
   const waiting = sum(rate("thread_runqueue_wait_seconds_total"));
   // Threads that hardly run would otherwise show a large share of next to nothing.
-  return `${waiting} / clamp_min(${waiting} + ${sum(rate("thread_cpu_seconds_total"))}, 0.01)`;
+  return `${waiting} / clamp_min(${waiting} + ${sum(rate("thread_cpu_seconds_total"))}, 0.1)`;
 }
 const waitingLevels = { orange: 0.25, red: 0.5 };
 
@@ -48,14 +50,17 @@ export default board({
       }).decimals(2),
       stat({
         title: "Kept waiting",
-        description: "The share of runnable time spent waiting for a CPU: too many busy threads, or a CPU limit.",
+        description:
+          "The share of runnable time spent waiting for a CPU: too many busy threads, or a CPU limit. " +
+          "Threads that want less than a tenth of a core count as wanting that much.",
         unit: "percentunit",
         expr: waitingShare((expr) => `sum(${expr})`),
         levels: waitingLevels,
       }).decimals(0),
       stat({
         title: "Uninterruptible",
-        description: "Threads in the kernel's D state, which usually wait for a disk or a network file system.",
+        description:
+          "Threads in the kernel's D state, which usually wait for a disk or a network file system.",
         unit: "short",
         expr: `sum(${metric("threads", 'state="uninterruptible"')})`,
         levels: { orange: 1 },
@@ -82,8 +87,14 @@ export default board({
         columns: [
           { name: "Threads", expr: byGroup(metric("threads")) },
           { name: "Running", expr: byGroup(metric("threads", 'state="running"')) },
-          { name: "CPU cores", expr: byGroup(rate("thread_cpu_seconds_total")) },
-          { name: "Kept waiting", expr: waitingShare(byGroup), unit: "percentunit", bar: true, levels: waitingLevels },
+          { name: "CPU cores", expr: byGroup(rate("thread_cpu_seconds_total")), decimals: 2 },
+          {
+            name: "Kept waiting",
+            expr: waitingShare(byGroup),
+            unit: "percentunit",
+            bar: true,
+            levels: waitingLevels,
+          },
           { name: "Switches", expr: byGroup(rate("thread_context_switches_total")), unit: PER_SECOND },
           { name: "Started", expr: byGroup(rate("threads_started_total")), unit: PER_SECOND },
         ],
@@ -103,7 +114,10 @@ export default board({
         description: "The ten largest groups in this range. One that only ever grows is a leak.",
         unit: "short",
         queries: {
-          [GROUP_LEGEND]: worstTen(byGroup(metric("threads")), byGroup(`max_over_time(${metric("threads")}[$__range])`)),
+          [GROUP_LEGEND]: worstTen(
+            byGroup(metric("threads")),
+            byGroup(`max_over_time(${metric("threads")}[$__range])`),
+          ),
         },
         ranked: true,
       }),
@@ -111,21 +125,24 @@ export default board({
     CPU: [
       topGroups({
         title: "CPU",
-        description: "Cores used by the ten busiest groups. A flat line at a whole number is threads that spin.",
-        unit: "suffix: cores",
+        description:
+          "Cores used by the ten busiest groups. A flat line at a whole number is threads that spin.",
+        unit: "suffix:cores",
         counter: "thread_cpu_seconds_total",
       }),
       topGroups({
         title: "Run-queue wait",
-        description: "The mean number of threads that were ready to run and had no CPU, in the ten worst groups.",
-        unit: "suffix: threads",
+        description:
+          "The mean number of threads that were ready to run and had no CPU, in the ten worst groups.",
+        unit: "suffix:threads",
         counter: "thread_runqueue_wait_seconds_total",
       }),
     ],
     Churn: [
       topGroups({
         title: "Context switches",
-        description: "Times that a thread was put on a CPU. Many, with little CPU used, suggest a contended lock.",
+        description:
+          "Times that a thread was put on a CPU. Many, with little CPU used, suggest a contended lock.",
         unit: PER_SECOND,
         counter: "thread_context_switches_total",
       }),
@@ -163,7 +180,11 @@ export default board({
         sortBy: ["Deadlocked threads", "Abandoned locks"],
         columns: [
           { name: "Deadlocked threads", expr: whole.metric("deadlocked_threads"), levels: { red: 1 } },
-          { name: "Abandoned locks", expr: whole.metric("findings", 'kind="abandoned_lock"'), levels: { red: 1 } },
+          {
+            name: "Abandoned locks",
+            expr: whole.metric("findings", 'kind="abandoned_lock"'),
+            levels: { red: 1 },
+          },
         ],
       }).height(8),
     ],

@@ -31,7 +31,7 @@ void restock(const Order& order) {
 }
 
 void recommend(const Order& order) {
-  const auto enough = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+  const auto enough = std::chrono::steady_clock::now() + std::chrono::seconds(20);
   volatile std::size_t score = order.cart.size();
   while (std::chrono::steady_clock::now() < enough) {
     for (std::size_t product = 0; product < 1'000'000; ++product) score = score * 31 + product;

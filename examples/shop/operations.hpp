@@ -22,7 +22,7 @@ void check_out(const Order& order);
 /// Holds a lock while it calls the inventory.
 void restock(const Order& order);
 
-/// Computes for ten seconds.
+/// Computes for 20 seconds.
 void recommend(const Order& order);
 
 /// These two take the same locks in opposite orders.

@@ -6,7 +6,7 @@ scenarios() {
   cat <<TABLE
 exhaustion        exhaustion      PoolExhausted  a dependency hangs, and every worker waits for it (the default)
 exhaustion-lock   exhaustion      PoolExhausted  the workers wait for a lock, whose holder waits for the dependency
-exhaustion-cpu    exhaustion      PoolExhausted  the workers all compute, for ten seconds
+exhaustion-cpu    exhaustion      PoolExhausted  the workers all compute, for 20 seconds
 exhaustion-mixed  exhaustion      PoolExhausted  the workers are in several places, and no one cause stands out
 exhaustion-burst  exhaustion      PoolExhausted  a burst has drained before the agent looks
 stuck-task        stuck_task      TaskStuck      one task waits for the dependency for too long
@@ -45,7 +45,7 @@ play_exhaustion-lock() {
 }
 
 play_exhaustion-cpu() {
-  step "8 customers ask for recommendations, which take ten seconds to compute, and 32 more arrive."
+  step "8 customers ask for recommendations, which take 20 seconds to compute, and 32 more arrive."
   customers recommend '[1-8]'
   await_workers 8 shop::recommend
   crowd
@@ -65,7 +65,8 @@ play_exhaustion-mixed() {
 
 play_exhaustion-burst() {
   step "The inventory stalls while 40 customers arrive, and recovers. The agent is held up meanwhile."
-  hang agent inventory
+  hang agent
+  hang inventory
   customers checkout '[1-40]'
   await_answers 16 EXHAUSTED
   resume inventory

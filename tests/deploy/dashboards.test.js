@@ -12,7 +12,9 @@ const datasource = { type: "prometheus", uid: "${datasource}" };
 
 /** @type {(dashboard: any) => Record<string, any>} */
 const variablesOf = (dashboard) =>
-  Object.fromEntries(dashboard.templating.list.map((/** @type {any} */ variable) => [variable.name, variable]));
+  Object.fromEntries(
+    dashboard.templating.list.map((/** @type {any} */ variable) => [variable.name, variable]),
+  );
 
 test("the committed JSON is what the generator gives", (t) => {
   const folder = scratchFolder(t);
@@ -49,13 +51,24 @@ for (const [name, dashboard] of Object.entries(dashboards)) {
     for (const panel of panelsOf(dashboard)) {
       assert.ok(panel.title && panel.description && panel.fieldConfig.defaults.unit, `panel ${panel.id}`);
       assert.deepEqual(panel.datasource, datasource);
-      assert.equal(new Set(panel.targets.map((/** @type {any} */ target) => target.refId)).size, panel.targets.length);
+      assert.equal(
+        new Set(panel.targets.map((/** @type {any} */ target) => target.refId)).size,
+        panel.targets.length,
+      );
     }
     const queries = [...panelsOf(dashboard).flatMap((panel) => panel.targets), ...dashboard.annotations.list];
     for (const { expr } of queries) {
       assert.match(expr, /threadvitals_/);
-      assert.doesNotMatch(expr, /threadvitals_\w+\b(?!\{job=~"\$job", instance=~"\$instance")/, "no job or instance");
-      assert.doesNotMatch(expr, /rate\(\w+\{[^}]*\}(?!\[\$__rate_interval\])/, "a rate over another interval");
+      assert.doesNotMatch(
+        expr,
+        /threadvitals_\w+\b(?!\{job=~"\$job", instance=~"\$instance")/,
+        "no job or instance",
+      );
+      assert.doesNotMatch(
+        expr,
+        /rate\(\w+\{[^}]*\}(?!\[\$__rate_interval\])/,
+        "a rate over another interval",
+      );
       assert.doesNotMatch(expr, /_total\{[^}]*\}(?!\[)/, "a bare counter");
     }
   });
@@ -84,6 +97,7 @@ test("links from panels and alerts name a dashboard and its variables", () => {
   for (const link of [...fromPanels, ...alerts.map((alert) => alert.annotations.dashboard)]) {
     const dashboard = all.find(({ uid }) => link.startsWith(`/d/${uid}?`));
     assert.ok(dashboard, link);
-    for (const [, variable] of link.matchAll(/var-(\w+)=/g)) assert.ok(variablesOf(dashboard)[variable], link);
+    for (const [, variable] of link.matchAll(/var-(\w+)=/g))
+      assert.ok(variablesOf(dashboard)[variable], link);
   }
 });

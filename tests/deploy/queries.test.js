@@ -9,7 +9,8 @@ import { alerts, dashboards, eventually, panelsOf, scratchFolder, startDemo } fr
 /** @typedef {Record<string, string>} Values Of the variables. */
 
 /** @type {(text: string, values: Values) => string} */
-const filledIn = (text, values) => text.replace(/\$(\w+)/g, (_, name) => values[name] ?? assert.fail(`no $${name}`));
+const filledIn = (text, values) =>
+  text.replace(/\$(\w+)/g, (_, name) => values[name] ?? assert.fail(`no $${name}`));
 
 class Prometheus {
   /** @param {string} url */
@@ -56,26 +57,36 @@ const numbersOf = (series) => (series.values ?? [series.value]).map((sample) => 
 test("the dashboards and rules, on a Prometheus that scrapes the demo", async (t) => {
   const folder = scratchFolder(t);
   const demo = startDemo(folder, "stay");
-  await eventually(() => assert.ok(demo.child.exitCode !== null || demo.output.includes("Ctrl-C"), demo.output));
-  const prometheus = new Prometheus(/^Prometheus +(http.*)$/m.exec(demo.output)?.[1] ?? assert.fail(demo.output));
+  await eventually(() =>
+    assert.ok(demo.child.exitCode !== null || demo.output.includes("Ctrl-C"), demo.output),
+  );
+  const prometheus = new Prometheus(
+    /^Prometheus +(http.*)$/m.exec(demo.output)?.[1] ?? assert.fail(demo.output),
+  );
 
   for (const [name, dashboard] of Object.entries(dashboards)) {
     for (const preferAll of [true, false]) {
-      await t.test(`every query of ${name} gives data, with ${preferAll ? "All" : "one of each"} chosen`, async () => {
-        const values = await prometheus.choose(dashboard, preferAll);
-        const marks = dashboard.annotations.list.map((/** @type {any} */ mark) => ({ ...mark, targets: [mark.target] }));
-        for (const panel of [...panelsOf(dashboard), ...marks]) {
-          for (const target of panel.targets) {
-            const found = await prometheus.run(target, values);
-            const what = `${panel.title ?? panel.name}, query ${target.refId}`;
-            assert.ok(found.flatMap(numbersOf).some(Number.isFinite), `${what} gives no data`);
-            const texts = [target.legendFormat, panel.titleFormat, panel.textFormat].join();
-            for (const [, label] of texts.matchAll(/\{\{(\w+)\}\}/g)) {
-              assert.ok(label in found[0].metric, `${what} has no label ${label}`);
+      await t.test(
+        `every query of ${name} gives data, with ${preferAll ? "All" : "one of each"} chosen`,
+        async () => {
+          const values = await prometheus.choose(dashboard, preferAll);
+          const marks = dashboard.annotations.list.map((/** @type {any} */ mark) => ({
+            ...mark,
+            targets: [mark.target],
+          }));
+          for (const panel of [...panelsOf(dashboard), ...marks]) {
+            for (const target of panel.targets) {
+              const found = await prometheus.run(target, values);
+              const what = `${panel.title ?? panel.name}, query ${target.refId}`;
+              assert.ok(found.flatMap(numbersOf).some(Number.isFinite), `${what} gives no data`);
+              const texts = [target.legendFormat, panel.titleFormat, panel.textFormat].join();
+              for (const [, label] of texts.matchAll(/\{\{(\w+)\}\}/g)) {
+                assert.ok(label in found[0].metric, `${what} has no label ${label}`);
+              }
             }
           }
-        }
-      });
+        },
+      );
     }
   }
 
@@ -94,7 +105,10 @@ test("the dashboards and rules, on a Prometheus that scrapes the demo", async (t
       );
       for (const series of await prometheus.run(target, values)) {
         const legend = column?.properties[0].value ?? target.legendFormat ?? title;
-        const key = legend.replace(/\{\{(\w+)\}\}/g, (/** @type {string[]} */ ...match) => series.metric[match[1]]);
+        const key = legend.replace(
+          /\{\{(\w+)\}\}/g,
+          (/** @type {string[]} */ ...match) => series.metric[match[1]],
+        );
         numbers[key] = numbersOf(series).at(-1) ?? NaN;
       }
     }
@@ -107,7 +121,13 @@ test("the dashboards and rules, on a Prometheus that scrapes the demo", async (t
       assert.deepEqual({ State, Active, Max, Queued }, { State: 3, Active: 8, Max: 8, Queued: 16 });
       assert.ok(Busy > 0 && Busy <= 1);
       assert.equal((await shown("fleet.json", "Processes, worst first")).State, 0);
-      assert.deepEqual(await shown("pool.json", "Workers"), { active: 8, threads: 8, core: 8, largest: 8, max: 8 });
+      assert.deepEqual(await shown("pool.json", "Workers"), {
+        active: 8,
+        threads: 8,
+        core: 8,
+        largest: 8,
+        max: 8,
+      });
       assert.deepEqual(await shown("pool.json", "Queue depth"), { queued: 16, capacity: 16 });
       assert.deepEqual(await shown("pool.json", "Findings"), { exhaustion: 1, starvation: 0, stuck_task: 0 });
       assert.equal((await shown("threads.json", "Threads by group"))["orders in shop"], 8);

@@ -1,4 +1,5 @@
 // The files and programs that these tests read and run.
+import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, readdirSync, rmSync } from "node:fs";
@@ -24,16 +25,29 @@ export const dashboards = Object.fromEntries(
 );
 
 /** @type {(dashboard: any) => any[]} */
-export const panelsOf = (dashboard) => dashboard.panels.filter((/** @type {any} */ panel) => panel.type !== "row");
+export const panelsOf = (dashboard) =>
+  dashboard.panels.filter((/** @type {any} */ panel) => panel.type !== "row");
 
 /** @type {any[]} */
-export const alerts = yamlOf("deploy/prometheus/alerts.yml").groups.flatMap((/** @type {any} */ group) => group.rules);
+export const alerts = yamlOf("deploy/prometheus/alerts.yml").groups.flatMap(
+  (/** @type {any} */ group) => group.rules,
+);
 
 /** @param {import("node:test").TestContext} test */
 export function scratchFolder(test) {
   const folder = mkdtempSync(join(tmpdir(), "threadvitals-test-"));
   test.after(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
+}
+
+/**
+ * A skip says why, and under CI=true it is a failure.
+ * @type {(t: import("node:test").TestContext, present: boolean, whyNot: string) => boolean}
+ */
+export function available(t, present, whyNot) {
+  assert.ok(present || process.env.CI !== "true", `CI may not skip this: ${whyNot}`);
+  if (!present) t.skip(whyNot);
+  return present;
 }
 
 /**
@@ -57,7 +71,9 @@ export async function eventually(check) {
  * @param {Record<string, string>} [environment]
  */
 export function start(command, environment) {
-  const child = spawn("setpriv", ["--pdeathsig", "KILL", ...command], { env: { ...process.env, ...environment } });
+  const child = spawn("setpriv", ["--pdeathsig", "KILL", ...command], {
+    env: { ...process.env, ...environment },
+  });
   const started = { child, output: "", status: once(child, "close").then(([status]) => status) };
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (started.output += text));
   return started;
@@ -65,4 +81,6 @@ export function start(command, environment) {
 
 /** @type {(folder: string, ...words: string[]) => ReturnType<typeof start>} */
 export const startDemo = (folder, ...words) =>
-  start([join(top, "examples/shop/demo"), programs, join(top, "build/servers"), ...words], { TMPDIR: folder });
+  start([join(top, "examples/shop/demo"), programs, join(top, "build/servers"), ...words], {
+    TMPDIR: folder,
+  });

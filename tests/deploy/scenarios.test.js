@@ -8,15 +8,24 @@ import { scratchFolder, start, startDemo, textOf, top } from "./repository.js";
 /** @type {Record<string, [cause: RegExp, alert: string]>} */
 const expected = {
   exhaustion: [/all 8 workers are in recv\w* under shop::reserve_stock/, "PoolExhausted"],
-  "exhaustion-lock": [/7 of 8 workers wait for shop::stock_mutex, held by orders-\d.*reserve_stock/, "PoolExhausted"],
+  "exhaustion-lock": [
+    /7 of 8 workers wait for shop::stock_mutex, held by orders-\d.*reserve_stock/,
+    "PoolExhausted",
+  ],
   "exhaustion-cpu": [/all 8 workers are on CPU.* in shop::recommend/, "PoolExhausted"],
   "exhaustion-mixed": [/no one cause stands out/, "PoolExhausted"],
   "exhaustion-burst": [/a short burst that had drained/, "PoolExhausted"],
   "stuck-task": [/1 stuck task: task "checkout cart 1".* waiting on I\/O.*shop::reserve_stock/, "TaskStuck"],
   starvation: [/Pool orders is starved: with 8 tasks queued.*shop::buy_bundle/, "PoolStarved"],
-  deadlock: [/Deadlock of 2 threads(?=.*shop::till_mutex under shop::pay).*wallet_mutex under shop::refund/, "Deadlock"],
+  deadlock: [
+    /Deadlock of 2 threads(?=.*shop::till_mutex under shop::pay).*wallet_mutex under shop::refund/,
+    "Deadlock",
+  ],
   "abandoned-lock": [/Lock shop::printer_mutex is held by thread \d+, which has exited/, "AbandonedLock"],
-  "worker-death": [/died in task "mail receipt 1": exception std::out_of_range: cart 1 has no address/, "WorkersDying"],
+  "worker-death": [
+    /died in task "mail receipt 1": exception std::out_of_range: cart 1 has no address/,
+    "WorkersDying",
+  ],
   "unclean-exit": [/with 3 tasks running and 0 queued: task "checkout cart \d"/, "UncleanExit"],
 };
 
@@ -46,7 +55,10 @@ describe("each scenario names its cause, and ends with its alert", { concurrency
       const [cause, alert] = expected[name];
       const incident = demo.output.slice(demo.output.indexOf("== The incident"));
       assert.match(incident.replace(/\s+/g, " "), cause);
-      assert.match(demo.output, new RegExp(`\nThreadvitals${alert}, (warning|critical): .*shop.*\nRunbook: .*\n$`));
+      assert.match(
+        demo.output,
+        new RegExp(`\nThreadvitals${alert}, (warning|critical): .*shop.*\nRunbook: .*\n$`),
+      );
       assert.deepEqual(readdirSync(folder), []);
     });
   }

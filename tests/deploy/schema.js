@@ -32,7 +32,9 @@ function typedValues(dashboard) {
     const plugin = `import("@grafana/schema/dist/esm/raw/composable/${name.toLowerCase()}/panelcfg/x/${name}PanelCfg_types.gen")`;
     values.push([`${plugin}.Options`, options]);
     const customs = fieldConfig.defaults.custom ? [fieldConfig.defaults.custom] : [];
-    for (const { id, value } of fieldConfig.overrides.flatMap((/** @type {any} */ override) => override.properties)) {
+    for (const { id, value } of fieldConfig.overrides.flatMap(
+      (/** @type {any} */ override) => override.properties,
+    )) {
       if (id.startsWith("custom.")) customs.push({ [id.slice("custom.".length)]: value });
       else values.push(["schema.FieldConfig", { [id]: value }]);
     }

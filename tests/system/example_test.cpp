@@ -147,4 +147,14 @@ TEST_CASE("the demo shows the incident and a PromQL answer, ends with an alert f
   CHECK(std::filesystem::is_empty(temporary.path()));
 }
 
+TEST_CASE("the demo says why a server did not start, and cleans up") {
+  const ScratchFolder temporary;
+  const Outcome demo = run({THREADVITALS_SOURCE_DIR "/examples/shop/demo", built(""), "/nowhere", "once"},
+                           {"TMPDIR=" + temporary.path().string()});
+  CHECK(demo.status == 1);
+  CHECK_HAS(demo.err, "gave up waiting for Prometheus");
+  CHECK_HAS(demo.err, "/nowhere/bin/prometheus");
+  CHECK(std::filesystem::is_empty(temporary.path()));
+}
+
 }  // namespace threadvitals::test
