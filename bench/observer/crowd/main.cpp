@@ -1,0 +1,117 @@
+// The process that the benchmarks observe. It obeys one order a line, and answers each with a number.
+
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <iostream>
+#include <latch>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <threadvitals/thread_pool.hpp>
+
+#include "spinner.hpp"
+
+namespace crowd {
+
+constexpr int call_depth = 20;
+
+std::mutex waiting_mutex;
+std::condition_variable never_notified;
+std::atomic<int> spoiled_calls{0};
+std::deque<threadvitals::ThreadPool> pools;
+
+[[gnu::noinline]] int innermost_frame(std::latch& arrived) {
+  std::unique_lock lock(waiting_mutex);
+  arrived.count_down();
+  never_notified.wait(lock, [] { return spoiled_calls < 0; });
+  return 0;
+}
+
+/// A function of its own for each level, so that each frame has to be named.
+template <int Level>
+[[gnu::noinline]] int descend(std::latch& arrived) {
+  volatile int result = 0;
+  if constexpr (Level == 0) {
+    result = innermost_frame(arrived);
+  } else {
+    result = descend<Level - 1>(arrived);
+  }
+  return result;
+}
+
+void add_idle_threads(int count) {
+  const auto arrived = std::make_shared<std::latch>(count);
+  for (int i = 0; i < count; ++i) {
+    std::thread([arrived] {
+      ::prctl(PR_SET_NAME, "idle");
+      descend<call_depth>(*arrived);
+    }).detach();
+  }
+  arrived->wait();
+}
+
+/// Every worker is in a task that never ends.
+void add_busy_pool(int workers) {
+  auto options = threadvitals::PoolOptions::fixed("pool" + std::to_string(pools.size()) + "x", workers, 0);
+  options.stuck_after = std::chrono::hours(1);
+  threadvitals::ThreadPool& pool = pools.emplace_back(options);
+  const auto arrived = std::make_shared<std::latch>(workers);
+  for (int i = 0; i < workers; ++i) pool.execute("price cart", [arrived] { descend<call_depth>(*arrived); });
+  arrived->wait();
+}
+
+/// The call returns only if it is spoiled.
+template <class Call>
+void repeat_fragile(Call call) {
+  std::thread([call] {
+    ::prctl(PR_SET_NAME, "fragile");
+    for (;; ++spoiled_calls) call();
+  }).detach();
+}
+
+void add_fragile_threads() {
+  std::array<int, 2> ends{};
+  ::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data());
+  const timeval limit{.tv_sec = 3600};
+  ::setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+  repeat_fragile([socket = ends[0]] {
+    char byte = 0;
+    ::recv(socket, &byte, 1, 0);
+  });
+  repeat_fragile([set = ::epoll_create1(0)] {
+    epoll_event event{};
+    ::epoll_wait(set, &event, 1, -1);
+  });
+}
+
+double obey(const std::string& order, int number) {
+  if (order == "idle") add_idle_threads(number);
+  if (order == "pool") add_busy_pool(number);
+  for (int i = 0; order == "fragile" && i < number; i += 2) add_fragile_threads();
+  if (order == "spin") start_spinner();
+  if (order == "overflow") return pools.back().try_execute([] {}) ? 0 : 1;
+  if (order == "spoiled") return spoiled_calls.exchange(0);
+  if (order == "paused") return take_paused_seconds();
+  return 0;
+}
+
+}  // namespace crowd
+
+int main() {
+  ::prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+  // For a peer that selects processes by name.
+  ::prctl(PR_SET_NAME, ("crowd" + std::to_string(::getpid())).c_str());
+  std::string order;
+  for (int number = 0; std::cin >> order >> number;) std::cout << crowd::obey(order, number) << std::endl;
+  ::_exit(0);
+}
