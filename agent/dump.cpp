@@ -164,7 +164,9 @@ int dump(const DumpOptions& options) {
   for (const Sampler& sampler : samplers) {
     if (sampler.dumps().empty()) continue;
     if (!std::exchange(first, false) && spaced) print("\n");
-    print(render::samples(sampler.dumps(), format, output_style()));
+    const std::vector<model::Dump>& dumps = sampler.dumps();
+    print(dumps.size() == 1 ? render::dump(dumps.front(), format, output_style())
+                            : render::samples(dumps, format, output_style()));
   }
   if (std::any_of(samplers.begin(), samplers.end(), std::mem_fn(&Sampler::failed_check)))
     return exit_check_failed;

@@ -1,6 +1,7 @@
 #include "follower.hpp"
 
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -12,10 +13,17 @@ namespace threadvitals::agent {
 namespace {
 
 constexpr std::chrono::milliseconds search_pause(500);
-constexpr std::size_t max_followed = 256;
 /// A worker or child that has gone keeps its series for a few scrapes.
 constexpr std::chrono::minutes absent_grace(5);
 constexpr std::size_t max_absent = 64;
+
+/// Each process holds up to three descriptors, and its thread opens a few more while it looks. Half of
+/// the limit is left for connections, dumps and files.
+std::size_t max_followed() {
+  rlimit descriptors{};
+  ::getrlimit(RLIMIT_NOFILE, &descriptors);
+  return std::clamp<std::size_t>(descriptors.rlim_cur / 2 / 4, 1, 256);
+}
 
 }  // namespace
 
@@ -35,10 +43,12 @@ Follower::Follower(const Selection& selection, watch::Observer& observer, watch:
 }
 
 void Follower::add(const Target& target) {
-  if (followed_.size() >= max_followed) {
+  if (followed_.size() >= max_followed()) {
     if (std::exchange(warned_of_limit_, true)) return;
-    return log_.warning("more than " + std::to_string(max_followed) +
-                        " processes match; the newest are not watched.");
+    return log_.warning(
+        "more than " + std::to_string(max_followed()) +
+        " processes match; the newest are not watched. The agent watches at most 256, and one "
+        "for every 8 descriptors that `ulimit -Hn` allows.");
   }
   ProcessHandle handle(target);
   const std::string name = observer_.attach(target.name, target.pid);

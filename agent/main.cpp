@@ -52,6 +52,16 @@ Reader append_to(std::vector<std::string>& list) {
   };
 }
 
+void add_debug_folders(CLI::App& command, std::vector<std::string>& folders) {
+  add_value(command, "--debug-dir", "DIR", "Look here for separate debug files",
+            [&folders](const std::string& text) {
+              std::error_code ignored;
+              if (!std::filesystem::is_directory(text, ignored))
+                throw std::invalid_argument('"' + text + "\" is not a folder");
+              folders.push_back(text);
+            });
+}
+
 void add_target_options(CLI::App& command, Selection& selection) {
   add_value(
       command, "PID", "", "A process id",
@@ -94,8 +104,7 @@ void add_sidecar_options(CLI::App& command, SidecarOptions& options) {
       [&options](const std::string& text) { options.observer.dump_interval = watch::parse_duration(text); });
   add_value(command, "--dump.max", "N", "How many incidents to keep for each process [50]",
             [&options](const std::string& text) { options.observer.max_dumps = positive_number(text); });
-  add_value(command, "--debug-dir", "DIR", "Look here for separate debug files",
-            append_to(options.observer.debug_directories));
+  add_debug_folders(command, options.observer.debug_directories);
   add_value(command, "--group", "REGEX=NAME", "Count the threads whose names match as one group",
             [&options](const std::string& text) {
               options.observer.group_rules.push_back(watch::parse_group_rule(text));
@@ -114,13 +123,7 @@ void add_report_options(CLI::App& command, ReportOptions& options) {
   add_value(command, "--thread", "TID", "Only this thread",
             [&options](const std::string& text) { options.threads.push_back(positive_number(text)); });
   command.add_flag("--lines", options.lines, "Add files, lines and inlined frames");
-  add_value(command, "--debug-dir", "DIR", "Look here for separate debug files",
-            [&options](const std::string& text) {
-              std::error_code ignored;
-              if (!std::filesystem::is_directory(text, ignored))
-                throw std::invalid_argument('"' + text + "\" is not a folder");
-              options.debug_directories.push_back(text);
-            });
+  add_debug_folders(command, options.debug_directories);
   command.add_flag("--check", options.check, "Exit with 3 on a deadlock or an abandoned lock");
 }
 

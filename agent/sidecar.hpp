@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/resource.h>
+
 #include <string>
 
 #include "follower.hpp"
@@ -29,8 +31,13 @@ class Sidecar {
 
   Follower& follower() { return follower_; }
 
-  /// Finds the first targets, then says where it serves them.
+  /// Finds the first targets, then says where it serves them. It also takes all the descriptors that it may,
+  /// so a command that is to keep the inherited limit must be started before.
   void start() {
+    rlimit descriptors{};
+    ::getrlimit(RLIMIT_NOFILE, &descriptors);
+    descriptors.rlim_cur = descriptors.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &descriptors);
     follower_.update();
     log_.info("serving " + server_.url());
   }

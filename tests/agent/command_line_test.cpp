@@ -37,6 +37,7 @@ TEST_CASE("wrong usage exits with 2 and names the fault") {
   check_refusal({"serve", service.id(), "--group", "(=x"}, 2, "--group");
   check_refusal({"serve", service.id(), "--log.format", "xml"}, 2, "json");
   check_refusal({"serve", service.id(), "--web.listen-address", "localhost"}, 2, "port");
+  check_refusal({"serve", service.id(), "--debug-dir", "/no/such/folder"}, 2, "is not a folder");
   check_refusal({"run"}, 2, "command");
   check_refusal({"run", "true"}, 2, "after --");
 }

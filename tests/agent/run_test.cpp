@@ -25,10 +25,10 @@ TEST_CASE("run gives the command its words, input and output, and returns its st
   CHECK(outcome.status == 42);
 }
 
-TEST_CASE("the command inherits the signal settings and descriptors that it would have had alone") {
-  const Words settings{"--ignore-signal=CHLD,HUP", "--block-signal=USR1"};
-  for (const Words& command :
-       {Words{"grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"}, Words{"ls", "/proc/self/fd"}}) {
+TEST_CASE("the command inherits the signal settings, descriptors and limits that it would have had alone") {
+  const Words settings{"--ignore-signal=CHLD,HUP", "--block-signal=USR1", "prlimit", "--nofile=100:"};
+  for (const Words& command : {Words{"grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"},
+                               Words{"ls", "/proc/self/fd"}, Words{"cat", "/proc/self/limits"}}) {
     const Outcome outcome =
         Served("run", Words{"--"} + command, settings + Words{built("threadvitals")}).agent.finish();
     CHECK(outcome.status == 0);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <deque>
 #include <fstream>
 #include <optional>
 
@@ -165,6 +166,29 @@ TEST_CASE("10,000 pools and threads come and go, and neither series nor memory g
   CHECK(kilobytes() < early_kilobytes + 8192);
   service.order("settle");
   CHECK(served.metric("pool_threads") == -1);
+}
+
+TEST_CASE("under a low descriptor limit it watches fewer processes, says so, and serves those in full") {
+  std::deque<Service> services(20);
+  Words ids;
+  for (Service& service : services) {
+    service.order("fill");
+    ids.push_back(service.id());
+  }
+  const auto under = [](const std::string& limits) {
+    return Words{"prlimit", "--nofile=" + limits, built("threadvitals")};
+  };
+  const Served served("serve", ids, under("64:64"));
+  CHECK(served.logs("more than 8 processes match"));
+  for (const std::string name : {"agent_service", "agent_service-8"}) {
+    CHECK(served.metric("pool_active_threads", {process_label(name)}) == 2);
+    CHECK_HAS(served.get("/threaddump?process=" + name).body, "hold_a_worker");
+  }
+  CHECK(served.metric("up", {process_label("agent_service-9")}) == -1);
+  CHECK(proc::list_numbers(proc::path_of(served.agent.pid(), "fd")).value().size() < 48);
+
+  // Only the hard limit binds it.
+  CHECK(Served("serve", ids, under("64:512")).metric("up", {process_label("agent_service-20")}) == 1);
 }
 
 TEST_CASE("threads are grouped by a rule") {

@@ -41,7 +41,9 @@ endforeach()
 
 threadvitals_test(
   snapshot
-  SOURCES denial_test.cpp
+  SOURCES bad_files_test.cpp
+          denial_test.cpp
+          descriptors_test.cpp
           disturbance_test.cpp
           names_test.cpp
           own_process_test.cpp
@@ -51,8 +53,10 @@ threadvitals_test(
   LIBRARIES threadvitals_snapshot ${CMAKE_DL_LIBS}
   DEPENDS dump_targets)
 
-threadvitals_test(
-  snapshot_servers
-  SOURCES servers_test.cpp
-  LIBRARIES threadvitals_snapshot
-  LABELS heavy)
+if(THREADVITALS_HEAVY_TESTS)
+  threadvitals_test(
+    snapshot_servers
+    SOURCES mariadb_load_test.cpp servers_test.cpp
+    LIBRARIES threadvitals_snapshot threadvitals_diagnose
+    LABELS heavy)
+endif()

@@ -1,20 +1,9 @@
-// Debian's own builds of three servers, listening only on sockets in a scratch folder.
+#include "snapshot/servers.hpp"
 
 #include <fstream>
 
-#include "snapshot/staged.hpp"
-#include "support/scratch_folder.hpp"
-
 namespace threadvitals::test {
 namespace {
-
-const std::string servers = THREADVITALS_SOURCE_DIR "/build/servers";
-
-std::string unpacked(const std::string& package, const std::string& program) {
-  const Outcome outcome = run({THREADVITALS_SOURCE_DIR "/scripts/unpack", package});
-  REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
-  return servers + "/bin/" + program;
-}
 
 /// A server's timers wake its threads, so ours and eu-stack's may show different moments. Each thread must
 /// agree in some round, and be complete or have ended at an `alloca` in every one.
@@ -62,13 +51,8 @@ TEST_CASE("nginx's stacks equal eu-stack's") {
 }
 
 TEST_CASE("MariaDB's stacks equal eu-stack's") {
-  const ScratchFolder folder;
-  const auto socket = folder.path() / "socket";
-  const Child server({unpacked("mariadb-server-core", "mariadbd"), "--no-defaults", "--user=root",
-                      "--basedir=" + servers + "/root/usr", "--datadir=" + folder.path().string(),
-                      "--socket=" + socket.string(), "--skip-networking", "--skip-grant-tables",
-                      "--innodb-log-file-size=8M", "--innodb-buffer-pool-size=16M"});
-  check_against_eu_stack(server, socket, 5);
+  const MariaDb server;
+  check_against_eu_stack(server.process, server.socket, 5);
 }
 
 }  // namespace

@@ -61,6 +61,13 @@ TEST_CASE("generated code has no module, and a signal handler's frames lead to t
   CHECK(handler.frames.at(3).interrupted);
 }
 
+TEST_CASE("a thread that runs deep in a recursion has its innermost frames, and a mark") {
+  const model::Thread thread = thread_named(Staged({built("restless"), "recursion"}).dump(), "run-compute");
+  CHECK(thread.frames.size() == 1024);
+  CHECK(thread.frames.back().function == "restless::descend(int)");
+  CHECK(thread.stack_problem == "cut off at 1024 frames");
+}
+
 TEST_CASE("running threads are unwound wherever they are caught, the vDSO included") {
   for (const std::string build : {"shapes_optimised", "shapes_static", "shapes_frame_pointer"}) {
     CAPTURE(build);

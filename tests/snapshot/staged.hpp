@@ -1,12 +1,12 @@
 #pragma once
 
-#include <cstdlib>
 #include <map>
 #include <sstream>
 
 #include "proc/file.hpp"
 #include "snapshot/observed.hpp"
 #include "support/child.hpp"
+#include "support/requirement.hpp"
 
 // Starting the programs in targets/, and comparing with eu-stack.
 
@@ -45,14 +45,6 @@ class Staged : public Child {
   }
 };
 
-/// Whether a test can run here. Where it cannot it is skipped, except under CI, which must run them all.
-inline bool can_run(bool possible, const std::string& otherwise) {
-  const char* ci = std::getenv("CI");
-  if (!possible && ci != nullptr && std::string_view(ci) == "true") FAIL(otherwise);
-  if (!possible) MESSAGE("skipped: ", otherwise);
-  return possible;
-}
-
 /// `command` in new PID and mount namespaces, and for anyone but root a new user namespace.
 inline std::vector<std::string> in_namespaces(std::vector<std::string> command) {
   if (::geteuid() != 0) command.insert(command.begin(), "--map-root-user");
@@ -62,7 +54,7 @@ inline std::vector<std::string> in_namespaces(std::vector<std::string> command) 
 
 inline bool can_make_namespaces() {
   const Outcome trial = run(in_namespaces({"true"}));
-  return can_run(trial.status == 0, "namespaces cannot be made here: " + trial.err);
+  return available(trial.status == 0, "namespaces cannot be made here: " + trial.err);
 }
 
 using Addresses = std::vector<std::uint64_t>;

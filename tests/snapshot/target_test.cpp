@@ -4,6 +4,7 @@
 #include <csignal>
 #include <thread>
 
+#include "snapshot/open_watch.hpp"
 #include "snapshot/staged.hpp"
 
 namespace threadvitals::test {
@@ -43,8 +44,25 @@ TEST_CASE("a thread's id stands for its process") {
   CHECK(snapshot.threads.size() == 3);
 }
 
+TEST_CASE("the workers of the pool that is asked for are read before the other threads") {
+  const Staged target({built("restless"), "crowd", "2", "0"});
+  std::vector<int> threads = threads_of(target.pid());
+  std::erase(threads, target.pid());
+  const OpenWatch watch;
+  const auto watch_of = [&](int id) {
+    return watch.add(proc::path_of(target.pid(), "task/" + std::to_string(id) + "/syscall"));
+  };
+  const int other = watch_of(threads.at(0)), worker = watch_of(threads.at(1));
+  auto request = patient();
+  request.first_pool = "orders";
+  snapshot::Snapshotter({.pid = target.pid()})
+      .take(request, {{.name = "orders", .workers = {{threads.at(1)}}}});
+  CHECK(watch.opened() == std::vector{worker, other});
+}
+
 TEST_CASE("a 32-bit process is listed without stacks, and says why") {
-  if (!can_run(run({"timeout", "0.01", built("small_32_bit")}).status == 124, "no 32-bit programs run here"))
+  if (!available(run({"timeout", "0.01", built("small_32_bit")}).status == 124,
+                 "no 32-bit programs run here"))
     return;
   const Child child({built("small_32_bit")});
   REQUIRE(
@@ -69,7 +87,7 @@ TEST_CASE("under a debugger, blocked threads are still read") {
 }
 
 TEST_CASE("after setuid a process says why it cannot see its waiting threads, and a thorough dump can") {
-  if (!can_run(::geteuid() == 0, "only root can change its user")) return;
+  if (!available(::geteuid() == 0, "only root can change its user")) return;
   const pid_t child = ::fork();
   if (child == 0) {
     if (::setuid(65534) != 0) ::_exit(1);

@@ -1,5 +1,7 @@
 // `threadvitals dump` and `threadvitals show`, as people type them.
 
+#include <sys/stat.h>
+
 #include <csignal>
 #include <fstream>
 
@@ -68,6 +70,36 @@ TEST_CASE("a terminal gets colour, unless NO_COLOR is set") {
   CHECK(holds(on_terminal(""), "\x1b["));
   CHECK(holds(on_terminal("1"), "restless::idle()"));
   CHECK_FALSE(holds(on_terminal("1"), "\x1b["));
+}
+
+TEST_CASE("no control character in a name reaches the terminal") {
+  const ScratchFolder folder;
+  // Clearing the screen, in its 7-bit and 8-bit forms, a carriage return and the bell.
+  const std::string odd = "=\x1b[2J\xc2\x9b\x9b\r\a=";
+  const std::string program = folder.path() / ("program" + odd), fifo = folder.path() / ("fifo" + odd);
+  REQUIRE(run({"objcopy", "--redefine-sym", "main=function" + odd, built("restless"), program}).status == 0);
+  REQUIRE(::mkfifo(fifo.c_str(), 0600) == 0);
+  const Staged target({program, "named", "t" + odd, fifo});
+  const auto shown_by = [](const Words& command) {
+    const Outcome outcome = run(command);
+    CHECK_MESSAGE((outcome.out + outcome.err).find_first_of("\x1b\x9b\r\a") == std::string::npos,
+                  command.back());
+    return outcome.out + outcome.err;
+  };
+
+  const std::string saved = folder.path() / "dump.json";
+  std::ofstream(saved) << shown_by(dump_of(target.pid()) + Words{"--format=json"});
+  for (const Words& command : {dump_of(target.pid()), Words{built("threadvitals"), "show", saved}}) {
+    const std::string text = shown_by(command);
+    for (const std::string name : {"program", "fifo", "function", " t"})
+      CHECK(holds(text, name + "=\\x1b[2J"));
+    for (const char* format : {"--format=jstack", "--format=folded", "--format=json"}) {
+      CHECK(holds(shown_by(command + Words{format}), "function="));
+    }
+    CHECK(holds(shown_by(command + Words{"--pool", odd}), "has no pool"));
+    CHECK(holds(shown_by(command + Words{"--thread=1073741824"}), "program="));
+  }
+  CHECK(holds(shown_by(dump_of(target.pid()) + Words{"--count=2", "--interval=1ms"}), "function="));
 }
 
 TEST_CASE("--check exits with 3 on a deadlock, also in a program with no symbols") {
@@ -209,7 +241,7 @@ TEST_CASE("without privilege, a deleted library still has its exported names") {
 }
 
 TEST_CASE("another user's process is listed, with how to get its stacks") {
-  if (!can_run(::geteuid() == 0, "only root can run as two users")) return;
+  if (!available(::geteuid() == 0, "only root can run as two users")) return;
   const PublicFolder folder;
   const Staged target({built("restless"), "crowd", "1", "0"});
   const Words dump{folder.copy_of("threadvitals"), "dump", std::to_string(target.pid())};

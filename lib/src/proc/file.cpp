@@ -1,7 +1,9 @@
 #include "proc/file.hpp"
 
 #include <dirent.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include <algorithm>
 #include <array>
@@ -25,6 +27,13 @@ std::optional<std::string> read_text(const std::string& path, int folder, bool s
     text.append(block.data(), size);
     if (size == 0 || (short_read_ends && size < std::ssize(block))) return text;
   }
+}
+
+bool is_kernel_interface(const Descriptor& file) {
+  struct statfs system {};
+  ::fstatfs(file.get(), &system);
+  return system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC ||
+         system.f_type == DEBUGFS_MAGIC || system.f_type == TRACEFS_MAGIC;
 }
 
 }  // namespace
@@ -65,7 +74,7 @@ Descriptor open_regular(const std::string& path) {
   const Descriptor pinned(::open(path.c_str(), O_PATH | O_CLOEXEC));
   struct stat about {};
   if (!pinned || ::fstat(pinned.get(), &about) != 0) return {};
-  if (!S_ISREG(about.st_mode)) {
+  if (!S_ISREG(about.st_mode) || is_kernel_interface(pinned)) {
     errno = EINVAL;
     return {};
   }

@@ -14,6 +14,9 @@
 
 namespace threadvitals::proc {
 
+/// Whether `errno` blames the reader's own lack of descriptors or memory, and so says nothing of the file.
+inline bool ran_short() { return errno == EMFILE || errno == ENFILE || errno == ENOMEM; }
+
 /// "/proc/PID/entry".
 std::string path_of(pid_t pid, std::string_view entry);
 
@@ -28,7 +31,8 @@ std::optional<std::string> read_link(const std::string& path, int folder = AT_FD
 std::optional<std::vector<int>> list_numbers(const std::string& path);
 
 /// Opens a file for reading only if it is a regular one. A watched process chooses the paths that
-/// come here, and merely opening a device or a FIFO can have effects or block.
+/// come here, and merely opening a device or a FIFO can have effects or block. So can reading the
+/// kernel's own files, such as /proc/kmsg, which are refused too.
 Descriptor open_regular(const std::string& path);
 
 }  // namespace threadvitals::proc

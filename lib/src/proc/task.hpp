@@ -25,6 +25,8 @@ struct Stat {
   int threads = 0;
   /// Since boot. With the id, it tells a task from a later one that reuses the id.
   std::uint64_t start_ticks = 0;
+  /// The CPU that it last ran on.
+  int processor = -1;
   /// As `waitpid` reports it; 0 while it lives, or if the reader may not trace it.
   int exit_status = 0;
 };

@@ -103,7 +103,9 @@ struct Snapshotter::State {
 
   Target open() const { return open_target(pid != 0 ? pid : ::getpid()); }
 
-  void read_stacks(const Target& target, const Request& request, std::vector<Sample*> order) {
+  /// Returns when the first stack was copied.
+  std::optional<model::Time> read_stacks(const Target& target, const Request& request,
+                                         std::vector<Sample*> order) {
     StackCollector collector(target, request, modules,
                              target.is_self ? static_cast<stack::Interrupter&>(by_signal) : by_ptrace);
     collector.collect(order);
@@ -115,6 +117,7 @@ struct Snapshotter::State {
     describe_waits(target, order, modules, ids);
     // Last, because a waiter that has been interrupted can no longer be confirmed.
     if (request.thorough) name_threads(collector.complete(order), modules, request.lines);
+    return collector.first_copy_time();
   }
 
   const pid_t pid;
@@ -147,7 +150,8 @@ model::Snapshot Snapshotter::take(const Request& request, std::vector<model::Poo
                            .pools = std::move(pools),
                            .stacks_readable = target.system_calls_readable,
                            .notes = target.notes};
-  state_->read_stacks(target, request, in_copying_order(samples, request.first_pool));
+  snapshot.time = state_->read_stacks(target, request, in_copying_order(samples, request.first_pool))
+                      .value_or(snapshot.time);
   list_modules(state_->modules, snapshot);
   state_->modules.end();
 

@@ -6,6 +6,7 @@
 #include <ctime>
 #include <thread>
 
+#include "proc/file.hpp"
 #include "stack/unwinder.hpp"
 
 namespace threadvitals::snapshot {
@@ -25,6 +26,12 @@ void record_frames(stack::Unwound unwound, model::Thread& thread) {
   thread.frames = std::move(unwound.frames);
   thread.stack_complete = unwound.problem.empty();
   thread.stack_problem = std::move(unwound.problem);
+}
+
+/// For a thread whose file could not be read.
+void record_loss(Sample& sample) {
+  sample.gone = !proc::ran_short();
+  sample.thread.stack_problem = "the observer ran out of descriptors or memory";
 }
 
 }  // namespace
@@ -62,8 +69,10 @@ void StackCollector::collect(std::span<Sample* const> samples) {
 StackCollector::Look StackCollector::first_look(Sample& sample) {
   model::Thread& thread = sample.thread;
   const auto stat = target_.tasks.stat(thread.id);
-  sample.gone = !stat;
-  if (sample.gone) return Look::settled;
+  if (!stat) {
+    record_loss(sample);
+    return Look::settled;
+  }
   thread.name = stat->name;
   thread.kernel_state = stat->state;
   thread.elapsed_seconds = std::max(0.0, uptime_seconds_ - proc::seconds_of_ticks(stat->start_ticks));
@@ -88,18 +97,24 @@ StackCollector::Look StackCollector::copy_if_blocked(Sample& sample) {
   model::Thread& thread = sample.thread;
   proc::Descriptor counts;
   const auto before = target_.tasks.schedstat(thread.id, counts);
-  sample.gone = !before;
-  if (sample.gone) return Look::settled;
+  if (!before) {
+    record_loss(sample);
+    return Look::settled;
+  }
   record_counts(*before, thread);
   // The caller would find itself blocked in reading that very file.
   if (target_.is_self && thread.id == ::gettid()) return Look::running;
 
   const auto call = target_.system_calls_readable ? target_.tasks.system_call(thread.id) : std::nullopt;
   if (!call) {
-    const auto stat = target_.tasks.stat(thread.id);
-    sample.gone = !stat;
-    if (stat && stat->state == 'R') return Look::running;
-    if (stat) thread.kernel_state = stat->state;
+    const bool ran_short = target_.system_calls_readable && proc::ran_short();
+    const auto stat = ran_short ? std::nullopt : target_.tasks.stat(thread.id);
+    if (!stat) {
+      record_loss(sample);
+      return Look::settled;
+    }
+    if (stat->state == 'R') return Look::running;
+    thread.kernel_state = stat->state;
     thread.stack_problem = "permission denied";
     return Look::settled;
   }
@@ -228,6 +243,7 @@ std::vector<model::Thread*> StackCollector::complete(std::span<Sample* const> sa
 // Copies are unwound in batches: most dumps have all their copies first, and none holds them all.
 void StackCollector::keep(Copied copied) {
   constexpr std::size_t batch_bytes = std::size_t{2} << 20;
+  if (!first_copy_time_) first_copy_time_ = std::chrono::system_clock::now();
   kept_bytes_ += copied.copy.bytes.capacity();
   kept_.push_back(std::move(copied));
   if (kept_bytes_ > batch_bytes) unwind_kept();

@@ -25,6 +25,9 @@ class StackCollector {
   /// Interrupts the blocked threads whose stacks that might complete. Returns those that it improved.
   std::vector<model::Thread*> complete(std::span<Sample* const> samples);
 
+  /// Nothing if no stack could be copied.
+  std::optional<model::Time> first_copy_time() const { return first_copy_time_; }
+
  private:
   using Clock = std::chrono::steady_clock;
 
@@ -59,6 +62,7 @@ class StackCollector {
   stack::Interrupter& interrupter_;
   Clock::time_point deadline_;
   double uptime_seconds_ = 0;
+  std::optional<model::Time> first_copy_time_;
   std::vector<Copied> kept_;
   std::size_t kept_bytes_ = 0;
 };

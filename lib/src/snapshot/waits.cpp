@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include "proc/file.hpp"
 #include "stack/lock_wait.hpp"
 #include "stack/system_call_wait.hpp"
 
@@ -19,7 +20,9 @@ bool add_owner(const Target& target, const Sample& sample, const stack::LockWait
                ThreadIds& ids, model::Wait& wait) {
   using Evidence = stack::LockWait::Evidence;
   if (lock.owner == 0 || (lock.evidence == Evidence::none && !sample.thread.frames.empty())) return false;
+  errno = 0;
   const pid_t owner = ids.live_thread_with(target, lock.owner);
+  if (owner == 0 && proc::ran_short()) return false;
   // Any bytes can look like the id of a thread that is gone, a shared lock's owner may be in another
   // process, and a thread that is being joined is meant to exit.
   const bool may_be_abandoned =

@@ -1,5 +1,6 @@
 #include "stack/ptrace_interrupter.hpp"
 
+#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
 #include <sys/wait.h>
@@ -9,6 +10,9 @@
 #include <future>
 #include <system_error>
 #include <thread>
+#include <utility>
+
+#include "proc/task_folder.hpp"
 
 namespace threadvitals::stack {
 namespace {
@@ -44,6 +48,22 @@ bool tracee_has_ended(pid_t thread) {
   return report.si_pid != 0 && report.si_code != CLD_TRAPPED && report.si_code != CLD_STOPPED;
 }
 
+/// On the tracee's own CPU the two would take turns, and each turn would lengthen the pause. With as many
+/// running threads as CPUs there is nowhere better to go.
+void leave_cpu_of(pid_t thread, const Interrupter::Order& order) {
+  cpu_set_t allowed;
+  if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0 ||
+      CPU_COUNT(&allowed) <= std::ssize(order.threads)) {
+    return;
+  }
+  const auto stat = proc::TaskFolder(order.process).stat(thread);
+  if (!stat || stat->processor < 0 || stat->processor != ::sched_getcpu()) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(stat->processor, &others);
+  ::sched_setaffinity(0, sizeof others, &others);
+  ::sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 /// The work of the tracing thread.
 class Tracer {
  public:
@@ -69,6 +89,8 @@ class Tracer {
  private:
   bool seize(std::size_t i) {
     const pid_t thread = order_.threads[i];
+    if (stopping_.empty()) leave_cpu_of(thread, order_);
+    room_.resize(usual_stack_bytes);
     if (!order_.still_wanted(thread)) return false;
     if (::ptrace(PTRACE_SEIZE, thread, nullptr, nullptr) != 0) {
       if (errno != ESRCH) outcomes_[i].problem = "ptrace failed: " + std::generic_category().message(errno);
@@ -84,7 +106,7 @@ class Tracer {
       const pid_t thread = order_.threads[i];
       const auto registers = registers_of_tracee(thread);
       if (!registers) return tracee_has_ended(thread);
-      outcomes_[i].copy = copy_stack(thread, *registers, order_.mappings);
+      outcomes_[i].copy = copy_stack(thread, *registers, order_.mappings, std::exchange(room_, {}));
       release_tracee(thread);
       return true;
     });
@@ -93,6 +115,7 @@ class Tracer {
   const Interrupter::Order& order_;
   std::vector<Interruption> outcomes_;
   std::vector<std::size_t> stopping_;
+  std::vector<std::byte> room_;
 };
 
 /// An exec in the target waits for its dead threads to be reaped by their tracer, while holding the lock

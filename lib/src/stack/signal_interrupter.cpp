@@ -48,6 +48,7 @@ class PostedRequest {
   /// False if every slot is taken.
   bool post(pid_t thread, std::shared_ptr<const std::vector<proc::Mapping>> mappings) {
     auto parcel = std::make_unique_for_overwrite<SignalParcel>();
+    std::fill_n(parcel->bytes.begin(), usual_stack_bytes, std::byte{});
     parcel->mappings = std::move(mappings);
     for (SignalSlot& slot : signal_slots) {
       pid_t word = SignalSlot::free;
@@ -90,6 +91,8 @@ class PostedRequest {
 
 void collect_answers(const Interrupter::Order& order, std::span<PostedRequest> requests,
                      std::span<Interruption> outcomes) {
+  // A thread on a CPU answers within microseconds, and having to wake this one would lengthen its pause.
+  const auto stay_awake = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
   while (true) {
     const std::uint32_t answers = signal_answers.load();
     const bool late = std::chrono::steady_clock::now() >= order.deadline;
@@ -102,6 +105,8 @@ void collect_answers(const Interrupter::Order& order, std::span<PostedRequest> r
       if (late || gone) requests[i].withdraw();
     }
     if (std::none_of(requests.begin(), requests.end(), std::mem_fn(&PostedRequest::open))) return;
+    while (signal_answers.load() == answers && std::chrono::steady_clock::now() < stay_awake) {
+    }
     // Short, because a thread that exits tells nobody.
     const timespec nap{.tv_sec = 0, .tv_nsec = 2'000'000};
     ::syscall(SYS_futex, &signal_answers, FUTEX_WAIT_PRIVATE, answers, &nap);

@@ -44,9 +44,11 @@ Extent stack_extent(std::span<const proc::Mapping> mappings, std::uint64_t stack
   return {start, std::min<std::size_t>(mapping->end - start, max_stack_bytes)};
 }
 
-StackCopy copy_stack(pid_t thread, const Registers& registers, std::span<const proc::Mapping> mappings) {
+StackCopy copy_stack(pid_t thread, const Registers& registers, std::span<const proc::Mapping> mappings,
+                     std::vector<std::byte> room) {
   const Extent extent = stack_extent(mappings, registers.values[Registers::rsp]);
-  StackCopy copy{registers, extent.start, std::vector<std::byte>(extent.size)};
+  room.resize(extent.size);
+  StackCopy copy{registers, extent.start, std::move(room)};
   copy.bytes.resize(proc::read_memory(thread, extent.start, copy.bytes));
   return copy;
 }

@@ -23,6 +23,10 @@ inline constexpr bool architecture_supported = false;
 /// The most that is copied of one stack, from its innermost end.
 inline constexpr std::size_t max_stack_bytes = std::size_t{256} * 1024;
 
+/// Most stacks are smaller. This much room is written to before a thread is paused, so that the thread does
+/// not also wait for page faults.
+inline constexpr std::size_t usual_stack_bytes = std::size_t{16} * 1024;
+
 /// x86-64's registers, by their DWARF numbers.
 struct Registers {
   enum Name { rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8, r9, r10, r11, r12, r13, r14, r15, rip, count };
@@ -57,8 +61,9 @@ struct Extent {
 /// What is worth copying of the stack at `stack_pointer`. Safe in a signal handler.
 Extent stack_extent(std::span<const proc::Mapping> mappings, std::uint64_t stack_pointer);
 
-/// The caller must know, or check afterwards, that the thread stood still.
-StackCopy copy_stack(pid_t thread, const Registers& registers, std::span<const proc::Mapping> mappings);
+/// The caller must know, or check afterwards, that the thread stood still. The copy takes over `room`.
+StackCopy copy_stack(pid_t thread, const Registers& registers, std::span<const proc::Mapping> mappings,
+                     std::vector<std::byte> room = {});
 
 StackCopy copy_own_stack(std::span<const proc::Mapping> mappings);
 

@@ -130,6 +130,29 @@ void then_exec() {
   if (std::getchar() != EOF) ::execv(arguments[2], arguments + 2);
 }
 
+/// Runs at the bottom of a recursion that is deeper than any dump follows.
+[[gnu::noinline]] void descend(int levels) {
+  if (levels > 0) descend(levels - 1);
+  if (levels == 0) compute();
+  stage::over = true;
+}
+
+void recursion() {
+  stage::start([] { descend(100'000); });
+  stage::announce_and_wait();
+}
+
+/// A thread, and a file that it waits on, have the names that the other arguments give.
+void oddly_named() {
+  stage::start([] {
+    const int fifo = ::open(arguments[3], O_RDWR);
+    stage::take_name(arguments[2]);
+    for (char byte = 0; ::read(fifo, &byte, 1) > 0;) {
+    }
+  });
+  stage::announce_and_wait();
+}
+
 /// As many idle threads as its second argument says, and as many running ones as its third.
 void crowd() {
   for (long i = std::strtol(arguments[2], nullptr, 10); i > 0; --i) stage::start(idle);
@@ -144,9 +167,9 @@ int main(int, char** arguments) {
   restless::arguments = arguments;
   ::prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
   const std::pair<std::string_view, void (*)()> scenes[] = {
-      {"fragile", fragile}, {"signals", signals},       {"churn", churn},
-      {"contend", contend}, {"vfork", uninterruptible}, {"without-main", without_main},
-      {"exec", then_exec},  {"crowd", crowd},           {"plugin", in_plugin}};
+      {"fragile", fragile},       {"signals", signals},           {"churn", churn},      {"contend", contend},
+      {"vfork", uninterruptible}, {"without-main", without_main}, {"exec", then_exec},   {"crowd", crowd},
+      {"plugin", in_plugin},      {"recursion", recursion},       {"named", oddly_named}};
   for (const auto& [name, scene] : scenes) {
     if (name == arguments[1]) scene();
   }
