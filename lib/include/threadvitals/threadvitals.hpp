@@ -2,6 +2,8 @@
 #pragma once
 
 #include <threadvitals/dump.hpp>
+#include <threadvitals/executor_group.hpp>
 #include <threadvitals/monitor.hpp>
 #include <threadvitals/pool_probe.hpp>
 #include <threadvitals/thread_pool.hpp>
+#include <threadvitals/transfer_queue.hpp>

@@ -1,0 +1,12 @@
+target_sources(
+  threadvitals_core
+  PRIVATE backlog.cpp
+          group.cpp
+          group_admission.cpp
+          group_lanes.cpp
+          group_lock.cpp
+          group_supervisor.cpp
+          key_board.cpp
+          message_queue.cpp
+          rota.cpp
+          untyped_group.cpp)
