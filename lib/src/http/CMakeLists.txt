@@ -27,11 +27,19 @@ target_include_directories(threadvitals_http_engine PRIVATE ${PROJECT_SOURCE_DIR
 target_link_options(threadvitals_http_engine PRIVATE LINKER:--version-script=${exports})
 target_link_libraries(threadvitals_http_engine PRIVATE PkgConfig::threadvitals_engine Threads::Threads)
 
-file(READ page/index.html index_page)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/index.html)
-configure_file(index_page.hpp.in generated/http/index_page.hpp @ONLY)
+# The page's files become string literals. This is done while configuring, so that clang-tidy finds them.
+file(GLOB page_paths CONFIGURE_DEPENDS page/*.html page/*.css page/*.js page/*.svg)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_paths})
+set(page_files "")
+foreach(path ${page_paths})
+  cmake_path(GET path FILENAME name)
+  file(READ ${path} content)
+  string(APPEND page_files "\nPageFile{\"${name}\", R\"page_file(${content})page_file\"sv},")
+endforeach()
+configure_file(page_files.hpp.in generated/http/page_files.hpp @ONLY)
 
-threadvitals_component(http SOURCES module.cpp routes.cpp server.cpp USES watch render LIBRARIES ${CMAKE_DL_LIBS})
+threadvitals_component(http SOURCES module.cpp page.cpp routes.cpp server.cpp USES watch render
+                       LIBRARIES ${CMAKE_DL_LIBS})
 add_dependencies(threadvitals_http threadvitals_http_engine)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_include_directories(threadvitals_http PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "http/index_page.hpp"
+#include "http/page.hpp"
 #include "proc/fields.hpp"
 #include "render/format.hpp"
 #include "render/json.hpp"
@@ -163,13 +163,6 @@ Response incidents_page(watch::Observer& observer, const Request&) {
   return json_response(render::incidents_json(observer.incidents()));
 }
 
-Response front_page(const Request&) {
-  return {.content_type = "text/html; charset=utf-8",
-          .body = std::string(index_page),
-          .headers = {{"Content-Security-Policy",
-                       "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"}}};
-}
-
 }  // namespace
 
 std::vector<Route> routes_of(watch::Observer& observer) {
@@ -182,7 +175,7 @@ std::vector<Route> routes_of(watch::Observer& observer) {
       }
     };
   };
-  return {
+  std::vector<Route> routes{
       {.path = "/metrics", .answer = observing(metrics_page)},
       {.path = "/health", .answer = observing(health_page)},
       {.path = "/-/healthy", .answer = [](const Request&) { return plain_response(200, "Healthy."); }},
@@ -193,8 +186,9 @@ std::vector<Route> routes_of(watch::Observer& observer) {
        .diagnostic = true,
        .slow = true,
        .answer = observing(incident_page)},
-      {.path = "/", .diagnostic = true, .answer = front_page},
   };
+  for (Route& route : page_routes(observer)) routes.push_back(std::move(route));
+  return routes;
 }
 
 }  // namespace threadvitals::http

@@ -1,0 +1,156 @@
+// What the server answers, and how it is asked.
+
+/**
+ * @typedef {object} Finding
+ * @property {string} kind
+ * @property {string} summary
+ * @property {number[]} threadIds In a deadlock each waits for the next, and the last for the first.
+ * @property {number[]} [waitingThreadIds]
+ * @property {string} [pool]
+ * @property {string} [process] Absent in a dump.
+ *
+ * @typedef {{namespaceThreadId: number, task?: string, taskSeconds?: number, exempt?: boolean}} Worker
+ *
+ * @typedef {object} Key Of an executor group.
+ * @property {string} key
+ * @property {number} queued
+ * @property {number} oldestQueuedSeconds
+ * @property {number} [haltedSeconds]
+ * @property {string} [failure]
+ *
+ * @typedef {object} Pool The optional members after `workers` are an executor group's.
+ * @property {string} [process] Absent in a dump.
+ * @property {string} name
+ * @property {string} kind
+ * @property {string} state
+ * @property {number} threads
+ * @property {number} active
+ * @property {number} largest
+ * @property {number} maxThreads 0 if unknown.
+ * @property {number} queued
+ * @property {number | null} queueCapacity
+ * @property {number} completed
+ * @property {number} failed
+ * @property {number} dropped
+ * @property {Record<string, number>} rejected
+ * @property {Record<string, number>} workerDeaths
+ * @property {number} stuckAfterSeconds
+ * @property {number} oldestQueuedSeconds
+ * @property {Worker[]} workers
+ * @property {number} [keys]
+ * @property {number | null} [keyCapacity]
+ * @property {number} [haltedKeys]
+ * @property {number} [stalledProducers]
+ * @property {Key[]} [deepestKeys]
+ *
+ * @typedef {object} ThreadGroup
+ * @property {string} name
+ * @property {number} running
+ * @property {number} sleeping
+ * @property {number} uninterruptible
+ * @property {number} stopped
+ * @property {number} cpuSeconds
+ * @property {number} runqueueWaitSeconds
+ *
+ * @typedef {object} Process
+ * @property {string} name
+ * @property {number} pid 0 while it is absent.
+ * @property {boolean} stacksReadable
+ * @property {number} incidents How many it has had.
+ * @property {ThreadGroup[]} groups Empty unless they were asked for.
+ *
+ * @typedef {{version: string, time: string, processes: Process[], findings: Finding[], pools: Pool[]}} Status
+ *
+ * @typedef {object} Frame
+ * @property {string} address
+ * @property {string} [module]
+ * @property {string} [moduleOffset]
+ * @property {string} [methodName]
+ * @property {string} [fileName]
+ * @property {number} [lineNumber]
+ * @property {boolean} [inlined]
+ *
+ * @typedef {object} Thread
+ * @property {number} threadId
+ * @property {string} threadName
+ * @property {string} threadState
+ * @property {string} kernelState
+ * @property {string} [waitKind]
+ * @property {string} [systemCall]
+ * @property {number} [descriptor]
+ * @property {string} [resource]
+ * @property {string} [lockName]
+ * @property {number} [lockOwnerId]
+ * @property {string} [lockOwnerName]
+ * @property {number} [lockOwnerNamespaceId]
+ * @property {string} [pool]
+ * @property {string} [task]
+ * @property {number} [taskSeconds]
+ * @property {number} [quietSeconds]
+ * @property {boolean} stackComplete
+ * @property {string} [stackProblem]
+ * @property {Frame[]} stackTrace Innermost first.
+ *
+ * @typedef {{time: string, active: number, queued: number, completions: number, rejections: number}} Second
+ *
+ * @typedef {object} Dump An incident is a dump with the optional members.
+ * @property {string} time
+ * @property {string} host
+ * @property {number} pid
+ * @property {string} process
+ * @property {Finding[]} findings
+ * @property {string[]} hints
+ * @property {string[]} notes
+ * @property {Pool[]} pools
+ * @property {Thread[]} threads
+ * @property {string} [id]
+ * @property {string} [kind]
+ * @property {string} [pool]
+ * @property {string} [incidentTime]
+ * @property {{trigger: string, stacksDelaySeconds: number, pool: Pool}} [exhaustion]
+ * @property {{pool: string, samples: Second[]}[]} [history]
+ *
+ * @typedef {{id: string, kind: string, process: string, pool: string, time: string, summary: string}} Entry
+ */
+
+/**
+ * Throws an Error with the server's own sentence.
+ * @param {string} path
+ * @param {number} patienceSeconds
+ */
+async function get(path, patienceSeconds) {
+  // The page's own address may hold a password, which fetch would refuse.
+  const address = new URL(path, location.origin + location.pathname);
+  let response, body;
+  try {
+    response = await fetch(address, { signal: AbortSignal.timeout(patienceSeconds * 1000) });
+    body = await response.text();
+  } catch (cause) {
+    throw new Error("The server does not answer.", { cause });
+  }
+  if (response.ok) return body;
+  // A proxy's refusal is a whole page.
+  const isSentence = response.headers.get("Content-Type")?.startsWith("text/plain");
+  throw new Error(isSentence ? body.trim().replaceAll("\n", " ") : `The answer was HTTP ${response.status}.`);
+}
+
+/** @param {boolean} withGroups @returns {Promise<Status>} */
+export const fetchStatus = async (withGroups) =>
+  JSON.parse(await get(`page/status${withGroups ? "?groups=1" : ""}`, 10));
+
+/** @returns {Promise<Entry[]>} */
+export const fetchIncidents = async () => JSON.parse(await get("incidents", 10)).incidents;
+
+/** @param {string} id @param {string} format */
+export const incidentPath = (id, format) => `incidents/${encodeURIComponent(id)}?format=${format}`;
+
+/** @param {string} id @returns {Promise<Dump>} */
+export const fetchIncident = async (id) => JSON.parse(await get(incidentPath(id, "json"), 120));
+
+/**
+ * The only request that makes the server take a dump.
+ * @param {string} process
+ * @param {boolean} lines
+ */
+export const takeDump = (process, lines) =>
+  get(`threaddump?${new URLSearchParams({ format: "json", process, lines: String(lines) })}`, 300);

@@ -1,0 +1,90 @@
+// A deadlock as a ring of threads and locks. The ring is two columns wide, down on the right and up on
+// the left, so that it grows only in height. Its parts are in reading order, for a screen reader.
+
+import { h } from "./dom.js";
+import { placeOf } from "./stacks.js";
+import { count } from "./words.js";
+
+/** @import { Finding, Thread } from "./api.js" */
+/** @typedef {{kind: string, name: string, detail: string, onward: string, id?: number}} Stop */
+
+const mostThreads = 6;
+
+/**
+ * A thread, and what it waits for.
+ * @param {number} id
+ * @param {Thread | undefined} thread
+ * @returns {Stop[]}
+ */
+function stopsOf(id, thread) {
+  const member = { kind: "thread", id, onward: "waits for" };
+  const lock = { kind: "lock", name: "a lock or join", detail: "a dump names it", onward: "held by" };
+  if (!thread) return [{ ...member, name: `Thread ${id}`, detail: "" }, lock];
+  const named = { ...member, name: `${thread.threadName} (${id})`, detail: placeOf(thread) };
+  if (thread.waitKind === "join") return [named, { ...lock, name: "the end", detail: "join", onward: "of" }];
+  return [named, { ...lock, name: thread.lockName ?? lock.name, detail: thread.waitKind ?? "" }];
+}
+
+/**
+ * The grid cells of a stop and of the arrow that leaves it.
+ * @param {number} index
+ * @param {number} rows
+ */
+function cellsOf(index, rows) {
+  const row = index <= rows ? Math.max(2 * index - 1, 1) : 2 * (2 * rows - index) + 1;
+  if (index === 0) return { stop: "1 / 1", arrow: "1 / 2", direction: "right" };
+  if (index < rows) return { stop: `${row} / 3`, arrow: `${row + 1} / 3`, direction: "down" };
+  if (index === rows) return { stop: `${row} / 3`, arrow: `${row} / 2`, direction: "left" };
+  return { stop: `${row} / 1`, arrow: `${row - 1} / 1`, direction: "up" };
+}
+
+/** @param {Finding} finding @param {Thread[]} threads @param {(id: number) => void} [showThread] */
+export function cycle({ threadIds, waitingThreadIds = [] }, threads, showThread) {
+  const drawn = threadIds.length > mostThreads ? threadIds.slice(0, mostThreads - 1) : threadIds;
+  const stops = drawn.flatMap((id) =>
+    stopsOf(
+      id,
+      threads.find((thread) => thread.threadId === id),
+    ),
+  );
+  if (drawn !== threadIds) {
+    const rest = threadIds.length - drawn.length;
+    stops.push({
+      kind: "thread",
+      name: count(rest, "more thread"),
+      detail: "one after another",
+      onward: "wait for",
+    });
+    const lastId = threadIds.at(-1) ?? 0;
+    stops.push(
+      ...stopsOf(
+        lastId,
+        threads.find((thread) => thread.threadId === lastId),
+      ).slice(1),
+    );
+  }
+  const parts = stops.map(({ kind, name, detail, onward, id }, index) => {
+    const cells = cellsOf(index, stops.length / 2);
+    const onclick = showThread && id !== undefined ? () => showThread(id) : undefined;
+    const lines = [h("strong.clipped", { title: name }, name), h("span.clipped", { title: detail }, detail)];
+    return [
+      h(
+        onclick ? "button.stop" : "div.stop",
+        { class: kind, style: { "grid-area": cells.stop }, onclick },
+        lines,
+      ),
+      h(
+        "div.arrow",
+        { class: cells.direction, style: { "grid-area": cells.arrow } },
+        h("span", null, onward),
+      ),
+    ];
+  });
+  return h(
+    "figure.cycle",
+    { "aria-label": `Cycle of ${count(threadIds.length, "thread")}` },
+    h("div.ring", { class: stops.length === 2 ? "single" : undefined }, parts),
+    waitingThreadIds.length > 0 &&
+      h("figcaption", null, `${count(waitingThreadIds.length, "more thread")} stuck behind it`),
+  );
+}

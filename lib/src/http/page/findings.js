@@ -1,0 +1,43 @@
+// A finding, as the overview and a dump both show it.
+
+import { badge } from "./controls.js";
+import { cycle } from "./cycle.js";
+import { h } from "./dom.js";
+import { spaced } from "./words.js";
+
+/** @import { Finding, Thread } from "./api.js" */
+
+/** Those that do not clear by themselves. */
+const grave = new Set(["deadlock", "abandoned_lock", "starvation", "halted_key", "unclean_exit"]);
+
+/** @param {string} kind */
+export const toneOf = (kind) => (grave.has(kind) ? "bad" : "warn");
+
+/** @param {string} kind */
+export const kindBadge = (kind) => badge(toneOf(kind), spaced(kind));
+
+/** @param {Finding[]} findings */
+export const gravestFirst = (findings) =>
+  findings.toSorted((a, b) => Number(grave.has(b.kind)) - Number(grave.has(a.kind)));
+
+/**
+ * @param {Finding} finding
+ * @param {Thread[]} threads What is known of a deadlock's threads.
+ * @param {unknown} action
+ * @param {(id: number) => void} [showThread]
+ */
+export function findingCard(finding, threads, action, showThread) {
+  const { kind, process, pool, summary } = finding;
+  const place = [process, pool].filter(Boolean).join(" / ");
+  return h(
+    "article.card.finding",
+    { key: `${kind} ${place}`, class: toneOf(kind), "aria-label": spaced(kind) },
+    h(
+      "div.account",
+      null,
+      h("header", null, h("h3", null, spaced(kind)), h("span.faint.clipped", null, place), action),
+      h("p", null, summary),
+    ),
+    kind === "deadlock" && cycle(finding, threads, showThread),
+  );
+}

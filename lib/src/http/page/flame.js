@@ -1,0 +1,223 @@
+// Threads as a flame graph, with the callers on top. A cell is as wide as the number of threads in it.
+
+import { h } from "./dom.js";
+import { frameName, frameText, isPlumbing, stateTones } from "./stacks.js";
+import { count, percent, spaced } from "./words.js";
+
+/** @import { Frame, Thread } from "./api.js" */
+/** @import { StackGroup } from "./stacks.js" */
+
+/**
+ * @typedef {object} Cell
+ * @property {number} id
+ * @property {string} name
+ * @property {Frame} [frame]
+ * @property {Cell} [parent]
+ * @property {number} depth
+ * @property {Map<string, Cell>} children Widest first.
+ * @property {Thread[]} threads
+ */
+
+/** Narrower than this share, a cell is a few pixels. Past the count, a browser slows down. */
+const narrowest = 1 / 400;
+const mostCells = 3000;
+
+/**
+ * As in the folded format: the pool, else the name without its number.
+ * @param {Thread} thread
+ */
+const familyOf = (thread) => thread.pool ?? (thread.threadName.replace(/[-_#:/. ]*\d+$/, "") || "unnamed");
+
+/** @param {StackGroup[]} groups @param {(frame: Frame, depth: number) => boolean} isDrawn */
+function treeOf(groups, isDrawn) {
+  /** @type {Cell} */
+  const root = {
+    id: 0,
+    name: "all threads",
+    depth: 0,
+    children: new Map(),
+    threads: groups.flatMap((group) => group.threads),
+  };
+  const cells = [root];
+  for (const { example, threads } of groups) {
+    const calls = example.stackTrace.filter(isDrawn).map((frame) => ({ name: frameName(frame), frame }));
+    const path = [...(example.stackComplete ? [] : [{ name: "[incomplete]" }]), ...calls.reverse()];
+    for (const [family, members] of Map.groupBy(threads, familyOf)) {
+      let parent = root;
+      for (const step of [{ name: family }, ...path]) {
+        let cell = parent.children.get(step.name);
+        if (!cell) {
+          cell = {
+            ...step,
+            id: cells.length,
+            parent,
+            depth: parent.depth + 1,
+            children: new Map(),
+            threads: [],
+          };
+          parent.children.set(step.name, cell);
+          cells.push(cell);
+        }
+        for (const member of members) cell.threads.push(member);
+        parent = cell;
+      }
+    }
+  }
+  for (const cell of cells)
+    cell.children = new Map([...cell.children].sort(([, a], [, b]) => b.threads.length - a.threads.length));
+  return root;
+}
+
+/**
+ * Row by row, from left to right.
+ * @param {Cell} zoomed
+ */
+function layOut(zoomed) {
+  const placed = [{ cell: zoomed, left: 0, width: 1 }];
+  let hidden = 0;
+  for (const { cell, left } of placed) {
+    let edge = left;
+    for (const child of cell.children.values()) {
+      const width = child.threads.length / zoomed.threads.length;
+      if (width >= narrowest && placed.length < mostCells) placed.push({ cell: child, left: edge, width });
+      else hidden += child.threads.length;
+      edge += width;
+    }
+  }
+  for (let above = zoomed.parent; above; above = above.parent)
+    placed.unshift({ cell: above, left: 0, width: 1 });
+  return { placed, hidden };
+}
+
+/**
+ * The state that most of its threads are in.
+ * @param {Cell} cell
+ */
+function toneOf({ threads }) {
+  const byState = [...Map.groupBy(threads, (thread) => thread.threadState)].sort(
+    ([, a], [, b]) => b.length - a.length,
+  );
+  return stateTones.get(byState[0]?.[0] ?? "");
+}
+
+export class Flame {
+  #root;
+  #zoomed;
+  /** The one cell that Tab stops at, and that the line below the graph describes. */
+  #current;
+  #terms;
+  #changed;
+  #showThreads;
+
+  /**
+   * @param {StackGroup[]} groups
+   * @param {{terms: string[], full: boolean, changed: () => void, showThreads: (ids: number[]) => void}} options
+   */
+  constructor(groups, { terms, full, changed, showThreads }) {
+    this.#terms = terms;
+    this.#root = treeOf(
+      groups,
+      (frame, depth) => full || depth === 0 || !isPlumbing(frame) || this.#isFound(frame),
+    );
+    this.#zoomed = this.#current = this.#root;
+    this.#changed = changed;
+    this.#showThreads = showThreads;
+  }
+
+  shape() {
+    const { placed, hidden } = layOut(this.#zoomed);
+    const cells = placed.map(({ cell }) => cell);
+    const rows = Math.max(...cells.map((cell) => cell.depth)) + 1;
+    const onkeydown = (/** @type {KeyboardEvent} */ event) => this.#steer(event, cells);
+    const ids = this.#current.threads.map((thread) => thread.threadId);
+    return h(
+      "div.card.flame",
+      { key: "flame" },
+      h(
+        "header",
+        null,
+        h("span.faint", null, "Click a cell to zoom. Arrow keys move, Enter zooms, Escape zooms out."),
+        h(
+          "span.legend",
+          null,
+          [...stateTones].map(([state, tone]) => h("span", { class: tone }, spaced(state))),
+        ),
+      ),
+      h(
+        "div.cells",
+        { role: "group", "aria-label": "Flame graph", style: { "--rows": rows }, onkeydown },
+        placed.map((place) => this.#cellShape(place)),
+      ),
+      hidden > 0 &&
+        h(
+          "p.faint",
+          null,
+          `${count(hidden, "thread")} in branches too small to draw. Zoom in, search or choose a state to see them.`,
+        ),
+      h(
+        "div.chosen",
+        null,
+        h("span.mono.clipped", null, this.#current.frame?.methodName ?? this.#current.name),
+        h(
+          "button.link.action",
+          { onclick: () => this.#showThreads(ids) },
+          `List ${count(ids.length, "thread")}`,
+        ),
+      ),
+    );
+  }
+
+  /** @param {Frame} frame */
+  #isFound(frame) {
+    return this.#terms.some((term) => frameText(frame).includes(term));
+  }
+
+  /** @param {{cell: Cell, left: number, width: number}} place */
+  #cellShape({ cell, left, width }) {
+    const { frame, threads } = cell;
+    const label = `${cell.name}: ${count(threads.length, "thread")}, ${percent(threads.length / this.#root.threads.length)}`;
+    const classes = [
+      frame ? toneOf(cell) : "family",
+      frame && this.#isFound(frame) && "found",
+      cell.depth < this.#zoomed.depth && "above",
+    ];
+    return h(
+      "button.cell",
+      {
+        key: cell.id,
+        id: `cell-${cell.id}`,
+        class: classes.filter(Boolean).join(" "),
+        style: { left: `${left * 100}%`, width: `${width * 100}%`, "--row": cell.depth },
+        tabindex: cell === this.#current ? 0 : -1,
+        title: label,
+        "aria-label": label,
+        onclick: () => this.#go(cell, cell),
+      },
+      width > 0.02 && cell.name,
+    );
+  }
+
+  /** @param {Cell} current @param {Cell} zoomed */
+  #go(current, zoomed) {
+    this.#current = current;
+    this.#zoomed = zoomed;
+    this.#changed();
+    document.getElementById(`cell-${current.id}`)?.focus();
+  }
+
+  /** @param {KeyboardEvent} event @param {Cell[]} cells Those that are drawn. */
+  #steer(event, cells) {
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    if (event.key === "Escape") return this.#go(this.#root, this.#root);
+    const row = cells.filter((cell) => cell.depth === this.#current.depth);
+    const moves = new Map([
+      ["ArrowUp", this.#current.parent],
+      ["ArrowDown", cells.find((cell) => cell.parent === this.#current)],
+      ["ArrowLeft", row[row.indexOf(this.#current) - 1]],
+      ["ArrowRight", row[row.indexOf(this.#current) + 1]],
+    ]);
+    if (!moves.has(event.key)) return;
+    event.preventDefault();
+    this.#go(moves.get(event.key) ?? this.#current, this.#zoomed);
+  }
+}

@@ -1,0 +1,10 @@
+// The live page's tests, one after another in one browser.
+
+import { after } from "node:test";
+import { browser } from "./rig.js";
+import "./overview_test.js";
+import "./dump_test.js";
+import "./serving_test.js";
+import "./words_test.js";
+
+after(() => browser.close());
