@@ -12,7 +12,7 @@ if(NOT THREADVITALS_CORE_ONLY)
 endif()
 install(TARGETS ${libraries} EXPORT threadvitals INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY lib/include/threadvitals TYPE INCLUDE)
-install(FILES LICENSE TYPE DOC)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/threadvitals)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/threadvitals)
 install(EXPORT threadvitals NAMESPACE threadvitals:: FILE threadvitals-targets.cmake DESTINATION ${package_folder})
@@ -26,3 +26,19 @@ foreach(package ${pkg_config_packages})
   file(GENERATE OUTPUT ${package}.pc INPUT ${PROJECT_BINARY_DIR}/${package}.pc.template)
   install(FILES ${PROJECT_BINARY_DIR}/${package}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endforeach()
+
+# A project that embeds this one ships only the above.
+if(THREADVITALS_CORE_ONLY OR NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
+
+install(FILES docs/threadvitals.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC PATTERN threadvitals.1 EXCLUDE)
+install(DIRECTORY dashboards DESTINATION ${CMAKE_INSTALL_DATADIR}/threadvitals FILES_MATCHING PATTERN *.json
+        PATTERN src EXCLUDE)
+install(FILES deploy/prometheus/alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/threadvitals/prometheus)
+# systemd reads lib/ also where libraries go to lib64/.
+install(DIRECTORY deploy/systemd/ DESTINATION lib/systemd/system FILES_MATCHING PATTERN *.service)
+
+include(cmake/packages.cmake)

@@ -22,8 +22,5 @@ endif()
 
 threadvitals_test(
   example
-  SOURCES example_test.cpp installation_test.cpp
+  SOURCES example_test.cpp
   DEPENDS shop inventory threadvitals_agent)
-target_compile_definitions(example_test PRIVATE THREADVITALS_LIBDIR="${CMAKE_INSTALL_LIBDIR}")
-
-threadvitals_test(source_build SOURCES source_build_test.cpp LABELS heavy)

@@ -1,0 +1,7 @@
+# Cross-compiles with Debian's g++-aarch64-linux-gnu, and has CTest run the tests under qemu-user:
+#   cmake -B build/aarch64 --toolchain cmake/aarch64-linux-gnu.cmake -DTHREADVITALS_CORE_ONLY=ON
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
+set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -L /usr/aarch64-linux-gnu)

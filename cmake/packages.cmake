@@ -1,0 +1,34 @@
+# The .deb and the tarball, which scripts/package makes. Both hold what `cmake --install` installs.
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_PACKAGE_CONTACT "The threadvitals authors")
+set(CPACK_PACKAGE_FILE_NAME threadvitals-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_DESCRIPTION
+    "Exports thread and pool metrics to Prometheus. When a pool is exhausted, a
+task is stuck or threads deadlock, it captures every stack and names the cause.
+
+This package has the agent, the libraries with their headers, Grafana
+dashboards, alert rules, and a systemd unit that it does not enable.")
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# With these two it needs no maintainer script.
+set(control ${PROJECT_BINARY_DIR}/debian)
+set(provided "${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} threadvitals (>= ${PROJECT_VERSION})")
+file(WRITE ${control}/shlibs "libthreadvitals ${provided}\nlibthreadvitals_core ${provided}\n")
+file(WRITE ${control}/triggers "activate-noawait ldconfig\n")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${control}/shlibs ${control}/triggers)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+# Whatever the packager's umask, everyone can enter the folders.
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ
+                                                WORLD_EXECUTE)
+
+# CPack hands its script only the variables whose names start with CPACK_.
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/finish_package.cmake)
+foreach(variable INSTALL_BINDIR INSTALL_LIBDIR INSTALL_DOCDIR INSTALL_MANDIR STRIP)
+  set(CPACK_THREADVITALS_${variable} ${CMAKE_${variable}})
+endforeach()
+
+include(CPack)

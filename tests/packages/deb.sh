@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# The .deb, installed in a clean root of this machine's Debian, dumps a process and builds the README's example.
+#   deb.sh BUILD_FOLDER
+# shellcheck source-path=SCRIPTDIR
+source "$(dirname "$0")/consumer.sh"
+require_root
+
+cpack --config "$1/CPackConfig.cmake" -G DEB -B .
+# It has no script that could enable or start the service.
+dpkg-deb --control threadvitals_*.deb control
+[[ $(echo control/*) == "control/control control/md5sums control/shlibs control/triggers" ]] || fail control/*
+
+# shellcheck source=/dev/null
+release=$(source /etc/os-release && echo "$VERSION_CODENAME")
+# shellcheck disable=SC2016
+mirror=$(apt-get indextargets --format '$(REPO_URI)' "Origin: Debian" "Codename: $release" | sed --quiet 1p)
+[[ $mirror ]] || fail "apt knows no mirror of Debian $release. Run apt-get update."
+eval "$(apt-config shell apt_proxy Acquire::http::Proxy)"
+[[ -z ${apt_proxy:-} ]] || export http_proxy=$apt_proxy
+
+mkdir -p root/{usr/sbin,etc/dpkg/dpkg.cfg.d}
+printf '#!/bin/sh\nexit 101\n' | install /dev/stdin root/usr/sbin/policy-rc.d
+echo force-unsafe-io >root/etc/dpkg/dpkg.cfg.d/scratch
+unshare --mount debootstrap --variant=minbase "$release" root "$mirror" >debootstrap.log || fail "$(tail debootstrap.log)"
+cp /etc/hosts root/etc
+enter_root
+
+apt_get() {
+  "${in_root[@]}" env DEBIAN_FRONTEND=noninteractive LC_ALL=C apt-get -qq --no-install-recommends "$@" >apt.log 2>&1 ||
+    fail "$(tail apt.log)"
+}
+
+# The agent has only what the package asks for: the compiler comes later.
+cp threadvitals_*.deb root/threadvitals.deb
+apt_get update
+apt_get install /threadvitals.deb
+check_contents root/usr
+[[ -z $(find root/etc -name '*threadvitals*.service') ]] || fail "the service is enabled"
+expect clock_nanosleep "${in_root[@]}" threadvitals dump --format folded 1
+"${in_root[@]}" threadvitals run --web.listen-address=127.0.0.1:0 --dump.directory=/dumps -- true
+
+apt_get install g++ cmake make
+readme_block cmake | write_project root/app
+"${in_root[@]}" env --ignore-environment PATH=/usr/bin sh -c 'cmake -S /app -B /app/build && cmake --build /app/build'
+check_example "${in_root[@]}" /app/build/app
+
+apt_get purge threadvitals
+leftovers=$(find root/usr root/etc -name '*threadvitals*')
+[[ -z $leftovers ]] || fail "purging it leaves: $leftovers"
