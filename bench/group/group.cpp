@@ -71,10 +71,12 @@ double with_group(Shape shape, tv::Assignment assignment) {
   Workload workload(shape);
   std::vector<std::string> names(shape.keys);
   for (std::size_t key = 0; key < shape.keys; ++key) names[key] = "table_" + std::to_string(key);
-  tv::ExecutorGroup<Message> group({.lanes = shape.threads, .assignment = assignment}, [&](tv::Batch<Message> batch) {
-    for (const Message message : batch.messages) workload.handle(message);
-  });
-  return workload.rate([&](Message message) { group.execute(names[message.key], message); }, [&] { group.flush(); });
+  tv::ExecutorGroup<Message> group({.lanes = shape.threads, .assignment = assignment},
+                                   [&](tv::Batch<Message> batch) {
+                                     for (const Message message : batch.messages) workload.handle(message);
+                                   });
+  return workload.rate([&](Message message) { group.execute(names[message.key], message); },
+                       [&] { group.flush(); });
 }
 
 /// It is spared the look-up by name, and its queues have no bound.
@@ -84,7 +86,9 @@ double with_strands(Shape shape) {
   std::vector<asio::strand<asio::thread_pool::executor_type>> strands;
   while (strands.size() < shape.keys) strands.push_back(asio::make_strand(pool));
   return workload.rate(
-      [&](Message message) { asio::post(strands[message.key], [&workload, message] { workload.handle(message); }); },
+      [&](Message message) {
+        asio::post(strands[message.key], [&workload, message] { workload.handle(message); });
+      },
       [&] { pool.join(); });
 }
 
@@ -98,7 +102,7 @@ int main() {
     const auto rates = tv::bench::interleaved({[&] { return with_group(shape, tv::Assignment::balanced); },
                                                [&] { return with_group(shape, tv::Assignment::sticky); },
                                                [&] { return with_strands(shape); }});
-    std::printf("| %zu | %zu/%zu | %.1f | %.1f | %.2f | %.1fx |\n", shape.keys, shape.producers, shape.threads,
-                rates[0], rates[1], rates[2], rates[0] / rates[2]);
+    std::printf("| %zu | %zu/%zu | %.1f | %.1f | %.2f | %.1fx |\n", shape.keys, shape.producers,
+                shape.threads, rates[0], rates[1], rates[2], rates[0] / rates[2]);
   }
 }

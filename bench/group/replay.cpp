@@ -29,7 +29,9 @@ class Store {
     }
   }
 
-  void apply(tv::Batch<Change> batch) { connections_[batch.lane][batch.messages[0].table].apply(batch.messages); }
+  void apply(tv::Batch<Change> batch) {
+    connections_[batch.lane][batch.messages[0].table].apply(batch.messages);
+  }
 
   /// Positions go on from run to run, so that no change is passed over.
   Change next() { return replay::change_at(++position_); }
@@ -49,11 +51,14 @@ tv::GroupOptions options_with(std::size_t max_batch) {
   return {.lanes = lanes, .queue_capacity = 4096, .max_batch = max_batch};
 }
 
-void send(tv::ExecutorGroup<Change>& group, const Change& change) { group.execute(replay::table_name(change.table), change); }
+void send(tv::ExecutorGroup<Change>& group, const Change& change) {
+  group.execute(replay::table_name(change.table), change);
+}
 
 double changes_a_second(Store& store, std::size_t max_batch) {
   const std::size_t changes = std::min<std::size_t>(max_batch * 300, 100'000);
-  tv::ExecutorGroup<Change> group(options_with(max_batch), [&](tv::Batch<Change> batch) { store.apply(batch); });
+  tv::ExecutorGroup<Change> group(options_with(max_batch),
+                                  [&](tv::Batch<Change> batch) { store.apply(batch); });
   return static_cast<double>(changes) / tv::bench::seconds_of([&] {
            for (std::size_t i = 0; i < changes; ++i) send(group, store.next());
            if (!group.flush()) std::abort();
@@ -72,7 +77,8 @@ void measure_latency(Store& store, Hot hot, std::vector<double>& latencies) {
     if (batch.messages[0].table == replay::hot_table) return;
     const std::lock_guard lock(mutex);
     for (const Change& change : batch.messages) {
-      latencies.push_back(std::chrono::duration<double, std::milli>(now - sent.at(change.table).front()).count());
+      latencies.push_back(
+          std::chrono::duration<double, std::milli>(now - sent.at(change.table).front()).count());
       sent.at(change.table).pop_front();
     }
   });
@@ -88,7 +94,8 @@ void measure_latency(Store& store, Hot hot, std::vector<double>& latencies) {
       const std::lock_guard lock(mutex);
       sent.at(change.table).push_back(Clock::now());
     }
-    for (int i = 0; hot == Hot::bursts && tick % 10 == 0 && i < 2000; ++i) send(group, store.next_where(true));
+    for (int i = 0; hot == Hot::bursts && tick % 10 == 0 && i < 2000; ++i)
+      send(group, store.next_where(true));
     send(group, change);
   }
 }
@@ -101,7 +108,9 @@ int main() {
               std::filesystem::temp_directory_path().c_str(), lanes);
   std::puts("| max_batch | Changes a second | Gain |\n|---|---|---|");
   const std::array<std::size_t, 3> sizes{1, 32, 1024};
-  const auto with = [&](std::size_t size) { return [&store, size] { return changes_a_second(store, size); }; };
+  const auto with = [&](std::size_t size) {
+    return [&store, size] { return changes_a_second(store, size); };
+  };
   const auto rates = tv::bench::interleaved({with(sizes[0]), with(sizes[1]), with(sizes[2])});
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     std::printf("| %zu | %.0f | %.1fx |\n", sizes.at(i), rates[i], rates[i] / rates[0]);
@@ -113,11 +122,15 @@ int main() {
       measure_latency(store, hot, latencies.at(static_cast<std::size_t>(hot)));
     }
   }
-  std::puts("\n| The 19 quiet tables, 200 changes a second; the hot one | p50 to commit, ms | p99, ms |\n|---|---|---|");
-  const std::array names{"absent", "in bursts of 2,000, from the same reader", "flat out, from a reader of its own"};
+  std::puts(
+      "\n| The 19 quiet tables, 200 changes a second; the hot one | p50 to commit, ms | p99, ms "
+      "|\n|---|---|---|");
+  const std::array names{"absent", "in bursts of 2,000, from the same reader",
+                         "flat out, from a reader of its own"};
   for (std::size_t i = 0; i < names.size(); ++i) {
     std::vector<double>& values = latencies.at(i);
     std::sort(values.begin(), values.end());
-    std::printf("| %s | %.2f | %.2f |\n", names.at(i), values[values.size() / 2], values[values.size() * 99 / 100]);
+    std::printf("| %s | %.2f | %.2f |\n", names.at(i), values[values.size() / 2],
+                values[values.size() * 99 / 100]);
   }
 }

@@ -41,7 +41,9 @@ inline Change change_at(std::int64_t position) {
   const std::int64_t kind = draw(20);
   return {.position = position,
           .table = table,
-          .kind = kind < 5 ? Change::Kind::insert : kind < 19 ? Change::Kind::update : Change::Kind::erase,
+          .kind = kind < 5    ? Change::Kind::insert
+                  : kind < 19 ? Change::Kind::update
+                              : Change::Kind::erase,
           .row = draw(table == hot_table ? 5000 : 200),
           .value = draw(1'000'000)};
 }

@@ -39,7 +39,10 @@ void replay_to(std::int64_t end, const std::filesystem::path& folder) {
   std::deque<ReadStore> connections;
   while (connections.size() < options.lanes) connections.emplace_back(folder);
   tv::ExecutorGroup<Change> group(
-      options, [&](tv::Batch<Change> batch) { connections[batch.lane][batch.messages[0].table].apply(batch.messages); },
+      options,
+      [&](tv::Batch<Change> batch) {
+        connections[batch.lane][batch.messages[0].table].apply(batch.messages);
+      },
       retry_then_halt);
 
   // The group numbers messages from 1, in the order in which this one reader gives them.
@@ -62,7 +65,8 @@ void replay_to(std::int64_t end, const std::filesystem::path& folder) {
   save_checkpoint();
   if (complete) return;
   const auto left = group.shutdown_now();
-  throw std::runtime_error("table " + left.begin()->first + " is halted. Remove the cause, and run this again");
+  throw std::runtime_error("table " + left.begin()->first +
+                           " is halted. Remove the cause, and run this again");
 }
 
 /// Applies the stream on one thread, to databases in memory, and compares.

@@ -18,7 +18,8 @@ TEST_CASE("a group is a pool in metrics, /pools and dumps, with every lane and i
 
   const Incident incident = shop.incident(1);
   CHECK(incident.kind == "exhaustion");
-  CHECK_HAS(incident.summary, "Pool replay is exhausted: key \"orders\" is full, with 5 messages; its one worker");
+  CHECK_HAS(incident.summary,
+            "Pool replay is exhausted: key \"orders\" is full, with 5 messages; its one worker");
   CHECK(shop.metric("findings", "kind=\"exhaustion\"") == 1);
   CHECK(shop.metric("pool_active_threads") == 1);
   CHECK(shop.metric("pool_queued_tasks") == 7);
@@ -41,7 +42,8 @@ TEST_CASE("a group is a pool in metrics, /pools and dumps, with every lane and i
   CHECK(value_in(metrics, "pool_tasks_completed_total") == 9);
   CHECK(value_in(metrics, "pool_batch_messages_sum") == 9);
   CHECK(value_in(metrics, "pool_batch_messages_count") == static_cast<double>(journal.calls().size()));
-  CHECK(value_in(metrics, "pool_batch_messages_bucket", {"le=\"4\""}) == static_cast<double>(journal.calls().size() - 1));
+  CHECK(value_in(metrics, "pool_batch_messages_bucket", {"le=\"4\""}) ==
+        static_cast<double>(journal.calls().size() - 1));
   CHECK_FALSE(has(metrics, "orders"));
   CHECK(promtool_complaints_about(metrics) == "");
 }
@@ -69,7 +71,8 @@ TEST_CASE("a halted key is a finding and an incident until it is resumed") {
   const std::string stored = shop.get("/incidents/" + incident.id + "?format=json").body;
   CHECK_HAS(stored, R"("failure":"std::runtime_error: no such column")");
   CHECK_HAS(render::json(std::get<model::Incident>(render::parse_json(stored))),
-            stored.substr(stored.find("\"keyCapacity\""), stored.find("\"workers\"") - stored.find("\"keyCapacity\"")));
+            stored.substr(stored.find("\"keyCapacity\""),
+                          stored.find("\"workers\"") - stored.find("\"keyCapacity\"")));
 
   journal.cured = true;
   CHECK(group.resume("orders"));
@@ -82,10 +85,11 @@ TEST_CASE("a stuck batch and a dead lane are named by their key") {
   Monitored shop;
   shop.start();
   Gate gate;
-  ExecutorGroup<int> group({.name = "replay", .lanes = 1, .stuck_after = 1ms}, [&, died = false](Batch<int>) mutable {
-    if (!std::exchange(died, true)) ::pthread_exit(nullptr);
-    gate.pass();
-  });
+  ExecutorGroup<int> group({.name = "replay", .lanes = 1, .stuck_after = 1ms},
+                           [&, died = false](Batch<int>) mutable {
+                             if (!std::exchange(died, true)) ::pthread_exit(nullptr);
+                             gate.pass();
+                           });
   group.execute("orders", 1);
   const std::string summaries = shop.incident(1).summary + shop.incident(2).summary;
   CHECK_HAS(summaries, "of pool replay died in task \"orders\"");

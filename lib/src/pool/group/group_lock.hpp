@@ -67,7 +67,8 @@ class GroupLock {
 
   /// Whether a thread has had to wait for the lock since the last call.
   bool was_contended() noexcept {
-    return contended_.load(std::memory_order_relaxed) && contended_.exchange(false, std::memory_order_relaxed);
+    return contended_.load(std::memory_order_relaxed) &&
+           contended_.exchange(false, std::memory_order_relaxed);
   }
 
   /// Under the lock. Takes effect as it is released; does nothing to a thread that is awake.

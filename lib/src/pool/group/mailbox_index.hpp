@@ -53,7 +53,9 @@ class MailboxIndex {
   }
 
  private:
-  Mailbox*& bucket_of(const Mailbox& box) noexcept { return buckets_[box.hashed.hash() & (buckets_.size() - 1)]; }
+  Mailbox*& bucket_of(const Mailbox& box) noexcept {
+    return buckets_[box.hashed.hash() & (buckets_.size() - 1)];
+  }
   void link(Mailbox& box) noexcept { box.next_in_bucket = std::exchange(bucket_of(box), &box); }
 
   std::vector<Mailbox*> buckets_;
