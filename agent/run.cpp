@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "exit_status.hpp"
+#include "job_control.hpp"
 #include "process_handle.hpp"
 #include "signal_queue.hpp"
 
@@ -57,18 +58,7 @@ bool command_got_it_too(const signalfd_siginfo& signal, pid_t command) {
   if (signal.ssi_code != SI_KERNEL || ::getpgid(command) != ::getpgrp()) return false;
   const int number = static_cast<int>(signal.ssi_signo);
   if (number == SIGHUP) return ::getsid(0) != ::getpid();
-  return number == SIGINT || number == SIGQUIT || number == SIGWINCH || number == SIGTSTP ||
-         number == SIGTTIN || number == SIGTTOU;
-}
-
-/// The shell waits for the agent, not for the command, to stop.
-void stop_with(int number) {
-  sigset_t only{};
-  ::sigemptyset(&only);
-  ::sigaddset(&only, number);
-  ::raise(number);
-  ::pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
-  ::pthread_sigmask(SIG_BLOCK, &only, nullptr);
+  return number == SIGINT || number == SIGQUIT || number == SIGWINCH || is_stop_signal(number);
 }
 
 void pass_on(const signalfd_siginfo& signal, pid_t command) {
@@ -76,7 +66,8 @@ void pass_on(const signalfd_siginfo& signal, pid_t command) {
   const auto sender = static_cast<pid_t>(signal.ssi_pid);
   if (number == SIGCHLD || sender == ::getpid()) return;
   if (sender != command && !command_got_it_too(signal, command)) ::kill(command, number);
-  if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) stop_with(number);
+  // The shell waits for the agent, not for the command, to stop.
+  if (is_stop_signal(number)) stop_with(number);
 }
 
 /// A container's first process inherits every orphan. It looks before it collects, because a dump's
@@ -107,7 +98,12 @@ int run(const SidecarOptions& options, const std::vector<std::string>& command) 
   Target target = target_of(start_command(command, signals.inherited_mask()));
   target.name = std::filesystem::path(command.front()).filename();
   const ProcessHandle handle(target);
-  sidecar.follower().add(target);
+  try {
+    sidecar.follower().add(target);
+  } catch (const std::exception& error) {
+    // The command is running, and still needs its signals and someone to take its status.
+    sidecar.log().error("cannot watch " + target.name + ", which runs on: " + error.what());
+  }
   sidecar.start();
 
   // The follower sees an end before it is collected, while the zombie still shows the signal.

@@ -30,6 +30,7 @@ class Sidecar {
         server_(logging(options.server), http::routes_of(observer_)) {}
 
   Follower& follower() { return follower_; }
+  watch::Log& log() { return log_; }
 
   /// Finds the first targets, then says where it serves them. It also takes all the descriptors that it may,
   /// so a command that is to keep the inherited limit must be started before.

@@ -14,12 +14,10 @@ dashboards, alert rules, and a systemd unit that it does not enable.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# With these two it needs no maintainer script.
 set(control ${PROJECT_BINARY_DIR}/debian)
 set(provided "${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} threadvitals (>= ${PROJECT_VERSION})")
 file(WRITE ${control}/shlibs "libthreadvitals ${provided}\nlibthreadvitals_core ${provided}\n")
-file(WRITE ${control}/triggers "activate-noawait ldconfig\n")
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${control}/shlibs ${control}/triggers)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${control}/shlibs)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 # Whatever the packager's umask, everyone can enter the folders.
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ

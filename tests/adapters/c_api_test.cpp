@@ -225,4 +225,18 @@ TEST_CASE("a long-lived task is not stuck") {
   threadvitals_task_end(&pool.task);
 }
 
+TEST_CASE("a task may end in the host's own key destructor") {
+  ProbeFromC pool;
+  pthread_key_t key{};
+  REQUIRE(::pthread_key_create(
+              &key, [](void* task) { threadvitals_task_end(static_cast<threadvitals_task*>(task)); }) == 0);
+  std::thread([&] {
+    ::pthread_setspecific(key, &pool.task);
+    threadvitals_task_begin(&pool.task, pool.probe, nullptr, "job");
+  }).join();
+  ::pthread_key_delete(key);
+  CHECK(pool.stats().completed == 1);
+  CHECK(pool.stats().worker_deaths == 0);
+}
+
 }  // namespace threadvitals::test

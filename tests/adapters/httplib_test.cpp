@@ -6,6 +6,7 @@
 
 #include "adapters/counts.hpp"
 #include "support/contains.hpp"
+#include "support/forked.hpp"
 #include "support/gate.hpp"
 
 namespace threadvitals::test {
@@ -184,6 +185,16 @@ TEST_CASE("options that would leak a socket are refused") {
                        doctest::Contains("discard_oldest"), std::invalid_argument);
   CHECK_THROWS_WITH_AS(use_thread_pool(server, {.on_rejected = [](Task, const PoolStats&) {}}),
                        doctest::Contains("on_rejected"), std::invalid_argument);
+}
+
+TEST_CASE_FIXTURE(TinyServer, "a daemon may fork between hooking the server and listening") {
+  hook(Rejection::abort);
+  const Outcome child = forked([this] {
+    start();
+    Customer(port, request_for("/price")).answer();
+    return priced == 1 ? 0 : 1;
+  });
+  CHECK(child.status == 0);
 }
 
 }  // namespace threadvitals::test

@@ -51,6 +51,11 @@ TEST_CASE("every route answers while all workers are blocked and the queue is fu
   for (const char* page : {"/metrics", "/health", "/-/healthy"}) {
     CHECK(fetch(served.url + page, {"-H", "Host: shop.example"}).status == 200);
   }
+  const std::string check = "/health?check=exhaustion";
+  CHECK_HAS(served.get(check).body, "is exhausted");
+  const Reply to_stranger = fetch(served.url + check, {"-H", "Host: shop.example"});
+  CHECK(to_stranger.status == 503);
+  CHECK_FALSE(has(to_stranger.body, "is exhausted"));
 }
 
 TEST_CASE("a wrong parameter is refused with the choices") {

@@ -71,6 +71,25 @@ TEST_CASE("a message heavier than the total capacity goes in alone, and light on
   CHECK(journal.batches("b") == std::vector<Numbers>{{1}, {2}});
 }
 
+TEST_CASE("a message that cannot fit beside a halted key keeps no other key out") {
+  Journal journal;
+  NumberGroup group({.name = "beside", .lanes = 1, .total_capacity = 100, .exhausted_after = 1ms},
+                    journal.handler(), halt_quietly);
+  journal.block(group, "a");
+  group.execute("bad", poison, 10);
+  std::jthread heavy([&] { group.execute("heavy", 1, 95); });
+  REQUIRE(stalled("beside", 1));
+  journal.gate.open();
+  send(group, "light", range(1, 200));
+  CHECK(group.flush("light"));
+  CHECK(journal.handled("heavy").empty());
+  journal.cured = true;
+  REQUIRE(group.resume("bad"));
+  heavy.join();
+  CHECK(group.flush());
+  CHECK(journal.handled("heavy") == Numbers{1});
+}
+
 TEST_CASE("a producer that gives up makes way for the next") {
   if (sanitized) return;
   Journal journal;

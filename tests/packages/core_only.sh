@@ -12,9 +12,10 @@ cmake -S "$source_dir" -B core "${quick_build[@]}" -DTHREADVITALS_CORE_ONLY=ON -
   -DCMAKE_DISABLE_FIND_PACKAGE_PkgConfig=ON
 cmake --build core --parallel 2
 
-# The compiler sees this machine's headers all the same, so ask whose it has read.
+# The compiler sees this machine's headers all the same, so ask whose it has read. Clang also lists
+# tbb/tbb.h, though libstdc++ only asks whether that exists.
 mapfile -t headers < <(ninja -C core -t deps | awk '/^ +\// { print $1 }' | sort --unique | xargs realpath |
-  grep --invert-match --fixed-strings -e "$source_dir/" -e "$scratch/")
+  grep --invert-match --fixed-strings -e "$source_dir/" -e "$scratch/" -e /tbb/tbb.h)
 owners=$(dpkg-query --search "${headers[@]}" | cut --delimiter=: --fields=1 | sort --unique)
 [[ $owners == *libc6-dev* ]] || fail "no header of the C library was read, only of: $owners"
 if grep --invert-match --extended-regexp '^(libc6|linux-libc|libstdc\+\+-.*|libgcc-.*|libclang-common-.*)-dev$' <<<"$owners"; then

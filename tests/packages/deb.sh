@@ -8,7 +8,7 @@ require_root
 cpack --config "$1/CPackConfig.cmake" -G DEB -B .
 # It has no script that could enable or start the service.
 dpkg-deb --control threadvitals_*.deb control
-[[ $(echo control/*) == "control/control control/md5sums control/shlibs control/triggers" ]] || fail control/*
+if grep --extended-regexp 'systemctl|systemd-|invoke-rc' control/*{inst,rm}; then fail "a script touches the service"; fi
 
 # shellcheck source=/dev/null
 release=$(source /etc/os-release && echo "$VERSION_CODENAME")

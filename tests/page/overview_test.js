@@ -24,11 +24,8 @@ test("pools, workers and findings appear as they come about, and no dump is take
 
   await shop.order("exhaust");
   await shows(page.getByRole("article", { name: "Exhaustion" }), "payments");
-  const payments = page
-    .getByRole("article")
-    .filter({ has: page.getByRole("heading", { level: 3 }) })
-    .nth(1);
-  await shows(payments, /^payments.*Busy2 of 2Queued1 of 1.*Rejected3/);
+  const payments = page.getByRole("article", { name: /^Pool / }).first();
+  await shows(payments, /^payments.*Rejected3.*Busy2 of 2Queued1 of 1/);
   await shows(payments.getByRole("row"), /^\d+charge card[\d.]+ m?s$/);
   assert.equal(await page.title(), "Exhaustion · shop · threadvitals");
 

@@ -203,8 +203,8 @@ TEST_CASE("workers are shown with their pool and task") {
   request.first_pool = "orders";
   const auto snapshot = snapshot::Snapshotter({.pid = ::getpid()}).take(request, {pool});
 
-  CHECK(snapshot.threads.front().id == ::getpid());
-  CHECK(snapshot.threads.front().pool.empty());
+  CHECK(std::ranges::is_sorted(snapshot.threads, {}, &model::Thread::id));
+  CHECK(thread_with_id(snapshot, ::getpid()).pool.empty());
   CHECK(thread_with_id(snapshot, busy.id()).task == "price cart");
   CHECK(thread_with_id(snapshot, busy.id()).task_seconds == 2.5);
   CHECK(thread_with_id(snapshot, idle.id()).pool == "orders");

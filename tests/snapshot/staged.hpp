@@ -12,8 +12,11 @@
 
 namespace threadvitals::test {
 
+/// Oldest first, also when ids have wrapped around.
 inline std::vector<int> threads_of(pid_t process) {
-  return proc::list_numbers(proc::path_of(process, "task")).value_or(std::vector<int>());
+  auto ids = proc::list_numbers(proc::path_of(process, "task")).value_or(std::vector<int>());
+  std::rotate(ids.begin(), std::lower_bound(ids.begin(), ids.end(), process), ids.end());
+  return ids;
 }
 
 /// Whether each thread is blocked in a system call, but for those named "run-...".

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "stack/signal_handler.hpp"
+#include "support/forked.hpp"
 
 namespace threadvitals::stack {
 namespace {
@@ -69,6 +70,27 @@ TEST_CASE("a late signal does not spoil the next request") {
   thread.finish();
   CHECK_FALSE(outcome.copy.value().bytes.empty());
   CHECK(no_slot_is_in_use());
+}
+
+TEST_CASE("a signal that is pending at execve does not kill the new program") {
+  const test::Outcome outcome = test::forked([] {
+    sigset_t all;
+    ::sigfillset(&all);
+    ::sigprocmask(SIG_BLOCK, &all, nullptr);
+    const pid_t self = ::getpid();
+    SignalInterrupter(SIGRTMIN).interrupt({self, {&self, 1}, {}, [](pid_t) { return true; }, {}});
+    sigset_t pending;
+    if (::sigpending(&pending) != 0 || ::sigismember(&pending, SIGRTMIN) != 1) return 1;
+    // `env` unblocks the signals that it resets.
+    return ::execlp("env", "env", "--default-signal", "true", nullptr);
+  });
+  CHECK(outcome.status == 0);
+}
+
+TEST_CASE("no signal goes to a thread that blocks it, even while glibc blocks all") {
+  SignalInterrupter interrupter({});
+  CHECK(interrupter.obstacle({.blocked_signals = 0}).empty());
+  CHECK_FALSE(interrupter.obstacle({.blocked_signals = ~std::uint64_t{0}}).empty());
 }
 
 }  // namespace

@@ -75,7 +75,7 @@ TEST_CASE("a terminal gets colour, unless NO_COLOR is set") {
 TEST_CASE("no control character in a name reaches the terminal") {
   const ScratchFolder folder;
   // Clearing the screen, in its 7-bit and 8-bit forms, a carriage return and the bell.
-  const std::string odd = "=\x1b[2J\xc2\x9b\x9b\r\a=";
+  const std::string odd = "<\x1b[2J\xc2\x9b\x9b\r\a>";
   const std::string program = folder.path() / ("program" + odd), fifo = folder.path() / ("fifo" + odd);
   REQUIRE(run({"objcopy", "--redefine-sym", "main=function" + odd, built("restless"), program}).status == 0);
   REQUIRE(::mkfifo(fifo.c_str(), 0600) == 0);
@@ -92,12 +92,12 @@ TEST_CASE("no control character in a name reaches the terminal") {
   for (const Words& command : {dump_of(target.pid()), Words{built("threadvitals"), "show", saved}}) {
     const std::string text = shown_by(command);
     for (const std::string name : {"program", "fifo", "function", " t"})
-      CHECK(holds(text, name + "=\\x1b[2J"));
+      CHECK(holds(text, name + "<\\x1b[2J"));
     for (const char* format : {"--format=jstack", "--format=folded", "--format=json"}) {
-      CHECK(holds(shown_by(command + Words{format}), "function="));
+      CHECK(holds(shown_by(command + Words{format}), "function<"));
     }
     CHECK(holds(shown_by(command + Words{"--pool", odd}), "has no pool"));
-    CHECK(holds(shown_by(command + Words{"--thread=1073741824"}), "program="));
+    CHECK(holds(shown_by(command + Words{"--thread=1073741824"}), "program<"));
   }
   CHECK(holds(shown_by(dump_of(target.pid()) + Words{"--count=2", "--interval=1ms"}), "function="));
 }
@@ -282,6 +282,25 @@ TEST_CASE("an agent that is killed in the middle of a dump leaves the target run
     CHECK(eventually([&] { return tasks.stat(runner).value().state == 'R'; }));
   }
   CHECK(target.finish().out == "0\n");
+}
+
+TEST_CASE("Ctrl-Z never leaves a thread of the target stopped") {
+  Staged target({built("restless"), "signals"});
+  const proc::TaskFolder tasks(target.pid());
+  const int runner = threads_of(target.pid()).back();
+  // The kernel drops a stop signal unless a shell could continue the job.
+  Child shell(Words{"bash", "-c", R"(set -m; "$@" & set +m; echo $!; read -r done; kill -KILL $!)", "bash"} +
+              dump_of(target.pid()) + Words{"--thorough", "--count", "1000000", "--interval", "0"});
+  const pid_t agent = std::stoi(shell.read_line());
+  for (int round = 0; round < 50; ++round) {
+    for (int look = 0; look < 2000 && tasks.status(runner).value().tracer == 0;) ++look;
+    ::kill(agent, SIGTSTP);
+    REQUIRE(eventually([&] { return proc::TaskFolder(agent).stat(agent).value().state == 'T'; }));
+    // A tracer that has been joined may take a moment more to leave the kernel.
+    REQUIRE(eventually([&] { return tasks.status(runner).value().tracer == 0; }));
+    ::kill(agent, SIGCONT);
+  }
+  shell.finish();
 }
 
 }  // namespace

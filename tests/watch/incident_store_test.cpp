@@ -2,14 +2,18 @@
 
 #include <doctest/doctest.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <atomic>
 #include <csignal>
 #include <fstream>
+#include <set>
 
 #include "render/samples.hpp"
 #include "support/contains.hpp"
 #include "support/eventually.hpp"
+#include "support/gate.hpp"
 #include "support/log_lines.hpp"
 #include "support/requirement.hpp"
 #include "support/scratch_folder.hpp"
@@ -24,7 +28,8 @@ struct Storage {
   ScratchFolder folder;
   LogLines lines;
   watch::Log log{{.sink = lines}};
-  watch::ObserverOptions options{.dump_directory = folder.path(), .max_dumps = 3};
+  watch::ObserverOptions options{
+      .dump_directory = folder.path(), .max_dumps = 3, .disk_patience = std::chrono::minutes(2)};
 
   std::ptrdiff_t files() const { return std::distance(fs::directory_iterator(folder.path() / "shop"), {}); }
 };
@@ -45,7 +50,53 @@ std::string summaries(watch::IncidentStore& store) {
   return all;
 }
 
+std::atomic<Gate*> hung_disk{nullptr};
+
 }  // namespace
+
+extern "C" int fdatasync(int descriptor) {
+  if (Gate* gate = hung_disk.exchange(nullptr)) gate->pass();
+  return static_cast<int>(::syscall(SYS_fdatasync, descriptor));
+}
+
+TEST_CASE_FIXTURE(Storage, "a disk that hangs holds up no incident, and not the store's end") {
+  static Gate disk;
+  const std::string stored = watch::IncidentStore(options, log).add(incident_at(1)).path.stem();
+  options.disk_patience = std::chrono::milliseconds(1);
+  {
+    watch::IncidentStore store(options, log);
+    store.include("shop");
+    REQUIRE(eventually([&] { return summaries(store) == "1 "; }));
+    hung_disk = &disk;
+    CHECK_HAS(store.add(incident_at(2)).failure, "does not answer");
+    disk.await(1);
+    for (int second = 3; second <= 20; ++second) store.add(incident_at(second));
+    CHECK(summaries(store) == "20 19 18 1 ");
+    CHECK(store.find(store.list().at(0).id)->entry.summary == "20");
+    CHECK_THROWS_WITH(store.find(stored), "the dump directory does not answer");
+  }
+  const auto has_file = [&](const char* extension) {
+    return fs::exists(folder.path() / "shop" /
+                      (watch::incident_id(incident_at(2)->entry.time, model::Kind::exhaustion) + extension));
+  };
+  CHECK_FALSE(has_file(".txt"));
+  disk.open();
+  CHECK(eventually([&] { return has_file(".json"); }));
+}
+
+TEST_CASE_FIXTURE(Storage, "of names that are no longer watched, only the last stay listed") {
+  options.dump_directory.clear();
+  watch::IncidentStore store(options, log);
+  store.add(incident_at(0, "back"));
+  store.retire("back");
+  store.include("back");
+  for (int second = 1; second <= 100; ++second) {
+    store.add(incident_at(second, "job" + std::to_string(second)));
+    store.retire("job" + std::to_string(second));
+  }
+  CHECK(store.list().size() == 65);
+  CHECK(summaries(store).ends_with(" 38 37 0 "));
+}
 
 TEST_CASE_FIXTURE(Storage,
                   "two processes that share a folder share its limit, and see each other's incidents") {
@@ -115,10 +166,10 @@ TEST_CASE("a writer that is killed at any point leaves whole files or none") {
   const pid_t writer = ::fork();
   if (writer == 0) {
     watch::Log log;
-    watch::IncidentStore store({.dump_directory = folder.path(), .max_dumps = 2}, log);
+    watch::IncidentShelves shelves({.dump_directory = folder.path(), .max_dumps = 2}, log);
     if (::ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0) ::_exit(1);
     ::raise(SIGSTOP);
-    for (int second = 1; second <= 3; ++second) store.add(incident_at(second));
+    for (int second = 1; second <= 3; ++second) shelves.write(shelves.keep(incident_at(second)));
     ::_exit(0);
   }
   int status = 0;

@@ -65,6 +65,7 @@ struct MonitorOptions {
 
   // Each of these is called on a thread of its own, one call at a time. If it hangs, calls are dropped and
   // nothing else stops. The Monitor's destructor waits two seconds for it, and then leaves it running.
+  // That thread blocks your signals: use `kill(getpid(), ...)`, not `raise`, and unblock them in a child.
 
   /// Takes each message, with no time or line break, in place of standard error.
   std::function<void(LogLevel, std::string_view)> log_sink;

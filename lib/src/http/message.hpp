@@ -18,6 +18,8 @@ struct Request {
   std::string authorization;
   bool accepts_gzip = false;
   bool keep_alive = false;
+  /// Whether its sender may see code and addresses.
+  bool trusted = false;
 };
 
 using Headers = std::vector<std::pair<std::string, std::string>>;

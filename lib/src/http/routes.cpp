@@ -84,6 +84,8 @@ Response health_page(watch::Observer& observer, const Request& request) {
     std::erase_if(process.findings,
                   [&](const model::Finding& finding) { return !kinds.contains(finding.kind); });
     healthy = healthy && process.findings.empty();
+    if (request.trusted) continue;
+    for (model::Finding& finding : process.findings) finding.summary = "See /threaddump for the cause";
   }
   return json_response(render::findings_json(processes), healthy ? 200 : 503);
 }
@@ -181,7 +183,7 @@ std::vector<Route> routes_of(watch::Observer& observer) {
       {.path = "/-/healthy", .answer = [](const Request&) { return plain_response(200, "Healthy."); }},
       {.path = "/threaddump", .diagnostic = true, .slow = true, .answer = observing(thread_dump_page)},
       {.path = "/pools", .diagnostic = true, .answer = observing(pools_page)},
-      {.path = "/incidents", .diagnostic = true, .answer = observing(incidents_page)},
+      {.path = "/incidents", .diagnostic = true, .slow = true, .answer = observing(incidents_page)},
       {.path = std::string(incident_prefix) + '*',
        .diagnostic = true,
        .slow = true,

@@ -58,7 +58,9 @@ Member* Member::find_or_make(std::uint64_t probe) noexcept {
   return found;
 }
 
-void Member::thread_ended(void* /*unused*/) noexcept {
+void Member::thread_ended(void* round) noexcept {
+  // The host's own key destructors may yet end a task, so this one asks to be called again after them.
+  if (round == &own_members && ::pthread_setspecific(*end_of_thread_, &end_of_thread_) == 0) return;
   while (own_members != nullptr) {
     Member* member = std::exchange(own_members, own_members->next_);
     if (!member->inherited()) member->disown();

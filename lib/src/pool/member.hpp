@@ -54,7 +54,7 @@ class Member {
  private:
   explicit Member(std::shared_ptr<Probe> probe);
   static Member* find_or_make(std::uint64_t probe) noexcept;
-  static void thread_ended(void* /*unused*/) noexcept;
+  static void thread_ended(void* round) noexcept;
 
   bool inherited() const noexcept { return generation_ != ledger::Region::generation(); }
   bool seated() noexcept;

@@ -47,6 +47,8 @@ struct Status {
   std::uint64_t blocked_signals = 0;
   std::uint64_t voluntary_switches = 0;
   std::uint64_t involuntary_switches = 0;
+
+  bool blocks(int signal) const { return ((blocked_signals >> (signal - 1)) & 1U) != 0; }
 };
 
 struct Schedstat {

@@ -141,7 +141,9 @@ model::WorkerDeath death_of(const ledger::DeathEvent& event, const ledger::Clock
 }
 
 bool is_saturated(const model::Pool& pool) {
-  return pool.active > 0 && pool.active >= pool.threads && !pool.can_grow;
+  // A probe also counts a thread that ran one task in passing, such as a caller of `io_context::poll`.
+  const auto workers = pool.max_threads > 0 ? std::min(pool.threads, pool.max_threads) : pool.threads;
+  return pool.active > 0 && pool.active >= workers && !pool.can_grow;
 }
 
 model::Pool busy_part_of(model::Pool pool) {

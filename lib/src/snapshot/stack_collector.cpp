@@ -188,8 +188,10 @@ StackCollector::Plan StackCollector::plan_for(Running& running, bool out_of_pati
     running.unreachable_since.reset();
     return computes || out_of_patience ? Plan::interrupt : Plan::watch;
   }
-  // Programs also block signals for an instant: believe it once the thread has run on.
-  if (!running.unreachable_since) running.unreachable_since = cpu;
+  // Programs also block signals for an instant: believe it once the thread has run on. Only glibc and our
+  // handler block the cancellation signal, and never for long.
+  constexpr int cancellation = 32;
+  if (!running.unreachable_since || status->blocks(cancellation)) running.unreachable_since = cpu;
   const bool lasting = computes && cpu > *running.unreachable_since;
   if (!lasting && Clock::now() < deadline_ - request_.deadline * 3 / 4) return Plan::watch;
   sample.thread.kernel_state = 'R';

@@ -61,14 +61,15 @@ std::vector<model::Frame> frames_with_lines(const model::Thread& thread,
 const SymbolIndex& ModuleNames::symbols() {
   if (symbols_) return *symbols_;
   const auto binary = open_binary(files_);
-  symbols_.emplace(binary ? binary->symbol_table(SHT_SYMTAB) : ElfFile::SymbolTable{});
-  if (symbols_->empty()) {
-    if (const auto debug = open_debug_file(files_, binary)) symbols_.emplace(debug->symbol_table(SHT_SYMTAB));
+  SymbolIndex index(binary ? binary->symbol_table(SHT_SYMTAB) : ElfFile::SymbolTable{});
+  if (index.empty()) {
+    if (const auto debug = open_debug_file(files_, binary))
+      index = SymbolIndex(debug->symbol_table(SHT_SYMTAB));
   }
-  lacks_files_ = !binary && symbols_->empty() && files_.path.starts_with('/');
-  if (symbols_->empty() && binary) symbols_.emplace(binary->symbol_table(SHT_DYNSYM));
-  if (symbols_->empty() && image_ != nullptr) symbols_.emplace(exported_symbols(*image_));
-  return *symbols_;
+  lacks_files_ = !binary && index.empty() && files_.path.starts_with('/');
+  if (index.empty() && binary) index = SymbolIndex(binary->symbol_table(SHT_DYNSYM));
+  if (index.empty() && image_ != nullptr) index = SymbolIndex(exported_symbols(*image_));
+  return symbols_.emplace(std::move(index));
 }
 
 void ModuleNames::read_lines(std::span<const std::uint64_t> addresses) {
@@ -93,7 +94,8 @@ const std::vector<Location>& ModuleNames::locate(std::uint64_t address, bool lin
   }
   if (const auto known = plain_.find(address); known != plain_.end()) return known->second;
   auto symbol = symbols().find(address);
-  return plain_[address] = {Location{.function = symbol ? std::move(symbol->name) : ""}};
+  std::vector<Location> chain{{.function = symbol ? std::move(symbol->name) : ""}};
+  return plain_.emplace(address, std::move(chain)).first->second;
 }
 
 std::string ModuleNames::variable_at(std::uint64_t address) {

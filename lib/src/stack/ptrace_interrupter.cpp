@@ -19,6 +19,27 @@ namespace {
 
 using namespace std::chrono_literals;
 
+/// Shared by all who hold a tracee.
+std::shared_mutex tracing_mutex;
+
+/// Ctrl-Z would stop the tracer too, and leave its tracee stopped for as long.
+class StopsDeferred {
+ public:
+  StopsDeferred() {
+    sigset_t stops;
+    ::sigemptyset(&stops);
+    for (const int number : {SIGTSTP, SIGTTIN, SIGTTOU}) ::sigaddset(&stops, number);
+    ::pthread_sigmask(SIG_BLOCK, &stops, &before_);
+  }
+  StopsDeferred(const StopsDeferred&) = delete;
+  StopsDeferred& operator=(const StopsDeferred&) = delete;
+  ~StopsDeferred() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+  std::shared_lock<std::shared_mutex> tracing_{tracing_mutex};
+};
+
 /// Nothing until the thread has stopped.
 std::optional<Registers> registers_of_tracee([[maybe_unused]] pid_t thread) {
 #if defined(__x86_64__)
@@ -135,7 +156,12 @@ std::string PtraceInterrupter::obstacle(const proc::Status& status) {
   return status.tracer == 0 ? "" : "a debugger is attached to it (pid " + std::to_string(status.tracer) + ")";
 }
 
+std::unique_lock<std::shared_mutex> PtraceInterrupter::suspend_all() {
+  return std::unique_lock(tracing_mutex);
+}
+
 std::vector<Interruption> PtraceInterrupter::interrupt(const Order& order) {
+  const StopsDeferred deferred;
   // A thread of its own, because a tracee that never stops can be let go only by its tracer's exit.
   try {
     auto tracing = std::async(std::launch::async, [&] {

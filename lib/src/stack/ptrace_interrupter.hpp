@@ -1,5 +1,8 @@
 #pragma once
 
+#include <mutex>
+#include <shared_mutex>
+
 #include "stack/interrupter.hpp"
 
 namespace threadvitals::stack {
@@ -11,6 +14,10 @@ namespace threadvitals::stack {
 /// over the stops that `waitpid` then reports.
 class PtraceInterrupter final : public Interrupter {
  public:
+  /// Waits until this process holds no thread of another, and keeps it so. `interrupt` puts off job control
+  /// only on its own thread: any other that lets the process stop must hold this meanwhile.
+  static std::unique_lock<std::shared_mutex> suspend_all();
+
   std::string obstacle(const proc::Status& status) override;
   std::vector<Interruption> interrupt(const Order& order) override;
 };

@@ -28,6 +28,15 @@ bool claim_signal(int signal) {
   return ::sigaction(signal, &action, nullptr) == 0;
 }
 
+/// A signal that is pending at `execve` would meet no handler in the new program, and kill it. The kernel
+/// discards there only those that come from a timer, so this one is marked as such.
+bool send_signal(pid_t process, pid_t thread, int signal) {
+  siginfo_t info{};
+  info.si_signo = signal;
+  info.si_code = SI_TIMER;
+  return ::syscall(SYS_rt_tgsigqueueinfo, process, thread, signal, &info) == 0;
+}
+
 /// The threads that held slots do not exist in a forked child. Their parcels may be half made.
 void forget_slots_after_fork() {
   for (SignalSlot& slot : signal_slots) {
@@ -134,11 +143,7 @@ std::string SignalInterrupter::why_no_signal() const {
 std::string SignalInterrupter::obstacle(const proc::Status& status) {
   const int signal = usable_signal();
   if (signal == 0) return why_no_signal();
-  const auto blocks = [&](int number) { return ((status.blocked_signals >> (number - 1)) & 1U) != 0; };
-  // Programs cannot block glibc's cancellation signal. It is blocked only for an instant, with all the
-  // others, by glibc itself and by our handler.
-  constexpr int cancellation = 32;
-  if (!blocks(signal) || blocks(cancellation)) return {};
+  if (!status.blocks(signal)) return {};
   return "it blocks the dump signal; `threadvitals dump` can read it from outside";
 }
 
@@ -159,7 +164,7 @@ std::vector<Interruption> SignalInterrupter::interrupt(const Order& order) {
     if (!requests[i].post(thread, mappings)) continue;
     if (!order.still_wanted(thread)) {
       requests[i].withdraw();
-    } else if (::tgkill(order.process, thread, signal) != 0) {
+    } else if (!send_signal(order.process, thread, signal)) {
       if (errno != ESRCH) {
         outcomes[i].problem = "the dump signal could not be sent: " + std::generic_category().message(errno);
       }

@@ -95,8 +95,10 @@ ElfFile::SymbolTable exported_symbols(LoadedImage& image) {
 std::string demangled(const std::string& name) {
   // The demangler would also turn a C function named `f` into "float".
   if (!name.starts_with("_Z")) return name;
+  int status = 0;
   const std::unique_ptr<char, void (*)(void*)> plain(
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
+      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, &status), std::free);
+  if (status == -1) throw std::bad_alloc();
   return plain ? plain.get() : name;
 }
 

@@ -119,7 +119,9 @@ void Observer::detach(std::string_view process, Ending ending) {
 void Observer::forget(std::string_view process) {
   const std::scoped_lock locks(state_->change_mutex, state_->mutex);
   const auto slot = state_->slots.find(process);
-  if (slot != state_->slots.end() && !slot->second.process) state_->slots.erase(slot);
+  if (slot == state_->slots.end() || slot->second.process) return;
+  state_->store.retire(slot->first);
+  state_->slots.erase(slot);
 }
 
 std::vector<std::string> Observer::processes() const {

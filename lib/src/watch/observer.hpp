@@ -70,7 +70,8 @@ class Observer {
   /// Newest first.
   std::vector<model::IncidentEntry> incidents() const;
 
-  /// Nothing if there is no such incident, or its file has gone or is damaged.
+  /// Nothing if there is no such incident, or its file has gone or is damaged. Throws std::runtime_error if
+  /// the disk does not answer.
   std::shared_ptr<const model::Incident> incident(std::string_view id) const;
 
  private:

@@ -36,6 +36,8 @@ struct ObserverOptions {
   /// A count of 0 still logs what happens, but records no incidents.
   std::size_t max_dumps = 50;
   std::size_t max_dump_bytes = std::size_t{256} << 20;
+  /// How long a write or read of an incident is waited for.
+  std::chrono::milliseconds disk_patience = std::chrono::seconds(10);
   /// As in `snapshot::SnapshotterOptions`.
   std::optional<int> dump_signal;
   std::vector<std::string> debug_directories;

@@ -61,6 +61,7 @@ model::ProcessStatus Process::status(bool with_groups) {
 }
 
 model::Snapshot Process::take_snapshot(const snapshot::Request& request) {
+  const std::lock_guard turn(capture_turn_);
   snapshot::PoolSource::Reading reading = read_pools();
   model::Snapshot snapshot = snapshotter_.take(request, std::move(reading.pools));
   snapshot.process = record_->name;

@@ -69,6 +69,8 @@ class Process {
 
   const std::shared_ptr<ProcessRecord> record_;
   const pid_t pid_;
+  /// Taken before the pools are read, so that their tasks do not grow old in the wait for another capture.
+  std::mutex capture_turn_;
   snapshot::Snapshotter snapshotter_;
   ThreadTable threads_;
   /// Without lines, and with.

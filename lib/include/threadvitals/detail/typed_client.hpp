@@ -14,6 +14,10 @@ namespace threadvitals::detail {
 
 template <class Message>
 class TypedClient final : public GroupClient {
+  static_assert(std::is_nothrow_move_constructible_v<Message> || std::is_copy_constructible_v<Message>,
+                "A move that throws would lose accepted messages. Make the move constructor noexcept, or "
+                "send the message in a std::unique_ptr.");
+
  public:
   using Handler = std::function<void(Batch<Message>)>;
   using OnFailure = std::function<Recovery(const Failure<Message>&)>;

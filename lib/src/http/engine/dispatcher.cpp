@@ -96,7 +96,8 @@ void Dispatcher::route(const std::shared_ptr<Exchange>& exchange) {
   if (found == routes_.end()) return finish(*exchange, not_found(routes_));
 
   const bool local = exchange->loopback_peer && is_local_host(exchange->request.host);
-  if (found->diagnostic && !local && !exchange->authenticated && !remote_diagnostics_) {
+  exchange->request.trusted = local || exchange->authenticated || remote_diagnostics_;
+  if (found->diagnostic && !exchange->request.trusted) {
     return finish(
         *exchange,
         plain_response(403,

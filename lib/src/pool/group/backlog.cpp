@@ -75,6 +75,7 @@ void Backlog::write_off(Mailbox& box, std::uint64_t weight, bool failed) noexcep
   const std::size_t count = box.queue.lent();
   box.queue.write_off_lent();
   weight_ -= weight;
+  box.weight -= weight;
   lower(numbers_.in_handlers, count);
   numbers_.completed.bump(count);
   if (!failed) return;
@@ -140,6 +141,7 @@ void Backlog::halt(Mailbox& box, std::string failure, std::uint64_t now) noexcep
   box.state = Mailbox::State::halted;
   box.halted_at = std::max<std::uint64_t>(now, 1);
   box.failure = std::move(failure);
+  halted_weight_ += box.weight;
   reorder(box);
   numbers_.halted_keys.bump();
 }
@@ -148,6 +150,7 @@ void Backlog::end_halt(Mailbox& box) noexcept {
   lower(numbers_.halted_keys, 1);
   halted_.remove(box);
   box.halted_at = 0;
+  halted_weight_ -= box.weight;
   box.failure = std::string();
   reorder(box);
 }

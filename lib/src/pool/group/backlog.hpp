@@ -30,6 +30,8 @@ class Backlog {
     const std::uint64_t number = last_number() + 1;
     box.queue.push(message, {number, now, weight});
     weight_ += weight;
+    box.weight += weight;
+    if (box.state == Mailbox::State::halted) halted_weight_ += weight;
     numbers_.submitted.set(number);
     if (box.queue.waiting() == 1) note_first_waiting(box);
     numbers_.queued.bump();
@@ -63,6 +65,7 @@ class Backlog {
 
   std::uint64_t last_number() const noexcept { return numbers_.submitted.get(); }
   std::uint64_t weight() const noexcept { return weight_; }
+  std::uint64_t halted_weight() const noexcept { return halted_weight_; }
   /// These are `ledger::none` where there is no such thing.
   std::uint64_t first_runnable() const noexcept { return lowest(runnable_); }
   std::uint64_t first_left_behind() const noexcept { return std::min(lowest(halted_), first_handed_back_); }
@@ -87,6 +90,7 @@ class Backlog {
   ledger::GroupRecord& numbers_;
   MailboxIndex index_;
   std::uint64_t weight_ = 0;
+  std::uint64_t halted_weight_ = 0;
   KeyBoard board_;
 
   /// Each mailbox with waiting messages is in one of these, by the number of its first.

@@ -123,6 +123,7 @@ bool Group::resume(std::string_view key) {
     return box->resumed_early = std::any_of(lanes_.begin(), lanes_.end(), decides);
   }
   backlog_.end_halt(*box);
+  wake_all(awaiting_resume_);
   rota_.make_ready(*box);
   rota_.call_lane();
   return true;
@@ -150,6 +151,7 @@ void Group::close() noexcept {
     account_.record().state.set(static_cast<std::uint64_t>(ledger::PoolState::shutting_down));
     wake_all(awaiting_key_room_);
     wake_all(awaiting_total_room_);
+    wake_all(awaiting_resume_);
   }
   note_progress();
 }

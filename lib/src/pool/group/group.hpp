@@ -177,6 +177,7 @@ class Group : public std::enable_shared_from_this<Group> {
   GroupLock::Sleeper supervisor_sleeper_;
   Chain<Waiter> awaiting_key_room_;
   Chain<Waiter> awaiting_total_room_;
+  Chain<Waiter> awaiting_resume_;
   Chain<Waiter> flushing_;
   Chain<Waiter> awaiting_end_;
 };

@@ -104,7 +104,9 @@ Group::Admission Group::wait_for_room(const Offer& offer, Deadline deadline) {
   for (Stall stall(*this); !closed_;) {
     Mailbox* const box = backlog_.find(offer.key);
     const bool full = is_full(box, options_);
-    if (full) {
+    // It cannot fit until a key is resumed, and its claim would stop all the other keys meanwhile.
+    const bool needs_resume = backlog_.halted_weight() + weight > options_.total_capacity;
+    if (full || needs_resume) {
       claim.reset();
     } else if (claim ? claim->is_met()
                      : backlog_.weight() + claimed_weight_ + weight <= options_.total_capacity) {
@@ -117,6 +119,9 @@ Group::Admission Group::wait_for_room(const Offer& offer, Deadline deadline) {
       Waiter waiter(awaiting_key_room_);
       waiter.full = box;
       box->has_blocked_producers = true;
+      lock_.sleep(waiter.sleeper, stall.wake_by(deadline));
+    } else if (needs_resume) {
+      Waiter waiter(awaiting_resume_);
       lock_.sleep(waiter.sleeper, stall.wake_by(deadline));
     } else {
       if (!claim) claim.emplace(*this, weight);

@@ -149,13 +149,15 @@ Group::Outcome Group::handle_batch(Lane& lane, std::uint64_t started_at) {
 Group::Outcome Group::consult(Lane& lane, const detail::UntypedBatch& batch,
                               const std::exception_ptr& error) {
   using Action = Recovery::Action;
+  // An outage halts every key at once, and the first few lines say it all.
+  constexpr unsigned most_lines = 10;
   Recovery recovery = Recovery::halt();
   bool asked_for = false;
   if (client_->traits.has_on_failure) {
     lane.deciding = true;
     const std::size_t attempt = lane.box->setback.throws + 1;
     if (const auto also = exception_from([&] { recovery = client_->on_failure(batch, error, attempt); })) {
-      report_hook_failure(account_.name(), "on_failure", also);
+      if (halts_reported_++ < most_lines) report_hook_failure(account_.name(), "on_failure", also);
     } else {
       asked_for = recovery.action == Action::halt;
     }
@@ -165,8 +167,6 @@ Group::Outcome Group::consult(Lane& lane, const detail::UntypedBatch& batch,
     return {recovery};
   }
   Outcome outcome{.recovery = Recovery::halt(), .failure = failure_text(error)};
-  // An outage halts every key at once, and the first few lines say it all.
-  constexpr unsigned most_lines = 10;
   if (!asked_for && halts_reported_++ < most_lines) {
     report_halted_key(account_.name(), FittedLabel(batch.key).text(), outcome.failure);
   }
@@ -209,7 +209,9 @@ void Group::recover(Mailbox& box, std::size_t count, Outcome outcome) noexcept {
     rota_.make_ready(box);
   } else {
     box.setback.throws = 0;
-    resumed ? rota_.make_ready(box) : backlog_.halt(box, std::move(outcome.failure), account_.clock().now());
+    if (resumed) return rota_.make_ready(box);
+    backlog_.halt(box, std::move(outcome.failure), account_.clock().now());
+    wake_all(awaiting_total_room_);
   }
 }
 

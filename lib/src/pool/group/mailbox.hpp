@@ -55,6 +55,8 @@ struct Mailbox {
   State state = State::idle;
   /// Its record in the ledger's table of keys.
   std::uint32_t listed_at = nowhere;
+  /// Of its messages, those in hand included.
+  std::uint64_t weight = 0;
   MessageQueue queue;
 
   /// In the line that it is ready in, or among the idle mailboxes that are kept for reuse.
