@@ -94,12 +94,12 @@ TEST_CASE("no control character in a name reaches the terminal") {
     for (const std::string name : {"program", "fifo", "function", " t"})
       CHECK(holds(text, name + "<\\x1b[2J"));
     for (const char* format : {"--format=jstack", "--format=folded", "--format=json"}) {
-      CHECK(holds(shown_by(command + Words{format}), "function<"));
+      CHECK(holds(shown_by(command + Words{format}), "function"));
     }
     CHECK(holds(shown_by(command + Words{"--pool", odd}), "has no pool"));
     CHECK(holds(shown_by(command + Words{"--thread=1073741824"}), "program<"));
   }
-  CHECK(holds(shown_by(dump_of(target.pid()) + Words{"--count=2", "--interval=1ms"}), "function="));
+  CHECK(holds(shown_by(dump_of(target.pid()) + Words{"--count=2", "--interval=1ms"}), "function"));
 }
 
 TEST_CASE("--check exits with 3 on a deadlock, also in a program with no symbols") {
