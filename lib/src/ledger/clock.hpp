@@ -26,7 +26,7 @@ struct Clock {
   /// The time-stamp counter where the kernel itself trusts it, else CLOCK_MONOTONIC. Takes about 0.3 ms.
   static Clock calibrated();
 
-  std::uint64_t now() const noexcept {
+  [[gnu::always_inline]] std::uint64_t now() const noexcept {
 #if defined(__x86_64__)
     if (kind == ClockKind::tsc) return __builtin_ia32_rdtsc();
 #endif

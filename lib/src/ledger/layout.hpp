@@ -108,7 +108,9 @@ struct QueueMarks {
 };
 
 struct alignas(64) Stripe {
-  Word value;
+  Word shared;
+  /// Has one writer at a time, which so needs no locked instruction.
+  Word held;
 };
 
 /// One of a group's deepest or halted keys.

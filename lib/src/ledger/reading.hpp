@@ -135,7 +135,7 @@ inline bool is_busy(const WorkerRecord& seat) {
 }
 inline std::uint64_t wrapped_total(const PoolRecord& pool) {
   std::uint64_t total = 0;
-  for (const Stripe& stripe : pool.wrapped) total += stripe.value.get();
+  for (const Stripe& stripe : pool.wrapped) total += stripe.shared.get() + stripe.held.get();
   return total;
 }
 

@@ -28,7 +28,8 @@ class Seat {
   WorkerRecord& record() const { return *record_; }
 
   /// Shows the worker as busy with this task.
-  void begin(std::string_view label, std::uint64_t now, bool from_queue) const noexcept {
+  [[gnu::always_inline]] void begin(std::string_view label, std::uint64_t now,
+                                    bool from_queue) const noexcept {
     record_->label.set(label);
     record_->started_at.set(now);
     record_->exempt.set(0);
@@ -36,7 +37,7 @@ class Seat {
   }
 
   /// Shows it as free, and so counts the task.
-  void end(std::uint64_t now) const noexcept {
+  [[gnu::always_inline]] void end(std::uint64_t now) const noexcept {
     // The serial comes first: a reader may miss this task's time for a moment, but never counts it twice.
     (record_->queued_serial.get() % 2 == 1 ? record_->queued_serial : record_->direct_serial).bump();
     record_->busy.bump_real(ticks_between(record_->started_at.get(), now));
@@ -51,11 +52,16 @@ class Seat {
     record_->busy.bump_real(ticks_between(started_at, now));
   }
 
-  void observe_wait(std::uint64_t from, std::uint64_t to) const noexcept { observe(record_->wait, from, to); }
-  void observe_run(std::uint64_t from, std::uint64_t to) const noexcept { observe(record_->run, from, to); }
+  [[gnu::always_inline]] void observe_wait(std::uint64_t from, std::uint64_t to) const noexcept {
+    observe(record_->wait, from, to);
+  }
+  [[gnu::always_inline]] void observe_run(std::uint64_t from, std::uint64_t to) const noexcept {
+    observe(record_->run, from, to);
+  }
 
  private:
-  void observe(Histogram& histogram, std::uint64_t from, std::uint64_t to) const noexcept {
+  [[gnu::always_inline]] void observe(Histogram& histogram, std::uint64_t from,
+                                      std::uint64_t to) const noexcept {
     if (!tasks_are_timed) return;
     const std::uint64_t ticks = ticks_between(from, to);
     std::size_t bucket = 0;

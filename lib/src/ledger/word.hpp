@@ -18,15 +18,19 @@ namespace threadvitals::ledger {
 struct Word {
   std::uint64_t bits;
 
-  std::uint64_t get() const noexcept { return __atomic_load_n(&bits, __ATOMIC_ACQUIRE); }
-  void set(std::uint64_t value) noexcept { __atomic_store_n(&bits, value, __ATOMIC_RELEASE); }
+  [[gnu::always_inline]] std::uint64_t get() const noexcept {
+    return __atomic_load_n(&bits, __ATOMIC_ACQUIRE);
+  }
+  [[gnu::always_inline]] void set(std::uint64_t value) noexcept {
+    __atomic_store_n(&bits, value, __ATOMIC_RELEASE);
+  }
 
   /// For a word with one writer at a time.
-  void bump(std::uint64_t amount = 1) noexcept { set(get() + amount); }
+  [[gnu::always_inline]] void bump(std::uint64_t amount = 1) noexcept { set(get() + amount); }
 
   /// Sums of ticks are doubles: the waits of a deep queue would overflow an integer within days.
-  double real() const noexcept { return std::bit_cast<double>(get()); }
-  void bump_real(std::uint64_t amount) noexcept {
+  [[gnu::always_inline]] double real() const noexcept { return std::bit_cast<double>(get()); }
+  [[gnu::always_inline]] void bump_real(std::uint64_t amount) noexcept {
     set(std::bit_cast<std::uint64_t>(real() + static_cast<double>(static_cast<std::int64_t>(amount))));
   }
 
@@ -62,7 +66,7 @@ struct Text {
   Word size;
   Word words[Capacity / sizeof(Word)];
 
-  void set(std::string_view text) noexcept {
+  [[gnu::always_inline]] void set(std::string_view text) noexcept {
     text = text.substr(0, Capacity);
     size.set(text.size());
     Word* to = words;

@@ -9,12 +9,6 @@
 #include "pool/label.hpp"
 
 namespace threadvitals::pool {
-namespace {
-
-/// Most recently used first.
-[[gnu::tls_model("initial-exec")]] thread_local Member* own_members = nullptr;
-
-}  // namespace
 
 // A key's destructor, unlike a thread_local's, is not run by exit(), which is no worker's death.
 const std::optional<pthread_key_t> Member::end_of_thread_ = [] {
@@ -28,15 +22,9 @@ Member::Member(std::shared_ptr<Probe> probe)
       clock_(probe->account().clock()),
       probe_(std::move(probe)) {}
 
-Member* Member::of(std::uint64_t probe) noexcept {
-  Member* member = own_members;
-  return member != nullptr && member->probe_id_ == probe && !member->inherited() ? member
-                                                                                 : find_or_make(probe);
-}
-
 Member* Member::find_or_make(std::uint64_t probe) noexcept {
   Member* found = nullptr;
-  for (Member** link = &own_members; *link != nullptr && found == nullptr;) {
+  for (Member** link = &own_members_; *link != nullptr && found == nullptr;) {
     Member* member = *link;
     if (member->inherited()) {
       *link = member->next_;
@@ -50,19 +38,20 @@ Member* Member::find_or_make(std::uint64_t probe) noexcept {
   }
   if (found == nullptr) {
     std::shared_ptr<Probe> open = Probe::find(probe);
-    if (!open || !end_of_thread_ || ::pthread_setspecific(*end_of_thread_, &own_members) != 0) return nullptr;
+    if (!open || !end_of_thread_ || ::pthread_setspecific(*end_of_thread_, &own_members_) != 0)
+      return nullptr;
     found = new (std::nothrow) Member(std::move(open));
     if (found == nullptr) return nullptr;
   }
-  found->next_ = std::exchange(own_members, found);
+  found->next_ = std::exchange(own_members_, found);
   return found;
 }
 
 void Member::thread_ended(void* round) noexcept {
   // The host's own key destructors may yet end a task, so this one asks to be called again after them.
-  if (round == &own_members && ::pthread_setspecific(*end_of_thread_, &end_of_thread_) == 0) return;
-  while (own_members != nullptr) {
-    Member* member = std::exchange(own_members, own_members->next_);
+  if (round == &own_members_ && ::pthread_setspecific(*end_of_thread_, &end_of_thread_) == 0) return;
+  while (own_members_ != nullptr) {
+    Member* member = std::exchange(own_members_, own_members_->next_);
     if (!member->inherited()) member->disown();
   }
 }
@@ -71,6 +60,7 @@ void Member::disown() noexcept {
   lock();
   if (depth_ > 0) die(ledger::DeathCause::thread_exit);
   if (seat_) probe_->leave(std::exchange(seat_, {}));
+  if (stripe_ != nullptr) probe_->release_stripe(*stripe_);
   probe_.reset();
   unlock_or_delete();
 }
@@ -174,7 +164,8 @@ void Member::end_call(const detail::Span& span, bool failed) noexcept {
 }
 
 void Member::begin_guard(detail::Span& span, std::string_view label) noexcept {
-  const std::lock_guard lock(*this);
+  std::unique_lock lock(*this, std::defer_lock);
+  if (task_guards_.load(std::memory_order_acquire) > 0) lock.lock();
   begin(span, FittedLabel(label).text(), nullptr);
   if (span.member == nullptr) return;
   task_guards_.store(task_guards_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
@@ -182,6 +173,12 @@ void Member::begin_guard(detail::Span& span, std::string_view label) noexcept {
 
 void Member::end_guard(const detail::Span& span, bool failed) noexcept {
   if (inherited()) return;
+  // The only guard that is out, on its own thread: no other thread has a way here.
+  if (unwinding_.is_own() && task_guards_.load(std::memory_order_acquire) == 1 && probe_) {
+    end(span, failed);
+    task_guards_.store(0, std::memory_order_relaxed);
+    return;
+  }
   lock();
   end(span, failed);
   task_guards_.store(task_guards_.load(std::memory_order_relaxed) - 1, std::memory_order_release);

@@ -20,12 +20,16 @@ namespace threadvitals::pool {
 
 /// One thread's part in one probed pool. It keeps the probe's records alive, so tasks need no shared count.
 ///
-/// Only its thread uses it, except that a task guard may end anywhere. So guards take a spin lock, and
-/// wrapped calls do while a guard is out.
+/// Only its thread uses it, except that a task guard may end anywhere. So a spin lock is taken while any
+/// guard is out but the one in hand.
 class Member {
  public:
   /// The calling thread's, made on first use. Null if the probe is gone or memory is short.
-  static Member* of(std::uint64_t probe) noexcept;
+  static Member* of(std::uint64_t probe) noexcept {
+    Member* member = own_members_;
+    return member != nullptr && member->probe_id_ == probe && !member->inherited() ? member
+                                                                                   : find_or_make(probe);
+  }
 
   /// A wrapped call. `queued_at` is null unless it takes its task out of the queue.
   void begin_call(detail::Span& span, std::string_view label, const std::uint64_t* queued_at) noexcept;
@@ -44,8 +48,11 @@ class Member {
   void join() noexcept;
   void leave() noexcept;
 
-  /// For its own thread.
-  Probe& probe() const noexcept { return *probe_; }
+  /// For its own thread. Returns the time.
+  std::uint64_t count_queued() noexcept {
+    if (stripe_ == nullptr) stripe_ = probe_->hold_stripe();
+    return probe_->count_queued(stripe_);
+  }
 
   /// For std::unique_lock.
   void lock() noexcept;
@@ -53,7 +60,7 @@ class Member {
 
  private:
   explicit Member(std::shared_ptr<Probe> probe);
-  static Member* find_or_make(std::uint64_t probe) noexcept;
+  [[gnu::noinline]] static Member* find_or_make(std::uint64_t probe) noexcept;
   static void thread_ended(void* round) noexcept;
 
   bool inherited() const noexcept { return generation_ != ledger::Region::generation(); }
@@ -67,6 +74,8 @@ class Member {
   void unlock_or_delete() noexcept;
 
   static const std::optional<pthread_key_t> end_of_thread_;
+  /// Most recently used first.
+  [[gnu::tls_model("initial-exec")]] static inline thread_local Member* own_members_ = nullptr;
 
   const std::uint64_t probe_id_;
   const std::uint64_t generation_;
@@ -76,6 +85,7 @@ class Member {
   std::shared_ptr<Probe> probe_;
   /// The thread's next.
   Member* next_ = nullptr;
+  ledger::Stripe* stripe_ = nullptr;
 
   /// Empty while the thread is not in the pool.
   ledger::Seat seat_;

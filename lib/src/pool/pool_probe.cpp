@@ -21,7 +21,7 @@ struct PoolProbe::State {
     return current->inherited() ? reopened() : current;
   }
 
-  pool::Probe* reopened() noexcept try {
+  [[gnu::cold]] pool::Probe* reopened() noexcept try {
     ProbeOptions now = options;
     now.max_threads = max_threads;
     return pool::Probe::reopen(latest, now);
@@ -57,7 +57,9 @@ std::uint64_t PoolProbe::id() noexcept {
 detail::Ticket PoolProbe::enqueue(std::string_view label) {
   pool::Probe* probe = state_->probe();
   detail::Ticket ticket(probe != nullptr ? probe->account().id() : 0, label, 0);
-  if (probe != nullptr) ticket.enqueue(probe->count_queued());
+  if (probe == nullptr) return ticket;
+  pool::Member* member = pool::Member::of(probe->account().id());
+  ticket.enqueue(member != nullptr ? member->count_queued() : probe->count_queued(nullptr));
   return ticket;
 }
 

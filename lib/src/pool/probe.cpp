@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <csignal>
 #include <unordered_map>
@@ -35,11 +36,13 @@ struct ProbeRegistry {
   }
 };
 
-std::size_t own_stripe() noexcept {
+constexpr std::size_t stripe_count = sizeof(ledger::PoolRecord::wrapped) / sizeof(ledger::Stripe);
+
+std::size_t shared_stripe() noexcept {
   static std::atomic<std::size_t> threads_seen{0};
   [[gnu::tls_model("initial-exec")]] static thread_local std::size_t number = 0;
   if (number == 0) number = ++threads_seen;
-  return number % (sizeof(ledger::PoolRecord::wrapped) / sizeof(ledger::Stripe));
+  return number % stripe_count;
 }
 
 }  // namespace
@@ -91,14 +94,31 @@ std::uint64_t Probe::started(bool directly_too) noexcept {
   return total;
 }
 
-std::uint64_t Probe::count_queued() noexcept {
+ledger::Stripe* Probe::hold_stripe() noexcept {
+  for (std::uint32_t held = held_stripes_.load(std::memory_order_relaxed);;) {
+    const std::size_t index = std::countr_one(held);
+    if (index >= stripe_count) return nullptr;
+    if (held_stripes_.compare_exchange_weak(held, held | 1U << index))
+      return &account_.record().wrapped[index];
+  }
+}
+
+void Probe::release_stripe(const ledger::Stripe& stripe) noexcept {
+  held_stripes_ &= ~(1U << (&stripe - account_.record().wrapped));
+}
+
+std::uint64_t Probe::count_queued(ledger::Stripe* held) noexcept {
   ledger::PoolRecord& record = account_.record();
   const std::uint64_t now = account_.clock().now();
   if (record.reported_queue.get() == ledger::none) {
     account_.mark_queue(
         now, [&] { return ledger::wrapped_total(record); }, [this] { return started(false); });
   }
-  record.wrapped[own_stripe()].value.add();
+  if (held != nullptr) {
+    held->held.bump();
+  } else {
+    record.wrapped[shared_stripe()].shared.add();
+  }
   return now;
 }
 

@@ -31,8 +31,11 @@ class Probe : public std::enable_shared_from_this<Probe> {
   bool inherited() const noexcept { return account_.inherited(); }
   bool closed() const noexcept { return account_.record().id.get() == 0; }
 
-  /// Returns the time.
-  std::uint64_t count_queued() noexcept;
+  /// A stripe for the calling thread alone; null if all are held.
+  ledger::Stripe* hold_stripe() noexcept;
+  void release_stripe(const ledger::Stripe& stripe) noexcept;
+  /// Returns the time. `held` may be null.
+  std::uint64_t count_queued(ledger::Stripe* held) noexcept;
   void rejected() noexcept;
   void set_queued(std::size_t tasks) noexcept;
   ledger::Counts counts();
@@ -56,6 +59,8 @@ class Probe : public std::enable_shared_from_this<Probe> {
 
   /// Where a reported queue ended when it was last marked; 0 if it has been empty since.
   std::atomic<std::uint64_t> reported_tail_{0};
+  /// A bit for each.
+  std::atomic<std::uint32_t> held_stripes_{0};
 };
 
 }  // namespace threadvitals::pool

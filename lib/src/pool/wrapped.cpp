@@ -57,11 +57,11 @@ void Ticket::release() noexcept {
   if (const auto probe = pool::Probe::find(probe_)) probe->account().record().dropped.add();
 }
 
-Call::Call(const Ticket& ticket) noexcept {
+Call::Call(const Ticket& ticket, Callers callers) noexcept {
   // With no member the ticket stays unused, and so counts as dropped in the end.
   pool::Member* member = pool::Member::of(ticket.probe_);
   if (member == nullptr) return;
-  member->begin_call(span_, ticket.label(), ticket.use() ? &ticket.queued_at_ : nullptr);
+  member->begin_call(span_, ticket.label(), ticket.use(callers) ? &ticket.queued_at_ : nullptr);
   guarded_ = span_.member != nullptr && member->has_worker_guard();
 }
 

@@ -68,7 +68,7 @@ class ProbedArena : public tbb::task_arena {
 
   template <detail::TbbFunction Function>
   void enqueue(std::string_view label, Function&& function) {
-    tbb::task_arena::enqueue(probe_.wrap(label, std::forward<Function>(function)));
+    tbb::task_arena::enqueue(detail::ProbeLink(probe_).wrap(label, std::forward<Function>(function)));
   }
   template <detail::TbbFunction Function>
   void enqueue(Function&& function) {

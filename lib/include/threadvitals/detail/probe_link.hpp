@@ -17,9 +17,10 @@ class THREADVITALS_EXPORT ProbeLink {
  public:
   explicit ProbeLink(PoolProbe& probe) noexcept : id_(probe.id()) {}
 
-  /// As `PoolProbe::wrap`.
+  /// As `PoolProbe::wrap`, for a pool that gives each function to one thread.
   template <class Function>
-  [[nodiscard]] Wrapped<std::decay_t<Function>> wrap(std::string_view label, Function&& function) const {
+  [[nodiscard]] Wrapped<std::decay_t<Function>, Callers::one> wrap(std::string_view label,
+                                                                   Function&& function) const {
     return {[&] { return enqueue(label); }, std::forward<Function>(function)};
   }
 

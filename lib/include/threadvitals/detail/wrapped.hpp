@@ -30,6 +30,10 @@ struct Span {
   bool outermost = false;
 };
 
+/// How many threads may call or copy one wrapped function at a time. With one, no locked instruction is
+/// needed.
+enum class Callers : bool { any, one };
+
 /// A place in a probe's queue. It names the probe by id, so that it can outlive it with no shared count,
 /// and allocates only when it is copied or has a label of more than 40 bytes.
 class THREADVITALS_EXPORT Ticket {
@@ -73,7 +77,11 @@ class THREADVITALS_EXPORT Ticket {
     return {label_.size > sizeof label_.text ? label_.spilled : label_.text, label_.size};
   }
   /// True for the one call, among all copies, that takes the task out of the queue.
-  bool use() const noexcept {
+  bool use(Callers callers) const noexcept {
+    if (callers == Callers::one && place_.load(std::memory_order_relaxed) == waiting) {
+      place_.store(used, std::memory_order_relaxed);
+      return true;
+    }
     std::uintptr_t place = waiting;
     return place_.compare_exchange_strong(place, used) || (place != used && use_shared(place));
   }
@@ -89,7 +97,7 @@ class THREADVITALS_EXPORT Ticket {
 /// One call of a wrapped function.
 class THREADVITALS_EXPORT Call {
  public:
-  explicit Call(const Ticket& ticket) noexcept;
+  Call(const Ticket& ticket, Callers callers) noexcept;
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();
@@ -103,7 +111,7 @@ class THREADVITALS_EXPORT Call {
   bool guarded_ = false;
 };
 
-template <class Function>
+template <class Function, Callers Concurrency = Callers::any>
 class Wrapped {
  public:
   /// `enqueue` makes the ticket in place: moving a fresh one would cost as much as reading the clock.
@@ -123,7 +131,7 @@ class Wrapped {
  private:
   template <class Callee, class... Arguments>
   std::invoke_result_t<Callee&, Arguments...> run(Callee& callee, Arguments&&... arguments) const {
-    const Call call(ticket_);
+    const Call call(ticket_, Concurrency);
     // A handler makes the stack unwind even if nobody else catches, which would spoil the host's core dump.
     if (!call.guarded()) return std::invoke(callee, std::forward<Arguments>(arguments)...);
     try {

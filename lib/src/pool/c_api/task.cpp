@@ -1,6 +1,6 @@
 // Tickets and tasks are plain bytes in the caller's memory: C copies them at will, and runs no destructor
 // when a thread is cancelled.
-#include <cstring>
+#include <new>
 #include <optional>
 #include <utility>
 
@@ -15,21 +15,15 @@ namespace {
 using threadvitals::detail::ProbeLink;
 using threadvitals::detail::Span;
 
-static_assert(sizeof(Span) <= sizeof(threadvitals_task) && std::is_trivially_copyable_v<Span>);
+static_assert(sizeof(Span) <= sizeof(threadvitals_task) && alignof(Span) <= alignof(threadvitals_task) &&
+              std::is_trivially_copyable_v<Span>);
 
-Span span_in(const threadvitals_task* task) {
-  Span span;
-  if (task != nullptr) std::memcpy(static_cast<void*>(&span), task, sizeof span);
-  return span;
-}
-
-void keep_span(threadvitals_task* task, const Span& span) { std::memcpy(task, &span, sizeof span); }
+Span& span_in(threadvitals_task* task) { return *std::launder(reinterpret_cast<Span*>(task)); }
 
 void end_c_task(threadvitals_task* task, bool failed) {
-  const Span span = span_in(task);
-  if (span.member == nullptr) return;
-  keep_span(task, {});
-  span.member->end_call(span, failed);
+  if (task == nullptr) return;
+  Span& span = span_in(task);
+  if (auto* member = std::exchange(span.member, nullptr)) member->end_call(span, failed);
 }
 
 }  // namespace
@@ -38,8 +32,7 @@ threadvitals_ticket threadvitals_task_queue(threadvitals_probe* probe) {
   if (probe == nullptr) return {};
   const std::uint64_t id = ProbeLink(*probe).id();
   auto* member = threadvitals::pool::Member::of(id);
-  return member != nullptr ? threadvitals_ticket{{id, member->probe().count_queued()}}
-                           : threadvitals_ticket{};
+  return member != nullptr ? threadvitals_ticket{{id, member->count_queued()}} : threadvitals_ticket{};
 }
 
 void threadvitals_task_drop(threadvitals_ticket* ticket) {
@@ -62,9 +55,8 @@ void threadvitals_task_begin(threadvitals_task* task, threadvitals_probe* probe,
   }
   if (task == nullptr) return;
   const threadvitals::pool::FittedLabel fitted(label != nullptr ? label : "");
-  Span span;
+  Span& span = *::new (task) Span;
   if (member != nullptr) member->begin_call(span, fitted.text(), queued_at ? &*queued_at : nullptr);
-  keep_span(task, span);
 }
 
 void threadvitals_task_end(threadvitals_task* task) { end_c_task(task, false); }
@@ -72,5 +64,5 @@ void threadvitals_task_end(threadvitals_task* task) { end_c_task(task, false); }
 void threadvitals_task_fail(threadvitals_task* task) { end_c_task(task, true); }
 
 void threadvitals_task_long_lived(threadvitals_task* task) {
-  if (const Span span = span_in(task); span.member != nullptr) span.member->exempt();
+  if (task != nullptr && span_in(task).member != nullptr) span_in(task).member->exempt();
 }
