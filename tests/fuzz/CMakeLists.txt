@@ -9,6 +9,7 @@ add_custom_target(fuzzers ALL)
 add_library(fuzz_harnesses OBJECT EXCLUDE_FROM_ALL)
 threadvitals_compile_options(fuzz_harnesses)
 target_link_libraries(fuzz_harnesses PRIVATE threadvitals_render threadvitals_core)
+target_include_directories(fuzz_harnesses PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 
 # The libFuzzer program fuzz_<name>, which calls the function <name> in <name>.cpp. Clang compiles it as one
 # unit, whatever the project's compiler is, with only the files of lib/src that it needs: FILES, and the

@@ -10,7 +10,7 @@ namespace threadvitals::diagnose {
 namespace {
 
 std::string what_holds_it(const model::Snapshot& snapshot, const model::Thread& thread) {
-  const std::string place = place_text(snapshot, thread);
+  std::string place = place_text(snapshot, thread);
   if (thread.kernel_state == 'T' || thread.kernel_state == 't') return place;
   if (!thread.wait) {
     const bool spinning = thread.state == model::ThreadState::runnable && !waits_for_cpu(thread);

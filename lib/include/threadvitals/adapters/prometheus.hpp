@@ -29,16 +29,16 @@ class PrometheusCollectable final : public prometheus::Collectable {
       to.type = prometheus::MetricType::Gauge;
       if (from.type == MetricFamily::Type::counter) to.type = prometheus::MetricType::Counter;
       if (from.type == MetricFamily::Type::histogram) to.type = prometheus::MetricType::Histogram;
-      for (MetricFamily::Series& series : from.series) to.metric.push_back(converted(std::move(series)));
+      for (const MetricFamily::Series& series : from.series) to.metric.push_back(converted(series));
     }
     return families;
   }
 
  private:
   /// A serializer reads only the value that the family's type calls for.
-  static prometheus::ClientMetric converted(MetricFamily::Series series) {
+  static prometheus::ClientMetric converted(const MetricFamily::Series& series) {
     prometheus::ClientMetric metric;
-    for (auto& [name, value] : series.labels) metric.label.push_back({std::move(name), std::move(value)});
+    for (const auto& [name, value] : series.labels) metric.label.push_back({name, value});
     metric.counter.value = metric.gauge.value = metric.histogram.sample_sum = series.value;
     for (const auto& [bound, count] : series.buckets) {
       metric.histogram.bucket.push_back({count, bound});

@@ -15,7 +15,7 @@ namespace {
 using threadvitals::detail::ProbeLink;
 using threadvitals::detail::Span;
 
-static_assert(sizeof(Span) <= sizeof(threadvitals_task) && alignof(Span) <= alignof(threadvitals_task) &&
+static_assert(sizeof(Span) <= sizeof(threadvitals_task) && alignof(threadvitals_task) % alignof(Span) == 0 &&
               std::is_trivially_copyable_v<Span>);
 
 Span& span_in(threadvitals_task* task) { return *std::launder(reinterpret_cast<Span*>(task)); }
