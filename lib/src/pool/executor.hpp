@@ -75,6 +75,7 @@ class Executor : public std::enable_shared_from_this<Executor> {
   bool enqueue(Task& task, std::uint64_t now);
   std::optional<Refusal> offer_under_lock(Task& task, std::uint64_t now);
   bool has_room() const noexcept;
+  void let_room_gather() const;
 
   // For workers.
 

@@ -1,5 +1,6 @@
 // The part of `Executor` that accepts and refuses tasks.
 #include <algorithm>
+#include <thread>
 
 #include "pool/executor.hpp"
 #include "pool/spinner.hpp"
@@ -86,12 +87,31 @@ bool Executor::has_room() const noexcept {
   return position < static_cast<std::int64_t>(record_.finished.load()) + reach_.load();
 }
 
+// Taking each place as it comes free would keep a CPU from the workers. So if what is queued will last them
+// for much longer than a nap, the submitter sleeps, and then fills many places at once.
+void Executor::let_room_gather() const {
+  constexpr std::chrono::microseconds nap{100};
+  constexpr double must_last_seconds = 4 * std::chrono::duration<double>(nap).count();
+  const ledger::Clock& clock = account_.clock();
+  const std::uint64_t since = clock.now();
+  const std::uint64_t before = record_.finished.load();
+  // With no room by then, the workers may only be waiting for this CPU.
+  if (!spin_until(clock, [this] { return has_room(); })) return;
+  const std::uint64_t ended = record_.finished.load() - before;
+  const std::uint64_t head = queue_.head();
+  const auto waiting = static_cast<double>(queue_.tail() - head);
+  if (ended > 0 &&
+      clock.seconds_between(since, clock.now()) * waiting >= must_last_seconds * static_cast<double>(ended)) {
+    std::this_thread::sleep_for(nap);
+  }
+}
+
 std::optional<Refusal> Executor::offer_until_accepted(Task& task) {
   const auto room = [this] { return has_room(); };
   ParkingLot::Waiter waiter;
   auto search = blocked_submitters_.search(waiter, room);
   ParkingLot::Deadline report_at = std::chrono::steady_clock::now() + blocked_before_exhausted;
-  if (search.alone()) spin_until(account_.clock(), room);
+  if (search.alone()) let_room_gather();
 
   for (;;) {
     const std::uint64_t revision = revision_.load();
