@@ -106,14 +106,15 @@ void Worker::work() {
     started_at_ = pool_.account_.clock().now();
     seat_.record().started_at.set(started_at_);
     seat_.observe_wait(first_queued_at_, started_at_);
-    run_task();
   }
-  while (!pool_.account_.inherited()) {
-    // Back to back, one reading of the clock ends a task and starts the next.
-    const std::uint64_t not_before = std::exchange(ended_at_, 0);
-    if ((pool_.surplus_.load(std::memory_order_relaxed) || !take_task(not_before)) && !search()) return;
-    run_task();
-  }
+  // One call for the first task and the rest, so that a dump groups their stacks together.
+  while (!pool_.account_.inherited() && (busy_ || find_task())) run_task();
+}
+
+inline bool Worker::find_task() {
+  // Back to back, one reading of the clock ends a task and starts the next.
+  const std::uint64_t not_before = std::exchange(ended_at_, 0);
+  return (!pool_.surplus_.load(std::memory_order_relaxed) && take_task(not_before)) || search();
 }
 
 inline bool Worker::take_task(std::uint64_t not_before) noexcept {

@@ -43,6 +43,7 @@ class alignas(64) Worker final : public detail::Runner {
  private:
   static void* thread_main(void* self);
   void work();
+  bool find_task();
   bool take_task(std::uint64_t not_before) noexcept;
   bool search();
   void run_task();
