@@ -10,6 +10,8 @@
 namespace threadvitals::bench {
 
 inline constexpr int rounds = 7;
+/// For runs of a tenth of a second or less, which the machine's other guests can spoil several at a time.
+inline constexpr int short_rounds = 21;
 
 inline double median(std::vector<double> values) {
   const auto middle = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 2);
@@ -17,10 +19,11 @@ inline double median(std::vector<double> values) {
   return *middle;
 }
 
-/// Runs the contenders in turn, `rounds` times over, and returns the median of each one's results.
-inline std::vector<double> interleaved(const std::vector<std::function<double()>>& contenders) {
+/// Runs the contenders in turn, several times over, and returns the median of each one's results.
+inline std::vector<double> interleaved(const std::vector<std::function<double()>>& contenders,
+                                       int times = rounds) {
   std::vector<std::vector<double>> results(contenders.size());
-  for (int round = 0; round < rounds; ++round) {
+  for (int round = 0; round < times; ++round) {
     for (std::size_t i = 0; i < contenders.size(); ++i) results[i].push_back(contenders[i]());
   }
   std::vector<double> medians(contenders.size());

@@ -44,8 +44,8 @@ inline void print_heading(const char* title) {
 inline void print_row(const char* name, const std::function<double(int threads, bool hooked)>& cost) {
   std::printf("| %s |", name);
   for (const int threads : thread_counts) {
-    const auto medians =
-        interleaved({[&] { return cost(threads, false); }, [&] { return cost(threads, true); }});
+    const auto medians = interleaved(
+        {[&] { return cost(threads, false); }, [&] { return cost(threads, true); }}, short_rounds);
     std::printf(" %+.0f (%.0f) |", medians[1] - medians[0], medians[0]);
   }
   std::puts("");

@@ -47,7 +47,8 @@ void tiny_tasks(Jdk& jdk) {
     const auto rates =
         interleaved({tiny<OurPool>(producers, workers), tiny<AsioPool>(producers, workers),
                      tiny<TbbPool>(producers, workers), tiny<MoodycamelPool>(producers, workers),
-                     [&] { return jdk.run(request) / 1e6; }});
+                     [&] { return jdk.run(request) / 1e6; }},
+                    short_rounds);
     std::printf("| %d/%d | %.1f | %.2f | %.2f | %.2f | %.2f | %.1fx |\n", producers, workers, rates[0],
                 rates[1], rates[2], rates[3], rates[4], rates[0] / std::max(rates[1], rates[2]));
   }

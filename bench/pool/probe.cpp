@@ -68,7 +68,8 @@ int main() {
         tv::bench::interleaved({cost(threads, [&] { probe.wrap([] {})(); }),
                                 cost(threads, [&] { probe.wrap("price cart", [] {})(); }),
                                 cost(threads, [&] { const auto running = probe.task("price cart"); }),
-                                cost(threads, [&] { by_hand(); })});
+                                cost(threads, [&] { by_hand(); })},
+                               tv::bench::short_rounds);
     std::printf("| %d | %.0f | %.0f | %.0f | %.0f | %.2f |\n", threads, costs[0], costs[1], costs[2],
                 costs[3], costs[0] / costs[3]);
   }
