@@ -60,6 +60,7 @@ TEST_CASE("parameters mean the same however they were typed") {
            "500",
            "\xef\xbb\xbfthreadpool = eager\r\nthreadname = r "
            "pc\r\ncorethreads=2\r\nthreads=+8\r\nqueues=100\r\nalive=500\r\n",
+           "threadpool: eager\nthreadname: r pc\ncorethreads: 2\nthreads: 8\nqueues: 100\nalive: 500\n",
        }) {
     CAPTURE(text);
     const tv::PoolOptions options = tv::PoolOptions::parse(text);
@@ -75,7 +76,7 @@ TEST_CASE("parameters mean the same however they were typed") {
 TEST_CASE("a bad parameter is an error that quotes it") {
   for (const char* bad :
        {"threadpool=huge", "threads=0", "threads=8x", "threads=", "threads=99999999999999999999",
-        "corethreads=-1", "queues=1.5", "alive=-1", "threadname="}) {
+        "corethreads=-1", "queues=1.5", "alive=-1", "threadname=", "threadname=rpc threads=8"}) {
     CHECK_HAS(message_of<std::invalid_argument>([&] { tv::PoolOptions::parse(bad); }), bad);
   }
   CHECK_HAS(message_of<std::invalid_argument>(

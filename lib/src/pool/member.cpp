@@ -49,7 +49,12 @@ Member* Member::find_or_make(std::uint64_t probe) noexcept {
 
 void Member::thread_ended(void* round) noexcept {
   // The host's own key destructors may yet end a task, so this one asks to be called again after them.
-  if (round == &own_members_ && ::pthread_setspecific(*end_of_thread_, &end_of_thread_) == 0) return;
+  // Only for a task: there are just four rounds, and this may be the last.
+  for (Member* member = own_members_; member != nullptr && round == &own_members_; member = member->next_) {
+    if (member->inherited()) continue;
+    const std::lock_guard lock(*member);
+    if (member->depth_ > 0 && ::pthread_setspecific(*end_of_thread_, &end_of_thread_) == 0) return;
+  }
   while (own_members_ != nullptr) {
     Member* member = std::exchange(own_members_, own_members_->next_);
     if (!member->inherited()) member->disown();

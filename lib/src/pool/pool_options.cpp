@@ -68,6 +68,9 @@ PoolOptions PoolOptions::parse(std::string_view parameters) {
   if (name.empty() || name.size() > ledger::max_name_bytes) {
     refuse_parameter("threadname", name, "1 to " + std::to_string(ledger::max_name_bytes) + " bytes");
   }
+  if (name.find('=', name.find_first_of(" \t,;")) != std::string::npos) {
+    refuse_parameter("threadname", name, "followed by & or a line break before the next parameter");
+  }
   const std::int64_t threads = integer_parameter(parameters, "threads", shrinks ? most : 200, 1, most);
   const std::int64_t core = integer_parameter(parameters, "corethreads", 0, 0, most);
   const std::int64_t queues = integer_parameter(parameters, "queues", 0, -most - 1, most);

@@ -44,7 +44,8 @@ std::optional<std::string> url_parameter(std::string_view text, std::string_view
     text.remove_prefix(std::min(pair.size() + 1, text.size()));
     // As copied from Dubbo's XML configuration.
     if (pair.starts_with("amp;")) pair.remove_prefix(4);
-    const std::size_t equals = std::min(pair.find('='), pair.size());
+    // A properties file or YAML has a colon.
+    const std::size_t equals = std::min(pair.find_first_of("=:"), pair.size());
     if (trimmed(pair.substr(0, equals)) == key) {
       value = percent_decoded(trimmed(pair.substr(std::min(equals + 1, pair.size()))));
     }

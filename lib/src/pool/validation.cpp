@@ -25,14 +25,14 @@ void validate_thread_count(std::string_view field, std::size_t threads) {
   }
 }
 
-std::size_t validated_sizes(std::size_t core_threads, std::size_t max_threads) {
+std::size_t validated_sizes(std::size_t core_threads, std::size_t max_threads, std::string_view advice) {
   if (max_threads == unbounded) max_threads = most_threads;
   if (max_threads == 0) refuse("max_threads", "must be at least 1");
   validate_thread_count("core_threads", core_threads);
   validate_thread_count("max_threads", max_threads);
   if (core_threads > max_threads) {
     refuse("core_threads", "(" + as_written(core_threads) + ") must not exceed max_threads (" +
-                               as_written(max_threads) + "). Both default to the number of usable CPUs");
+                               as_written(max_threads) + ')' + std::string(advice));
   }
   return max_threads;
 }
@@ -53,7 +53,8 @@ void validate_common(std::string_view name, std::size_t queue_capacity, std::chr
 
 PoolOptions validated(PoolOptions options) {
   validate_common(options.name, options.queue_capacity, options.stuck_after, options.exhausted_after);
-  options.max_threads = validated_sizes(options.core_threads, options.max_threads);
+  options.max_threads = validated_sizes(options.core_threads, options.max_threads,
+                                        ". Both default to the number of usable CPUs");
   if (options.keep_alive.count() < 0)
     refuse("keep_alive", "must not be negative, and must be under 292 years");
   if (options.allow_core_timeout && options.keep_alive.count() == 0) {
