@@ -101,6 +101,17 @@ groups:
           runbook: docs/alerts.md#threadvitalspoolstarved
           dashboard: /d/threadvitals-pool?var-job={{ urlquery $labels.job }}&var-instance={{ urlquery $labels.instance }}&var-process={{ urlquery $labels.process }}&var-pool={{ urlquery $labels.pool }}
 
+      - alert: ThreadvitalsKeyHalted
+        expr: threadvitals_pool_halted_keys > 0
+        labels: { severity: critical }
+        annotations:
+          summary: An executor group has stopped handling a key.
+          description: >-
+            Group {{ $labels.pool }} of {{ $labels.process }} on {{ $labels.instance }} has keys halted by a
+            failure: {{ $value }}. Its halted_key incident names them and the exception.
+          runbook: docs/alerts.md#threadvitalskeyhalted
+          dashboard: /d/threadvitals-pool?var-job={{ urlquery $labels.job }}&var-instance={{ urlquery $labels.instance }}&var-process={{ urlquery $labels.process }}&var-pool={{ urlquery $labels.pool }}
+
   - name: threadvitals-processes
     rules:
       - alert: ThreadvitalsDeadlock

@@ -69,4 +69,12 @@ void send_receipt(const Order& order) {
                      [cart = order.cart] { throw std::out_of_range("cart " + cart + " has no address"); });
 }
 
+void record_sale(const Order& order) { order.sales.execute("till-1", order.cart); }
+
+void book_sales(threadvitals::Batch<std::string> carts) {
+  for (const std::string& cart : carts.messages) {
+    if (cart == "empty") throw std::invalid_argument("an empty cart has no total");
+  }
+}
+
 }  // namespace shop

@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include <threadvitals/executor_group.hpp>
 #include <threadvitals/thread_pool.hpp>
 
 namespace shop {
@@ -14,6 +15,7 @@ struct Order {
   in_port_t inventory_port;
   /// The pool that the operation runs on.
   threadvitals::ThreadPool& pool;
+  threadvitals::ExecutorGroup<std::string>& sales;
 };
 
 /// Calls the inventory with no time limit.
@@ -37,5 +39,9 @@ void buy_bundle(const Order& order);
 
 /// Leaves a task behind whose exception nobody catches.
 void send_receipt(const Order& order);
+
+/// Queues the sale for `book_sales`, which throws on an empty cart, and has no `on_failure`.
+void record_sale(const Order& order);
+void book_sales(threadvitals::Batch<std::string> carts);
 
 }  // namespace shop

@@ -14,6 +14,7 @@ starvation        starvation      PoolStarved    every worker waits for a task t
 deadlock          deadlock        Deadlock       two tasks take two locks in opposite orders
 abandoned-lock    abandoned_lock  AbandonedLock  a thread exits with a lock held
 worker-death      worker_death    WorkersDying   an exception escapes from a task
+halted-key        halted_key      KeyHalted      a bad message stops one key of an executor group
 unclean-exit      unclean_exit    UncleanExit    the shop is killed with tasks running, and the agent reports it
 TABLE
 }
@@ -105,6 +106,11 @@ play_abandoned-lock() {
 play_worker-death() {
   step "A task that mails a receipt throws, and nobody holds its future."
   customers receipt 1
+}
+
+play_halted-key() {
+  step "An empty cart is sold. The handler that books each till's sales in order throws."
+  customers sale empty
 }
 
 play_unclean-exit() {

@@ -25,7 +25,8 @@ struct Job {
 /// Takes more requests at once than the pool has room for.
 class Front : public httplib::Server {
  public:
-  Front(tv::ThreadPool& pool, in_port_t inventory_port) : pool_(pool), inventory_port_(inventory_port) {
+  Front(tv::ThreadPool& pool, tv::ExecutorGroup<std::string>& sales, in_port_t inventory_port)
+      : pool_(pool), sales_(sales), inventory_port_(inventory_port) {
     new_task_queue = [] { return new httplib::ThreadPool(32); };
     set_keep_alive_max_count(1);
   }
@@ -33,7 +34,7 @@ class Front : public httplib::Server {
   /// Serves /NAME?cart=CART.
   void offer(const std::string& name, void (*operation)(const Order&)) {
     Get('/' + name, [=, this](const httplib::Request& request, httplib::Response& response) {
-      const Order order{request.get_param_value("cart"), inventory_port_, pool_};
+      const Order order{request.get_param_value("cart"), inventory_port_, pool_, sales_};
       const std::string label = name + " cart " + order.cart;
       try {
         pool_.submit(label, Job{operation, order}).get();
@@ -53,6 +54,7 @@ class Front : public httplib::Server {
 
  private:
   tv::ThreadPool& pool_;
+  tv::ExecutorGroup<std::string>& sales_;
   in_port_t inventory_port_;
 };
 
@@ -69,9 +71,10 @@ int main(int argc, char** argv) {
   tv::Monitor monitor;
   auto options = tv::PoolOptions::fixed("orders", 8, 16);
   options.stuck_after = stuck_after;
+  tv::ExecutorGroup<std::string> sales({.name = "sales", .lanes = 1}, shop::book_sales);
   tv::ThreadPool pool(options);
 
-  shop::Front front(pool, static_cast<in_port_t>(inventory_port));
+  shop::Front front(pool, sales, static_cast<in_port_t>(inventory_port));
   front.offer("checkout", shop::check_out);
   front.offer("restock", shop::restock);
   front.offer("recommend", shop::recommend);
@@ -80,6 +83,7 @@ int main(int argc, char** argv) {
   front.offer("invoice", shop::print_invoice);
   front.offer("bundle", shop::buy_bundle);
   front.offer("receipt", shop::send_receipt);
+  front.offer("sale", shop::record_sale);
   std::cout << "shop http://127.0.0.1:" << front.bind_to_loopback() << '\n';
   std::cout << "monitor http://127.0.0.1:" << monitor.port() << std::endl;
   return front.listen_after_bind() ? 0 : 1;

@@ -180,3 +180,23 @@ tests:
               runbook: docs/alerts.md#threadvitalspoolstarved
               dashboard: /d/threadvitals-pool?var-job=j&var-instance=a%3A1&var-process=shop&var-pool=bad
       - { eval_time: 2m, alertname: ThreadvitalsPoolStarved }
+
+  - name: a key halts, and is resumed
+    interval: 1m
+    input_series:
+      - series: threadvitals_pool_halted_keys{job="j", instance="a:1", process="shop", pool="bad"}
+        values: 0 2 0
+    alert_rule_test:
+      - { eval_time: 0m, alertname: ThreadvitalsKeyHalted }
+      - eval_time: 1m
+        alertname: ThreadvitalsKeyHalted
+        exp_alerts:
+          - exp_labels: { job: j, instance: "a:1", process: shop, pool: bad, severity: critical }
+            exp_annotations:
+              summary: An executor group has stopped handling a key.
+              description: >-
+                Group bad of shop on a:1 has keys halted by a failure: 2. Its halted_key incident names them and
+                the exception.
+              runbook: docs/alerts.md#threadvitalskeyhalted
+              dashboard: /d/threadvitals-pool?var-job=j&var-instance=a%3A1&var-process=shop&var-pool=bad
+      - { eval_time: 2m, alertname: ThreadvitalsKeyHalted }

@@ -91,7 +91,7 @@ test("the dashboards and rules, on a Prometheus that scrapes the demo", async (t
   }
 
   /**
-   * The latest values of a panel, by column or by series.
+   * The latest values of a panel, by column or by series, without the row of the idle group.
    * @type {(name: string, title: string) => Promise<Record<string, number>>}
    */
   async function shown(name, title) {
@@ -104,6 +104,7 @@ test("the dashboards and rules, on a Prometheus that scrapes the demo", async (t
         (/** @type {any} */ { matcher }) => matcher.options === `Value #${target.refId}`,
       );
       for (const series of await prometheus.run(target, values)) {
+        if (series.metric.pool === "sales") continue;
         const legend = column?.properties[0].value ?? target.legendFormat ?? title;
         const key = legend.replace(
           /\{\{(\w+)\}\}/g,

@@ -26,6 +26,7 @@ const expected = {
     /died in task "mail receipt 1": exception std::out_of_range: cart 1 has no address/,
     "WorkersDying",
   ],
+  "halted-key": [/Group sales has 1 halted key: "till-1".*an empty cart has no total/, "KeyHalted"],
   "unclean-exit": [/with 3 tasks running and 0 queued: task "checkout cart \d"/, "UncleanExit"],
 };
 
