@@ -1,5 +1,7 @@
 #include "show.hpp"
 
+#include <algorithm>
+#include <filesystem>
 #include <stdexcept>
 #include <system_error>
 
@@ -13,32 +15,107 @@ namespace {
 
 using Saved = std::variant<model::Dump, model::Incident>;
 
-Saved read_saved(const std::string& file) {
+model::Dump& dump_in(Saved& saved) {
+  auto* incident = std::get_if<model::Incident>(&saved);
+  return incident != nullptr ? incident->dump : std::get<model::Dump>(saved);
+}
+
+/// The log names an incident's readable file, and its JSON lies beside that.
+std::string json_file_for(const std::filesystem::path& file) {
+  const auto beside = std::filesystem::path(file).replace_extension(".json");
+  std::error_code ignored;
+  return file.extension() == ".txt" && std::filesystem::exists(beside, ignored) ? beside : file;
+}
+
+std::vector<Saved> read_saved(const std::string& file) {
   const auto text = proc::read_file(file == "-" ? "/dev/stdin" : file);
   if (!text) throw std::system_error(errno, std::generic_category(), "cannot read " + file);
+  const std::vector<std::string_view> documents = render::json_documents(*text);
+  std::vector<Saved> all;
   try {
-    return render::parse_json(*text);
+    for (const std::string_view document : documents) all.push_back(render::parse_json(document));
   } catch (const std::runtime_error& error) {
-    throw std::runtime_error(file + ": " + error.what());
+    const std::string place = documents.size() > 1 ? ", document " + std::to_string(all.size() + 1) : "";
+    throw std::runtime_error(file + place + ": " + error.what());
   }
+  return all;
+}
+
+/// Leaves those that have the pool or thread that was asked for. It is an error if none has.
+void narrow(std::vector<Saved>& all, const ReportOptions& report) {
+  std::vector<Saved> kept;
+  for (Saved& saved : all) {
+    try {
+      dump_in(saved) = narrowed(std::move(dump_in(saved)), report);
+      kept.push_back(std::move(saved));
+    } catch (const std::runtime_error&) {
+      if (kept.empty() && &saved == &all.back()) throw;
+    }
+  }
+  all = std::move(kept);
+}
+
+std::size_t unnamed_frames(std::vector<Saved>& all) {
+  std::size_t count = 0;
+  for (Saved& saved : all) {
+    for (const model::Thread& thread : dump_in(saved).snapshot.threads) {
+      count += std::ranges::count_if(thread.frames,
+                                     [](const model::Frame& frame) { return frame.function.empty(); });
+    }
+  }
+  return count;
+}
+
+void rename(std::vector<Saved>& all, const ReportOptions& report) {
+  const std::size_t unnamed = unnamed_frames(all);
+  for (Saved& saved : all)
+    snapshot::rename_frames(dump_in(saved).snapshot, report.debug_directories, report.lines);
+  if (report.debug_directories.empty() || unnamed == 0 || unnamed_frames(all) < unnamed) return;
+  warn(
+      "--debug-dir named no frame. A debug file must have its module's build id, which a text dump lists at "
+      "its end and `readelf -n FILE` prints.");
+}
+
+/// As `dump` does: the samples of one process are merged.
+void print_all(std::vector<Saved>& all, render::Format format) {
+  const bool spaced = format == render::Format::text || format == render::Format::jstack;
+  for (auto next = all.begin(); next != all.end();) {
+    if (next != all.begin() && spaced) print("\n");
+    if (const auto* incident = std::get_if<model::Incident>(&*next)) {
+      print(render::incident(*incident, format, output_style()));
+      ++next;
+      continue;
+    }
+    const int pid = dump_in(*next).snapshot.pid;
+    std::vector<model::Dump> samples;
+    for (; next != all.end() && std::holds_alternative<model::Dump>(*next) &&
+           dump_in(*next).snapshot.pid == pid;
+         ++next) {
+      samples.push_back(std::move(dump_in(*next)));
+    }
+    print(render::samples(samples, format, output_style()));
+  }
+}
+
+int checked_status(std::vector<Saved>& all, const ReportOptions& report) {
+  if (std::ranges::any_of(all, [&](Saved& saved) { return fails_check(dump_in(saved), report); }))
+    return exit_check_failed;
+  const auto is_readable = [](Saved& saved) { return dump_in(saved).snapshot.stacks_readable; };
+  if (!report.check || std::ranges::all_of(all, is_readable)) return exit_success;
+  warn("cannot check a dump whose stacks could not be read.");
+  return exit_failure;
 }
 
 }  // namespace
 
 int show(const ShowOptions& options) {
   const ReportOptions& report = options.report;
-  Saved saved = read_saved(options.file);
-  auto* incident = std::get_if<model::Incident>(&saved);
-  model::Dump& dump = incident != nullptr ? incident->dump : std::get<model::Dump>(saved);
-
-  const bool failed = fails_check(dump, report);
-  dump = narrowed(std::move(dump), report);
-  if (report.lines || !report.debug_directories.empty()) {
-    snapshot::rename_frames(dump.snapshot, report.debug_directories, report.lines);
-  }
-  print(incident != nullptr ? render::incident(*incident, report.format, output_style())
-                            : render::dump(dump, report.format, output_style()));
-  return failed ? exit_check_failed : exit_success;
+  std::vector<Saved> all = read_saved(json_file_for(options.file));
+  const int status = checked_status(all, report);
+  narrow(all, report);
+  if (report.lines || !report.debug_directories.empty()) rename(all, report);
+  print_all(all, report.format);
+  return status;
 }
 
 }  // namespace threadvitals::agent

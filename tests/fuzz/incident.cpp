@@ -21,6 +21,10 @@ std::string shown(const Saved& saved, render::Format format) {
 }  // namespace
 
 void incident(std::string_view input) {
+  std::string pieces;
+  for (const std::string_view document : render::json_documents(input)) pieces += document;
+  require(pieces == input, "no byte is lost between documents");
+
   std::optional<Saved> saved;
   try {
     saved = render::parse_json(input);

@@ -48,6 +48,18 @@ TEST_CASE("what JSON wrote reads back the same") {
   }
 }
 
+TEST_CASE("a delay of less than a millisecond before the stacks is read back") {
+  for (const int rejection_us : {100, 900}) {
+    model::Incident incident = sample_incident();
+    incident.exhaustion->time += std::chrono::microseconds(rejection_us);
+    incident.dump.snapshot.time = incident.exhaustion->time + std::chrono::microseconds(400);
+    const model::Incident read = incident_in(render::json(incident));
+    CHECK(std::chrono::round<std::chrono::microseconds>(read.dump.snapshot.time - read.exhaustion->time)
+              .count() == 400);
+    CHECK(render::incident(read, render::Format::text) == render::incident(incident, render::Format::text));
+  }
+}
+
 TEST_CASE("a version 1 incident stays readable") {
   // Never regenerate this file: it stands for those on users' disks.
   const model::Incident incident = incident_in(whole_file(render_fixtures + "incident-v1.json"));

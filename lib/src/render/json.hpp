@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "model/incident.hpp"
 #include "model/process_status.hpp"
@@ -28,6 +29,9 @@ std::string findings_json(std::span<const model::ProcessStatus> processes);
 
 /// One flat object of strings, on one line with no line break at its end.
 std::string json_object(std::span<const std::pair<std::string, std::string>> members);
+
+/// Cuts a text that holds one JSON value after another into those. There is always at least one piece.
+std::vector<std::string_view> json_documents(std::string_view text);
 
 /// Reads back what `json` wrote. Throws std::runtime_error, naming the cause, for anything else.
 std::variant<model::Dump, model::Incident> parse_json(std::string_view text);

@@ -2,6 +2,7 @@
 // that is unknown is passed over, so members can be added without a new version.
 #include <algorithm>
 #include <charconv>
+#include <sstream>
 #include <stdexcept>
 
 #include "model/spelling.hpp"
@@ -278,6 +279,14 @@ model::IncidentEntry parsed_entry(const Parsed& object) {
   return entry;
 }
 
+/// Times are written in whole milliseconds, and the stacks may have followed the rejection in less than one.
+void restore_delay(model::Time& rejection, model::Time& capture, double delay_seconds) {
+  const std::chrono::duration<double> lost(delay_seconds - model::seconds_between(rejection, capture));
+  if (std::chrono::abs(lost) >= std::chrono::milliseconds(1)) return;
+  (lost.count() > 0 ? capture : rejection) +=
+      std::chrono::round<model::Time::duration>(std::chrono::abs(lost));
+}
+
 model::Incident parsed_incident(const Parsed& object) {
   model::Incident incident;
   incident.entry = parsed_entry(object);
@@ -286,6 +295,9 @@ model::Incident parsed_incident(const Parsed& object) {
   if (const Parsed* member = member_of(object, "exhaustion")) {
     incident.exhaustion = model::Exhaustion{.time = time_member(*member, "time")};
     load(*member, "trigger", incident.exhaustion->trigger, model::trigger_names);
+    if (const auto delay = optional_member<double>(*member, "stacksDelaySeconds")) {
+      restore_delay(incident.exhaustion->time, incident.dump.snapshot.time, *delay);
+    }
     if (const Parsed* pool = member_of(*member, "pool")) incident.exhaustion->pool = parsed_pool(*pool);
   }
   if (const Parsed* member = member_of(object, "unmoved")) {
@@ -318,6 +330,23 @@ Parsed parsed_document(std::string_view text, bool with_threads) {
 }
 
 }  // namespace
+
+std::vector<std::string_view> json_documents(std::string_view text) {
+  std::vector<std::string_view> documents;
+  std::istringstream stream{std::string(text)};
+  std::size_t start = 0;
+  try {
+    for (nlohmann::json skipped; stream >> skipped >> std::ws && !stream.eof();) {
+      const auto end = static_cast<std::size_t>(stream.tellg());
+      documents.push_back(text.substr(start, end - start));
+      start = end;
+    }
+  } catch (const nlohmann::json::exception&) {
+    // Whoever parses the last piece is told what is wrong with it.
+  }
+  documents.push_back(text.substr(start));
+  return documents;
+}
 
 std::variant<model::Dump, model::Incident> parse_json(std::string_view text) {
   const Parsed object = parsed_document(text, true);

@@ -17,7 +17,10 @@ std::string process_text(const model::Snapshot& snapshot) {
 
 void write_findings(TextPage& page, const model::Dump& dump) {
   page.heading("Findings");
-  if (dump.findings.empty()) page.line("  none");
+  if (dump.findings.empty())
+    page.line(dump.snapshot.stacks_readable
+                  ? "  none"
+                  : "  not checked for deadlock or starvation: the stacks could not be read");
   for (const model::Finding& finding : dump.findings) {
     page.add("  ").add(model::name_of(finding.kind), Ink::alarm).line(": " + finding.summary);
     if (!finding.waiting_thread_ids.empty()) {
