@@ -12,11 +12,12 @@ inline bool is_stop_signal(int number) { return number == SIGTSTP || number == S
 
 /// Lets a blocked stop signal have its effect, at a moment when no target is paused for a dump.
 inline void stop_with(int number) {
+  // Pending before the wait for a dump, so that a SIGCONT meanwhile cancels it.
+  ::raise(number);
   const auto no_tracees = stack::PtraceInterrupter::suspend_all();
   sigset_t only{};
   ::sigemptyset(&only);
   ::sigaddset(&only, number);
-  ::raise(number);
   ::pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
   ::pthread_sigmask(SIG_BLOCK, &only, nullptr);
 }

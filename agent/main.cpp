@@ -45,6 +45,12 @@ int positive_number(const std::string& text) {
   return number;
 }
 
+/// The jstack format has a thread's id in hex.
+int thread_id(const std::string& text) {
+  const auto number = text.starts_with("0x") ? proc::to_number<int>(text, 16) : std::nullopt;
+  return number ? *number : positive_number(text);
+}
+
 Reader append_to(std::vector<std::string>& list) {
   return [&list](const std::string& value) {
     if (value.empty()) throw std::invalid_argument("it is empty");
@@ -81,10 +87,10 @@ void add_target_options(CLI::App& command, Selection& selection) {
   command.add_flag("--children", selection.children, "Their descendants too");
 }
 
-void require_target(const Selection& selection) {
+void require_target(const Selection& selection, const std::string& other_kinds = "") {
   if (selection.pids.empty() && selection.names.empty() && selection.pid_files.empty() &&
       !selection.instrumented) {
-    throw CLI::RequiredError("A target (a PID, --name NAME or --pid-file FILE)");
+    throw CLI::RequiredError("A target (a PID, " + other_kinds + "--name NAME or --pid-file FILE)");
   }
 }
 
@@ -103,7 +109,9 @@ void add_sidecar_options(CLI::App& command, SidecarOptions& options) {
       command, "--dump.interval", "DURATION", "The least time between incidents of one pool and kind [10m]",
       [&options](const std::string& text) { options.observer.dump_interval = watch::parse_duration(text); });
   add_value(command, "--dump.max", "N", "How many incidents to keep for each process [50]",
-            [&options](const std::string& text) { options.observer.max_dumps = positive_number(text); });
+            [&options](const std::string& text) {
+              options.observer.max_dumps = text == "0" ? 0 : positive_number(text);
+            });
   add_debug_folders(command, options.observer.debug_directories);
   add_value(command, "--group", "REGEX=NAME", "Count the threads whose names match as one group",
             [&options](const std::string& text) {
@@ -121,7 +129,7 @@ void add_report_options(CLI::App& command, ReportOptions& options) {
   add_value(command, "--pool", "NAME", "Only this pool's workers, and the threads they wait for",
             [&options](const std::string& text) { options.pool = text; });
   add_value(command, "--thread", "TID", "Only this thread",
-            [&options](const std::string& text) { options.threads.push_back(positive_number(text)); });
+            [&options](const std::string& text) { options.threads.push_back(thread_id(text)); });
   command.add_flag("--lines", options.lines, "Add files, lines and inlined frames");
   add_debug_folders(command, options.debug_directories);
   command.add_flag("--check", options.check, "Exit with 3 on a deadlock or an abandoned lock");
@@ -164,7 +172,7 @@ void add_serve(CLI::App& app, Action& action) {
                    "Every visible process that links the library");
   add_sidecar_options(command, *options);
   command.callback([options, &action] {
-    require_target(options->selection);
+    require_target(options->selection, "--instrumented, ");
     action = [options] { return serve(*options); };
   });
 }
@@ -210,6 +218,12 @@ int run_command_line(std::vector<std::string> words) {
   add_serve(app, action);
   add_run(app, action, program);
 
+  const auto is_named_first = [&](const CLI::App* command) { return command->check_name(words.front()); };
+  if (!words.empty() && !words.front().starts_with('-') && app.get_subcommands(is_named_first).empty()) {
+    return complain('"' + words.front() +
+                        "\" is no command. Choose dump, show, serve or run, as in: threadvitals dump 1234",
+                    exit_wrong_usage);
+  }
   try {
     std::reverse(words.begin(), words.end());  // CLI11 takes them from the back.
     app.parse(words);

@@ -32,6 +32,7 @@ pid_t first_number(std::string_view text) {
 
 Target PidFile::read() {
   const proc::Descriptor file = proc::open_regular(path_);
+  if (!file && errno == EINVAL) throw std::runtime_error("the PID file " + path_ + " is not a regular file.");
   std::array<char, 256> text{};
   struct stat status {};
   if (!file || ::read(file.get(), text.data(), text.size()) < 0 || ::fstat(file.get(), &status) != 0) {

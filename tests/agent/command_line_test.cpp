@@ -27,7 +27,8 @@ TEST_CASE("wrong usage exits with 2 and names the fault") {
   const Service service;
   check_refusal({}, 2, "serve");
   check_refusal({"watch"}, 2, "watch");
-  check_refusal({"serve"}, 2, "target");
+  check_refusal({service.id()}, 2, "threadvitals dump 1234");
+  check_refusal({"serve"}, 2, "--instrumented");
   check_refusal({"serve", "--children"}, 2, "target");
   check_refusal({"serve", "my-service"}, 2, "--name");
   check_refusal({"serve", "0"}, 2, "positive");
@@ -48,6 +49,7 @@ TEST_CASE("a failure exits with 1 and names the cause") {
   check_refusal({"serve", free_port, "2147483647"}, 1, "no such process");
   check_refusal({"run", free_port, "--", "/no/such/program"}, 1, "cannot run /no/such/program: No such file");
   check_refusal({"serve", free_port, service.id(), "--web.config.file=/no/such.yml"}, 1, "/no/such.yml");
+  check_refusal({"dump", "--pid-file", "/tmp"}, 1, "/tmp is not a regular file");
 
   const Served first("serve", {service.id()});
   const std::string taken = first.url.substr(sizeof "http:/");
@@ -59,6 +61,23 @@ TEST_CASE("a failure exits with 1 and names the cause") {
   siginfo_t ended{};
   ::waitid(P_PID, service.pid(), &ended, WEXITED | WNOWAIT);
   check_refusal({"serve", free_port, service.id()}, 1, "zombie");
+}
+
+TEST_CASE("a dump directory that begins with ~ lies in the home folder") {
+  const ScratchFolder home;
+  Service service;
+  const Served served("serve", {service.id(), "--dump.directory=~/dumps"},
+                      {"env", "HOME=" + home.path().string(), built("threadvitals")});
+  service.order("exhaust");
+  CHECK(served.logs(" is in " + (home.path() / "dumps/agent_service/").string()));
+}
+
+TEST_CASE("with --dump.max 0 a finding is only logged") {
+  Service service;
+  const Served served("serve", {service.id(), "--dump.max=0"});
+  service.order("deadlock");
+  CHECK(served.logs("agent_service: Deadlock"));
+  CHECK(std::filesystem::is_empty(served.folder.path()));
 }
 
 TEST_CASE("several ids may come as one word, as from pidof or pgrep") {

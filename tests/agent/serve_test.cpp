@@ -28,10 +28,20 @@ TEST_CASE("a stopped target is still served") {
   const Served served("serve", {service.id()});
   CHECK(served.comes_to(2, "threads", {"group=\"orders\"", "stopped"}));
   CHECK(served.metric("pool_active_threads") == 2);
-  CHECK_HAS(served.get("/threaddump").body, "hold_a_worker");
+  const std::string dump = served.get("/threaddump").body;
+  CHECK_HAS(dump, "hold_a_worker");
+  CHECK_HAS(dump, "does nothing until it is continued: kill -CONT " + service.id());
   CHECK(served.metric("threads", {"group=\"orders\"", "stopped"}) == 2);
   ::kill(service.pid(), SIGCONT);
   CHECK(service.order("nothing") == "done");
+}
+
+TEST_CASE("a lock that was held across a fork is traced to the parent") {
+  Service service;
+  service.order("lock");
+  const Served served("serve", {service.order("fork")});
+  CHECK_HAS(served.get(served.incident("abandoned_lock")).body,
+            "It lives on in the parent, pid " + service.id());
 }
 
 TEST_CASE("a crash leaves what each worker was doing and the signal, and an exit leaves nothing") {

@@ -143,6 +143,8 @@ TEST_CASE("--thread shows one thread, with the deadlock that it is in") {
   }
   const std::string json = run(dump_of(target.pid()) + Words{"--thread", thread, "--format=json"}).out;
   CHECK(occurrences(json, R"("threadName")") == 1);
+  const std::string nid = (std::ostringstream() << "0x" << std::hex << std::stoi(thread)).str();
+  CHECK(holds(run(dump_of(target.pid()) + Words{"--thread", nid, "--format=jstack"}).out, "nid=" + nid));
   CHECK(occurrences(json, R"("deadlock")") == 1);
 }
 
@@ -194,7 +196,7 @@ TEST_CASE("several processes are dumped one after another") {
 }
 
 TEST_CASE("show prints a saved dump, and names a stripped program's from its debug file") {
-  const ScratchFolder folder;
+  const ScratchFolder folder, empty;
   const std::string program = folder.path() / "shop", saved = folder.path() / "dump.json";
   const fs::path symbols = folder.path() / "symbols";
   fs::create_directory(symbols);
@@ -208,12 +210,32 @@ TEST_CASE("show prints a saved dump, and names a stripped program's from its deb
   CHECK(run(show + Words{"--format", "json"}).out == json);
   CHECK(run(show + Words{"--check"}).status == 3);
   CHECK_FALSE(holds(run(show).out, "::hold("));
+  CHECK(holds(run(show + Words{"--debug-dir", empty.path()}).err, "--debug-dir named no frame"));
+  CHECK(run(show + Words{"--debug-dir", symbols}).err == "");
+  CHECK(run({built("threadvitals"), "show", folder.path() / "dump.txt", "--format=json"}).out == json);
   const std::string named = run(show + Words{"--debug-dir", symbols, "--lines"}).out;
   CHECK(holds(named, "::hold("));
   CHECK(holds(named, "wait_kinds.cpp:"));
   CHECK(holds(named, "g_written"));
   CHECK(run({"sh", "-c", R"(cat "$1" | "$0" show - --format json)", built("threadvitals"), saved}).out ==
         json);
+}
+
+TEST_CASE("show takes what dump printed of several samples and processes") {
+  const Staged first({built("restless"), "crowd", "3", "0"}), second({built("shapes_optimised")});
+  const std::string other = std::to_string(second.pid());
+  const std::string json =
+      run(dump_of(first.pid()) + Words{other, "--count=2", "--interval=1ms", "--format=json"}).out;
+  const ScratchFolder folder;
+  const std::string saved = folder.path() / "dumps.json";
+  std::ofstream(saved) << json;
+
+  const Words show{built("threadvitals"), "show", saved};
+  CHECK(run(show + Words{"--format=json"}).out == json);
+  CHECK(occurrences(run(show).out, ": 2 dumps over ") == 2);
+  CHECK(occurrences(run(show + Words{"--thread", other, "--format=json"}).out, "\n") == 2);
+  std::ofstream(saved) << json.substr(0, json.size() - 10);
+  CHECK(holds(run(show).err, "dumps.json, document 4: it is not JSON"));
 }
 
 TEST_CASE("a user needs no privilege for a process of their own, even one whose program is deleted") {
@@ -250,6 +272,11 @@ TEST_CASE("another user's process is listed, with how to get its stacks") {
   CHECK(holds(outcome.out, "idle"));
   CHECK_MESSAGE(holds(outcome.err, "permission denied. It runs as root and you are nobody."), outcome.err);
   CHECK(holds(outcome.err, "CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"));
+  CHECK(holds(outcome.out, "not checked for deadlock"));
+  const Words show{"sh", "-c", R"("$@" --format json | "$0" show - --check)", built("threadvitals")};
+  const Outcome shown = run(show + unprivileged() + dump);
+  CHECK(shown.status == 1);
+  CHECK(holds(shown.err, "cannot check a dump"));
 
   // A container may withhold these even from root.
   const std::string capabilities = "+sys_ptrace,+dac_read_search";

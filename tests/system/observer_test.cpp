@@ -5,6 +5,7 @@
 #include "render/format.hpp"
 #include "support/contains.hpp"
 #include "system/ailing.hpp"
+#include "watch/recorder.hpp"
 
 namespace threadvitals::test {
 
@@ -31,6 +32,36 @@ TEST_CASE_FIXTURE(Watching,
   observer.detach("shop-2", {.died = false});
   observer.forget("shop-2");
   CHECK_FALSE(has(observer.metrics(), "shop-2"));
+}
+
+TEST_CASE_FIXTURE(Watching, "a second deadlock within the interval, after a restart, is logged") {
+  const Ailing first("self_lock");
+  observer.attach("shop", first.pid);
+  incident_of("shop", model::Kind::deadlock);
+  observer.detach("shop", {.died = false});
+
+  const Ailing second("mutex_cycle");
+  observer.attach("shop", second.pid);
+  CHECK(eventually([&] { return lines.count("Its incident waits for the end of the dump interval") == 1; }));
+  CHECK_HAS(lines.text(), "shop: Deadlock of 2 threads");
+  CHECK(observer.incidents().size() == 1);
+}
+
+TEST_CASE_FIXTURE(Watching, "an incident whose process has just gone says so, and is no failure") {
+  Ailing target("condition_crowd");
+  const watch::ObserverOptions options{.dump_directory = folder.path()};
+  const auto record = std::make_shared<watch::ProcessRecord>("shop", options.dump_interval);
+  const auto process = std::make_shared<watch::Process>(record, target.pid, options, watch::group_namer({}));
+  ::kill(target.pid, SIGKILL);
+  target.child.finish();
+
+  watch::IncidentStore store(options, log);
+  watch::Recorder(options, store, log)
+      .record({.process = process, .finding = {.kind = model::Kind::worker_death}});
+  CHECK(store.find(store.list().at(0).id)->dump.snapshot.notes ==
+        std::vector<std::string>{"There are no stacks: the process ended before they could be taken."});
+  CHECK(record->dump_failures == 0);
+  CHECK(eventually([&] { return lines.count("A record without stacks is in ") == 1; }));
 }
 
 TEST_CASE_FIXTURE(Watching, "a ledger is found when it appears, and again after an exec") {

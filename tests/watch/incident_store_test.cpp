@@ -84,6 +84,23 @@ TEST_CASE_FIXTURE(Storage, "a disk that hangs holds up no incident, and not the 
   CHECK(eventually([&] { return has_file(".json"); }));
 }
 
+TEST_CASE_FIXTURE(Storage, "requests for stored incidents while the disk hangs cost no new one its file") {
+  static Gate disk;
+  const std::string stored = watch::IncidentStore(options, log).add(incident_at(1)).path.stem();
+  options.disk_patience = std::chrono::milliseconds(1);
+  watch::IncidentStore store(options, log);
+  store.include("shop");
+  REQUIRE(eventually([&] { return summaries(store) == "1 "; }));
+  hung_disk = &disk;
+  store.add(incident_at(2));
+  disk.await(1);
+  for (int request = 0; request < 20; ++request) CHECK_THROWS(store.find(stored));
+  store.add(incident_at(3));
+  disk.open();
+  const std::string last = watch::incident_id(incident_at(3)->entry.time, model::Kind::exhaustion);
+  CHECK(eventually([&] { return fs::exists(folder.path() / "shop" / (last + ".json")); }));
+}
+
 TEST_CASE_FIXTURE(Storage, "of names that are no longer watched, only the last stay listed") {
   options.dump_directory.clear();
   watch::IncidentStore store(options, log);
@@ -96,6 +113,10 @@ TEST_CASE_FIXTURE(Storage, "of names that are no longer watched, only the last s
   }
   CHECK(store.list().size() == 65);
   CHECK(summaries(store).ends_with(" 38 37 0 "));
+  // A name can be let go while its last incident is still being captured.
+  for (int second = 101; second <= 200; ++second)
+    store.add(incident_at(second, "job" + std::to_string(second)));
+  CHECK(summaries(store).ends_with(" 138 137 0 "));
 }
 
 TEST_CASE_FIXTURE(Storage,

@@ -6,9 +6,9 @@
 
 #include <algorithm>
 #include <mutex>
-#include <stdexcept>
 #include <unordered_map>
 
+#include "snapshot/process_gone.hpp"
 #include "snapshot/stack_collector.hpp"
 #include "snapshot/waits.hpp"
 #include "stack/lock_wait.hpp"
@@ -89,6 +89,21 @@ void list_modules(const stack::ModuleMap& modules, model::Snapshot& snapshot) {
   }
 }
 
+/// A child inherits its parent's locks as they were, but none of the threads that held them.
+void note_locks_from_parent(const Target& target, pid_t parent, model::Snapshot& snapshot) {
+  if (target.in_other_namespace) return;
+  for (const model::Thread& thread : snapshot.threads) {
+    if (!thread.wait || thread.wait->owner_id != 0 || thread.wait->owner_namespace_id == 0) continue;
+    const int owner = thread.wait->owner_namespace_id;
+    if (!proc::TaskFolder(parent).stat(owner)) continue;
+    snapshot.notes.push_back("Thread " + std::to_string(owner) +
+                             " is gone only from this process. It lives on in the parent, pid " +
+                             std::to_string(parent) + ", which called fork while it held " +
+                             thread.wait->lock_name + '.');
+    return;
+  }
+}
+
 std::string host_name() {
   utsname system{};
   ::uname(&system);
@@ -160,10 +175,10 @@ model::Snapshot Snapshotter::take(const Request& request, std::vector<model::Poo
     if (!sample.gone) snapshot.threads.push_back(std::move(sample.thread));
   }
   const auto leader = target.tasks.stat(target.pid);
+  if (leader) note_locks_from_parent(target, leader->parent, snapshot);
   if (leader ? leader->state == 'Z' && leader->threads == 1 : errno == ENOENT || errno == ESRCH) {
     if (snapshot.threads.empty()) {
-      throw std::runtime_error("process " + std::to_string(target.pid) +
-                               " exited before its threads were read");
+      throw ProcessGone("process " + std::to_string(target.pid) + " exited before its threads were read");
     }
     snapshot.notes.emplace_back("The process exited during the dump, so threads and frames may be missing.");
   }

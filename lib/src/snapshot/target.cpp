@@ -13,6 +13,7 @@
 #include "proc/file.hpp"
 #include "proc/memory.hpp"
 #include "snapshot/denial.hpp"
+#include "snapshot/process_gone.hpp"
 #include "stack/stack_copy.hpp"
 
 namespace threadvitals::snapshot {
@@ -24,8 +25,8 @@ namespace {
     throw std::runtime_error("cannot read " + process +
                              " in /proc: " + std::generic_category().message(errno));
   }
-  throw std::runtime_error("no such " + process +
-                           ". If it runs in a container, use its id as this PID namespace sees it");
+  throw ProcessGone("no such " + process +
+                    ". If it runs in a container, use its id as this PID namespace sees it");
 }
 
 std::string user_name(uid_t user) {
@@ -100,6 +101,12 @@ void check_readable(Target& target, const proc::Stat& stat, const proc::Status& 
     target.notes.push_back(process + " is traced by a debugger (pid " + std::to_string(status.tracer) +
                            "), so its running threads cannot be read. Detach the debugger to see them.");
   }
+  if (stat.state == 'T') {
+    target.notes.push_back(
+        process +
+        " is stopped, as by SIGSTOP or Ctrl-Z, and does nothing until it is continued: kill -CONT " +
+        std::to_string(target.pid));
+  }
 }
 
 }  // namespace
@@ -128,9 +135,9 @@ Target open_target(pid_t id) {
     if (lives(target.tasks.stat(*thread))) target.live_thread = *thread;
   }
   if (target.live_thread == 0) {
-    throw std::runtime_error(leader->name + " (pid " + std::to_string(pid) +
-                             ") is a zombie: it has exited and has no stacks. Its parent, pid " +
-                             std::to_string(leader->parent) + ", has not collected its status");
+    throw ProcessGone(leader->name + " (pid " + std::to_string(pid) +
+                      ") is a zombie: it has exited and has no stacks. Its parent, pid " +
+                      std::to_string(leader->parent) + ", has not collected its status");
   }
   check_readable(target, *leader, *asked);
   return target;

@@ -13,13 +13,6 @@ namespace {
 constexpr std::uint64_t most_bytes_in_memory = 16 << 20;
 constexpr std::size_t most_retired = 64;
 
-/// A daemon changes its working directory after it has started.
-std::filesystem::path anchored(const std::filesystem::path& directory) {
-  std::error_code error;
-  const auto path = directory.empty() ? directory : std::filesystem::absolute(directory, error);
-  return error ? directory : path;
-}
-
 }  // namespace
 
 IncidentShelves::IncidentShelves(const ObserverOptions& options, Log& log)
@@ -55,8 +48,14 @@ void IncidentShelves::retire(const std::string& process) {
   if (shelf == shelves_.end()) return;
   if (shelf->second.empty()) {
     shelves_.erase(shelf);
+    std::erase(retired_, process);
     return;
   }
+  mark_retired(process);
+}
+
+void IncidentShelves::mark_retired(const std::string& process) {
+  std::erase(retired_, process);
   retired_.push_back(process);
   if (retired_.size() <= most_retired) return;
   shelves_.erase(retired_.front());
@@ -76,6 +75,8 @@ IncidentShelves::Files IncidentShelves::keep(const std::shared_ptr<model::Incide
   Files files{entry, render::incident(*incident, render::Format::text), render::json(*incident)};
 
   lock.lock();
+  // The name may have been retired while this incident was captured.
+  if (!shelves_.contains(entry.process)) mark_retired(entry.process);
   Shelf& shelf = shelves_[entry.process];
   shelf.insert_or_assign(entry.id, Kept{entry, files.text.size() + files.json.size(), incident});
   trim(shelf, entry.id, false);

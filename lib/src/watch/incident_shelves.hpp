@@ -75,6 +75,8 @@ class IncidentShelves {
 
   IncidentFolder folder_of(const std::string& process) const { return {directory_, process}; }
   void refresh(const std::string& process);
+  /// With `mutex_` held. Drops the shelf that was retired first, if there are too many.
+  void mark_retired(const std::string& process);
   /// Takes what is beyond the limits off the shelf, and returns those of them that are files.
   std::vector<std::string> trim(Shelf& shelf, const std::string& newest, bool files_too) const;
   void warn(std::string_view message);

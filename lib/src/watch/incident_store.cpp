@@ -58,15 +58,18 @@ std::shared_ptr<IncidentStore::Errand> IncidentStore::send(std::function<void()>
   return lane_.post([errand, job = std::move(job)] { errand->run(job); }) ? errand : nullptr;
 }
 
+bool IncidentStore::disk_is_behind() {
+  const std::lock_guard lock(mutex_);
+  return late_ && !late_->done();
+}
+
 bool IncidentStore::finish_in_time(std::function<void()> job) {
-  std::unique_lock lock(mutex_);
-  const bool hangs = late_ && !late_->done();
-  lock.unlock();
+  const bool hangs = disk_is_behind();
   const auto errand = send(std::move(job), patience_);
   lane_.help();
   if (!errand || hangs) return false;
   if (errand->wait()) return true;
-  lock.lock();
+  const std::lock_guard lock(mutex_);
   late_ = errand;
   return false;
 }
@@ -101,7 +104,9 @@ std::shared_ptr<const model::Incident> IncidentStore::find(const std::string& id
   }
   if (place.process.empty() || place.in_memory) return place.in_memory;
   const auto found = std::make_shared<std::shared_ptr<const model::Incident>>();
-  if (!finish_in_time([=, shelves = shelves_] { *found = shelves->read(place.process, id); })) {
+  // A read that nobody waits for would take the place of a write.
+  if (disk_is_behind() ||
+      !finish_in_time([=, shelves = shelves_] { *found = shelves->read(place.process, id); })) {
     throw std::runtime_error(no_answer);
   }
   return *found;

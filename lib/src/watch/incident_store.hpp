@@ -40,6 +40,7 @@ class IncidentStore {
 
   /// Null if too many wait already. The job must own all that it uses.
   std::shared_ptr<Errand> send(std::function<void()> job, std::chrono::milliseconds patience);
+  bool disk_is_behind();
   /// False if the job is not done in time; it may be yet. It does not wait while an earlier one is late.
   bool finish_in_time(std::function<void()> job);
 

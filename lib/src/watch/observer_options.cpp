@@ -24,13 +24,25 @@ std::filesystem::path home_of_user() {
   return found != nullptr && found->pw_dir[0] == '/' ? found->pw_dir : "";
 }
 
+std::filesystem::path home() {
+  const auto variable = absolute_path_in("HOME");
+  return variable.empty() ? home_of_user() : variable;
+}
+
 }  // namespace
 
 std::filesystem::path default_dump_directory() {
   if (const auto state = absolute_path_in("XDG_STATE_HOME"); !state.empty()) return state / "threadvitals";
-  auto home = absolute_path_in("HOME");
-  if (home.empty()) home = home_of_user();
-  return home.empty() ? home : home / ".local/state/threadvitals";
+  const auto folder = home();
+  return folder.empty() ? folder : folder / ".local/state/threadvitals";
+}
+
+std::filesystem::path anchored(const std::filesystem::path& directory) {
+  if (directory.empty()) return directory;
+  if (*directory.begin() == "~" && !home().empty()) return home().native() + directory.native().substr(1);
+  std::error_code error;
+  const auto path = std::filesystem::absolute(directory, error);
+  return error ? directory : path;
 }
 
 }  // namespace threadvitals::watch

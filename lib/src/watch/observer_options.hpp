@@ -18,6 +18,10 @@ namespace threadvitals::watch {
 /// $XDG_STATE_HOME/threadvitals, else under ~/.local/state; empty if the user has no home.
 std::filesystem::path default_dump_directory();
 
+/// Made absolute, since a daemon changes its working directory after it has started. A leading `~` is the
+/// home folder: no shell expands it in `--flag=~/x`, a unit file or a URL.
+std::filesystem::path anchored(const std::filesystem::path& directory);
+
 /// Puts the threads whose whole name matches into a group; the group's name may use $1.
 struct GroupRule {
   std::string pattern;

@@ -13,7 +13,7 @@ namespace threadvitals::watch {
 
 /// What belongs to a process's name, and so carries on when the process is restarted.
 struct ProcessRecord {
-  static constexpr std::size_t death_lines_a_minute = 10;
+  static constexpr std::size_t lines_a_minute = 10;
 
   ProcessRecord(std::string process, Clock::duration dump_interval)
       : name(std::move(process)), incident_limit(dump_interval) {}
@@ -28,7 +28,8 @@ struct ProcessRecord {
 
   /// Only the name's one `WatchLoop` uses these.
   RateLimit incident_limit;
-  RateLimit death_line_limit{std::chrono::minutes(1), death_lines_a_minute};
+  /// For the log lines about what gets no incident of its own.
+  RateLimit line_limit{std::chrono::minutes(1), lines_a_minute};
 };
 
 }  // namespace threadvitals::watch

@@ -6,6 +6,7 @@
 #include "diagnose/findings.hpp"
 #include "model/spelling.hpp"
 #include "proc/task_folder.hpp"
+#include "snapshot/process_gone.hpp"
 
 namespace threadvitals::watch {
 namespace {
@@ -109,16 +110,20 @@ model::Snapshot Recorder::capture(Occasion& occasion) {
   if (occasion.remains) return std::move(*occasion.remains);
   Process& process = *occasion.process;
   if (occasion.exhaustion) let_workers_begin(process, occasion.exhaustion->pool);
+  std::string reason;
   try {
     model::Snapshot snapshot = process.take_snapshot({.first_pool = occasion.finding.pool});
     ++process.record().incident_dumps;
     return snapshot;
+  } catch (const snapshot::ProcessGone&) {
+    reason = "the process ended before they could be taken.";
   } catch (const std::runtime_error& error) {
     ++process.record().dump_failures;
-    model::Snapshot snapshot = process.ledger_snapshot();
-    snapshot.notes.push_back(std::string("There are no stacks: ") + error.what());
-    return snapshot;
+    reason = error.what();
   }
+  model::Snapshot snapshot = process.ledger_snapshot();
+  snapshot.notes.push_back("There are no stacks: " + reason);
+  return snapshot;
 }
 
 model::Stillness Recorder::second_look(const model::Snapshot& snapshot) {
@@ -158,12 +163,13 @@ void Recorder::announce(const std::shared_ptr<const model::Incident>& incident,
                         const IncidentStore::Receipt& receipt) {
   const model::IncidentEntry& entry = incident->entry;
   const std::size_t threads = incident->dump.snapshot.threads.size();
+  const std::string what =
+      threads == 0 ? "A record without stacks" : "A dump of " + model::count_text(threads, "thread");
   std::string where =
       receipt.path.empty() ? "is kept in memory as " + entry.id : "is in " + receipt.path.string();
   if (!receipt.failure.empty()) where += " (" + receipt.failure + "; choose another dump directory)";
   log_.write(LogLevel::warning,
-             "Incident in " + entry.process + ": " + entry.summary + ". A dump of " +
-                 model::count_text(threads, "thread") + ' ' + where,
+             "Incident in " + entry.process + ": " + entry.summary + ". " + what + ' ' + where,
              {{"id", entry.id},
               {"kind", std::string(model::name_of(entry.kind))},
               {"process", entry.process},

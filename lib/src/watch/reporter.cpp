@@ -22,11 +22,11 @@ std::string exhaustion_warning(const model::Pool& pool, const Process& process) 
 }
 
 /// What tells this occurrence from the next one.
-std::vector<std::string> occurrences(const model::Finding& finding) {
+std::string occurrence(const model::Finding& finding) {
   std::string key = std::string(model::name_of(finding.kind)) + ' ' + finding.pool;
   // Waiters pile up behind an abandoned lock, and the first of them stays.
   if (finding.pool.empty() && !finding.thread_ids.empty()) key += std::to_string(finding.thread_ids.front());
-  return {key};
+  return key;
 }
 
 std::vector<std::string> stuck_occurrences(const model::Pool& pool) {
@@ -72,12 +72,31 @@ void Reporter::report(const std::vector<model::Pool>& pools, std::span<const mod
       if (raise || is_old(key)) reported.insert(key);
     }
   };
-  for (const model::Finding& finding : findings) consider(finding, occurrences(finding));
+  for (const model::Finding& finding : findings) consider(finding, {occurrence(finding)});
   for (const model::Pool& pool : pools) {
     if (const auto stuck = diagnose::stuck_tasks({}, pool)) consider(*stuck, stuck_occurrences(pool));
     if (const auto halted = diagnose::halted_keys({}, pool)) consider(*halted, halted_occurrences(pool));
   }
   reported_ = std::move(reported);
+  log_held_back(findings);
+}
+
+/// As when a process that was restarted for a deadlock has another.
+void Reporter::log_held_back(std::span<const model::Finding> findings) {
+  ProcessRecord& record = process_->record();
+  std::set<std::string> held_back;
+  for (const model::Finding& finding : findings) {
+    const std::string key = occurrence(finding);
+    if (reported_.contains(key)) continue;
+    held_back.insert(key);
+    if (held_back_.contains(key) || !record.line_limit.admit(finding.kind, finding.pool, Clock::now()))
+      continue;
+    log_.write(LogLevel::warning,
+               record.name + ": " + finding.summary +
+                   ". Its incident waits for the end of the dump interval; /threaddump has the stacks now",
+               {{"process", record.name}, {"pool", finding.pool}});
+  }
+  held_back_ = std::move(held_back);
 }
 
 void Reporter::report(snapshot::PoolSource::Events events) {
@@ -100,7 +119,7 @@ void Reporter::report_exhaustion(model::Exhaustion exhaustion) {
 void Reporter::report_worker_death(const model::WorkerDeath& death) {
   ProcessRecord& record = process_->record();
   model::Finding finding = diagnose::worker_death(death);
-  if (record.death_line_limit.admit(finding.kind, death.pool, Clock::now())) {
+  if (record.line_limit.admit(finding.kind, death.pool, Clock::now())) {
     log_.write(LogLevel::error, record.name + ": " + finding.summary,
                {{"process", record.name}, {"pool", death.pool}});
   }

@@ -30,6 +30,7 @@ class Reporter {
   void note(const std::string& sentence);
 
  private:
+  void log_held_back(std::span<const model::Finding> findings);
   void report_exhaustion(model::Exhaustion exhaustion);
   void report_worker_death(const model::WorkerDeath& death);
   bool admit(model::Kind kind, const std::string& pool);
@@ -42,6 +43,8 @@ class Reporter {
   PoolHistories histories_;
   /// The lasting conditions that have had their incident.
   std::set<std::string> reported_;
+  /// Those that wait for theirs, and have had a log line.
+  std::set<std::string> held_back_;
   std::set<std::string> notes_;
 };
 

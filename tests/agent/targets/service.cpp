@@ -63,10 +63,13 @@ void deadlock() {
   }).detach();
 }
 
+pthread_mutex_t g_catalogue = PTHREAD_MUTEX_INITIALIZER;
+
 pid_t fork_worker() {
   const pid_t pid = ::fork();
   if (pid != 0) return pid;
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  ::pthread_mutex_lock(&g_catalogue);
   hold_a_worker();
 }
 
@@ -85,6 +88,7 @@ int main(int, char** argv) {
     if (order == "settle") passing_pools.clear();
     if (order == "pose as a later release") pose_as_a_later_release();
     if (order == "deadlock") deadlock();
+    if (order == "lock") ::pthread_mutex_lock(&g_catalogue);
     if (order == "crash") ::raise(SIGSEGV);
     if (order == "exec") ::execv(argv[0], argv);
     std::cout << (order == "fork" ? std::to_string(fork_worker()) : "done") << std::endl;
