@@ -13,6 +13,8 @@
 #include <grpcpp/support/status.h>
 
 #include <memory>
+#include <optional>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 
@@ -43,21 +45,26 @@ class CallInterceptor final : public grpc::experimental::Interceptor {
   }
 
  private:
+  /// Lets the guard be made in place: moving one in costs a tenth of the interceptor's time.
+  struct Running {
+    Running(PoolProbe& probe, const char* method) : guard(probe.task(method != nullptr ? method : "")) {}
+    PoolProbe::TaskGuard guard;
+  };
+
   void begin() noexcept {
-    task_ = probe_.task(info_.method() != nullptr ? info_.method() : "");
-    if (info_.type() != Info::Type::UNARY) task_.long_lived();
-    begun_ = true;
+    Running& task = task_.emplace(probe_, info_.method());
+    if (info_.type() != Info::Type::UNARY) task.guard.long_lived();
   }
 
   /// gRPC tells of these two events only by the status that it makes up for them.
   void note(const grpc::Status& status) {
     if (status.error_code() == grpc::RESOURCE_EXHAUSTED &&
-        status.error_message() == "Server Threadpool Exhausted" && !(begun_ && takes_one_request())) {
-      task_ = {};
+        status.error_message() == "Server Threadpool Exhausted" && !(task_ && takes_one_request())) {
+      task_.reset();
       probe_.rejected();
-    } else if (status.error_code() == grpc::UNKNOWN &&
+    } else if (task_ && status.error_code() == grpc::UNKNOWN &&
                status.error_message() == "Unexpected error in RPC handling") {
-      task_.fail();
+      task_->guard.fail();
     }
   }
 
@@ -68,8 +75,7 @@ class CallInterceptor final : public grpc::experimental::Interceptor {
 
   PoolProbe& probe_;
   const Info& info_;
-  PoolProbe::TaskGuard task_;
-  bool begun_ = false;
+  std::optional<Running> task_;
 };
 
 class CallInterceptorFactory final : public grpc::experimental::ServerInterceptorFactoryInterface {
@@ -77,7 +83,8 @@ class CallInterceptorFactory final : public grpc::experimental::ServerIntercepto
   explicit CallInterceptorFactory(PoolProbe& probe) : probe_(probe) {}
 
   grpc::experimental::Interceptor* CreateServerInterceptor(grpc::experimental::ServerRpcInfo* info) override {
-    const bool holds_a_thread = dynamic_cast<grpc::ServerContext*>(info->server_context()) != nullptr;
+    const grpc::ServerContextBase& context = *info->server_context();
+    const bool holds_a_thread = typeid(context) == typeid(grpc::ServerContext);
     return holds_a_thread ? new CallInterceptor(probe_, *info) : nullptr;
   }
 
