@@ -66,9 +66,11 @@ play_exhaustion-mixed() {
 
 play_exhaustion-burst() {
   step "The inventory stalls while 40 customers arrive, and recovers. The agent is held up meanwhile."
-  hang agent
   hang inventory
-  customers checkout '[1-40]'
+  customers checkout '[1-8]'
+  await_workers 8 shop::reserve_stock
+  hang agent
+  crowd
   await_answers 16 EXHAUSTED
   resume inventory
   await_answers 24 'done'
