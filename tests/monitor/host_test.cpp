@@ -99,6 +99,19 @@ TEST_CASE_FIXTURE(Host, "a host that closes our descriptors keeps the files that
   check_clean_end();
 }
 
+TEST_CASE_FIXTURE(Host, "a connection that fails because the host took its number leaves that number alone") {
+  start();
+  const RawClient waiting(port);
+  waiting.send("GET /-/healthy HTTP/1.1\r\n\r\n");
+  REQUIRE(eventually([&] { return waiting.readable(); }));
+  const std::filesystem::path file = folder.path() / "the host's";
+  REQUIRE(ask("reuse_connections " + file.string()) == "2");
+  // To answer this, the server has gone through its connections.
+  CHECK_HAS(get("/metrics"), "threadvitals_build_info");
+  CHECK(ask("descriptors_of " + file.string()) == "2");
+  check_clean_end();
+}
+
 TEST_CASE_FIXTURE(Host, "a host that has become a daemon makes a new Monitor" * doctest::skip(sanitized)) {
   start();
   REQUIRE(ask("daemon") == "0");

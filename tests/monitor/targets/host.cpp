@@ -2,6 +2,7 @@
 // with a line. The Monitor takes its options from the environment.
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -60,6 +61,18 @@ std::size_t reuse_descriptors(const std::string& path) {
   return descriptors_of(path).size();
 }
 
+/// The same, met halfway: only a connection's number is the file's.
+std::size_t reuse_connections(const std::string& path) {
+  const int file = ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600);
+  for (const int number : descriptors_of("socket:")) {
+    int listens = 0;
+    socklen_t size = sizeof listens;
+    ::getsockopt(number, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size);
+    if (listens == 0) ::dup2(file, number);
+  }
+  return descriptors_of(path).size();
+}
+
 }  // namespace
 }  // namespace threadvitals::test
 
@@ -83,6 +96,7 @@ int main() {
     if (command == "threads") return to_string(entries_in("/proc/self/task"));
     if (command == "descriptors_of") return to_string(descriptors_of(argument).size());
     if (command == "reuse_descriptors") return to_string(reuse_descriptors(argument));
+    if (command == "reuse_connections") return to_string(reuse_connections(argument));
     if (command == "failed_allocations") return to_string(failed_allocations());
     if (command == "daemon") return to_string(::daemon(0, 1));
     if (command == "setuid") return to_string(::setuid(65534));

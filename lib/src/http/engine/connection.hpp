@@ -29,9 +29,6 @@ class Connection {
   /// Does what can be done without waiting, for at most one request. `signalled` is poll's verdict.
   void advance(bool signalled) noexcept;
 
-  /// Forgets the socket without closing it.
-  void disown() { transport_.disown(); }
-
   pollfd awaited() const;
   /// When to call `advance` even if poll says nothing.
   Clock::time_point due() const;

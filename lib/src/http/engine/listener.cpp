@@ -3,7 +3,6 @@
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
-#include <sys/stat.h>
 
 #include <cerrno>
 #include <memory>
@@ -18,25 +17,19 @@ namespace {
 /// The sockets that a forked child closes. Never destroyed, since a server may outlive static objects.
 struct ListeningSockets {
   std::mutex mutex;
-  std::vector<Listener*> all;
+  std::vector<Socket*> all;
 };
 
 ListeningSockets& listening_sockets() {
   static ListeningSockets* const sockets = [] {
     ::pthread_atfork([] { listening_sockets().mutex.lock(); }, [] { listening_sockets().mutex.unlock(); },
                      [] {
-                       for (Listener* listener : listening_sockets().all) listener->close();
+                       for (Socket* socket : listening_sockets().all) socket->close();
                        listening_sockets().mutex.unlock();
                      });
     return new ListeningSockets;
   }();
   return *sockets;
-}
-
-/// 0 if it is no socket.
-ino_t socket_inode(const proc::Descriptor& socket) {
-  struct stat status {};
-  return ::fstat(socket.get(), &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
 void set_option(const proc::Descriptor& socket, int level, int option, int value) {
@@ -97,25 +90,16 @@ proc::Descriptor listen_on(const std::string& text) {
 
 }  // namespace
 
-Listener::Listener(const std::string& address) : socket_(listen_on(address)), inode_(socket_inode(socket_)) {
+Listener::Listener(const std::string& address) : socket_(listen_on(address)) {
   ::getsockname(socket_.get(), endpoint_.address(), &endpoint_.size);
   const std::lock_guard lock(listening_sockets().mutex);
-  listening_sockets().all.push_back(this);
+  listening_sockets().all.push_back(&socket_);
 }
 
 Listener::~Listener() {
   const std::lock_guard lock(listening_sockets().mutex);
-  std::erase(listening_sockets().all, this);
-  // A child between vfork and exec still has a copy.
-  if (is_intact()) ::shutdown(socket_.get(), SHUT_RDWR);
-  close();
-}
-
-bool Listener::is_intact() const { return socket_inode(socket_) == inode_; }
-
-void Listener::close() {
-  if (!is_intact()) socket_.release();
-  socket_.reset();
+  std::erase(listening_sockets().all, &socket_);
+  socket_.end();
 }
 
 proc::Descriptor Listener::accept(Endpoint& peer) const {

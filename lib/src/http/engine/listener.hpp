@@ -1,10 +1,9 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <string>
 
 #include "http/engine/address.hpp"
+#include "http/engine/socket.hpp"
 #include "proc/descriptor.hpp"
 
 namespace threadvitals::http {
@@ -22,19 +21,13 @@ class Listener {
   int descriptor() const { return socket_.get(); }
   const Endpoint& endpoint() const { return endpoint_; }
 
-  /// False once the host has closed the descriptor, whose number may by now be that of a file of its own.
-  /// Any thread may call this.
-  bool is_intact() const;
-
-  /// Closes the socket, if it is intact.
-  void close();
+  bool is_intact() const { return socket_.is_intact(); }
 
   /// None, with the reason in `errno`, if no connection waits or none can be taken.
   proc::Descriptor accept(Endpoint& peer) const;
 
  private:
-  proc::Descriptor socket_;
-  ino_t inode_;
+  Socket socket_;
   Endpoint endpoint_;
 };
 

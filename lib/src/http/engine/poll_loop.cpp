@@ -59,7 +59,6 @@ class PollLoop final : public Engine {
     if (has_descriptors()) return;
     spare_.release();
     wake_.release();
-    for (Connection& connection : connections_) connection.disown();
   }
 
   int port() const override { return listener_.endpoint().port(); }
@@ -82,7 +81,7 @@ class PollLoop final : public Engine {
         take_turn();
       } catch (const std::exception&) {
         // Out of memory or descriptors: give back what we hold, and let the host recover.
-        if (has_descriptors()) connections_.clear();
+        connections_.clear();
         std::this_thread::sleep_for(retry_pause);
       }
     }

@@ -14,9 +14,6 @@ namespace threadvitals::http {
 Transport::Transport(proc::Descriptor socket, const TlsContext* tls)
     : socket_(std::move(socket)), session_(tls != nullptr ? tls->accept(socket_.get()) : nullptr) {}
 
-// Closing alone would leave the peer waiting while a forked child has a copy of the socket.
-Transport::~Transport() { ::shutdown(socket_.get(), SHUT_RDWR); }
-
 std::optional<std::size_t> Transport::read(std::span<char> into) {
   if (session_) return tls_result(SSL_read(session_.get(), into.data(), static_cast<int>(into.size())));
   return socket_result(::recv(socket_.get(), into.data(), into.size(), 0), POLLIN);

@@ -7,6 +7,7 @@
 #include <span>
 #include <string_view>
 
+#include "http/engine/socket.hpp"
 #include "http/engine/tls.hpp"
 #include "proc/descriptor.hpp"
 
@@ -17,9 +18,6 @@ class Transport {
  public:
   /// `tls` is null for plain HTTP.
   Transport(proc::Descriptor socket, const TlsContext* tls);
-  Transport(const Transport&) = delete;
-  Transport& operator=(const Transport&) = delete;
-  ~Transport();
 
   /// The bytes moved, 0 if it must wait for `awaited`, and nothing once the connection is over.
   std::optional<std::size_t> read(std::span<char> into);
@@ -28,9 +26,6 @@ class Transport {
   /// Tells the peer that nothing more will come. Later reads are raw.
   void end_output();
 
-  /// Forgets the socket without closing it.
-  void disown() { socket_.release(); }
-
   pollfd awaited() const { return {socket_.get(), events_, 0}; }
   bool has_verified_certificate() const;
 
@@ -38,7 +33,7 @@ class Transport {
   std::optional<std::size_t> socket_result(ssize_t count, short events);
   std::optional<std::size_t> tls_result(int count);
 
-  proc::Descriptor socket_;
+  Socket socket_;
   TlsSession session_;
   short events_ = POLLIN;
 };
