@@ -2,6 +2,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <numeric>
 #include <set>
 #include <thread>
@@ -22,13 +23,24 @@ std::uint64_t observations(const tv::model::DurationHistogram& histogram) {
 }  // namespace
 
 TEST_CASE("an exhaustion holds the tasks as of the rejection, though they end at once") {
+  enum class Workers { started_by_tasks, on_their_way, running, waking };
+  auto workers = Workers::started_by_tasks;
+  SUBCASE("each task starts a worker") {}
+  SUBCASE("no worker has reached the queue") { workers = Workers::on_their_way; }
+  SUBCASE("the workers have taken them from the queue") { workers = Workers::running; }
+  SUBCASE("the workers are taking them") { workers = Workers::waking; }
+
+  const std::multiset<std::string> all{"a", "b", "c", "d"};
   const auto source = own_source();
-  for (int round = 0; round < 200; ++round) {
+  for (int round = 0; round < 100; ++round) {
     {
       Gate gate;
-      tv::ThreadPool pool(tv::PoolOptions::fixed("brief", 4, 0));
-      if (round % 2 == 0) pool.prestart_core_threads();
-      for (const char* label : {"a", "b", "c", "d"}) pool.execute(label, gate.task());
+      tv::PoolOptions options = tv::PoolOptions::fixed("brief", 4, 0);
+      if (workers == Workers::on_their_way) options.on_worker_start = gate.task();
+      tv::ThreadPool pool(options);
+      if (workers != Workers::started_by_tasks) pool.prestart_core_threads();
+      for (const std::string& label : all) pool.execute(label, gate.task());
+      if (workers == Workers::running) gate.await(4);
       CHECK_FALSE(pool.try_execute([] {}));
       gate.open();
     }
@@ -37,7 +49,9 @@ TEST_CASE("an exhaustion holds the tasks as of the rejection, though they end at
     REQUIRE(exhaustions[0].pool.active == 4);
     std::multiset<std::string> labels;
     for (const auto& worker : exhaustions[0].pool.workers) labels.insert(worker.task.value().label);
-    REQUIRE(labels == std::multiset<std::string>{"a", "b", "c", "d"});
+    // A task whose worker lost its CPU while taking it is left out, but none is ever wrong or there twice.
+    REQUIRE(std::ranges::includes(all, labels));
+    if (workers != Workers::waking) REQUIRE(labels == all);
   }
 }
 

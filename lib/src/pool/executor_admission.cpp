@@ -154,7 +154,8 @@ void Executor::report_exhaustion(ledger::ExhaustionTrigger trigger) noexcept try
   const ledger::Counts counts = counts_when_full();
   std::vector<ledger::WorkerReading> workers;
   // A task on its way to a waking worker is still in the queue. One that is just changing hands is in
-  // neither place for a few instructions, and then a second look finds it.
+  // neither place for a few instructions, and then a second look finds it. If its worker has lost the CPU
+  // there, it is left out: the rejecting thread is the host's, and must not wait for a label.
   for (int attempt = 0; attempt < ledger::copy_attempts; ++attempt) {
     workers = account_.busy_workers();
     if (workers.size() >= counts.active) break;
