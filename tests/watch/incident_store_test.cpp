@@ -8,6 +8,7 @@
 #include <atomic>
 #include <csignal>
 #include <fstream>
+#include <optional>
 #include <set>
 
 #include "render/samples.hpp"
@@ -52,6 +53,23 @@ std::string summaries(watch::IncidentStore& store) {
 
 std::atomic<Gate*> hung_disk{nullptr};
 
+/// A store that has listed one stored incident, and has no patience with its disk.
+struct ImpatientStorage : Storage {
+  ImpatientStorage() {
+    options.disk_patience = std::chrono::milliseconds(1);
+    store.emplace(options, log).include("shop");
+    REQUIRE(eventually([&] { return summaries(*store) == "1 "; }));
+  }
+
+  bool has_file(int second, const char* extension) const {
+    const std::string id = watch::incident_id(incident_at(second)->entry.time, model::Kind::exhaustion);
+    return fs::exists(folder.path() / "shop" / (id + extension));
+  }
+
+  const std::string stored = watch::IncidentStore(options, log).add(incident_at(1)).path.stem();
+  std::optional<watch::IncidentStore> store;
+};
+
 }  // namespace
 
 extern "C" int fdatasync(int descriptor) {
@@ -59,46 +77,31 @@ extern "C" int fdatasync(int descriptor) {
   return static_cast<int>(::syscall(SYS_fdatasync, descriptor));
 }
 
-TEST_CASE_FIXTURE(Storage, "a disk that hangs holds up no incident, and not the store's end") {
+TEST_CASE_FIXTURE(ImpatientStorage, "a disk that hangs holds up no incident, and not the store's end") {
   static Gate disk;
-  const std::string stored = watch::IncidentStore(options, log).add(incident_at(1)).path.stem();
-  options.disk_patience = std::chrono::milliseconds(1);
-  {
-    watch::IncidentStore store(options, log);
-    store.include("shop");
-    REQUIRE(eventually([&] { return summaries(store) == "1 "; }));
-    hung_disk = &disk;
-    CHECK_HAS(store.add(incident_at(2)).failure, "does not answer");
-    disk.await(1);
-    for (int second = 3; second <= 20; ++second) store.add(incident_at(second));
-    CHECK(summaries(store) == "20 19 18 1 ");
-    CHECK(store.find(store.list().at(0).id)->entry.summary == "20");
-    CHECK_THROWS_WITH(store.find(stored), "the dump directory does not answer");
-  }
-  const auto has_file = [&](const char* extension) {
-    return fs::exists(folder.path() / "shop" /
-                      (watch::incident_id(incident_at(2)->entry.time, model::Kind::exhaustion) + extension));
-  };
-  CHECK_FALSE(has_file(".txt"));
+  hung_disk = &disk;
+  CHECK_HAS(store->add(incident_at(2)).failure, "does not answer");
+  disk.await(1);
+  for (int second = 3; second <= 20; ++second) store->add(incident_at(second));
+  CHECK(summaries(*store) == "20 19 18 1 ");
+  CHECK(store->find(store->list().at(0).id)->entry.summary == "20");
+  CHECK_THROWS_WITH(store->find(stored), "the dump directory does not answer");
+  store.reset();
+  CHECK_FALSE(has_file(2, ".txt"));
   disk.open();
-  CHECK(eventually([&] { return has_file(".json"); }));
+  CHECK(eventually([&] { return has_file(2, ".json"); }));
 }
 
-TEST_CASE_FIXTURE(Storage, "requests for stored incidents while the disk hangs cost no new one its file") {
+TEST_CASE_FIXTURE(ImpatientStorage,
+                  "requests for stored incidents while the disk hangs cost no new one its file") {
   static Gate disk;
-  const std::string stored = watch::IncidentStore(options, log).add(incident_at(1)).path.stem();
-  options.disk_patience = std::chrono::milliseconds(1);
-  watch::IncidentStore store(options, log);
-  store.include("shop");
-  REQUIRE(eventually([&] { return summaries(store) == "1 "; }));
   hung_disk = &disk;
-  store.add(incident_at(2));
+  store->add(incident_at(2));
   disk.await(1);
-  for (int request = 0; request < 20; ++request) CHECK_THROWS(store.find(stored));
-  store.add(incident_at(3));
+  for (int request = 0; request < 20; ++request) CHECK_THROWS(store->find(stored));
+  store->add(incident_at(3));
   disk.open();
-  const std::string last = watch::incident_id(incident_at(3)->entry.time, model::Kind::exhaustion);
-  CHECK(eventually([&] { return fs::exists(folder.path() / "shop" / (last + ".json")); }));
+  CHECK(eventually([&] { return has_file(3, ".json"); }));
 }
 
 TEST_CASE_FIXTURE(Storage, "of names that are no longer watched, only the last stay listed") {
