@@ -33,6 +33,14 @@ class Prometheus {
     return (await this.ask("query_range", { query, start: `${end - 300}`, end: `${end}`, step: "1" })).result;
   }
 
+  /** A rate needs two samples, and a group of threads has no series until its first thread starts. */
+  async scrapeTwiceMore() {
+    const scrapes = async () =>
+      numbersOf((await this.run({ expr: "count_over_time(up[1h])", instant: true }, {}))[0])[0];
+    const before = await scrapes();
+    await eventually(async () => assert.ok((await scrapes()) >= before + 2, "Prometheus does not scrape"));
+  }
+
   /**
    * Gives each variable the value All where it has one, or else its first choice.
    * @type {(dashboard: any, preferAll: boolean) => Promise<Values>}
@@ -63,6 +71,7 @@ test("the dashboards and rules, on a Prometheus that scrapes the demo", async (t
   const prometheus = new Prometheus(
     /^Prometheus +(http.*)$/m.exec(demo.output)?.[1] ?? assert.fail(demo.output),
   );
+  await prometheus.scrapeTwiceMore();
 
   for (const [name, dashboard] of Object.entries(dashboards)) {
     for (const preferAll of [true, false]) {
