@@ -147,9 +147,10 @@ TEST_CASE_FIXTURE(ProbedServer,
   CHECK(at_rest(probe).failed == 0);
   service.behaviour = []() -> grpc::Status { throw std::runtime_error("no stock"); };
   CHECK(call(channel, "CheckOut").error_code() == grpc::UNKNOWN);
+  CHECK(call(channel, "Upload").error_code() == grpc::UNKNOWN);
   const PoolStats stats = at_rest(probe);
-  CHECK(stats.completed == 2);
-  CHECK(stats.failed == 1);
+  CHECK(stats.completed == 3);
+  CHECK(stats.failed == 2);
   CHECK(stats.rejected == 0);
 }
 

@@ -7,6 +7,7 @@ threadvitals_test(
           life_cycle_test.cpp
           options_test.cpp
           probe_test.cpp
+          spare_block_test.cpp
           stress_test.cpp
           task_test.cpp
   LIBRARIES threadvitals::core ${CMAKE_DL_LIBS})

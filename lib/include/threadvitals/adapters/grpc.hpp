@@ -12,12 +12,15 @@
 #include <grpcpp/support/server_interceptor.h>
 #include <grpcpp/support/status.h>
 
+#include <atomic>
+#include <cstddef>
 #include <memory>
 #include <optional>
 #include <typeinfo>
 #include <utility>
 #include <vector>
 
+#include <threadvitals/detail/spare_block.hpp>
 #include <threadvitals/pool_probe.hpp>
 
 namespace threadvitals {
@@ -25,21 +28,25 @@ namespace detail {
 
 /// One call. gRPC destroys it on the handler's thread, once the answer has been sent.
 class CallInterceptor final : public grpc::experimental::Interceptor {
+  using Batch = grpc::experimental::InterceptorBatchMethods;
   using Hook = grpc::experimental::InterceptionHookPoints;
   using Info = grpc::experimental::ServerRpcInfo;
 
  public:
   CallInterceptor(PoolProbe& probe, const Info& info) : probe_(probe), info_(info) {}
 
-  void Intercept(grpc::experimental::InterceptorBatchMethods* batch) override {
-    if (batch->QueryInterceptionHookPoint(Hook::POST_RECV_INITIAL_METADATA)) {
-      // A call whose request gRPC has thrown away will reach no handler. One that streams its requests gives
-      // no such sign, so if it is rejected it has also been a task.
-      const bool refused =
-          batch->QueryInterceptionHookPoint(Hook::POST_RECV_MESSAGE) && batch->GetRecvMessage() == nullptr;
-      if (!refused) begin();
-    } else if (batch->QueryInterceptionHookPoint(Hook::PRE_SEND_STATUS)) {
-      note(batch->GetSendStatus());
+  static void* operator new(std::size_t /*size*/) { return SpareBlock<CallInterceptor>::take(); }
+  static void operator delete(void* block) noexcept { SpareBlock<CallInterceptor>::give_back(block); }
+
+  /// Each question to a batch is a virtual call, so it asks only for what can come next.
+  void Intercept(Batch* batch) override {
+    const Stage stage = stage_.load(std::memory_order_relaxed);
+    if (stage == Stage::awaiting_request) {
+      if (batch->QueryInterceptionHookPoint(Hook::POST_RECV_INITIAL_METADATA)) begin(*batch);
+    } else if (stage == Stage::awaiting_status && batch->QueryInterceptionHookPoint(Hook::PRE_SEND_STATUS)) {
+      stage_.store(Stage::answered, std::memory_order_relaxed);
+      // No message goes with a status that gRPC has made up.
+      if (!batch->QueryInterceptionHookPoint(Hook::PRE_SEND_MESSAGE)) note(*batch);
     }
     batch->Proceed();
   }
@@ -51,13 +58,23 @@ class CallInterceptor final : public grpc::experimental::Interceptor {
     PoolProbe::TaskGuard guard;
   };
 
-  void begin() noexcept {
+  enum class Stage : char { awaiting_request, awaiting_status, answered };
+
+  void begin(Batch& batch) noexcept {
+    stage_.store(Stage::awaiting_status, std::memory_order_relaxed);
+    // A call whose request gRPC has thrown away will reach no handler. One that streams its requests gives
+    // no such sign, so if it is rejected it has also been a task.
+    if (takes_one_request() && batch.GetRecvMessage() == nullptr &&
+        batch.QueryInterceptionHookPoint(Hook::POST_RECV_MESSAGE)) {
+      return;
+    }
     Running& task = task_.emplace(probe_, info_.method());
     if (info_.type() != Info::Type::UNARY) task.guard.long_lived();
   }
 
   /// gRPC tells of these two events only by the status that it makes up for them.
-  void note(const grpc::Status& status) {
+  [[gnu::noinline]] void note(Batch& batch) {
+    const grpc::Status status = batch.GetSendStatus();
     if (status.error_code() == grpc::RESOURCE_EXHAUSTED &&
         status.error_message() == "Server Threadpool Exhausted" && !(task_ && takes_one_request())) {
       task_.reset();
@@ -75,6 +92,8 @@ class CallInterceptor final : public grpc::experimental::Interceptor {
 
   PoolProbe& probe_;
   const Info& info_;
+  /// A stream may be read on one thread while another finishes it.
+  std::atomic<Stage> stage_ = Stage::awaiting_request;
   std::optional<Running> task_;
 };
 
