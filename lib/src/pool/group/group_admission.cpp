@@ -113,19 +113,20 @@ Group::Admission Group::wait_for_room(const Offer& offer, Deadline deadline) {
       return {accept(box, offer, account_.clock().now())};
     }
     if (has_passed(deadline)) return {};
+    // Before a report releases the lock, or a newcomer could pass it.
+    if (!full && !needs_resume && !claim) claim.emplace(*this, weight);
     if (stall.report_if_due()) continue;
 
-    if (full) {
+    if (claim) {
+      lock_.sleep(claim->sleeper, stall.wake_by(deadline));
+    } else if (full) {
       Waiter waiter(awaiting_key_room_);
       waiter.full = box;
       box->has_blocked_producers = true;
       lock_.sleep(waiter.sleeper, stall.wake_by(deadline));
-    } else if (needs_resume) {
+    } else {
       Waiter waiter(awaiting_resume_);
       lock_.sleep(waiter.sleeper, stall.wake_by(deadline));
-    } else {
-      if (!claim) claim.emplace(*this, weight);
-      lock_.sleep(claim->sleeper, stall.wake_by(deadline));
     }
   }
   return {.reason = ledger::RejectReason::shutdown};
