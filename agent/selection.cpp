@@ -16,6 +16,18 @@ namespace {
 constexpr double young_seconds = 60;
 constexpr std::chrono::seconds old_process_pause(5);
 
+/// A master and its workers often start within one tick, and ids wrap around, so descent counts before them.
+void sort_oldest_first(std::vector<Target>& targets, const std::set<pid_t>& chosen) {
+  std::set<pid_t> children;
+  for (const Target& target : targets) {
+    if (const auto stat = stat_of(target.pid); stat && chosen.contains(stat->parent))
+      children.insert(target.pid);
+  }
+  std::ranges::sort(targets, {}, [&](const Target& target) {
+    return std::tuple(target.start_ticks, children.contains(target.pid), target.pid);
+  });
+}
+
 }  // namespace
 
 TargetFinder::TargetFinder(Selection selection) : selection_(std::move(selection)) {
@@ -42,9 +54,7 @@ TargetFinder::Found TargetFinder::find(const std::set<pid_t>& known) {
     }
   }
   if (!selection_.names.empty() || selection_.instrumented || selection_.children) search(chosen, found);
-  std::sort(found.targets.begin(), found.targets.end(), [](const Target& a, const Target& b) {
-    return std::tie(a.start_ticks, a.pid) < std::tie(b.start_ticks, b.pid);
-  });
+  sort_oldest_first(found.targets, chosen);
   return found;
 }
 

@@ -98,11 +98,12 @@ TEST_CASE("--instrumented finds the processes that link the library, and no othe
 TEST_CASE("a process that is given a dead target's id is not taken for it") {
   if (!namespaces_work()) return;
   const ScratchFolder folder;
+  // Start times are in ticks of 10 ms, and the two processes must differ by one.
   const std::string script = R"(
     start() { echo 499 >/proc/sys/kernel/ns_last_pid; sleep 600 & echo $!; }
     start >"$0"
     "$@" &
-    read -r go; kill 500; wait 500; start
+    read -r go; sleep 0.02; kill 500; wait 500; start
     read -r go; touch "$0"; wait)";
   const std::string file = folder.path() / "sleep.pid";
   Served served("serve", {"500", "--pid-file", file},
@@ -114,6 +115,23 @@ TEST_CASE("a process that is given a dead target's id is not taken for it") {
   CHECK(served.get("/threaddump").status == 503);
   served.agent.write_line("go");
   CHECK(eventually([&] { return served.get("/threaddump").status == 200; }));
+}
+
+TEST_CASE("a master keeps the plain name although ids wrapped around before it forked") {
+  if (!namespaces_work()) return;
+  const ScratchFolder folder;
+  const std::string script = R"(
+    next_id() { echo $(($1 - 1)) >/proc/sys/kernel/ns_last_pid; }
+    mkfifo "$0/forked" "$0/never"
+    next_id 500
+    (next_id 100; (read -r line <"$0/never") & echo >"$0/forked"; wait) &
+    read -r line <"$0/forked"
+    "$@")";
+  const Served served(
+      "serve", {"500", "--children"},
+      own_pid_namespace() + Words{"bash", "-c", script, folder.path(), built("threadvitals")});
+  CHECK_HAS(served.get("/threaddump?process=bash").body, "pid 500");
+  CHECK_HAS(served.get("/threaddump?process=bash-2").body, "pid 100");
 }
 
 TEST_CASE("as a container's first process, run reaps orphans and passes on a stop") {
