@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <iterator>
 #include <stdexcept>
 #include <system_error>
 
@@ -109,6 +111,18 @@ void check_readable(Target& target, const proc::Stat& stat, const proc::Status& 
   }
 }
 
+/// The kernel resumes a listing by position, so it skips a thread if the one that it stands on exits just
+/// then.
+std::optional<std::vector<int>> list_threads(pid_t pid) {
+  const std::string folder = proc::path_of(pid, "task");
+  const auto first = proc::list_numbers(folder);
+  const auto second = proc::list_numbers(folder);
+  if (!first || !second) return std::nullopt;
+  std::vector<int> both;
+  std::ranges::set_union(*first, *second, std::back_inserter(both));
+  return both;
+}
+
 }  // namespace
 
 Target open_target(pid_t id) {
@@ -122,7 +136,7 @@ Target open_target(pid_t id) {
   if (proc::read_link("/proc/self") != std::to_string(::getpid())) {
     throw std::runtime_error("/proc belongs to another PID namespace. Mount a new one: unshare --mount-proc");
   }
-  auto threads = proc::list_numbers(proc::path_of(pid, "task"));
+  auto threads = list_threads(pid);
   const auto leader = threads ? target.tasks.stat(pid) : std::nullopt;
   if (!leader) fail_to_open(id);
   target.threads = std::move(*threads);
