@@ -130,7 +130,7 @@ class LedgerSource final : public PoolSource {
   void interrupt() override {
     interrupted_ = true;
     // The futex is not ours to change, so a thread that was about to sleep needs another wake-up.
-    for (int attempt = 0; attempt < 1000 && sleepers_ > 0; ++attempt) {
+    while (sleepers_ > 0) {
       ::syscall(SYS_futex, events_posted_, FUTEX_WAKE, INT_MAX);
       std::this_thread::sleep_for(std::chrono::microseconds(100));
     }
