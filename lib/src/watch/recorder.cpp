@@ -37,7 +37,7 @@ void let_workers_begin(const Process& process, const model::Pool& then) {
     const auto begun = std::count_if(pool.workers.begin(), pool.workers.end(), has_begun);
     return pool.id == then.id && static_cast<std::uint64_t>(begun) < pool.active;
   };
-  for (auto nap = std::chrono::microseconds(250); nap < std::chrono::milliseconds(100); nap *= 2) {
+  for (auto nap = std::chrono::microseconds(250); nap < std::chrono::milliseconds(600); nap *= 2) {
     const std::vector<model::Pool> pools = process.read_pools().pools;
     if (std::none_of(pools.begin(), pools.end(), is_starting)) return;
     std::this_thread::sleep_for(nap);
