@@ -33,12 +33,17 @@ class Prometheus {
     return (await this.ask("query_range", { query, start: `${end - 300}`, end: `${end}`, step: "1" })).result;
   }
 
-  /** A rate needs two samples, and a group of threads has no series until its first thread starts. */
-  async scrapeTwiceMore() {
-    const scrapes = async () =>
-      numbersOf((await this.run({ expr: "count_over_time(up[1h])", instant: true }, {}))[0])[0];
-    const before = await scrapes();
-    await eventually(async () => assert.ok((await scrapes()) >= before + 2, "Prometheus does not scrape"));
+  /**
+   * Waits for a query to give a number. A rate needs two samples, a group of threads has no series until its
+   * first thread starts, and a scrape that times out hides every series until the next.
+   * @type {(target: {expr: string, instant?: boolean}, values: Values, what: string) => Promise<Series[]>}
+   */
+  awaitData(target, values, what) {
+    return eventually(async () => {
+      const found = await this.run(target, values);
+      assert.ok(found.flatMap(numbersOf).some(Number.isFinite), `${what} gives no data`);
+      return found;
+    });
   }
 
   /**
@@ -71,33 +76,6 @@ test("the dashboards and rules, on a Prometheus that scrapes the demo", async (t
   const prometheus = new Prometheus(
     /^Prometheus +(http.*)$/m.exec(demo.output)?.[1] ?? assert.fail(demo.output),
   );
-  await prometheus.scrapeTwiceMore();
-
-  for (const [name, dashboard] of Object.entries(dashboards)) {
-    for (const preferAll of [true, false]) {
-      await t.test(
-        `every query of ${name} gives data, with ${preferAll ? "All" : "one of each"} chosen`,
-        async () => {
-          const values = await prometheus.choose(dashboard, preferAll);
-          const marks = dashboard.annotations.list.map((/** @type {any} */ mark) => ({
-            ...mark,
-            targets: [mark.target],
-          }));
-          for (const panel of [...panelsOf(dashboard), ...marks]) {
-            for (const target of panel.targets) {
-              const found = await prometheus.run(target, values);
-              const what = `${panel.title ?? panel.name}, query ${target.refId}`;
-              assert.ok(found.flatMap(numbersOf).some(Number.isFinite), `${what} gives no data`);
-              const texts = [target.legendFormat, panel.titleFormat, panel.textFormat].join();
-              for (const [, label] of texts.matchAll(/\{\{(\w+)\}\}/g)) {
-                assert.ok(label in found[0].metric, `${what} has no label ${label}`);
-              }
-            }
-          }
-        },
-      );
-    }
-  }
 
   /**
    * The latest values of a panel, by column or by series, without the row of the idle group.
@@ -125,6 +103,7 @@ test("the dashboards and rules, on a Prometheus that scrapes the demo", async (t
     return numbers;
   }
 
+  // First, since the hung tasks count as stuck after a minute.
   await t.test("the panels show the exhausted pool", () =>
     eventually(async () => {
       const { State, Active, Max, Queued, Busy } = await shown("fleet.json", "Pools, worst first");
@@ -144,10 +123,35 @@ test("the dashboards and rules, on a Prometheus that scrapes the demo", async (t
     }),
   );
 
+  for (const [name, dashboard] of Object.entries(dashboards)) {
+    for (const preferAll of [true, false]) {
+      await t.test(
+        `every query of ${name} gives data, with ${preferAll ? "All" : "one of each"} chosen`,
+        async () => {
+          const values = await prometheus.choose(dashboard, preferAll);
+          const marks = dashboard.annotations.list.map((/** @type {any} */ mark) => ({
+            ...mark,
+            targets: [mark.target],
+          }));
+          for (const panel of [...panelsOf(dashboard), ...marks]) {
+            for (const target of panel.targets) {
+              const what = `${panel.title ?? panel.name}, query ${target.refId}`;
+              const found = await prometheus.awaitData(target, values, what);
+              const texts = [target.legendFormat, panel.titleFormat, panel.textFormat].join();
+              for (const [, label] of texts.matchAll(/\{\{(\w+)\}\}/g)) {
+                assert.ok(label in found[0].metric, `${what} has no label ${label}`);
+              }
+            }
+          }
+        },
+      );
+    }
+  }
+
   await t.test("every selector in the rules matches a series, and every rule evaluates", async () => {
     for (const { expr } of alerts) {
       for (const selector of expr.match(/threadvitals_\w+(\{[^}]*\})?/g)) {
-        assert.notDeepEqual(await prometheus.run({ expr: selector, instant: true }, {}), [], selector);
+        await prometheus.awaitData({ expr: selector, instant: true }, {}, selector);
       }
     }
     await eventually(async () => {
