@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "proc/file.hpp"
+#include "proc/task_folder.hpp"
 #include "served.hpp"
 
 namespace threadvitals::test {
@@ -24,6 +25,12 @@ TEST_CASE("a program that links only core gets exact pool metrics and its incide
 TEST_CASE("a stopped target is still served") {
   Service service;
   service.order("fill");
+  // A worker says that it runs just before it enters `hold_a_worker`.
+  REQUIRE(eventually([&] {
+    const proc::TaskFolder tasks(service.pid());
+    return std::ranges::all_of(proc::list_numbers(proc::path_of(service.pid(), "task")).value(),
+                               [&](int thread) { return tasks.stat(thread).value().state == 'S'; });
+  }));
   ::kill(service.pid(), SIGSTOP);
   const Served served("serve", {service.id()});
   CHECK(served.comes_to(2, "threads", {"group=\"orders\"", "stopped"}));

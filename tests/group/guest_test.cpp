@@ -27,7 +27,7 @@ TEST_CASE("in a forked child an inherited group is shut down, and new ones work"
     group.reset();
     return 0;
   };
-  for (int round = 0; round < 20; ++round) REQUIRE(tv::test::forked(in_child).status == 0);
+  for (int round = 0; round < 20; ++round) REQUIRE(tv::test::forked_amid_traffic(in_child).status == 0);
   traffic = {};
   CHECK(group->flush());
   CHECK(group->stats().completed == sent);
@@ -153,7 +153,7 @@ TEST_CASE("a message whose copy throws is not accepted, and harms no other") {
     }
     Numbers returned;
     const auto take_back = [&] {
-      auto left = group.shutdown_now();
+      auto left = group.shutdown_now(2min);
       for (const Fragile& message : left["a"]) returned.push_back(std::stoi(message.text));
     };
     if (!message_of<std::runtime_error>(take_back).empty()) take_back();

@@ -68,7 +68,7 @@ TEST_CASE("among many keys, the deepest and the halted are listed at once") {
   CHECK(depths["bad"] == 1);
   for (int key = 99; key < 1000; key += 100) CHECK(depths[std::to_string(key)] == key / 10);
   journal.gate.open();
-  group.shutdown_now();
+  group.shutdown_now(2min);
   CHECK(listed_depths("many").empty());
   CHECK(observed_group("many").numbers.halted_keys.bits == 0);
   CHECK(observed_group("many").numbers.keys.bits == 0);

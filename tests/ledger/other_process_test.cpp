@@ -6,6 +6,7 @@
 
 #include "ledger/reader.hpp"
 #include "proc/file.hpp"
+#include "proc/task_folder.hpp"
 #include "snapshot/pool_source.hpp"
 #include "support/child.hpp"
 #include "support/eventually.hpp"
@@ -58,6 +59,9 @@ TEST_CASE("pools are read from a stopped process, a daemon, and one whose main t
     CAPTURE(mode);
     test::Child target({test::built("ledger_target"), mode});
     target.read_line();
+    // A join returns before the thread has let go of its memory and descriptors.
+    const proc::TaskFolder tasks(target.pid());
+    REQUIRE(test::eventually([&] { return mode != "leaderless" || tasks.stat(target.pid())->state == 'Z'; }));
     const auto source = PoolSource::of_process(target.pid());
     REQUIRE(source);
     check_known_events(*source);

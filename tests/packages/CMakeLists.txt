@@ -9,6 +9,8 @@ package_test(installation SCRIPT installation.sh ARGUMENTS ${PROJECT_BINARY_DIR}
 
 if(THREADVITALS_HEAVY_TESTS)
   package_test(deb SCRIPT deb.sh ARGUMENTS ${PROJECT_BINARY_DIR} LABELS heavy)
+  # It floods the disk, and an incident's file is waited for only so long.
+  set_tests_properties(deb PROPERTIES DEPENDS "watch;monitor;agent;findings;example;deploy_scenarios;deploy_confinement")
   package_test(tarball SCRIPT tarball.sh ARGUMENTS ${PROJECT_BINARY_DIR} LABELS heavy)
   package_test(fetch_content SCRIPT fetch_content.sh LABELS heavy)
   package_test(core_gcc_11 SCRIPT core_only.sh ARGUMENTS gcc-11 g++-11 LABELS heavy)

@@ -20,7 +20,9 @@ namespace {
 std::atomic<bool> fork_handlers_armed{false};
 
 void use_a_pool_if_armed() {
-  if (fork_handlers_armed) tv::ThreadPool().submit([] {}).get();
+  if (!fork_handlers_armed) return;
+  tv::ThreadPool().submit([] {}).get();
+  tv::test::let_other_threads_settle();
 }
 
 // Before this program's first pool, as a host would.
@@ -57,7 +59,7 @@ TEST_CASE("in a forked child an inherited pool rejects, and new ones work" * doc
       if (probe.stats().completed != 1) return 3;
       return 0;
     };
-    REQUIRE(forked(in_child).status == 0);
+    REQUIRE(tv::test::forked_amid_traffic(in_child).status == 0);
   }
   traffic = {};
   const tv::PoolStats stats = drained(*pool);

@@ -21,7 +21,8 @@ struct MariaDb {
   Child process{{unpacked("mariadb-server-core", "mariadbd"), "--no-defaults", "--user=root",
                  "--basedir=" + servers + "/root/usr", "--datadir=" + folder.path().string(),
                  "--socket=" + socket.string(), "--skip-networking", "--skip-grant-tables",
-                 "--innodb-log-file-size=8M", "--innodb-buffer-pool-size=16M"}};
+                 "--innodb-log-file-size=8M", "--innodb-buffer-pool-size=16M",
+                 "--innodb-flush-log-at-trx-commit=0"}};
 };
 
 }  // namespace threadvitals::test

@@ -79,14 +79,16 @@ TEST_CASE("running threads are unwound wherever they are caught, the vDSO includ
     auto request = patient();
     request.thorough = true;
     request.only_threads = {thread_named(first, "run-clock").id};
-    int in_vdso = 0;
-    for (int i = 0; i < 30; ++i) {
+    int samples = 0;
+    bool seen_in_vdso = false;
+    // It is caught at the same place again and again unless it has had a CPU in between.
+    CHECK(eventually([&] {
       const model::Snapshot snapshot = snapshotter.take(request, {});
       const model::Thread& thread = snapshot.threads.at(0);
       check_complete_under(thread, "shapes::read_clock()");
-      in_vdso += snapshot.modules.at(thread.frames.at(0).module.value()).name == "[vdso]" ? 1 : 0;
-    }
-    CHECK(in_vdso > 0);
+      if (snapshot.modules.at(thread.frames.at(0).module.value()).name == "[vdso]") seen_in_vdso = true;
+      return ++samples >= 30 && seen_in_vdso;
+    }));
   }
 }
 

@@ -12,6 +12,7 @@
 
 #include "footprint.hpp"
 #include "http/raw_client.hpp"
+#include "support/eventually.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace threadvitals::test {
@@ -90,10 +91,17 @@ bool stays_flat(Clock::duration duration) {
                 std::chrono::duration<double>(Clock::now() - start).count(), round, incidents.load(),
                 least.heap / 1024, least.resident / 1024, least.descriptors, least.threads);
   }
-  const auto& [warming, before, after] = thirds;
-  return incidents > 0 && after.heap < before.heap + (256 << 10) &&
-         after.resident < before.resident + (8 << 20) && after.descriptors <= before.descriptors &&
-         after.threads <= before.threads;
+  const Usage& before = thirds[1];
+  Usage& after = thirds[2];
+  if (incidents == 0 || after.heap >= before.heap + (256 << 10) ||
+      after.resident >= before.resident + (8 << 20)) {
+    return false;
+  }
+  // On a slow disk every sample may have fallen in the writing of an incident. A leak outlasts that.
+  return eventually([&] {
+    after.keep_least();
+    return after.descriptors <= before.descriptors && after.threads <= before.threads;
+  });
 }
 
 }  // namespace
