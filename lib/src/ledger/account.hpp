@@ -73,7 +73,13 @@ class Account {
   /// position that no waiting task lies before.
   template <class Tail, class Head>
   void mark_queue(std::uint64_t now, Tail tail, Head head) noexcept {
-    if (now < next_mark_.load(std::memory_order_relaxed)) return;
+    if (now >= next_mark_.load(std::memory_order_relaxed)) [[unlikely]]
+      mark_queue_now(now, tail, head);
+  }
+
+ private:
+  template <class Tail, class Head>
+  [[gnu::noinline]] void mark_queue_now(std::uint64_t now, Tail tail, Head head) noexcept {
     Word& version = record_->queue_marks.version;
     const std::uint64_t seen = version.get();
     if (seen % 2 == 1 || !version.replace(seen, seen + 1)) return;
@@ -82,7 +88,6 @@ class Account {
     version.set(seen + 2);
   }
 
- private:
   struct GiveBack {
     void operator()(auto* record) const noexcept { Region::instance().give_back(record); }
   };

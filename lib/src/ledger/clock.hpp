@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <ctime>
 
@@ -15,7 +16,7 @@ inline std::uint64_t nanoseconds_on(clockid_t clock) noexcept {
 
 /// Two CPUs' counters may differ by a few ticks, so time can seem to run backwards.
 inline std::uint64_t ticks_between(std::uint64_t from, std::uint64_t to) noexcept {
-  return to > from ? to - from : 0;
+  return std::max(from, to) - from;
 }
 
 /// The clock that a ledger's writer and its readers share.
@@ -28,7 +29,8 @@ struct Clock {
 
   [[gnu::always_inline]] std::uint64_t now() const noexcept {
 #if defined(__x86_64__)
-    if (kind == ClockKind::tsc) return __builtin_ia32_rdtsc();
+    if (kind == ClockKind::tsc) [[likely]]
+      return __builtin_ia32_rdtsc();
 #endif
     return nanoseconds_on(CLOCK_MONOTONIC);
   }

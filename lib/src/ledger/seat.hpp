@@ -30,17 +30,19 @@ class Seat {
   /// Shows the worker as busy with this task.
   [[gnu::always_inline]] void begin(std::string_view label, std::uint64_t now,
                                     bool from_queue) const noexcept {
-    record_->label.set(label);
-    record_->started_at.set(now);
-    record_->exempt.set(0);
-    (from_queue ? record_->queued_serial : record_->direct_serial).bump();
+    WorkerRecord& worker = record();
+    worker.label.set(label);
+    worker.started_at.set(now);
+    worker.exempt.set(0);
+    (from_queue ? worker.queued_serial : worker.direct_serial).bump();
   }
 
   /// Shows it as free, and so counts the task.
   [[gnu::always_inline]] void end(std::uint64_t now) const noexcept {
+    WorkerRecord& worker = record();
     // The serial comes first: a reader may miss this task's time for a moment, but never counts it twice.
-    (record_->queued_serial.get() % 2 == 1 ? record_->queued_serial : record_->direct_serial).bump();
-    record_->busy.bump_real(ticks_between(record_->started_at.get(), now));
+    (worker.queued_serial.get() % 2 == 1 ? worker.queued_serial : worker.direct_serial).bump();
+    worker.busy.bump_real(ticks_between(worker.started_at.get(), now));
   }
 
   /// The task that it shows has ended, but others that overlapped it keep the worker busy.

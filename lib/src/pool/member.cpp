@@ -70,7 +70,7 @@ void Member::disown() noexcept {
   unlock_or_delete();
 }
 
-void Member::lock() noexcept {
+[[gnu::noinline]] void Member::lock() noexcept {
   for (Backoff backoff; locked_.exchange(true, std::memory_order_acquire);) backoff.wait();
 }
 
@@ -82,7 +82,7 @@ void Member::unlock_or_delete() noexcept {
   }
 }
 
-inline bool Member::seated() noexcept try {
+[[gnu::noinline]] bool Member::seated() noexcept try {
   if (!seat_) seat_ = probe_->join();
   return true;
 } catch (const std::bad_alloc&) {
@@ -91,23 +91,37 @@ inline bool Member::seated() noexcept try {
 
 [[gnu::always_inline]] inline void Member::begin(detail::Span& span, std::string_view label,
                                                  const std::uint64_t* queued_at) noexcept {
-  if (!seated()) {
+  if (!seat_ && !seated()) [[unlikely]] {
     // The task runs unseen, and must not stay queued for ever.
     if (queued_at != nullptr) probe_->account().record().dropped.add();
     return;
   }
-  span = {this, clock_.now(), unwinding_.exceptions(), unwinding_.exiting(), depth_++ == 0};
-  if (span.outermost) {
-    seat_.begin(label, span.started_at, queued_at != nullptr);
-    failure_.reset();
+  const std::uint64_t now = clock_.now();
+  span = {this, now, unwinding_.exceptions(), unwinding_.exiting(), depth_++ == 0};
+  if (span.outermost) [[likely]] {
+    seat_.begin(label, now, queued_at != nullptr);
+    if (failure_) [[unlikely]]
+      failure_.reset();
     overlapping_ = false;
   } else {
     (queued_at != nullptr ? seat_.record().nested_queued : seat_.record().nested_direct).bump();
   }
-  if (queued_at != nullptr) seat_.observe_wait(*queued_at, span.started_at);
+  if (queued_at != nullptr) seat_.observe_wait(*queued_at, now);
 }
 
 [[gnu::always_inline]] inline void Member::end(const detail::Span& span, bool failed) noexcept {
+  if (depth_ == 1 && !failed && unwinding_.is_own() && !unwinding_.exiting() &&
+      unwinding_.exceptions() <= span.exceptions) [[likely]] {
+    const std::uint64_t now = clock_.now();
+    depth_ = 0;
+    seat_.observe_run(span.started_at, now);
+    seat_.end(now);
+  } else {
+    end_unusually(span, failed);
+  }
+}
+
+[[gnu::noinline]] void Member::end_unusually(const detail::Span& span, bool failed) noexcept {
   // A death has counted it already.
   if (depth_ == 0) return;
   const bool at_home = unwinding_.is_own();
@@ -157,20 +171,23 @@ void Member::die(ledger::DeathCause cause) noexcept {
 
 void Member::begin_call(detail::Span& span, std::string_view label, const std::uint64_t* queued_at) noexcept {
   std::unique_lock lock(*this, std::defer_lock);
-  if (task_guards_.load(std::memory_order_acquire) > 0) lock.lock();
+  if (task_guards_.load(std::memory_order_acquire) > 0) [[unlikely]]
+    lock.lock();
   begin(span, label, queued_at);
 }
 
 void Member::end_call(const detail::Span& span, bool failed) noexcept {
   if (inherited()) return;
   std::unique_lock lock(*this, std::defer_lock);
-  if (task_guards_.load(std::memory_order_acquire) > 0) lock.lock();
+  if (task_guards_.load(std::memory_order_acquire) > 0) [[unlikely]]
+    lock.lock();
   end(span, failed);
 }
 
 void Member::begin_guard(detail::Span& span, std::string_view label) noexcept {
   std::unique_lock lock(*this, std::defer_lock);
-  if (task_guards_.load(std::memory_order_acquire) > 0) lock.lock();
+  if (task_guards_.load(std::memory_order_acquire) > 0) [[unlikely]]
+    lock.lock();
   begin(span, FittedLabel(label).text(), nullptr);
   if (span.member == nullptr) return;
   task_guards_.store(task_guards_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
@@ -179,7 +196,7 @@ void Member::begin_guard(detail::Span& span, std::string_view label) noexcept {
 void Member::end_guard(const detail::Span& span, bool failed) noexcept {
   if (inherited()) return;
   // The only guard that is out, on its own thread: no other thread has a way here.
-  if (unwinding_.is_own() && task_guards_.load(std::memory_order_acquire) == 1 && probe_) {
+  if (unwinding_.is_own() && task_guards_.load(std::memory_order_acquire) == 1 && probe_) [[likely]] {
     end(span, failed);
     task_guards_.store(0, std::memory_order_relaxed);
     return;

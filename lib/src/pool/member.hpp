@@ -27,8 +27,9 @@ class Member {
   /// The calling thread's, made on first use. Null if the probe is gone or memory is short.
   static Member* of(std::uint64_t probe) noexcept {
     Member* member = own_members_;
-    return member != nullptr && member->probe_id_ == probe && !member->inherited() ? member
-                                                                                   : find_or_make(probe);
+    if (member != nullptr && member->probe_id_ == probe && !member->inherited()) [[likely]]
+      return member;
+    return find_or_make(probe);
   }
 
   /// A wrapped call. `queued_at` is null unless it takes its task out of the queue.
@@ -50,7 +51,8 @@ class Member {
 
   /// For its own thread. Returns the time.
   std::uint64_t count_queued() noexcept {
-    if (stripe_ == nullptr) stripe_ = probe_->hold_stripe();
+    if (stripe_ == nullptr) [[unlikely]]
+      stripe_ = probe_->hold_stripe();
     return probe_->count_queued(stripe_);
   }
 
@@ -67,6 +69,8 @@ class Member {
   bool seated() noexcept;
   void begin(detail::Span& span, std::string_view label, const std::uint64_t* queued_at) noexcept;
   void end(const detail::Span& span, bool failed) noexcept;
+  /// For any task but an only one that has returned on its own thread.
+  void end_unusually(const detail::Span& span, bool failed) noexcept;
   void remember_failure(std::uint64_t now) noexcept;
   void die(ledger::DeathCause cause) noexcept;
   /// Takes it out of the pool and away from its thread. It is deleted now, or by its last guard.

@@ -21,7 +21,7 @@ struct PoolProbe::State {
     return current->inherited() ? reopened() : current;
   }
 
-  [[gnu::cold]] pool::Probe* reopened() noexcept try {
+  [[gnu::cold, gnu::noinline]] pool::Probe* reopened() noexcept try {
     ProbeOptions now = options;
     now.max_threads = max_threads;
     return pool::Probe::reopen(latest, now);
@@ -54,7 +54,7 @@ std::uint64_t PoolProbe::id() noexcept {
   return probe != nullptr ? probe->account().id() : 0;
 }
 
-detail::Ticket PoolProbe::enqueue(std::string_view label) {
+[[gnu::flatten]] detail::Ticket PoolProbe::enqueue(std::string_view label) {
   pool::Probe* probe = state_->probe();
   detail::Ticket ticket(probe != nullptr ? probe->account().id() : 0, label, 0);
   if (probe == nullptr) return ticket;
@@ -63,7 +63,7 @@ detail::Ticket PoolProbe::enqueue(std::string_view label) {
   return ticket;
 }
 
-PoolProbe::TaskGuard PoolProbe::task(std::string_view label) noexcept {
+[[gnu::flatten]] PoolProbe::TaskGuard PoolProbe::task(std::string_view label) noexcept {
   TaskGuard guard;
   if (pool::Member* member = state_->member()) member->begin_guard(guard.span_, label);
   return guard;

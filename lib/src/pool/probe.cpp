@@ -77,7 +77,7 @@ void Probe::close() noexcept {
   registry.probes.erase(account_.id());
 }
 
-std::shared_ptr<Probe> Probe::find(std::uint64_t id) noexcept {
+[[gnu::noinline]] std::shared_ptr<Probe> Probe::find(std::uint64_t id) noexcept {
   ProbeRegistry* registry = ProbeRegistry::existing();
   if (registry == nullptr) return nullptr;
   const std::lock_guard lock(registry->mutex);
@@ -110,11 +110,11 @@ void Probe::release_stripe(const ledger::Stripe& stripe) noexcept {
 std::uint64_t Probe::count_queued(ledger::Stripe* held) noexcept {
   ledger::PoolRecord& record = account_.record();
   const std::uint64_t now = account_.clock().now();
-  if (record.reported_queue.get() == ledger::none) {
+  if (record.reported_queue.get() == ledger::none) [[likely]] {
     account_.mark_queue(
         now, [&] { return ledger::wrapped_total(record); }, [this] { return started(false); });
   }
-  if (held != nullptr) {
+  if (held != nullptr) [[likely]] {
     held->held.bump();
   } else {
     record.wrapped[shared_stripe()].shared.add();

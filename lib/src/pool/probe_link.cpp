@@ -5,7 +5,7 @@
 namespace threadvitals::detail {
 
 // The calling thread's member keeps the probe's records alive. It takes no seat until the thread works.
-Ticket ProbeLink::enqueue(std::string_view label) const {
+[[gnu::flatten]] Ticket ProbeLink::enqueue(std::string_view label) const {
   Ticket ticket(id_, label, 0);
   if (pool::Member* member = pool::Member::of(id_)) ticket.enqueue(member->count_queued());
   return ticket;

@@ -33,7 +33,7 @@ class Unwinding {
   /// that from an ordinary return. Always false before glibc 2.34.
   bool exiting() const noexcept {
     constexpr int exiting_bit = 0x10;
-    return cancel_state_at != 0 && (__atomic_load_n(cancel_state_, __ATOMIC_RELAXED) & exiting_bit) != 0;
+    return (__atomic_load_n(cancel_state_, __ATOMIC_RELAXED) & exiting_bit) != 0;
   }
 
  private:
@@ -45,7 +45,10 @@ class Unwinding {
 
   const void* thread_ = __builtin_thread_pointer();
   const ExceptionGlobals* globals_ = reinterpret_cast<const ExceptionGlobals*>(abi::__cxa_get_globals());
-  const int* cancel_state_ = reinterpret_cast<const int*>(::pthread_self() + cancel_state_at);
+  static constexpr int unknown_state = 0;
+  const int* cancel_state_ = cancel_state_at != 0
+                                 ? reinterpret_cast<const int*>(::pthread_self() + cancel_state_at)
+                                 : &unknown_state;
 };
 
 }  // namespace threadvitals::pool

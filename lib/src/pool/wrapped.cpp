@@ -57,7 +57,7 @@ void Ticket::release() noexcept {
   if (const auto probe = pool::Probe::find(probe_)) probe->account().record().dropped.add();
 }
 
-Call::Call(const Ticket& ticket, Callers callers) noexcept {
+[[gnu::flatten]] Call::Call(const Ticket& ticket, Callers callers) noexcept {
   // With no member the ticket stays unused, and so counts as dropped in the end.
   pool::Member* member = pool::Member::of(ticket.probe_);
   if (member == nullptr) return;
@@ -65,7 +65,7 @@ Call::Call(const Ticket& ticket, Callers callers) noexcept {
   guarded_ = span_.member != nullptr && member->has_worker_guard();
 }
 
-Call::~Call() {
+[[gnu::flatten]] Call::~Call() {
   if (span_.member != nullptr) span_.member->end_call(span_);
 }
 

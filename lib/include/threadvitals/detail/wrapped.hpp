@@ -43,8 +43,11 @@ class THREADVITALS_EXPORT Ticket {
     if (!label.empty()) set_label(label);
   }
   Ticket(const Ticket& other);
-  Ticket(Ticket&& other) noexcept
-      : probe_(other.probe_), queued_at_(other.queued_at_), label_(std::exchange(other.label_, {})) {
+  Ticket(Ticket&& other) noexcept : probe_(other.probe_), queued_at_(other.queued_at_) {
+    if (other.label_.size != 0) {
+      label_ = other.label_;
+      other.label_.size = 0;
+    }
     place_.store(other.place_.load(std::memory_order_relaxed), std::memory_order_relaxed);
     other.place_.store(used, std::memory_order_relaxed);
   }
@@ -88,9 +91,11 @@ class THREADVITALS_EXPORT Ticket {
   static bool use_shared(std::uintptr_t place) noexcept;
   void release() noexcept;
 
+  /// A pool moves a ticket just after it is written, and a load that spans two fresh stores stalls. So the
+  /// atomic lies between the plain words, which keeps a compiler from copying them as one.
   std::uint64_t probe_;
-  std::uint64_t queued_at_;
   mutable std::atomic<std::uintptr_t> place_{used};
+  std::uint64_t queued_at_;
   Label label_;
 };
 

@@ -28,7 +28,7 @@ void end_c_task(threadvitals_task* task, bool failed) {
 
 }  // namespace
 
-threadvitals_ticket threadvitals_task_queue(threadvitals_probe* probe) {
+[[gnu::flatten]] threadvitals_ticket threadvitals_task_queue(threadvitals_probe* probe) {
   if (probe == nullptr) return {};
   const std::uint64_t id = ProbeLink(*probe).id();
   auto* member = threadvitals::pool::Member::of(id);
@@ -42,8 +42,8 @@ void threadvitals_task_drop(threadvitals_ticket* ticket) {
   }
 }
 
-void threadvitals_task_begin(threadvitals_task* task, threadvitals_probe* probe, threadvitals_ticket* ticket,
-                             const char* label) {
+[[gnu::flatten]] void threadvitals_task_begin(threadvitals_task* task, threadvitals_probe* probe,
+                                              threadvitals_ticket* ticket, const char* label) {
   const std::uint64_t id = probe != nullptr && task != nullptr ? ProbeLink(*probe).id() : 0;
   auto* member = id != 0 ? threadvitals::pool::Member::of(id) : nullptr;
   std::optional<std::uint64_t> queued_at;
