@@ -3,8 +3,10 @@
 
 #include <deque>
 #include <random>
+#include <vector>
 
 #include "ledger/account.hpp"
+#include "ledger/buckets.hpp"
 #include "ledger/reader.hpp"
 #include "support/contains.hpp"
 
@@ -25,6 +27,30 @@ Reader altered_reader(std::function<void(std::size_t offset, Word& word)> alter)
 }
 
 }  // namespace
+
+TEST_CASE("a duration's bucket is the first whose bound it does not pass, at any clock rate") {
+  std::mt19937_64 random(7);
+  for (const std::uint64_t rate : {24'000'000ULL, 1'000'000'000ULL, 2'445'406'000ULL, 5'700'000'000ULL}) {
+    const Clock clock{.ticks_per_second = rate};
+    const Buckets buckets(clock);
+    std::vector<std::uint64_t> durations{0, UINT64_MAX};
+    const auto add_around = [&](std::uint64_t ticks) {
+      durations.insert(durations.end(), {ticks - 1, ticks, ticks + 1});
+    };
+    for (const double bound : bucket_bounds) add_around(clock.ticks(bound));
+    for (int bit = 0; bit < 64; ++bit) {
+      add_around(std::uint64_t{1} << bit);
+      add_around(random() >> bit);
+    }
+    for (const std::uint64_t ticks : durations) {
+      CAPTURE(rate);
+      CAPTURE(ticks);
+      std::size_t passed = 0;
+      for (const double bound : bucket_bounds) passed += ticks > clock.ticks(bound) ? 1 : 0;
+      CHECK(buckets.of(ticks) == passed);
+    }
+  }
+}
 
 TEST_CASE("durations fall into their buckets, and a seat's next worker counts on") {
   Account account({.name = "timed"});

@@ -80,7 +80,7 @@ Region& Region::instance() {
 Region::Region() {
   const Uncancellable uncancellable;
   clock_ = Clock::calibrated();
-  for (std::size_t i = 0; i < bucket_bounds.size(); ++i) bucket_ticks_[i] = clock_.ticks(bucket_bounds[i]);
+  buckets_ = Buckets(clock_);
 
   void* memory = ::mmap(nullptr, sizeof(Layout), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw std::bad_alloc();

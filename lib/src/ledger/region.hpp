@@ -2,7 +2,6 @@
 
 #include <sys/types.h>
 
-#include <array>
 #include <atomic>
 #include <cstdint>
 #include <mutex>
@@ -10,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "ledger/buckets.hpp"
 #include "ledger/clock.hpp"
 #include "ledger/event.hpp"
 #include "ledger/layout.hpp"
@@ -29,7 +29,7 @@ class Region {
 
   Layout& layout() const { return *layout_; }
   const Clock& clock() const { return clock_; }
-  const std::array<std::uint64_t, bucket_bounds.size()>& bucket_ticks() const { return bucket_ticks_; }
+  const Buckets& buckets() const { return buckets_; }
 
   /// Zeroed records. When the ledger is full they come from the heap, where no observer sees them.
   PoolRecord* take_pool();
@@ -77,7 +77,7 @@ class Region {
   dev_t device_ = 0;
   ino_t inode_ = 0;
   Clock clock_;
-  std::array<std::uint64_t, bucket_bounds.size()> bucket_ticks_{};
+  Buckets buckets_;
   std::atomic<std::uint64_t> last_pool_id_{0};
 
   /// Guards what follows, and writes to the rings. Held across fork; nothing allocates under it, because

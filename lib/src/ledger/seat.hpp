@@ -22,7 +22,7 @@ inline std::uint64_t task_time(const Clock& clock) noexcept { return tasks_are_t
 class Seat {
  public:
   Seat() = default;
-  Seat(WorkerRecord* record, const Region& region) : record_(record), bounds_(&region.bucket_ticks()) {}
+  Seat(WorkerRecord* record, const Region& region) : record_(record), buckets_(&region.buckets()) {}
 
   explicit operator bool() const { return record_ != nullptr; }
   WorkerRecord& record() const { return *record_; }
@@ -66,14 +66,12 @@ class Seat {
                                       std::uint64_t to) const noexcept {
     if (!tasks_are_timed) return;
     const std::uint64_t ticks = ticks_between(from, to);
-    std::size_t bucket = 0;
-    while (bucket < bounds_->size() && ticks > (*bounds_)[bucket]) ++bucket;
     histogram.sum.bump_real(ticks);
-    histogram.counts[bucket].bump();
+    histogram.counts[buckets_->of(ticks)].bump();
   }
 
   WorkerRecord* record_ = nullptr;
-  const std::array<std::uint64_t, bucket_bounds.size()>* bounds_ = nullptr;
+  const Buckets* buckets_ = nullptr;
 };
 
 }  // namespace threadvitals::ledger

@@ -59,6 +59,20 @@ inline void copy_words(const Word* from, std::span<Word> to) noexcept {
   for (Word& word : to) word.set((from++)->get());
 }
 
+/// Passes on the text eight bytes at a time, the last ones padded with zeros.
+template <class Take>
+[[gnu::always_inline]] inline void for_each_word(std::string_view text, Take take) noexcept {
+  for (; text.size() >= sizeof(Word); text.remove_prefix(sizeof(Word))) {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, text.data(), sizeof bits);
+    take(bits);
+  }
+  if (text.empty()) return;
+  std::uint64_t bits = 0;
+  for (std::size_t i = text.size(); i-- > 0;) bits = bits << 8 | static_cast<unsigned char>(text[i]);
+  take(bits);
+}
+
 /// At most `Capacity` bytes of any kind.
 template <std::size_t Capacity>
 struct Text {
@@ -70,15 +84,7 @@ struct Text {
     text = text.substr(0, Capacity);
     size.set(text.size());
     Word* to = words;
-    for (; text.size() >= sizeof(Word); text.remove_prefix(sizeof(Word))) {
-      std::uint64_t bits = 0;
-      std::memcpy(&bits, text.data(), sizeof bits);
-      (to++)->set(bits);
-    }
-    if (text.empty()) return;
-    std::uint64_t bits = 0;
-    for (std::size_t i = text.size(); i-- > 0;) bits = bits << 8 | static_cast<unsigned char>(text[i]);
-    to->set(bits);
+    for_each_word(text, [&](std::uint64_t bits) { (to++)->set(bits); });
   }
 
   /// Only on a copy, or by the writer.

@@ -16,8 +16,19 @@ struct Ticket::SharedPlace {
 void Ticket::set_label(std::string_view label) {
   const pool::FittedLabel fitted(label);
   const std::size_t size = fitted.text().size();
-  char* text = size > sizeof label_.text ? (label_.spilled = new char[size]) : label_.text;
-  label_.size = static_cast<std::uint32_t>(fitted.text().copy(text, size));
+  if (size > sizeof label_.text) {
+    label_.spilled = new char[size];
+    fitted.text().copy(label_.spilled, size);
+  } else {
+    // The ledger reads it in words, and a load stalls if it spans two of memcpy's overlapping stores.
+    static_assert(sizeof label_.text % sizeof(ledger::Word) == 0);
+    char* to = label_.text;
+    ledger::for_each_word(fitted.text(), [&](std::uint64_t bits) {
+      std::memcpy(to, &bits, sizeof bits);
+      to += sizeof bits;
+    });
+  }
+  label_.size = static_cast<std::uint32_t>(size);
 }
 
 // Delegating means that the destructor frees the label if the allocation below throws.
