@@ -53,6 +53,13 @@ if(THREADVITALS_HEAVY_TESTS)
   target_compile_definitions(adapters_boost_test PRIVATE WITH_BOOST)
 
   threadvitals_test(
+    adapters_asio_included_last
+    SOURCES asio_included_last_test.cpp
+    LIBRARIES threadvitals::core Boost::headers
+    LABELS heavy)
+  target_include_directories(adapters_asio_included_last_test SYSTEM PRIVATE ${THREADVITALS_ASIO_INCLUDE_DIR})
+
+  threadvitals_test(
     adapters_grpc
     SOURCES grpc_test.cpp
     LIBRARIES threadvitals::threadvitals PkgConfig::example_grpc

@@ -8,9 +8,14 @@
     (!defined(BOOST_ASIO_DETAIL_CONFIG_HPP) && __has_include(<asio/execution.hpp>))
 #define THREADVITALS_STANDALONE_ASIO
 #endif
-#if defined(BOOST_ASIO_DETAIL_CONFIG_HPP) || \
-    (!defined(ASIO_DETAIL_CONFIG_HPP) && __has_include(<boost/asio/execution.hpp>))
+#if defined(BOOST_ASIO_DETAIL_CONFIG_HPP)
 #define THREADVITALS_BOOST_ASIO
+#elif !defined(ASIO_DETAIL_CONFIG_HPP) && __has_include(<boost/asio/execution.hpp>)
+#include <boost/version.hpp>
+// Older ones may define the same global names as the standalone Asio, so that one file cannot have both.
+#if BOOST_VERSION >= 108100 || !defined(THREADVITALS_STANDALONE_ASIO)
+#define THREADVITALS_BOOST_ASIO
+#endif
 #endif
 
 #if !defined(THREADVITALS_STANDALONE_ASIO) && !defined(THREADVITALS_BOOST_ASIO)
