@@ -69,6 +69,23 @@ TEST_CASE("durations fall into their buckets, and a seat's next worker counts on
   CHECK(pool.counts.largest == 1);
 }
 
+TEST_CASE("a label of any length is read back whole, with nothing of the one before") {
+  Account account({.name = "labelled"});
+  const Seat seat = account.reserve_seat();
+  account.occupy(seat);
+  std::mt19937 random(3);
+  for (std::size_t size = max_label_bytes + 1; size-- > 0;) {
+    // On the heap and exactly as long, so that AddressSanitizer sees a load past either end.
+    std::vector<char> bytes(size);
+    for (char& byte : bytes) byte = static_cast<char>(random());
+    const std::string_view label(bytes.data(), size);
+    seat.begin(label, 1, false);
+    CHECK(own_reader().pools().at(0).workers.at(0).task.value().label == label);
+    seat.end(2);
+  }
+  account.vacate(seat);
+}
+
 TEST_CASE("the age of the queue's head is exact for a short history, and close for a long one") {
   for (const std::uint64_t tasks : {20, 2000}) {
     Account account({.name = "aged"});

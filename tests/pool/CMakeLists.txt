@@ -11,6 +11,8 @@ threadvitals_test(
           stress_test.cpp
           task_test.cpp
   LIBRARIES threadvitals::core ${CMAKE_DL_LIBS})
+threadvitals_test(paced_clock SOURCES paced_clock_test.cpp LIBRARIES threadvitals_ledger_writer)
+target_include_directories(paced_clock_test PRIVATE ${PROJECT_SOURCE_DIR}/lib/include)
 
 if(NOT THREADVITALS_CORE_ONLY)
   threadvitals_test(jdk_traces SOURCES jdk_traces_test.cpp LIBRARIES threadvitals::core nlohmann_json::nlohmann_json)

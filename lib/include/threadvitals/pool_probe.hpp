@@ -5,7 +5,8 @@
 //
 //   auto running = probe.task("GetCart");  // where there is nothing to wrap
 //
-// A task costs three reads of the clock and a few stores to memory that only its thread writes.
+// A task costs three reads of the clock and a few stores to memory that only its thread writes. In a long
+// stream of tiny tasks their times are sampled, which is cheaper still; counts are always exact.
 // The probe sees only what passes through it, and the age of the queue assumes first in, first out.
 #pragma once
 
@@ -97,12 +98,13 @@ class THREADVITALS_EXPORT PoolProbe {
   /// another is counted, but is no second active worker. A call must return on the thread that made it:
   /// on a fiber that may move, use `task`.
   template <class Function>
-  [[nodiscard]] detail::Wrapped<std::decay_t<Function>> wrap(std::string_view label, Function&& function) {
-    return {[&] { return enqueue(label); }, std::forward<Function>(function)};
+  [[nodiscard]] detail::Wrapped<std::decay_t<Function>, detail::CopiedLabel> wrap(std::string_view label,
+                                                                                  Function&& function) {
+    return {label, [&] { return enqueue(); }, std::forward<Function>(function)};
   }
   template <class Function>
-  [[nodiscard]] detail::Wrapped<std::decay_t<Function>> wrap(Function&& function) {
-    return wrap({}, std::forward<Function>(function));
+  [[nodiscard]] detail::Wrapped<std::decay_t<Function>, detail::NoLabel> wrap(Function&& function) {
+    return {detail::NoLabel(), [&] { return enqueue(); }, std::forward<Function>(function)};
   }
 
   [[nodiscard]] TaskGuard task(std::string_view label = {}) noexcept;
@@ -123,7 +125,7 @@ class THREADVITALS_EXPORT PoolProbe {
   struct State;
   /// Its id in this process's ledger; 0 if memory is short.
   std::uint64_t id() noexcept;
-  detail::Ticket enqueue(std::string_view label);
+  detail::Queued enqueue() noexcept;
 
   std::unique_ptr<State> state_;
 };

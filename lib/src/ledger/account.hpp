@@ -73,8 +73,11 @@ class Account {
   /// position that no waiting task lies before.
   template <class Tail, class Head>
   void mark_queue(std::uint64_t now, Tail tail, Head head) noexcept {
-    if (now >= next_mark_.load(std::memory_order_relaxed)) [[unlikely]]
+    if (mark_due(now)) [[unlikely]]
       mark_queue_now(now, tail, head);
+  }
+  bool mark_due(std::uint64_t now) const noexcept {
+    return now >= next_mark_.load(std::memory_order_relaxed);
   }
 
  private:

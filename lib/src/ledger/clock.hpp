@@ -9,7 +9,7 @@
 namespace threadvitals::ledger {
 
 inline std::uint64_t nanoseconds_on(clockid_t clock) noexcept {
-  timespec time{};
+  timespec time;
   ::clock_gettime(clock, &time);
   return static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 + static_cast<std::uint64_t>(time.tv_nsec);
 }

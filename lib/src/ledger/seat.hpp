@@ -38,35 +38,52 @@ class Seat {
   }
 
   /// Shows it as free, and so counts the task.
-  [[gnu::always_inline]] void end(std::uint64_t now) const noexcept {
-    WorkerRecord& worker = record();
+  [[gnu::always_inline]] void end(std::uint64_t now) const noexcept { end_charging(shown_for(now)); }
+  [[gnu::always_inline]] void end_charging(std::uint64_t ticks) const noexcept {
     // The serial comes first: a reader may miss this task's time for a moment, but never counts it twice.
-    (worker.queued_serial.get() % 2 == 1 ? worker.queued_serial : worker.direct_serial).bump();
-    worker.busy.bump_real(ticks_between(worker.started_at.get(), now));
+    show_free();
+    record_->busy.bump_real(ticks);
+  }
+  /// Also observes the task, as one that took no time.
+  [[gnu::always_inline]] void end_unseen() const noexcept {
+    record_->run.counts[0].bump();
+    show_free();
+  }
+
+  /// How long it has shown the same task.
+  [[gnu::always_inline]] std::uint64_t shown_for(std::uint64_t now) const noexcept {
+    return ticks_between(record_->started_at.get(), now);
   }
 
   /// The task that it shows has ended, but others that overlapped it keep the worker busy.
-  void forget_task(std::uint64_t now) const noexcept {
-    const std::uint64_t started_at = record_->started_at.get();
+  void forget_task(std::uint64_t now, std::uint64_t charged) const noexcept {
     record_->label.set({});
     record_->exempt.set(0);
     record_->started_at.set(now);
-    record_->busy.bump_real(ticks_between(started_at, now));
+    record_->busy.bump_real(charged);
   }
 
   [[gnu::always_inline]] void observe_wait(std::uint64_t from, std::uint64_t to) const noexcept {
-    observe(record_->wait, from, to);
+    observe(record_->wait, ticks_between(from, to), ticks_between(from, to));
   }
   [[gnu::always_inline]] void observe_run(std::uint64_t from, std::uint64_t to) const noexcept {
-    observe(record_->run, from, to);
+    observe_run(from, to, ticks_between(from, to));
+  }
+  [[gnu::always_inline]] void observe_run(std::uint64_t from, std::uint64_t to,
+                                          std::uint64_t charged) const noexcept {
+    observe(record_->run, ticks_between(from, to), charged);
   }
 
  private:
-  [[gnu::always_inline]] void observe(Histogram& histogram, std::uint64_t from,
-                                      std::uint64_t to) const noexcept {
+  [[gnu::always_inline]] void show_free() const noexcept {
+    WorkerRecord& worker = record();
+    (worker.queued_serial.get() % 2 == 1 ? worker.queued_serial : worker.direct_serial).bump();
+  }
+
+  [[gnu::always_inline]] void observe(Histogram& histogram, std::uint64_t ticks,
+                                      std::uint64_t charged) const noexcept {
     if (!tasks_are_timed) return;
-    const std::uint64_t ticks = ticks_between(from, to);
-    histogram.sum.bump_real(ticks);
+    histogram.sum.bump_real(charged);
     histogram.counts[buckets_->of(ticks)].bump();
   }
 

@@ -62,15 +62,22 @@ inline void copy_words(const Word* from, std::span<Word> to) noexcept {
 /// Passes on the text eight bytes at a time, the last ones padded with zeros.
 template <class Take>
 [[gnu::always_inline]] inline void for_each_word(std::string_view text, Take take) noexcept {
-  for (; text.size() >= sizeof(Word); text.remove_prefix(sizeof(Word))) {
-    std::uint64_t bits = 0;
-    std::memcpy(&bits, text.data(), sizeof bits);
-    take(bits);
+  const auto at = [&](std::size_t offset, auto bits) -> std::uint64_t {
+    std::memcpy(&bits, text.data() + offset, sizeof bits);
+    return bits;
+  };
+  // The last word is put together from loads that overlap, as a loop over its bytes would take longer.
+  const std::size_t size = text.size();
+  if (size >= 8) {
+    std::size_t offset = 0;
+    for (; offset + 8 < size; offset += 8) take(at(offset, std::uint64_t{}));
+    take(at(size - 8, std::uint64_t{}) >> 8 * (offset + 8 - size));
+  } else if (size >= 4) {
+    take(at(0, std::uint32_t{}) | at(size - 4, std::uint32_t{}) << 8 * (size - 4));
+  } else if (size > 0) {
+    const auto byte = [&](std::size_t offset) { return at(offset, std::uint8_t{}) << 8 * offset; };
+    take(byte(0) | byte(size / 2) | byte(size - 1));
   }
-  if (text.empty()) return;
-  std::uint64_t bits = 0;
-  for (std::size_t i = text.size(); i-- > 0;) bits = bits << 8 | static_cast<unsigned char>(text[i]);
-  take(bits);
 }
 
 /// At most `Capacity` bytes of any kind.

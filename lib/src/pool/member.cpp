@@ -19,7 +19,7 @@ const std::optional<pthread_key_t> Member::end_of_thread_ = [] {
 Member::Member(std::shared_ptr<Probe> probe)
     : probe_id_(probe->account().id()),
       generation_(ledger::Region::generation()),
-      clock_(probe->account().clock()),
+      clock_({probe->account().clock()}),
       probe_(std::move(probe)) {}
 
 Member* Member::find_or_make(std::uint64_t probe) noexcept {
@@ -64,7 +64,7 @@ void Member::thread_ended(void* round) noexcept {
 void Member::disown() noexcept {
   lock();
   if (depth_ > 0) die(ledger::DeathCause::thread_exit);
-  if (seat_) probe_->leave(std::exchange(seat_, {}));
+  if (seat_) probe_->leave(give_up_seat());
   if (stripe_ != nullptr) probe_->release_stripe(*stripe_);
   probe_.reset();
   unlock_or_delete();
@@ -72,6 +72,11 @@ void Member::disown() noexcept {
 
 [[gnu::noinline]] void Member::lock() noexcept {
   for (Backoff backoff; locked_.exchange(true, std::memory_order_acquire);) backoff.wait();
+}
+
+std::unique_lock<Member> Member::lock_if_shared() noexcept {
+  if (task_guards_.load(std::memory_order_acquire) == 0) return {};
+  return std::unique_lock(*this);
 }
 
 void Member::unlock_or_delete() noexcept {
@@ -89,60 +94,53 @@ void Member::unlock_or_delete() noexcept {
   return false;
 }
 
-[[gnu::always_inline]] inline void Member::begin(detail::Span& span, std::string_view label,
-                                                 const std::uint64_t* queued_at) noexcept {
-  if (!seat_ && !seated()) [[unlikely]] {
+ledger::Seat Member::give_up_seat() noexcept {
+  settled_ = false;
+  return std::exchange(seat_, {});
+}
+
+void Member::begin(detail::Span& span, std::string_view label, const std::uint64_t* queued_at) noexcept {
+  if (std::exchange(irregular_, false)) clock_.start_over();
+  if (!seat_ && !seated()) {
     // The task runs unseen, and must not stay queued for ever.
     if (queued_at != nullptr) probe_->account().record().dropped.add();
-    return;
-  }
-  const std::uint64_t now = clock_.now();
-  span = {this, now, unwinding_.exceptions(), unwinding_.exiting(), depth_++ == 0};
-  if (span.outermost) [[likely]] {
-    seat_.begin(label, now, queued_at != nullptr);
-    if (failure_) [[unlikely]]
-      failure_.reset();
+  } else if (depth_ == 0) {
+    failure_.reset();
     overlapping_ = false;
+    settled_ = true;
+    begin_outermost(span, FittedLabel(label).text(), queued_at);
   } else {
+    open(span, queued_at, false);
     (queued_at != nullptr ? seat_.record().nested_queued : seat_.record().nested_direct).bump();
   }
-  if (queued_at != nullptr) seat_.observe_wait(*queued_at, now);
 }
 
-[[gnu::always_inline]] inline void Member::end(const detail::Span& span, bool failed) noexcept {
-  if (depth_ == 1 && !failed && unwinding_.is_own() && !unwinding_.exiting() &&
-      unwinding_.exceptions() <= span.exceptions) [[likely]] {
-    const std::uint64_t now = clock_.now();
-    depth_ = 0;
-    seat_.observe_run(span.started_at, now);
-    seat_.end(now);
-  } else {
-    end_unusually(span, failed);
-  }
-}
-
-[[gnu::noinline]] void Member::end_unusually(const detail::Span& span, bool failed) noexcept {
+void Member::end(const detail::Span& span, bool failed) noexcept {
   // A death has counted it already.
   if (depth_ == 0) return;
+  settled_ = false;
   const bool at_home = unwinding_.is_own();
   const bool exiting = at_home && unwinding_.exiting() && !span.exiting;
   if (exiting && depth_ == 1) {
     die(ledger::DeathCause::thread_exit);
     return;
   }
-  const std::uint64_t now = clock_.now();
+  if (!at_home || overlapping_) irregular_ = true;
+  const auto [now, charged] =
+      at_home && clock_.ends_unseen(span.start) ? Clock::Run{span.start.at, 0} : clock_.finish(span.start);
   const bool thrown = (at_home ? unwinding_.exceptions() : std::uncaught_exceptions()) > span.exceptions;
   if (thrown && worker_guards_ > 0) remember_failure(now);
   if (failed || thrown || exiting) probe_->account().record().failed.add();
-  seat_.observe_run(span.started_at, now);
+  seat_.observe_run(span.start.at, now, charged);
+  const std::uint64_t busy = span.outermost ? charged : seat_.shown_for(now);
   if (--depth_ == 0) {
-    seat_.end(now);
+    seat_.end_charging(busy);
     return;
   }
   seat_.record().nested_completed.bump();
   // Their starts are not kept, so the worker is stuck only once none of them has ended for that long.
   overlapping_ = overlapping_ || span.outermost;
-  if (overlapping_) seat_.forget_task(now);
+  if (overlapping_) seat_.forget_task(now, busy);
 }
 
 void Member::remember_failure(std::uint64_t now) noexcept try {
@@ -165,42 +163,31 @@ void Member::die(ledger::DeathCause cause) noexcept {
   }
   failure_.reset();
   depth_ = 0;
-  probe_->bury(std::exchange(seat_, {}), cause);
+  probe_->bury(give_up_seat(), cause);
   report.send({}, false);
 }
 
-void Member::begin_call(detail::Span& span, std::string_view label, const std::uint64_t* queued_at) noexcept {
-  std::unique_lock lock(*this, std::defer_lock);
-  if (task_guards_.load(std::memory_order_acquire) > 0) [[unlikely]]
-    lock.lock();
+[[gnu::noinline]] void Member::begin_call_unusually(detail::Span& span, std::string_view label,
+                                                    const std::uint64_t* queued_at) noexcept {
+  const std::unique_lock lock = lock_if_shared();
   begin(span, label, queued_at);
 }
 
-void Member::end_call(const detail::Span& span, bool failed) noexcept {
+[[gnu::noinline]] void Member::end_call_unusually(const detail::Span& span, bool failed) noexcept {
   if (inherited()) return;
-  std::unique_lock lock(*this, std::defer_lock);
-  if (task_guards_.load(std::memory_order_acquire) > 0) [[unlikely]]
-    lock.lock();
+  const std::unique_lock lock = lock_if_shared();
   end(span, failed);
 }
 
-void Member::begin_guard(detail::Span& span, std::string_view label) noexcept {
-  std::unique_lock lock(*this, std::defer_lock);
-  if (task_guards_.load(std::memory_order_acquire) > 0) [[unlikely]]
-    lock.lock();
-  begin(span, FittedLabel(label).text(), nullptr);
+[[gnu::noinline]] void Member::begin_guard_unusually(detail::Span& span, std::string_view label) noexcept {
+  const std::unique_lock lock = lock_if_shared();
+  begin(span, label, nullptr);
   if (span.member == nullptr) return;
   task_guards_.store(task_guards_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
 }
 
-void Member::end_guard(const detail::Span& span, bool failed) noexcept {
+[[gnu::noinline]] void Member::end_guard_unusually(const detail::Span& span, bool failed) noexcept {
   if (inherited()) return;
-  // The only guard that is out, on its own thread: no other thread has a way here.
-  if (unwinding_.is_own() && task_guards_.load(std::memory_order_acquire) == 1 && probe_) [[likely]] {
-    end(span, failed);
-    task_guards_.store(0, std::memory_order_relaxed);
-    return;
-  }
   lock();
   end(span, failed);
   task_guards_.store(task_guards_.load(std::memory_order_relaxed) - 1, std::memory_order_release);
@@ -220,7 +207,7 @@ void Member::join() noexcept {
 
 void Member::leave() noexcept {
   const std::lock_guard lock(*this);
-  if (worker_guards_ == 0 && depth_ == 0 && seat_) probe_->leave(std::exchange(seat_, {}));
+  if (worker_guards_ == 0 && depth_ == 0 && seat_) probe_->leave(give_up_seat());
 }
 
 bool Member::begin_worker() noexcept {
@@ -238,7 +225,7 @@ void Member::end_worker(bool by_exception) noexcept {
     if (by_exception) {
       die(ledger::DeathCause::exception);
     } else {
-      probe_->leave(std::exchange(seat_, {}));
+      probe_->leave(give_up_seat());
     }
   }
   unlock_or_delete();

@@ -13,7 +13,10 @@ namespace threadvitals {
 
 struct PoolProbe::State {
   explicit State(ProbeOptions chosen)
-      : options(std::move(chosen)), max_threads(options.max_threads), latest(pool::Probe::open(options)) {}
+      : options(std::move(chosen)),
+        max_threads(options.max_threads),
+        latest(pool::Probe::open(options)),
+        first_id(latest.load()->account().id()) {}
 
   /// In a forked child the first use enters the pool in that process's ledger. Null if memory is short.
   pool::Probe* probe() noexcept {
@@ -29,14 +32,29 @@ struct PoolProbe::State {
     return nullptr;
   }
 
-  pool::Member* member() noexcept {
+  [[gnu::always_inline]] pool::Member* member() noexcept {
+    pool::Member* member = pool::Member::at_hand(first_id);
+    if (member == nullptr) [[unlikely]]
+      return find_member();
+    return member;
+  }
+
+  [[gnu::noinline]] pool::Member* find_member() noexcept {
     const pool::Probe* current = probe();
     return current != nullptr ? pool::Member::of(current->account().id()) : nullptr;
+  }
+
+  [[gnu::noinline]] detail::Queued enqueue_without_member() noexcept {
+    pool::Probe* current = probe();
+    if (current == nullptr) return {};
+    return {current->account().id(), current->count_queued(nullptr, current->account().clock().now())};
   }
 
   const ProbeOptions options;
   std::atomic<std::size_t> max_threads;
   std::atomic<pool::Probe*> latest;
+  /// No forked child uses it again.
+  const std::uint64_t first_id;
 };
 
 PoolProbe::PoolProbe(ProbeOptions options) {
@@ -54,13 +72,10 @@ std::uint64_t PoolProbe::id() noexcept {
   return probe != nullptr ? probe->account().id() : 0;
 }
 
-[[gnu::flatten]] detail::Ticket PoolProbe::enqueue(std::string_view label) {
-  pool::Probe* probe = state_->probe();
-  detail::Ticket ticket(probe != nullptr ? probe->account().id() : 0, label, 0);
-  if (probe == nullptr) return ticket;
-  pool::Member* member = pool::Member::of(probe->account().id());
-  ticket.enqueue(member != nullptr ? member->count_queued() : probe->count_queued(nullptr));
-  return ticket;
+[[gnu::flatten]] detail::Queued PoolProbe::enqueue() noexcept {
+  if (pool::Member* member = state_->member()) [[likely]]
+    return {member->probe_id(), member->count_queued()};
+  return state_->enqueue_without_member();
 }
 
 [[gnu::flatten]] PoolProbe::TaskGuard PoolProbe::task(std::string_view label) noexcept {

@@ -107,19 +107,15 @@ void Probe::release_stripe(const ledger::Stripe& stripe) noexcept {
   held_stripes_ &= ~(1U << (&stripe - account_.record().wrapped));
 }
 
-std::uint64_t Probe::count_queued(ledger::Stripe* held) noexcept {
-  ledger::PoolRecord& record = account_.record();
-  const std::uint64_t now = account_.clock().now();
-  if (record.reported_queue.get() == ledger::none) [[likely]] {
-    account_.mark_queue(
-        now, [&] { return ledger::wrapped_total(record); }, [this] { return started(false); });
-  }
-  if (held != nullptr) [[likely]] {
-    held->held.bump();
-  } else {
-    record.wrapped[shared_stripe()].shared.add();
-  }
-  return now;
+[[gnu::noinline]] void Probe::mark_wrapped(std::uint64_t now) noexcept {
+  const ledger::PoolRecord& record = account_.record();
+  if (record.reported_queue.get() != ledger::none) return;
+  account_.mark_queue(
+      now, [&] { return ledger::wrapped_total(record); }, [this] { return started(false); });
+}
+
+[[gnu::noinline]] void Probe::count_on_shared_stripe() noexcept {
+  account_.record().wrapped[shared_stripe()].shared.add();
 }
 
 void Probe::set_queued(std::size_t tasks) noexcept {

@@ -34,8 +34,17 @@ class Probe : public std::enable_shared_from_this<Probe> {
   /// A stripe for the calling thread alone; null if all are held.
   ledger::Stripe* hold_stripe() noexcept;
   void release_stripe(const ledger::Stripe& stripe) noexcept;
-  /// Returns the time. `held` may be null.
-  std::uint64_t count_queued(ledger::Stripe* held) noexcept;
+  /// Returns `now`. `held` may be null.
+  [[gnu::always_inline]] std::uint64_t count_queued(ledger::Stripe* held, std::uint64_t now) noexcept {
+    if (account_.mark_due(now)) [[unlikely]]
+      mark_wrapped(now);
+    if (held != nullptr) [[likely]] {
+      held->held.bump();
+    } else {
+      count_on_shared_stripe();
+    }
+    return now;
+  }
   void rejected() noexcept;
   void set_queued(std::size_t tasks) noexcept;
   ledger::Counts counts();
@@ -47,6 +56,8 @@ class Probe : public std::enable_shared_from_this<Probe> {
   void bury(ledger::Seat seat, ledger::DeathCause cause) noexcept;
 
  private:
+  void mark_wrapped(std::uint64_t now) noexcept;
+  void count_on_shared_stripe() noexcept;
   std::uint64_t started(bool directly_too) noexcept;
   void bury_under_lock(ledger::Seat seat, ledger::DeathCause cause) noexcept;
   void bury_vanished() noexcept;

@@ -5,10 +5,9 @@
 namespace threadvitals::detail {
 
 // The calling thread's member keeps the probe's records alive. It takes no seat until the thread works.
-[[gnu::flatten]] Ticket ProbeLink::enqueue(std::string_view label) const {
-  Ticket ticket(id_, label, 0);
-  if (pool::Member* member = pool::Member::of(id_)) ticket.enqueue(member->count_queued());
-  return ticket;
+[[gnu::flatten]] std::uint64_t ProbeLink::enqueue() const noexcept {
+  pool::Member* member = pool::Member::of(id_);
+  return member != nullptr ? member->count_queued() : 0;
 }
 
 void ProbeLink::join() const noexcept {

@@ -13,26 +13,25 @@ struct Ticket::SharedPlace {
   std::atomic<bool> taken{false};
 };
 
-void Ticket::set_label(std::string_view label) {
-  const pool::FittedLabel fitted(label);
+void CopiedLabel::set(std::string_view text) {
+  const pool::FittedLabel fitted(text);
   const std::size_t size = fitted.text().size();
-  if (size > sizeof label_.text) {
-    label_.spilled = new char[size];
-    fitted.text().copy(label_.spilled, size);
+  if (size > sizeof bytes_.here) {
+    bytes_.elsewhere = new char[size];
+    fitted.text().copy(bytes_.elsewhere, size);
   } else {
-    // The ledger reads it in words, and a load stalls if it spans two of memcpy's overlapping stores.
-    static_assert(sizeof label_.text % sizeof(ledger::Word) == 0);
-    char* to = label_.text;
+    // For so few bytes this is faster than a call of memcpy.
+    static_assert(sizeof bytes_.here % sizeof(ledger::Word) == 0);
+    char* to = bytes_.here;
     ledger::for_each_word(fitted.text(), [&](std::uint64_t bits) {
       std::memcpy(to, &bits, sizeof bits);
       to += sizeof bits;
     });
   }
-  label_.size = static_cast<std::uint32_t>(size);
+  size_ = static_cast<std::uint32_t>(size);
 }
 
-// Delegating means that the destructor frees the label if the allocation below throws.
-Ticket::Ticket(const Ticket& other) : Ticket(other.probe_, other.label(), other.queued_at_) {
+Ticket::Ticket(const Ticket& other) : probe_(other.probe_), queued_at_(other.queued_at_) {
   std::uintptr_t place = other.place_.load(std::memory_order_acquire);
   if (place == waiting) {
     auto shared = std::make_unique<SharedPlace>();
@@ -48,7 +47,6 @@ Ticket::Ticket(const Ticket& other) : Ticket(other.probe_, other.label(), other.
 Ticket& Ticket::operator=(Ticket other) noexcept {
   std::swap(probe_, other.probe_);
   std::swap(queued_at_, other.queued_at_);
-  std::swap(label_, other.label_);
   other.place_ = place_.exchange(other.place_);
   return *this;
 }
@@ -58,7 +56,6 @@ bool Ticket::use_shared(std::uintptr_t place) noexcept {
 }
 
 void Ticket::release() noexcept {
-  if (label_.size > sizeof label_.text) delete[] label_.spilled;
   const std::uintptr_t place = place_.load(std::memory_order_relaxed);
   bool dropped = place == waiting;
   if (place > waiting && --reinterpret_cast<SharedPlace*>(place)->copies == 0) {
@@ -68,12 +65,21 @@ void Ticket::release() noexcept {
   if (const auto probe = pool::Probe::find(probe_)) probe->account().record().dropped.add();
 }
 
-[[gnu::flatten]] Call::Call(const Ticket& ticket, Callers callers) noexcept {
+[[gnu::always_inline]] inline void Call::begin(const Ticket& ticket, Callers callers,
+                                               std::string_view label) noexcept {
   // With no member the ticket stays unused, and so counts as dropped in the end.
   pool::Member* member = pool::Member::of(ticket.probe_);
   if (member == nullptr) return;
-  member->begin_call(span_, ticket.label(), ticket.use(callers) ? &ticket.queued_at_ : nullptr);
+  member->begin_call(span_, label, ticket.use(callers) ? &ticket.queued_at_ : nullptr);
   guarded_ = span_.member != nullptr && member->has_worker_guard();
+}
+
+[[gnu::flatten]] Call::Call(const Ticket& ticket, Callers callers, std::string_view label) noexcept {
+  begin(ticket, callers, label);
+}
+
+[[gnu::flatten]] Call::Call(const Ticket& ticket, Callers callers, NoLabel /*label*/) noexcept {
+  begin(ticket, callers, {});
 }
 
 [[gnu::flatten]] Call::~Call() {

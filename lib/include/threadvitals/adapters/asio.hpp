@@ -23,12 +23,6 @@
 namespace threadvitals {
 namespace detail {
 
-/// Takes no room, so that an executor without a label fits in an any_io_executor with no allocation.
-struct NoLabel {
-  operator std::string_view() const noexcept { return {}; }
-  bool operator==(const NoLabel&) const = default;
-};
-
 /// In older Asio a handler may have a hook that decides how it runs, as those of io_context::strand::wrap
 /// do. Asio would look for it on our wrapper, and find none.
 template <class Handler>
@@ -68,7 +62,7 @@ class ProbedExecutor {
   template <class Function>
   void execute(Function&& function) const {
     using Handler = detail::HookedHandler<std::decay_t<Function>>;
-    Asio::hand_to(inner_, link_.wrap(label_, Handler{std::forward<Function>(function)}));
+    Asio::hand_to(inner_, link_.wrap<Label>(label_, Handler{std::forward<Function>(function)}));
   }
 
   template <class Property>

@@ -72,7 +72,7 @@ class ProbedArena : public tbb::task_arena {
   }
   template <detail::TbbFunction Function>
   void enqueue(Function&& function) {
-    enqueue({}, std::forward<Function>(function));
+    tbb::task_arena::enqueue(detail::ProbeLink(probe_).wrap(std::forward<Function>(function)));
   }
   /// `ProbedTaskGroup::defer` has counted it.
   void enqueue(tbb::task_handle&& task) { tbb::task_arena::enqueue(std::move(task)); }
@@ -98,7 +98,7 @@ class ProbedTaskGroup : public tbb::task_group {
   }
   template <detail::TbbFunction Function>
   void run(Function&& function) {
-    run({}, std::forward<Function>(function));
+    tbb::task_group::run(link_.wrap(std::forward<Function>(function)));
   }
   void run(tbb::task_handle&& task) { tbb::task_group::run(std::move(task)); }
 
@@ -109,7 +109,7 @@ class ProbedTaskGroup : public tbb::task_group {
   }
   template <detail::TbbFunction Function>
   tbb::task_handle defer(Function&& function) {
-    return defer({}, std::forward<Function>(function));
+    return tbb::task_group::defer(link_.wrap(std::forward<Function>(function)));
   }
 
   template <detail::TbbFunction Function>
@@ -118,7 +118,7 @@ class ProbedTaskGroup : public tbb::task_group {
   }
   template <detail::TbbFunction Function>
   tbb::task_group_status run_and_wait(const Function& function) {
-    return run_and_wait({}, function);
+    return tbb::task_group::run_and_wait(link_.wrap(std::cref(function)));
   }
   tbb::task_group_status run_and_wait(tbb::task_handle&& task) {
     return tbb::task_group::run_and_wait(std::move(task));

@@ -18,10 +18,14 @@ class THREADVITALS_EXPORT ProbeLink {
   explicit ProbeLink(PoolProbe& probe) noexcept : id_(probe.id()) {}
 
   /// As `PoolProbe::wrap`, for a pool that gives each function to one thread.
+  template <class Label = CopiedLabel, class Text, class Function>
+  [[nodiscard]] Wrapped<std::decay_t<Function>, Label, Callers::one> wrap(Text label,
+                                                                          Function&& function) const {
+    return {label, [&] { return Queued{id_, enqueue()}; }, std::forward<Function>(function)};
+  }
   template <class Function>
-  [[nodiscard]] Wrapped<std::decay_t<Function>, Callers::one> wrap(std::string_view label,
-                                                                   Function&& function) const {
-    return {[&] { return enqueue(label); }, std::forward<Function>(function)};
+  [[nodiscard]] auto wrap(Function&& function) const {
+    return wrap<NoLabel>(NoLabel(), std::forward<Function>(function));
   }
 
   /// For pools that announce a thread's coming and going in two callbacks, with no scope for a guard.
@@ -33,7 +37,8 @@ class THREADVITALS_EXPORT ProbeLink {
   bool operator==(const ProbeLink&) const = default;
 
  private:
-  Ticket enqueue(std::string_view label) const;
+  /// Returns `Queued::at`.
+  std::uint64_t enqueue() const noexcept;
 
   std::uint64_t id_;
 };

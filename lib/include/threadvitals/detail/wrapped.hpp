@@ -11,6 +11,7 @@
 #include <utility>
 
 #include <threadvitals/detail/export.h>
+#include <threadvitals/detail/task_label.hpp>
 
 namespace threadvitals::pool {
 class Member;
@@ -18,11 +19,18 @@ class Member;
 
 namespace threadvitals::detail {
 
+/// When a task began.
+struct Start {
+  std::uint64_t at = 0;
+  /// 0 unless its thread is sampling.
+  std::uint64_t rush = 0;
+};
+
 /// A task that has begun.
 struct Span {
   /// Null if it is not being counted.
   pool::Member* member = nullptr;
-  std::uint64_t started_at = 0;
+  Start start;
   /// How far its thread was unwinding already: exceptions in flight, and whether it was exiting.
   int exceptions = 0;
   bool exiting = false;
@@ -34,51 +42,38 @@ struct Span {
 /// needed.
 enum class Callers : bool { any, one };
 
+/// A task that has just been given to a probe.
+struct Queued {
+  std::uint64_t probe;
+  /// 0 if it could not be counted.
+  std::uint64_t at;
+};
+
 /// A place in a probe's queue. It names the probe by id, so that it can outlive it with no shared count,
-/// and allocates only when it is copied or has a label of more than 40 bytes.
+/// and allocates only when it is copied.
 class THREADVITALS_EXPORT Ticket {
  public:
-  Ticket(std::uint64_t probe, std::string_view label, std::uint64_t queued_at)
-      : probe_(probe), queued_at_(queued_at) {
-    if (!label.empty()) set_label(label);
-  }
+  explicit Ticket(Queued task) noexcept
+      : probe_(task.probe), place_(task.at != 0 ? waiting : used), queued_at_(task.at) {}
   Ticket(const Ticket& other);
-  Ticket(Ticket&& other) noexcept : probe_(other.probe_), queued_at_(other.queued_at_) {
-    if (other.label_.size != 0) {
-      label_ = other.label_;
-      other.label_.size = 0;
-    }
-    place_.store(other.place_.load(std::memory_order_relaxed), std::memory_order_relaxed);
+  Ticket(Ticket&& other) noexcept
+      : probe_(other.probe_),
+        place_(other.place_.load(std::memory_order_relaxed)),
+        queued_at_(other.queued_at_) {
     other.place_.store(used, std::memory_order_relaxed);
   }
   Ticket& operator=(Ticket other) noexcept;
-  /// Makes it a waiting task, once the probe has counted one.
-  void enqueue(std::uint64_t now) noexcept {
-    queued_at_ = now;
-    place_.store(waiting, std::memory_order_relaxed);
-  }
   ~Ticket() {
-    if (place_.load(std::memory_order_relaxed) != used || label_.size > sizeof label_.text) release();
+    if (place_.load(std::memory_order_relaxed) != used) release();
   }
 
  private:
   friend class Call;
   struct SharedPlace;
-  struct Label {
-    std::uint32_t size = 0;
-    union {
-      char text[40];
-      char* spilled;
-    };
-  };
   /// Any other value of `place_` points to a `SharedPlace`.
   static constexpr std::uintptr_t used = 0;
   static constexpr std::uintptr_t waiting = 1;
 
-  void set_label(std::string_view label);
-  std::string_view label() const noexcept {
-    return {label_.size > sizeof label_.text ? label_.spilled : label_.text, label_.size};
-  }
   /// True for the one call, among all copies, that takes the task out of the queue.
   bool use(Callers callers) const noexcept {
     if (callers == Callers::one && place_.load(std::memory_order_relaxed) == waiting) {
@@ -96,13 +91,13 @@ class THREADVITALS_EXPORT Ticket {
   std::uint64_t probe_;
   mutable std::atomic<std::uintptr_t> place_{used};
   std::uint64_t queued_at_;
-  Label label_;
 };
 
 /// One call of a wrapped function.
 class THREADVITALS_EXPORT Call {
  public:
-  Call(const Ticket& ticket, Callers callers) noexcept;
+  Call(const Ticket& ticket, Callers callers, std::string_view label) noexcept;
+  Call(const Ticket& ticket, Callers callers, NoLabel label) noexcept;
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();
@@ -112,17 +107,20 @@ class THREADVITALS_EXPORT Call {
   void note(const std::exception& error) const noexcept;
 
  private:
+  void begin(const Ticket& ticket, Callers callers, std::string_view label) noexcept;
+
   Span span_;
   bool guarded_ = false;
 };
 
-template <class Function, Callers Concurrency = Callers::any>
+/// `Label` is `NoLabel`, `CopiedLabel`, or a view of text that outlives every task.
+template <class Function, class Label, Callers Concurrency = Callers::any>
 class Wrapped {
  public:
-  /// `enqueue` makes the ticket in place: moving a fresh one would cost as much as reading the clock.
-  template <class Enqueue, class Argument>
-  Wrapped(Enqueue enqueue, Argument&& function)
-      : ticket_(enqueue()), function_(std::forward<Argument>(function)) {}
+  /// The label is made in place, as moving a fresh one would cost as much as reading the clock.
+  template <class Text, class Enqueue, class Argument>
+  Wrapped(Text label, Enqueue enqueue, Argument&& function)
+      : label_(label), ticket_(enqueue()), function_(std::forward<Argument>(function)) {}
 
   template <class... Arguments>
   std::invoke_result_t<Function&, Arguments...> operator()(Arguments&&... arguments) {
@@ -136,7 +134,7 @@ class Wrapped {
  private:
   template <class Callee, class... Arguments>
   std::invoke_result_t<Callee&, Arguments...> run(Callee& callee, Arguments&&... arguments) const {
-    const Call call(ticket_, Concurrency);
+    const Call call(ticket_, Concurrency, label_);
     // A handler makes the stack unwind even if nobody else catches, which would spoil the host's core dump.
     if (!call.guarded()) return std::invoke(callee, std::forward<Arguments>(arguments)...);
     try {
@@ -147,6 +145,7 @@ class Wrapped {
     }
   }
 
+  [[no_unique_address]] Label label_;
   Ticket ticket_;
   Function function_;
 };

@@ -7,20 +7,30 @@
 #include <threadvitals/detail/probe_link.hpp>
 
 #include "pool/c_api/handle.hpp"
-#include "pool/label.hpp"
 #include "pool/member.hpp"
 
 namespace {
 
 using threadvitals::detail::ProbeLink;
 using threadvitals::detail::Span;
+using threadvitals::pool::Member;
 
 static_assert(sizeof(Span) <= sizeof(threadvitals_task) && alignof(threadvitals_task) % alignof(Span) == 0 &&
               std::is_trivially_copyable_v<Span>);
 
 Span& span_in(threadvitals_task* task) { return *std::launder(reinterpret_cast<Span*>(task)); }
 
-void end_c_task(threadvitals_task* task, bool failed) {
+[[gnu::noinline]] Member* find_member(threadvitals_probe& probe) { return Member::of(ProbeLink(probe).id()); }
+
+Member* member_of(threadvitals_probe* probe) {
+  if (probe == nullptr) return nullptr;
+  Member* member = Member::at_hand(probe->first_link.id());
+  if (member == nullptr) [[unlikely]]
+    return find_member(*probe);
+  return member;
+}
+
+[[gnu::always_inline]] inline void end_c_task(threadvitals_task* task, bool failed) {
   if (task == nullptr) return;
   Span& span = span_in(task);
   if (auto* member = std::exchange(span.member, nullptr)) member->end_call(span, failed);
@@ -29,10 +39,9 @@ void end_c_task(threadvitals_task* task, bool failed) {
 }  // namespace
 
 [[gnu::flatten]] threadvitals_ticket threadvitals_task_queue(threadvitals_probe* probe) {
-  if (probe == nullptr) return {};
-  const std::uint64_t id = ProbeLink(*probe).id();
-  auto* member = threadvitals::pool::Member::of(id);
-  return member != nullptr ? threadvitals_ticket{{id, member->count_queued()}} : threadvitals_ticket{};
+  Member* member = member_of(probe);
+  if (member == nullptr) return {};
+  return {{member->probe_id(), member->count_queued()}};
 }
 
 void threadvitals_task_drop(threadvitals_ticket* ticket) {
@@ -44,19 +53,18 @@ void threadvitals_task_drop(threadvitals_ticket* ticket) {
 
 [[gnu::flatten]] void threadvitals_task_begin(threadvitals_task* task, threadvitals_probe* probe,
                                               threadvitals_ticket* ticket, const char* label) {
-  const std::uint64_t id = probe != nullptr && task != nullptr ? ProbeLink(*probe).id() : 0;
-  auto* member = id != 0 ? threadvitals::pool::Member::of(id) : nullptr;
+  Member* member = task != nullptr ? member_of(probe) : nullptr;
   std::optional<std::uint64_t> queued_at;
-  if (member != nullptr && ticket != nullptr && ticket->opaque[0] == id) {
+  if (member != nullptr && ticket != nullptr && ticket->opaque[0] == member->probe_id()) {
     queued_at = std::exchange(*ticket, {}).opaque[1];
   } else if (ticket != nullptr) {
     // It may be another pool's, which handed the job over, and must not stay queued there for ever.
     threadvitals_task_drop(ticket);
   }
   if (task == nullptr) return;
-  const threadvitals::pool::FittedLabel fitted(label != nullptr ? label : "");
   Span& span = *::new (task) Span;
-  if (member != nullptr) member->begin_call(span, fitted.text(), queued_at ? &*queued_at : nullptr);
+  if (member != nullptr)
+    member->begin_call(span, label != nullptr ? label : "", queued_at ? &*queued_at : nullptr);
 }
 
 void threadvitals_task_end(threadvitals_task* task) { end_c_task(task, false); }
