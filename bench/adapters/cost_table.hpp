@@ -40,13 +40,16 @@ inline void print_heading(const char* title) {
   std::puts("");
 }
 
-/// Each cell is what hooking adds, and in brackets the cost without it.
+/// Each cell is what hooking adds, and in brackets the cost without it. A shared core changes speed by a
+/// third from one second to the next, so each hooked run is compared with the plain one just before it.
 inline void print_row(const char* name, const std::function<double(int threads, bool hooked)>& cost) {
   std::printf("| %s |", name);
   for (const int threads : thread_counts) {
+    double plain = 0;
     const auto medians = interleaved(
-        {[&] { return cost(threads, false); }, [&] { return cost(threads, true); }}, short_rounds);
-    std::printf(" %+.0f (%.0f) |", medians[1] - medians[0], medians[0]);
+        {[&] { return plain = cost(threads, false); }, [&] { return cost(threads, true) - plain; }},
+        short_rounds);
+    std::printf(" %+.0f (%.0f) |", medians[1], medians[0]);
   }
   std::puts("");
   std::fflush(stdout);

@@ -7,6 +7,7 @@
 #include <threadvitals/adapters/grpc.hpp>
 
 #include "adapters/cost_table.hpp"
+#include "pace.hpp"
 #include "shop_service.hpp"
 
 namespace threadvitals::bench {
@@ -93,12 +94,16 @@ class Replayer final : public experimental::ServerInterceptorFactoryInterface {
       batches[i].SetRecvMessage(info, nullptr);
       batches[i].SetSendStatus(&code, &nothing, &nothing);
     }
-    for (int i = 0; i < times_; ++i) {
-      for (const auto& factory : factories_) {
-        const std::unique_ptr<experimental::Interceptor> interceptor(factory->CreateServerInterceptor(info));
-        for (Batch& batch : batches) interceptor->Intercept(&batch);
+    // Real calls are too far apart to be sampled.
+    at_pace(Pace::broken, times_, [&](int count) {
+      for (int i = 0; i < count; ++i) {
+        for (const auto& factory : factories_) {
+          const std::unique_ptr<experimental::Interceptor> interceptor(
+              factory->CreateServerInterceptor(info));
+          for (Batch& batch : batches) interceptor->Intercept(&batch);
+        }
       }
-    }
+    });
     return nullptr;
   }
 
@@ -111,7 +116,7 @@ class Replayer final : public experimental::ServerInterceptorFactoryInterface {
 double replayed_cost(int threads, detail::InterceptorFactories factories) {
   Script script;
   calls_cost(1, 1, only<Bystander>(&script));
-  const int times = (1 << 19) / threads;
+  const int times = tasks_for(threads) / threads;
   return calls_cost(threads, threads, only<Replayer>(std::move(script), std::move(factories), times)) / times;
 }
 
@@ -135,7 +140,8 @@ double of_an_empty_one(int threads, bool hooked) {
 
 int main() {
   using namespace threadvitals::bench;
-  print_heading("Nanoseconds of CPU that hooking adds to a gRPC call (and the cost without it)");
+  print_heading(
+      "Nanoseconds of CPU that hooking adds to a gRPC call (and the cost without it, with any pauses)");
   print_row("Our interceptor's own work", of_ours<replayed_cost>);
   print_row("An empty interceptor's own work", of_an_empty_one<replayed_cost>);
   print_row("A whole call with ours, client included", of_ours<whole_call_cost>);

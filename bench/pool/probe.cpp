@@ -12,21 +12,25 @@
 #include <threadvitals/pool_probe.hpp>
 
 #include "interleaved.hpp"
+#include "pace.hpp"
 
 namespace {
 
 namespace tv = threadvitals;
+using tv::bench::Pace;
 
 /// CPU time per call, in nanoseconds, with that many threads calling at once.
 template <class Step>
-std::function<double()> cost(int threads, Step step) {
+std::function<double()> cost(Pace pace, int threads, Step step) {
   return [=] {
-    const int calls = 1'000'000 / threads;
+    const int calls = tv::bench::tasks_for(threads) / threads;
     const std::clock_t start = std::clock();
     std::vector<std::jthread> running(threads);
     for (std::jthread& thread : running) {
       thread = std::jthread([&] {
-        for (int i = 0; i < calls; ++i) step();
+        tv::bench::at_pace(pace, calls, [&](int count) {
+          for (int i = 0; i < count; ++i) step();
+        });
       });
     }
     running.clear();
@@ -55,22 +59,29 @@ struct ByHand {
   prometheus::Histogram run{bounds};
 };
 
-}  // namespace
-
-int main() {
+void print_table(Pace pace, const char* title) {
   tv::PoolProbe probe;
   ByHand by_hand;
-  std::puts("Nanoseconds of CPU a task\n");
+  std::printf("Nanoseconds of CPU a task, %s\n\n", title);
   std::puts("| Threads | wrap | wrap with a label | task guard | prometheus-cpp | wrap to prometheus-cpp |");
   std::puts("|---|---|---|---|---|---|");
   for (const int threads : {1, 2, 16}) {
     const auto costs =
-        tv::bench::interleaved({cost(threads, [&] { probe.wrap([] {})(); }),
-                                cost(threads, [&] { probe.wrap("price cart", [] {})(); }),
-                                cost(threads, [&] { const auto running = probe.task("price cart"); }),
-                                cost(threads, [&] { by_hand(); })},
+        tv::bench::interleaved({cost(pace, threads, [] {}), cost(pace, threads, [&] { probe.wrap([] {})(); }),
+                                cost(pace, threads, [&] { probe.wrap("price cart", [] {})(); }),
+                                cost(pace, threads, [&] { const auto running = probe.task("price cart"); }),
+                                cost(pace, threads, [&] { by_hand(); })},
                                tv::bench::short_rounds);
-    std::printf("| %d | %.0f | %.0f | %.0f | %.0f | %.2f |\n", threads, costs[0], costs[1], costs[2],
-                costs[3], costs[0] / costs[3]);
+    const auto added = [&](std::size_t column) { return costs[column] - costs[0]; };
+    std::printf("| %d | %.0f | %.0f | %.0f | %.0f | %.2f |\n", threads, added(1), added(2), added(3),
+                added(4), added(1) / added(4));
   }
+}
+
+}  // namespace
+
+int main() {
+  print_table(Pace::unbroken, "in an unbroken stream, where timings are sampled");
+  std::puts("");
+  print_table(Pace::broken, "with every task timed");
 }
