@@ -10,6 +10,6 @@ target_link_libraries(ledger_target PRIVATE threadvitals::core)
 
 threadvitals_test(
   pool_source
-  SOURCES other_process_test.cpp own_process_test.cpp
+  SOURCES other_process_test.cpp own_process_test.cpp sampling_test.cpp
   LIBRARIES threadvitals::core threadvitals_snapshot
   DEPENDS ledger_target)

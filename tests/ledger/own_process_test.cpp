@@ -146,51 +146,6 @@ TEST_CASE("under load no counter falls and no label is torn, and at rest the his
   }
 }
 
-TEST_CASE(
-    "amid a stream of tiny tasks, counts stay exact, and a task that hangs and one that waits are seen") {
-  constexpr std::uint64_t tiny_tasks = 50'000;
-  const auto source = own_source();
-  tv::PoolProbe probe({.stuck_after = 30ms});
-  Gate gate;
-  std::jthread worker([&] {
-    for (std::uint64_t i = 0; i < tiny_tasks; ++i) probe.wrap([] {})();
-    const auto waiting = probe.wrap([] {});
-    probe.wrap("hog", gate.task())();
-    waiting();
-  });
-  gate.await(1);
-  CHECK(eventually([&] { return source->read().pools.at(0).stuck_tasks == 1; }));
-  const tv::model::Pool hung = source->read().pools.at(0);
-  gate.open();
-  worker.join();
-  CHECK(hung.completed == tiny_tasks);
-  CHECK(hung.queued == 1);
-  CHECK(hung.oldest_queued_seconds >= 0.02);
-  CHECK(hung.workers.at(0).task.value().label == "hog");
-
-  const tv::model::Pool rest = source->read().pools.at(0);
-  CHECK(observations(rest.wait) == tiny_tasks + 2);
-  CHECK(observations(rest.run) == tiny_tasks + 2);
-  CHECK(rest.busy_seconds >= 0.03);
-  const auto past_25_ms = [](const tv::model::DurationHistogram& histogram) {
-    return std::accumulate(histogram.counts.begin() + 11, histogram.counts.end(), std::uint64_t{0});
-  };
-  CHECK(past_25_ms(rest.run) >= 1);
-  CHECK(past_25_ms(rest.wait) >= 1);
-}
-
-TEST_CASE("a task that begins long after a stream of tiny tasks is no older than it is") {
-  using std::chrono::steady_clock;
-  tv::PoolProbe probe;
-  for (int i = 0; i < 50'000; ++i) probe.wrap([] {})();
-  REQUIRE(eventually([end = steady_clock::now() + 100ms] { return steady_clock::now() > end; }));
-  const auto before = steady_clock::now();
-  const auto running = probe.task();
-  const double age = own_source()->read().pools.at(0).oldest_running_seconds;
-  // The margins are for the two clocks' rates, and for the longest jiffy.
-  CHECK(age <= 1.1 * std::chrono::duration<double>(steady_clock::now() - before).count() + 0.02);
-}
-
 TEST_CASE("a long label is cut between characters, on a thread's first task and on later ones") {
   std::string label;
   for (int i = 0; i < 100; ++i) label += "é";

@@ -178,6 +178,24 @@ TEST_CASE("busy time is right for work that keeps step with the jiffy") {
   CHECK(worker.sampled > worker.tasks / 2);
 }
 
+TEST_CASE("a long task that queues thousands of others is charged its own time") {
+  Worker worker;
+  worker.enter_rush();
+  for (int task = 0; task < 300; ++task) {
+    threadvitals::detail::Start start;
+    worker.clock.begin(start);
+    REQUIRE(start.rush != 0);
+    for (int child = 0; child < 1000; ++child) {
+      worker.time.now += 200;
+      worker.clock.now();
+    }
+    REQUIRE_FALSE(worker.clock.ends_unseen(start));
+    const std::uint64_t charged = worker.clock.finish(start).charged;
+    REQUIRE(charged >= 200 * us);
+    REQUIRE(charged <= 200 * us + first_bound);
+  }
+}
+
 TEST_CASE("a thread that is preempted as its rush begins shares no old reading") {
   Worker worker;
   worker.time.stall = 100 * jiffy;

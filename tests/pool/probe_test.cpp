@@ -29,6 +29,16 @@ TEST_CASE("a wrapped task is queued, then active, then completed") {
   CHECK(stats.max_threads == 4);
 }
 
+TEST_CASE("a wrapper's type does not depend on its label, and it can be assigned") {
+  tv::PoolProbe probe;
+  void (*const job)() = [] {};
+  auto task = probe.wrap(job);
+  task = probe.wrap(std::string(100, 'l'), job);
+  CHECK(probe.stats().dropped == 1);
+  task();
+  CHECK(probe.stats().completed == 1);
+}
+
 TEST_CASE("copies share one place in the queue, and a further call is a new task") {
   tv::PoolProbe probe;
   const std::function<void()> first = probe.wrap(std::string(100, 'l'), [] {});

@@ -98,13 +98,12 @@ class THREADVITALS_EXPORT PoolProbe {
   /// another is counted, but is no second active worker. A call must return on the thread that made it:
   /// on a fiber that may move, use `task`.
   template <class Function>
-  [[nodiscard]] detail::Wrapped<std::decay_t<Function>, detail::CopiedLabel> wrap(std::string_view label,
-                                                                                  Function&& function) {
+  [[nodiscard]] detail::Wrapped<std::decay_t<Function>> wrap(std::string_view label, Function&& function) {
     return {label, [&] { return enqueue(); }, std::forward<Function>(function)};
   }
   template <class Function>
-  [[nodiscard]] detail::Wrapped<std::decay_t<Function>, detail::NoLabel> wrap(Function&& function) {
-    return {detail::NoLabel(), [&] { return enqueue(); }, std::forward<Function>(function)};
+  [[nodiscard]] detail::Wrapped<std::decay_t<Function>> wrap(Function&& function) {
+    return wrap({}, std::forward<Function>(function));
   }
 
   [[nodiscard]] TaskGuard task(std::string_view label = {}) noexcept;

@@ -126,8 +126,9 @@ void Member::end(const detail::Span& span, bool failed) noexcept {
     return;
   }
   if (!at_home || overlapping_) irregular_ = true;
-  const auto [now, charged] =
-      at_home && clock_.ends_unseen(span.start) ? Clock::Run{span.start.at, 0} : clock_.finish(span.start);
+  const auto [now, charged] = !at_home                         ? clock_.finish_elsewhere(span.start)
+                              : clock_.ends_unseen(span.start) ? Clock::Run{span.start.at, 0}
+                                                               : clock_.finish(span.start);
   const bool thrown = (at_home ? unwinding_.exceptions() : std::uncaught_exceptions()) > span.exceptions;
   if (thrown && worker_guards_ > 0) remember_failure(now);
   if (failed || thrown || exiting) probe_->account().record().failed.add();

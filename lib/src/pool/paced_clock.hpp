@@ -34,7 +34,7 @@ struct SystemClocks : ledger::Clock {
 /// For sums, one task in `weight` is picked at random, timed, and stands for the others. Sampling by the
 /// jiffy would be cheaper, but periodic work and preemption keep step with the jiffy.
 ///
-/// Only `finish` may be called by other threads.
+/// Only `finish_elsewhere` may be called by other threads.
 template <class Clocks>
 class PacedClock {
  public:
@@ -82,7 +82,12 @@ class PacedClock {
   [[gnu::always_inline]] Run finish(const detail::Start& start) const noexcept {
     const std::uint64_t now = clocks_.now();
     const std::uint64_t length = ledger::ticks_between(start.at, now);
-    return {now, start.rush == 0 ? length : stands_for(start) * length};
+    return {now, start.rush == 0 ? length : stands_for(start, length) * length};
+  }
+
+  Run finish_elsewhere(const detail::Start& start) const noexcept {
+    const std::uint64_t now = clocks_.now();
+    return {now, ledger::ticks_between(start.at, now)};
   }
 
   /// Ends any rush. It takes a whole run-up to begin the next.
@@ -92,8 +97,11 @@ class PacedClock {
   /// Longer than interrupts take. It ends a rush, and a run-up too.
   std::uint64_t pause() const noexcept { return 10 * brief_; }
 
-  /// A task in which a jiffy ends is always seen, so it stands for itself alone.
-  [[gnu::noinline]] std::uint64_t stands_for(const detail::Start& start) const noexcept {
+  /// A task in which a jiffy ends is always seen, so it stands for itself alone. So does a long one in which
+  /// a stride ends, as when it queues thousands of others.
+  [[gnu::noinline]] std::uint64_t stands_for(const detail::Start& start,
+                                             std::uint64_t length) const noexcept {
+    if (last_ > start.at && length > pause()) return 1;
     const std::uint64_t coarse = clocks_.coarse();
     if (coarse == start.rush) return 0;
     return coarse == ~start.rush ? weight : 1;

@@ -54,7 +54,8 @@ class ProbedExecutor {
   ProbedExecutor(Inner inner, detail::ProbeLink link, Label label) noexcept
       : inner_(std::move(inner)), link_(link), label_(label) {}
 
-  /// A copy whose tasks show this label in dumps. The text is not copied: pass a string literal.
+  /// A copy whose tasks show this label in dumps. The text is not copied, and must outlive every task: pass a
+  /// string literal.
   ProbedExecutor<Inner, std::string_view> labelled(const char* label) const noexcept {
     return {inner_, link_, label};
   }

@@ -114,7 +114,7 @@ class THREADVITALS_EXPORT Call {
 };
 
 /// `Label` is `NoLabel`, `CopiedLabel`, or a view of text that outlives every task.
-template <class Function, class Label, Callers Concurrency = Callers::any>
+template <class Function, class Label = CopiedLabel, Callers Concurrency = Callers::any>
 class Wrapped {
  public:
   /// The label is made in place, as moving a fresh one would cost as much as reading the clock.
