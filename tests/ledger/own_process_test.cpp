@@ -3,25 +3,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 #include <thread>
 
-#include <threadvitals/detail/observation.hpp>
 #include <threadvitals/detail/probe_link.hpp>
 
+#include "ledger/own_source.hpp"
 #include "pool/pools.hpp"
-#include "snapshot/pool_source.hpp"
-
-namespace {
-
-auto own_source() { return tv::snapshot::PoolSource::of_memory(tv::detail::ledger_memory()); }
-
-std::uint64_t observations(const tv::model::DurationHistogram& histogram) {
-  return std::accumulate(histogram.counts.begin(), histogram.counts.end(), std::uint64_t{0});
-}
-
-}  // namespace
 
 TEST_CASE("an exhaustion holds the tasks as of the rejection, though they end at once") {
   enum class Workers { started_by_tasks, on_their_way, running, waking };

@@ -1,25 +1,16 @@
 // What is read of a real probe that samples a stream of tiny tasks.
 #include <atomic>
-#include <numeric>
 #include <thread>
 #include <type_traits>
 
-#include <threadvitals/detail/observation.hpp>
-
+#include "ledger/own_source.hpp"
 #include "pool/pools.hpp"
-#include "snapshot/pool_source.hpp"
 
 namespace {
 
 using std::chrono::steady_clock;
 
-tv::model::Pool only_pool() {
-  return tv::snapshot::PoolSource::of_memory(tv::detail::ledger_memory())->read().pools.at(0);
-}
-
-std::uint64_t count_from(std::ptrdiff_t bucket, const tv::model::DurationHistogram& histogram) {
-  return std::accumulate(histogram.counts.begin() + bucket, histogram.counts.end(), std::uint64_t{0});
-}
+tv::model::Pool only_pool() { return own_source()->read().pools.at(0); }
 
 bool is_sampled(const tv::PoolProbe::TaskGuard& guard) {
   static_assert(std::is_standard_layout_v<tv::PoolProbe::TaskGuard>);
@@ -61,10 +52,10 @@ TEST_CASE("amid a stream, counts stay exact, and a task that hangs and one that 
 
   const tv::model::Pool rest = only_pool();
   constexpr int past_25_ms = 11;
-  CHECK(count_from(0, rest.wait) == 10'002);
-  CHECK(count_from(0, rest.run) == tiny_tasks + 10'002);
-  CHECK(count_from(past_25_ms, rest.run) >= 1);
-  CHECK(count_from(past_25_ms, rest.wait) >= 1);
+  CHECK(observations(rest.wait) == 10'002);
+  CHECK(observations(rest.run) == tiny_tasks + 10'002);
+  CHECK(observations(rest.run, past_25_ms) >= 1);
+  CHECK(observations(rest.wait, past_25_ms) >= 1);
   CHECK(rest.busy_seconds >= 0.03);
 }
 
