@@ -6,7 +6,7 @@
 //   auto running = probe.task("GetCart");  // where there is nothing to wrap
 //
 // A task costs three reads of the clock and a few stores to memory that only its thread writes. In a long
-// stream of tiny tasks their times are sampled, which is cheaper still; counts are always exact.
+// stream of tiny tasks their times are sampled, which saves most reads; counts are always exact.
 // The probe sees only what passes through it, and the age of the queue assumes first in, first out.
 #pragma once
 
@@ -23,6 +23,8 @@
 #include <threadvitals/allow_agent.hpp>
 #include <threadvitals/detail/wrapped.hpp>
 #include <threadvitals/pool_stats.hpp>
+
+struct threadvitals_probe;
 
 namespace threadvitals {
 
@@ -121,6 +123,7 @@ class THREADVITALS_EXPORT PoolProbe {
 
  private:
   friend detail::ProbeLink;
+  friend ::threadvitals_probe;
   struct State;
   /// Its id in this process's ledger; 0 if memory is short.
   std::uint64_t id() noexcept;

@@ -85,10 +85,8 @@ class PacedClock {
     return {now, start.rush == 0 ? length : stands_for(start, length) * length};
   }
 
-  Run finish_elsewhere(const detail::Start& start) const noexcept {
-    const std::uint64_t now = clocks_.now();
-    return {now, ledger::ticks_between(start.at, now)};
-  }
+  /// As a task outside a rush, which needs nothing that the owning thread writes.
+  Run finish_elsewhere(const detail::Start& start) const noexcept { return finish({start.at, 0}); }
 
   /// Ends any rush. It takes a whole run-up to begin the next.
   void start_over() noexcept { start_run_up(last_); }

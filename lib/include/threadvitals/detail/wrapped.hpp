@@ -118,6 +118,7 @@ template <class Function, class Label = CopiedLabel, Callers Concurrency = Calle
 class Wrapped {
  public:
   /// The label is made in place, as moving a fresh one would cost as much as reading the clock.
+  /// `enqueue` comes after it, so that a label that throws counts no task.
   template <class Text, class Enqueue, class Argument>
   Wrapped(Text label, Enqueue enqueue, Argument&& function)
       : label_(label), ticket_(enqueue()), function_(std::forward<Argument>(function)) {}

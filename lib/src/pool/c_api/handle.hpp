@@ -1,12 +1,13 @@
 #pragma once
 
 #include <threadvitals/threadvitals.h>
-#include <threadvitals/detail/probe_link.hpp>
 #include <threadvitals/pool_probe.hpp>
+
+#include "pool/probe_state.hpp"
 
 struct threadvitals_probe : threadvitals::PoolProbe {
   using PoolProbe::PoolProbe;
 
-  /// Out of date in a forked child.
-  const threadvitals::detail::ProbeLink first_link{*this};
+  /// The calling thread's; null if memory is short.
+  threadvitals::pool::Member* member() noexcept { return state_->member(); }
 };

@@ -4,14 +4,13 @@
 #include <optional>
 #include <utility>
 
-#include <threadvitals/detail/probe_link.hpp>
+#include <threadvitals/detail/wrapped.hpp>
 
 #include "pool/c_api/handle.hpp"
 #include "pool/member.hpp"
 
 namespace {
 
-using threadvitals::detail::ProbeLink;
 using threadvitals::detail::Span;
 using threadvitals::pool::Member;
 
@@ -20,15 +19,7 @@ static_assert(sizeof(Span) <= sizeof(threadvitals_task) && alignof(threadvitals_
 
 Span& span_in(threadvitals_task* task) { return *std::launder(reinterpret_cast<Span*>(task)); }
 
-[[gnu::noinline]] Member* find_member(threadvitals_probe& probe) { return Member::of(ProbeLink(probe).id()); }
-
-Member* member_of(threadvitals_probe* probe) {
-  if (probe == nullptr) return nullptr;
-  Member* member = Member::at_hand(probe->first_link.id());
-  if (member == nullptr) [[unlikely]]
-    return find_member(*probe);
-  return member;
-}
+Member* member_of(threadvitals_probe* probe) { return probe != nullptr ? probe->member() : nullptr; }
 
 [[gnu::always_inline]] inline void end_c_task(threadvitals_task* task, bool failed) {
   if (task == nullptr) return;
