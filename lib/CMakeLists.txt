@@ -1,5 +1,5 @@
 add_subdirectory(src/ledger)
-add_subdirectory(src/pool)
+add_subdirectory(src/core)
 if(THREADVITALS_CORE_ONLY)
   return()
 endif()

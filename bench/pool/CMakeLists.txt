@@ -1,8 +1,9 @@
 find_package(TBB REQUIRED)
 
 # The pool once more, with its timing compiled out. Preloading it stands in for threadvitals::core.
-set(untimed death_report executor executor_admission label task task_queue thread_pool validation worker)
-list(TRANSFORM untimed REPLACE ".+" "${PROJECT_SOURCE_DIR}/lib/src/pool/\\0.cpp")
+set(untimed options/validation pool/executor pool/executor_admission pool/task pool/task_queue pool/thread_pool
+            pool/worker reporting/death_report reporting/label)
+list(TRANSFORM untimed REPLACE ".+" "${PROJECT_SOURCE_DIR}/lib/src/core/\\0.cpp")
 add_library(untimed_pool MODULE ${untimed})
 threadvitals_compile_options(untimed_pool)
 set_target_properties(untimed_pool PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON

@@ -54,8 +54,8 @@ endfunction()
 
 threadvitals_fuzzer(proc_text FILES proc/file.cpp proc/maps.cpp proc/resources.cpp proc/task.cpp)
 threadvitals_fuzzer(prologue FILES stack/frame_depth.cpp stack/instruction.cpp)
-threadvitals_fuzzer(pool_url FILES pool/label.cpp pool/pool_options.cpp pool/url_parameter.cpp pool/usable_cpus.cpp
-                                   pool/validation.cpp)
+threadvitals_fuzzer(pool_url FILES core/reporting/label.cpp core/options/pool_options.cpp core/options/url_parameter.cpp core/options/usable_cpus.cpp
+                                   core/options/validation.cpp)
 threadvitals_fuzzer(
   ledger_bytes
   FILES model/spelling.cpp render/printable.cpp snapshot/pool_ledger.cpp snapshot/pool_roll_call.cpp

@@ -4,8 +4,8 @@
 
 #include <threadvitals/pool_options.hpp>
 
+#include "core/options/validation.hpp"
 #include "fuzz/harness.hpp"
-#include "pool/validation.hpp"
 
 namespace threadvitals::fuzz {
 

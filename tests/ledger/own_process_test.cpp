@@ -8,8 +8,8 @@
 
 #include <threadvitals/detail/probe_link.hpp>
 
+#include "core/pools.hpp"
 #include "ledger/own_source.hpp"
-#include "pool/pools.hpp"
 
 TEST_CASE("an exhaustion holds the tasks as of the rejection, though they end at once") {
   enum class Workers { started_by_tasks, on_their_way, running, waking };

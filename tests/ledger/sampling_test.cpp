@@ -3,8 +3,8 @@
 #include <thread>
 #include <type_traits>
 
+#include "core/pools.hpp"
 #include "ledger/own_source.hpp"
-#include "pool/pools.hpp"
 
 namespace {
 

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <threadvitals/threadvitals.h>
+#include <threadvitals/pool_probe.hpp>
+
+#include "core/probe/probe_state.hpp"
+
+struct threadvitals_probe : threadvitals::PoolProbe {
+  using PoolProbe::PoolProbe;
+
+  /// The calling thread's; null if memory is short.
+  threadvitals::pool::Member* member() noexcept { return state_->member(); }
+};

@@ -1,0 +1,67 @@
+// Tickets and tasks are plain bytes in the caller's memory: C copies them at will, and runs no destructor
+// when a thread is cancelled.
+#include <new>
+#include <optional>
+#include <utility>
+
+#include <threadvitals/detail/wrapped.hpp>
+
+#include "core/c_api/handle.hpp"
+#include "core/probe/member.hpp"
+
+namespace {
+
+using threadvitals::detail::Span;
+using threadvitals::pool::Member;
+
+static_assert(sizeof(Span) <= sizeof(threadvitals_task) && alignof(threadvitals_task) % alignof(Span) == 0 &&
+              std::is_trivially_copyable_v<Span>);
+
+Span& span_in(threadvitals_task* task) { return *std::launder(reinterpret_cast<Span*>(task)); }
+
+Member* member_of(threadvitals_probe* probe) { return probe != nullptr ? probe->member() : nullptr; }
+
+[[gnu::always_inline]] inline void end_c_task(threadvitals_task* task, bool failed) {
+  if (task == nullptr) return;
+  Span& span = span_in(task);
+  if (auto* member = std::exchange(span.member, nullptr)) member->end_call(span, failed);
+}
+
+}  // namespace
+
+[[gnu::flatten]] threadvitals_ticket threadvitals_task_queue(threadvitals_probe* probe) {
+  Member* member = member_of(probe);
+  if (member == nullptr) return {};
+  return {{member->probe_id(), member->count_queued()}};
+}
+
+void threadvitals_task_drop(threadvitals_ticket* ticket) {
+  if (ticket == nullptr || ticket->opaque[0] == 0) return;
+  if (const auto probe = threadvitals::pool::Probe::find(std::exchange(ticket->opaque[0], 0))) {
+    probe->account().record().dropped.add();
+  }
+}
+
+[[gnu::flatten]] void threadvitals_task_begin(threadvitals_task* task, threadvitals_probe* probe,
+                                              threadvitals_ticket* ticket, const char* label) {
+  Member* member = task != nullptr ? member_of(probe) : nullptr;
+  std::optional<std::uint64_t> queued_at;
+  if (member != nullptr && ticket != nullptr && ticket->opaque[0] == member->probe_id()) {
+    queued_at = std::exchange(*ticket, {}).opaque[1];
+  } else if (ticket != nullptr) {
+    // It may be another pool's, which handed the job over, and must not stay queued there for ever.
+    threadvitals_task_drop(ticket);
+  }
+  if (task == nullptr) return;
+  Span& span = *::new (task) Span;
+  if (member != nullptr)
+    member->begin_call(span, label != nullptr ? label : "", queued_at ? &*queued_at : nullptr);
+}
+
+void threadvitals_task_end(threadvitals_task* task) { end_c_task(task, false); }
+
+void threadvitals_task_fail(threadvitals_task* task) { end_c_task(task, true); }
+
+void threadvitals_task_long_lived(threadvitals_task* task) {
+  if (task != nullptr && span_in(task).member != nullptr) span_in(task).member->exempt();
+}

@@ -1,0 +1,1 @@
+target_sources(threadvitals_core PRIVATE pool_options.cpp url_parameter.cpp usable_cpus.cpp validation.cpp)

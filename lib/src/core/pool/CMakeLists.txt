@@ -1,0 +1,8 @@
+target_sources(
+  threadvitals_core
+  PRIVATE executor.cpp
+          executor_admission.cpp
+          task.cpp
+          task_queue.cpp
+          thread_pool.cpp
+          worker.cpp)

@@ -1,0 +1,255 @@
+// The part of `Executor` that starts and ends threads.
+#include "core/pool/executor.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <limits>
+#include <utility>
+
+#include "core/options/validation.hpp"
+#include "core/pool/worker.hpp"
+#include "ledger/uncancellable.hpp"
+
+namespace threadvitals::pool {
+namespace {
+
+/// Beyond any position that a queue reaches, with room left to add to it.
+constexpr std::int64_t far_position = std::numeric_limits<std::int64_t>::max() / 4;
+
+}  // namespace
+
+Executor::Executor(PoolOptions options)
+    : options_(validated(std::move(options))),
+      capacity_(static_cast<std::int64_t>(std::min<std::size_t>(options_.queue_capacity, far_position))),
+      account_({.name = options_.name,
+                .kind = ledger::PoolKind::thread_pool,
+                .core_threads = options_.core_threads,
+                .max_threads = options_.max_threads,
+                .queue_capacity = options_.queue_capacity,
+                .eager = options_.growth == Growth::threads_first,
+                .stuck_after = options_.stuck_after,
+                .exhausted_after = options_.exhausted_after}),
+      record_(account_.record()),
+      queue_(record_.tail, record_.head),
+      core_(static_cast<std::int64_t>(options_.core_threads)),
+      max_(static_cast<std::int64_t>(options_.max_threads)) {
+  publish_limits(0);
+}
+
+std::int64_t Executor::base_reach() const {
+  return threads() + static_cast<std::int64_t>(record_.dropped.get() - record_.handed_over.get());
+}
+
+std::int64_t Executor::backlog() const {
+  const std::uint64_t tail = queue_.tail();
+  return static_cast<std::int64_t>(tail - record_.finished.load()) - base_reach();
+}
+
+void Executor::publish_limits(std::int64_t threads) noexcept {
+  const bool submit_starts_thread = threads < std::max<std::int64_t>(core_, 1);
+  const bool grows_before_queueing = options_.growth == Growth::threads_first && threads < max_;
+  const std::int64_t served = base_reach() - this->threads() + threads;
+  reach_ = submit_starts_thread ? -far_position : served + (grows_before_queueing ? 0 : capacity_);
+  surplus_ = threads > max_;
+  may_time_out_ = options_.allow_core_timeout || threads > core_;
+  ++revision_;
+  blocked_submitters_.wake_all();
+}
+
+int Executor::start_worker(Task* task, std::uint64_t queued_at) noexcept {
+  ledger::Seat seat;
+  int error = ENOMEM;
+  try {
+    seat = account_.reserve_seat();
+    auto worker = std::make_unique<Worker>(shared_from_this(), seat, threads_named_ + 1);
+    if ((error = worker->launch()) == 0) {
+      ++threads_named_;
+      ++live_threads_;
+      account_.occupy(seat);
+      if (task != nullptr) record_.handed_over.bump();
+      publish_limits(threads());
+      worker.release()->open_gate(task, queued_at);
+      return 0;
+    }
+  } catch (const std::bad_alloc&) {
+  }
+  if (seat) account_.vacate(seat);
+  return error;
+}
+
+bool Executor::cover_backlog() noexcept {
+  const std::int64_t tolerated = options_.growth == Growth::threads_first ? 0 : capacity_;
+  while (threads() < max_ && backlog() > (threads() == 0 ? 0 : tolerated)) {
+    if (start_worker(nullptr, 0) != 0) return threads() > 0;
+  }
+  return true;
+}
+
+bool Executor::retire(Worker& worker, Retirement why) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (why != Retirement::drained) {
+    if (!(why == Retirement::surplus ? surplus_ : may_time_out_)) return false;
+    // Gives up its room first, then looks whether a submitter has counted on it: see `enqueue`.
+    publish_limits(threads() - 1);
+    if (backlog() >= (why == Retirement::surplus ? capacity_ : 0)) {
+      publish_limits(threads());
+      return false;
+    }
+  }
+  account_.vacate(worker.seat());
+  publish_limits(threads());
+  return true;
+}
+
+bool Executor::bury(Worker& worker, ledger::DeathCause cause) noexcept {
+  const std::lock_guard lock(mutex_);
+  // Its room goes before its task is counted, so that no submitter takes it for a free worker.
+  publish_limits(threads() - 1);
+  worker.count_unfinished_task();
+  record_.deaths[static_cast<std::size_t>(cause)].add();
+  account_.vacate(worker.seat());
+
+  bool carries_on = false;
+  if (threads() < max_ && (!queue_.closed() || backlog() > 0)) {
+    const bool replaced = start_worker(nullptr, 0) == 0;
+    // At a limit on threads there is no room for a new one until this one has gone.
+    carries_on = !replaced && cause == ledger::DeathCause::exception;
+    if (carries_on) account_.occupy(worker.move_to(account_.reserve_seat()));
+    if (replaced || carries_on) record_.replacements.add();
+  }
+  publish_limits(threads());
+  return carries_on;
+}
+
+void Executor::thread_ending() noexcept {
+  std::optional<pthread_t> previous;
+  {
+    const std::lock_guard lock(mutex_);
+    if (nobody_joins_) {
+      ::pthread_detach(::pthread_self());
+    } else {
+      previous = std::exchange(last_ended_, ::pthread_self());
+    }
+    --live_threads_;
+    note_termination();
+  }
+  if (previous) ::pthread_join(*previous, nullptr);
+}
+
+void Executor::note_termination() noexcept {
+  if (!queue_.closed() || live_threads_ > 0) return;
+  if (backlog() <= 0) record_.state.set(static_cast<std::uint64_t>(ledger::PoolState::terminated));
+  terminated_.notify_all();
+}
+
+std::size_t Executor::prestart_core_threads() {
+  if (account_.inherited()) return 0;
+  for (std::size_t started = 0;; ++started) {
+    const std::lock_guard lock(mutex_);
+    if (queue_.closed() || threads() >= core_ || start_worker(nullptr, 0) != 0) return started;
+  }
+}
+
+void Executor::resize(std::size_t core_threads, std::size_t max_threads) {
+  max_threads = validated_sizes(core_threads, max_threads);
+  if (account_.inherited()) return;
+  const std::lock_guard lock(mutex_);
+  const std::int64_t added_core = static_cast<std::int64_t>(core_threads) - core_;
+  core_ = static_cast<std::int64_t>(core_threads);
+  max_ = static_cast<std::int64_t>(max_threads);
+  record_.core_threads.set(core_threads);
+  record_.max_threads.set(max_threads);
+  publish_limits(threads());
+  idle_workers_.wake_all();
+  for (std::int64_t wanted = std::min(added_core, backlog()); wanted > 0 && threads() < core_; --wanted) {
+    if (start_worker(nullptr, 0) != 0) break;
+  }
+  if (options_.growth == Growth::threads_first) cover_backlog();
+}
+
+void Executor::close() noexcept {
+  if (queue_.closed()) return;
+  queue_.close();
+  record_.state.set(static_cast<std::uint64_t>(ledger::PoolState::shutting_down));
+  publish_limits(threads());
+  idle_workers_.wake_all();
+  note_termination();
+}
+
+void Executor::shutdown() {
+  if (account_.inherited()) return;
+  const std::lock_guard lock(mutex_);
+  close();
+  if (threads() == 0) cover_backlog();
+}
+
+std::vector<Task> Executor::take_backlog() {
+  // Tasks that free workers are on their way to have counted as active, and still run.
+  const auto waiting = static_cast<std::size_t>(std::max<std::int64_t>(backlog(), 0));
+  std::vector<Task> tasks;
+  tasks.reserve(waiting);
+  const std::uint64_t tail = queue_.tail();
+  record_.dropped.add(
+      queue_.inspect(tail - waiting, tail, [&](Task& task) { tasks.push_back(std::move(task)); }));
+  note_termination();
+  return tasks;
+}
+
+std::vector<Task> Executor::shutdown_now() {
+  if (account_.inherited()) return {};
+  std::vector<Task> tasks;
+  // A copy: a task that stops may destroy the pool while callbacks still run.
+  std::stop_source stop = stop_;
+  {
+    const std::lock_guard lock(mutex_);
+    close();
+    tasks = take_backlog();
+  }
+  stop.request_stop();
+  return tasks;
+}
+
+bool Executor::await_termination(std::chrono::steady_clock::time_point deadline) {
+  if (account_.inherited()) return true;
+  std::unique_lock lock(mutex_);
+  while (ledger::PoolState{record_.state.get()} != ledger::PoolState::terminated) {
+    const auto now = std::chrono::steady_clock::now();
+    if (now >= deadline) return false;
+    const bool stranded = threads() == 0 && !cover_backlog();
+    terminated_.wait_until(lock,
+                           stranded ? std::min(deadline, now + std::chrono::milliseconds(10)) : deadline);
+  }
+  return true;
+}
+
+void Executor::drain_and_join() noexcept {
+  const ledger::Uncancellable uncancellable;
+  shutdown();
+  const bool own_worker = Worker::current_pool() == account_.id();
+  while (!own_worker && !await_termination(std::chrono::steady_clock::now() + std::chrono::seconds(1))) {
+    // Tasks for which no thread can be started are destroyed with the queue.
+    if (const std::lock_guard lock(mutex_); live_threads_ == 0 && !cover_backlog()) break;
+  }
+
+  std::optional<pthread_t> last;
+  {
+    const std::lock_guard lock(mutex_);
+    nobody_joins_ = true;
+    last = std::exchange(last_ended_, std::nullopt);
+    account_.close();
+  }
+  if (last) own_worker ? ::pthread_detach(*last) : ::pthread_join(*last, nullptr);
+}
+
+ledger::Counts Executor::counts() const {
+  if (account_.inherited()) {
+    return {.state = ledger::PoolState::terminated,
+            .core_threads = options_.core_threads,
+            .max_threads = options_.max_threads,
+            .queue_capacity = options_.queue_capacity};
+  }
+  const std::lock_guard lock(mutex_);
+  return account_.counts();
+}
+
+}  // namespace threadvitals::pool

@@ -1,0 +1,138 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <vector>
+
+#include <threadvitals/pool_options.hpp>
+
+#include "core/pool/parking_lot.hpp"
+#include "core/pool/task_queue.hpp"
+#include "ledger/account.hpp"
+
+namespace threadvitals::pool {
+
+class Worker;
+
+/// Why a task was not accepted.
+struct Refusal {
+  ledger::RejectReason reason = ledger::RejectReason::exhausted;
+  /// Why no thread could be started.
+  int error = 0;
+};
+
+/// A thread pool's state, shared by the `ThreadPool` and its workers: which tasks it admits, and how
+/// many threads it has.
+///
+/// There is one rule for admission: open tasks < threads + queue capacity. So a free worker is room, even
+/// while it is still waking up. In terms of the queue that is `position < finished + reach`, where
+/// `finished` only grows and `reach` changes only under the mutex. A submit that passes this takes no lock.
+///
+/// Any thread may call any member.
+class Executor : public std::enable_shared_from_this<Executor> {
+ public:
+  explicit Executor(PoolOptions options);
+
+  /// `core_threads` and `max_threads` are as they were at first.
+  const PoolOptions& options() const { return options_; }
+  const ledger::Account& account() const { return account_; }
+
+  // Admission. A task that is refused is left as it was.
+
+  std::optional<Refusal> offer(Task& task);
+  /// Waits while the pool is exhausted. The caller holds a reference, since the task may destroy the pool.
+  std::optional<Refusal> offer_until_accepted(Task& task);
+  /// Counts it, tells observers, and if asked returns the numbers as they stood.
+  void reject(const Refusal& refusal, ledger::Counts* counts = nullptr);
+  /// False if no task was waiting.
+  bool evict_oldest();
+
+  // Life cycle.
+
+  std::size_t prestart_core_threads();
+  void resize(std::size_t core_threads, std::size_t max_threads);
+  void shutdown();
+  std::vector<Task> shutdown_now();
+  bool await_termination(std::chrono::steady_clock::time_point deadline);
+  /// For the destructor of the `ThreadPool`.
+  void drain_and_join() noexcept;
+  ledger::Counts counts() const;
+
+ private:
+  friend Worker;
+  enum class Retirement { surplus, timed_out, drained };
+
+  template <class Reach>
+  TaskQueue::Claim claim_within(Reach reach, std::uint64_t now, std::int64_t& finished);
+  bool enqueue(Task& task, std::uint64_t now);
+  std::optional<Refusal> offer_under_lock(Task& task, std::uint64_t now);
+  bool has_room() const noexcept;
+  void let_room_gather() const;
+
+  // For workers.
+
+  bool retire(Worker& worker, Retirement why) noexcept;
+  /// True if the worker must carry on as its own replacement, since no other thread could be started.
+  bool bury(Worker& worker, ledger::DeathCause cause) noexcept;
+  void thread_ending() noexcept;
+
+  // These need the mutex.
+
+  std::int64_t threads() const { return static_cast<std::int64_t>(record_.threads.get()); }
+  /// Tasks at positions below `finished` plus this have a worker, or had one.
+  std::int64_t base_reach() const;
+  /// Tasks that have no worker; if negative, workers that have no task.
+  std::int64_t backlog() const;
+  /// Returns an errno value. On success the task, if any, is the new worker's.
+  int start_worker(Task* task, std::uint64_t queued_at) noexcept;
+  /// Starts the threads that accepted tasks are owed. False if there are tasks but no thread to be had.
+  bool cover_backlog() noexcept;
+  void publish_limits(std::int64_t threads) noexcept;
+  void close() noexcept;
+  void note_termination() noexcept;
+  std::vector<Task> take_backlog();
+  ledger::Counts counts_when_full() const;
+  void report_exhaustion(ledger::ExhaustionTrigger trigger) noexcept;
+
+  const PoolOptions options_;
+  const std::int64_t capacity_;
+  ledger::Account account_;
+  ledger::PoolRecord& record_;
+
+  // Copies, for threads that hold no lock, of what the mutex guards.
+  alignas(64) std::atomic<std::int64_t> reach_{0};
+  std::atomic<bool> surplus_{false};
+  std::atomic<bool> may_time_out_{false};
+  /// Goes up whenever those are published, so that a thread about to park can tell.
+  std::atomic<std::uint64_t> revision_{0};
+
+  /// An old value of `finished`, so that producers seldom read the workers' cache line.
+  alignas(64) std::atomic<std::int64_t> known_finished_{0};
+
+  TaskQueue queue_;
+  ParkingLot idle_workers_{ParkingLot::Order::last_in_first_out};
+  ParkingLot blocked_submitters_{ParkingLot::Order::first_in_first_out};
+  std::stop_source stop_;
+
+  /// Guards the account and what follows. No user code runs under it, a task's move constructor aside.
+  alignas(64) mutable std::mutex mutex_;
+  std::condition_variable terminated_;
+  std::int64_t core_;
+  std::int64_t max_;
+  std::uint64_t threads_named_ = 0;
+  /// Includes threads that have left the pool and are running their last hooks.
+  std::size_t live_threads_ = 0;
+  /// Each thread that ends joins the one before it, so at most one is left to join.
+  std::optional<pthread_t> last_ended_;
+  bool nobody_joins_ = false;
+};
+
+}  // namespace threadvitals::pool

@@ -1,0 +1,184 @@
+// The part of `Executor` that accepts and refuses tasks.
+#include <algorithm>
+#include <thread>
+
+#include "core/pool/executor.hpp"
+#include "core/threading/spinner.hpp"
+
+namespace threadvitals::pool {
+namespace {
+
+/// A shorter wait under `block` is back-pressure at work, and no exhaustion.
+constexpr std::chrono::milliseconds blocked_before_exhausted{100};
+
+}  // namespace
+
+template <class Reach>
+TaskQueue::Claim Executor::claim_within(Reach reach, std::uint64_t now, std::int64_t& finished) {
+  account_.mark_queue(
+      now, [this] { return queue_.tail(); }, [this] { return queue_.head(); });
+  finished = known_finished_.load(std::memory_order_acquire);
+  return queue_.claim([&](std::uint64_t position) {
+    const std::int64_t needed = static_cast<std::int64_t>(position) - reach();
+    if (needed < finished) return true;
+    finished = static_cast<std::int64_t>(record_.finished.load());
+    known_finished_.store(finished, std::memory_order_release);
+    return needed < finished;
+  });
+}
+
+inline bool Executor::enqueue(Task& task, std::uint64_t now) {
+  std::int64_t finished = 0;
+  const TaskQueue::Claim claim = claim_within([this] { return reach_.load(); }, now, finished);
+  if (!claim) return false;
+
+  // A worker that retires lowers the reach and then reads the tail; we did the opposite. So either it saw
+  // this task and stayed, or we see that the task may have lost its worker.
+  std::shared_ptr<Executor> in_doubt;
+  if (static_cast<std::int64_t>(claim.position()) >= finished + reach_.load()) in_doubt = shared_from_this();
+  {
+    // Once filled, the task may destroy the pool: all that needs it comes first.
+    const ParkingLot::Wakeup wakeup = idle_workers_.wake_one();
+    claim.fill(task, now);
+  }
+  if (in_doubt) {
+    const std::lock_guard lock(mutex_);
+    cover_backlog();
+  }
+  return true;
+}
+
+std::optional<Refusal> Executor::offer(Task& task) {
+  if (account_.inherited()) return Refusal{ledger::RejectReason::shutdown};
+  const std::uint64_t now = ledger::task_time(account_.clock());
+  if (enqueue(task, now)) return std::nullopt;
+  return offer_under_lock(task, now);
+}
+
+std::optional<Refusal> Executor::offer_under_lock(Task& task, std::uint64_t now) {
+  ParkingLot::Wakeup after_unlock;
+  const std::lock_guard lock(mutex_);
+  if (queue_.closed()) return Refusal{ledger::RejectReason::shutdown};
+
+  int error = 0;
+  const auto start_thread = [&] {
+    return error == 0 && threads() < max_ && (error = start_worker(&task, now)) == 0;
+  };
+  const auto queue_within = [&](std::int64_t room) {
+    if (threads() == 0) return false;
+    const std::int64_t reach = base_reach() + room;
+    std::int64_t finished = 0;
+    const TaskQueue::Claim claim = claim_within([reach] { return reach; }, now, finished);
+    if (!claim) return false;
+    claim.fill(task, now);
+    after_unlock = idle_workers_.wake_one();
+    return true;
+  };
+
+  const bool accepted = (threads() < core_ && start_thread()) ||
+                        (options_.growth == Growth::threads_first && (queue_within(0) || start_thread())) ||
+                        queue_within(capacity_) || start_thread();
+  if (accepted) return std::nullopt;
+  return Refusal{error != 0 ? ledger::RejectReason::spawn_failed : ledger::RejectReason::exhausted, error};
+}
+
+bool Executor::has_room() const noexcept {
+  const auto position = static_cast<std::int64_t>(queue_.tail());
+  return position < static_cast<std::int64_t>(record_.finished.load()) + reach_.load();
+}
+
+// Taking each place as it comes free would keep a CPU from the workers. So if what is queued will last them
+// for much longer than a nap, the submitter sleeps, and then fills many places at once.
+void Executor::let_room_gather() const {
+  constexpr std::chrono::microseconds nap{100};
+  constexpr double must_last_seconds = 4 * std::chrono::duration<double>(nap).count();
+  const ledger::Clock& clock = account_.clock();
+  const std::uint64_t since = clock.now();
+  const std::uint64_t before = record_.finished.load();
+  // With no room by then, the workers may only be waiting for this CPU.
+  if (!spin_until(clock, [this] { return has_room(); })) return;
+  const std::uint64_t ended = record_.finished.load() - before;
+  const std::uint64_t head = queue_.head();
+  const auto waiting = static_cast<double>(queue_.tail() - head);
+  if (ended > 0 &&
+      clock.seconds_between(since, clock.now()) * waiting >= must_last_seconds * static_cast<double>(ended)) {
+    std::this_thread::sleep_for(nap);
+  }
+}
+
+std::optional<Refusal> Executor::offer_until_accepted(Task& task) {
+  const auto room = [this] { return has_room(); };
+  ParkingLot::Waiter waiter;
+  auto search = blocked_submitters_.search(waiter, room);
+  ParkingLot::Deadline report_at = std::chrono::steady_clock::now() + blocked_before_exhausted;
+  if (search.alone()) let_room_gather();
+
+  for (;;) {
+    const std::uint64_t revision = revision_.load();
+    const std::optional<Refusal> refusal = offer(task);
+    if (!refusal || refusal->reason != ledger::RejectReason::exhausted) return refusal;
+    if (report_at && std::chrono::steady_clock::now() >= *report_at) {
+      report_at = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+      if (account_.exhaustion_due()) report_exhaustion(ledger::ExhaustionTrigger::blocked);
+    }
+    search.park(report_at, [&] { return revision_.load() != revision; });
+  }
+}
+
+void Executor::reject(const Refusal& refusal, ledger::Counts* counts) {
+  const bool exhausted = refusal.reason == ledger::RejectReason::exhausted;
+  if (!account_.inherited()) account_.count_rejection(refusal.reason);
+  if (exhausted && account_.exhaustion_due()) report_exhaustion(ledger::ExhaustionTrigger::rejected);
+  if (counts == nullptr) return;
+  if (exhausted) {
+    const std::lock_guard lock(mutex_);
+    *counts = counts_when_full();
+  } else {
+    *counts = this->counts();
+  }
+}
+
+ledger::Counts Executor::counts_when_full() const {
+  // Tasks may have ended since the refusal, when there was no free worker and no room.
+  ledger::Counts counts = account_.counts();
+  const std::uint64_t accepted = counts.submitted - counts.dropped;
+  counts.active = std::min(counts.threads, accepted);
+  counts.queued = std::min(std::max<std::uint64_t>(counts.queued, capacity_), accepted - counts.active);
+  counts.completed = accepted - counts.active - counts.queued;
+  counts.failed = std::min(counts.failed, counts.completed);
+  return counts;
+}
+
+void Executor::report_exhaustion(ledger::ExhaustionTrigger trigger) noexcept try {
+  std::unique_lock lock(mutex_);
+  const ledger::Counts counts = counts_when_full();
+  std::vector<ledger::WorkerReading> workers;
+  // A task on its way to a waking worker is still in the queue. One that is just changing hands is in
+  // neither place for a few instructions, and then a second look finds it. If its worker has lost the CPU
+  // there, it is left out: the rejecting thread is the host's, and must not wait for a label.
+  for (int attempt = 0; attempt < ledger::copy_attempts; ++attempt) {
+    workers = account_.busy_workers();
+    if (workers.size() >= counts.active) break;
+    const std::int64_t served = base_reach() + static_cast<std::int64_t>(record_.finished.load());
+    queue_.inspect(0, std::max<std::int64_t>(served, 0), [&](const Task& task) {
+      if (workers.size() < counts.active) workers.push_back({.task = {{.label = std::string(task.label())}}});
+    });
+    if (workers.size() >= counts.active) break;
+  }
+  lock.unlock();
+  account_.post_exhaustion(trigger, counts, std::move(workers));
+} catch (const std::bad_alloc&) {
+  // The rejection is counted all the same.
+}
+
+bool Executor::evict_oldest() {
+  Task destroyed_after_unlock;
+  const std::lock_guard lock(mutex_);
+  std::uint64_t known_tail = 0;
+  if (queue_.closed() || backlog() <= 0 || queue_.pop(destroyed_after_unlock, known_tail) == 0) return false;
+  record_.dropped.add();
+  publish_limits(threads());
+  return true;
+}
+
+}  // namespace threadvitals::pool

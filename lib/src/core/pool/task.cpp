@@ -1,0 +1,31 @@
+#include <threadvitals/task.hpp>
+
+#include "core/reporting/label.hpp"
+
+namespace threadvitals {
+
+void Task::operator()() {
+  detail::Runner caller;
+  if (!*this) throw std::bad_function_call();
+  Task(std::move(*this)).run(caller);
+}
+
+void Task::set_label(std::string_view label) {
+  static_assert(max_label_size == ledger::max_label_bytes);
+  const pool::FittedLabel fitted(label);
+  const std::size_t size = fitted.text().size();
+  char* place = payload_ + function_size_;
+  if (function_size_ + size > sizeof payload_) {
+    char* spilled = new (std::nothrow) char[size];
+    if (spilled == nullptr) {
+      // The constructor that called us has stored the function, and no destructor will follow.
+      reset();
+      throw std::bad_alloc();
+    }
+    std::memcpy(place, &spilled, sizeof spilled);
+    place = spilled;
+  }
+  label_size_ = static_cast<std::uint32_t>(fitted.text().copy(place, size));
+}
+
+}  // namespace threadvitals

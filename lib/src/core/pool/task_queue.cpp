@@ -1,0 +1,96 @@
+#include "core/pool/task_queue.hpp"
+
+#include <utility>
+
+namespace threadvitals::pool {
+namespace {
+
+/// Half a megabyte, for 4,096 tasks. Past that a drained backlog's memory is freed.
+constexpr std::size_t spares_kept = 64;
+
+}  // namespace
+
+TaskQueue::TaskQueue(ledger::Word& tail, ledger::Word& head)
+    : tail_(tail), head_(head), tail_block_(new Block), head_block_(tail_block_.load()) {
+  static_assert(sizeof(Slot) == 128);
+}
+
+TaskQueue::~TaskQueue() {
+  std::uint64_t known_tail = 0;
+  for (Task task; pop(task, known_tail) != 0;) task.reset();
+  delete head_block_.load();
+  while (first_spare_ != nullptr) delete std::exchange(first_spare_, first_spare_->next_spare);
+}
+
+TaskQueue::Block* TaskQueue::await_next(const Block& block) noexcept {
+  for (Backoff backoff;; backoff.wait()) {
+    if (Block* next = block.next.load(std::memory_order_acquire)) return next;
+  }
+}
+
+bool TaskQueue::claim_last(std::uint64_t word, Block* block) {
+  // The next block comes first, so that a failed allocation leaves nothing half done.
+  std::unique_ptr<Block> next = take_finished_spare();
+  if (!next) next.reset(new Block);  // NOLINT(modernize-make-unique): that would zero every slot
+  if (!tail_.replace(word, word + step + held)) {
+    for (Slot& slot : next->slots) slot.stamp.store(Slot::taken, std::memory_order_relaxed);
+    add_spare(next.release());
+    return false;
+  }
+  for (Slot& slot : next->slots) slot.stamp.store(Slot::unwritten, std::memory_order_relaxed);
+  next->next.store(nullptr, std::memory_order_relaxed);
+  tail_block_.store(next.get(), std::memory_order_release);
+  block->next.store(next.release(), std::memory_order_release);
+  tail_.lower(held);
+  return true;
+}
+
+void TaskQueue::leave_block(Block* block) noexcept {
+  head_block_.store(await_next(*block), std::memory_order_release);
+  head_.lower(held);
+  // Nobody reuses it before its last slot is taken, which our caller has yet to do.
+  for (std::size_t spares = add_spare(block); spares > spares_kept && take_finished_spare();) --spares;
+}
+
+std::size_t TaskQueue::add_spare(Block* block) noexcept {
+  const std::lock_guard lock(spares_mutex_);
+  block->next_spare = nullptr;
+  (first_spare_ == nullptr ? first_spare_ : last_spare_->next_spare) = block;
+  last_spare_ = block;
+  return ++spare_count_;
+}
+
+std::unique_ptr<TaskQueue::Block> TaskQueue::take_finished_spare() noexcept {
+  const std::lock_guard lock(spares_mutex_);
+  if (first_spare_ == nullptr) return nullptr;
+  for (const Slot& slot : first_spare_->slots) {
+    if (slot.stamp.load(std::memory_order_acquire) != Slot::taken) return nullptr;
+  }
+  --spare_count_;
+  return std::unique_ptr<Block>(std::exchange(first_spare_, first_spare_->next_spare));
+}
+
+std::size_t TaskQueue::inspect(std::uint64_t first, std::uint64_t last,
+                               const std::function<void(Task&)>& visit) {
+  std::uint64_t word = head_.load() & ~held;
+  for (Backoff backoff; !head_.replace(word, word | held); backoff.wait()) word = head_.load() & ~held;
+  const auto release = [](ledger::Word* head) { head->lower(held); };
+  const std::unique_ptr<ledger::Word, decltype(release)> hold(&head_, release);
+
+  std::size_t seen = 0;
+  Block* block = head_block_.load(std::memory_order_acquire);
+  for (std::uint64_t position = word / step, end = std::min(last, tail()); position < end; ++position) {
+    Slot& slot = block->slots[position % block_size];
+    if (position >= first) {
+      await_stamp(slot);
+      if (slot.task) {
+        visit(slot.task);
+        ++seen;
+      }
+    }
+    if ((position + 1) % block_size == 0) block = await_next(*block);
+  }
+  return seen;
+}
+
+}  // namespace threadvitals::pool

@@ -1,0 +1,133 @@
+// `ThreadPool`: the rejection policies, over an `Executor`.
+#include <threadvitals/thread_pool.hpp>
+
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <string>
+#include <system_error>
+
+#include "core/pool/executor.hpp"
+#include "core/reporting/label.hpp"
+#include "core/reporting/stats.hpp"
+#include "core/threading/deadline.hpp"
+
+namespace threadvitals {
+namespace {
+
+std::string headline_of(const pool::Refusal& refusal) {
+  switch (refusal.reason) {
+    case ledger::RejectReason::shutdown:
+      return "Thread pool is shut down!";
+    case ledger::RejectReason::spawn_failed:
+      return "Thread pool cannot start a thread (" + std::generic_category().message(refusal.error) + ")!";
+    default:
+      return "Thread pool is EXHAUSTED!";
+  }
+}
+
+[[noreturn]] void throw_rejected(pool::Executor& executor, const pool::Refusal& refusal) {
+  using std::to_string;
+  constexpr std::array states{"running", "shutting_down", "terminated"};
+  ledger::Counts counts;
+  executor.reject(refusal, &counts);
+  const std::string message =
+      headline_of(refusal) + " Thread Name: " + executor.account().name() +
+      ", Pool Size: " + to_string(counts.threads) + " (active: " + to_string(counts.active) +
+      ", core: " + to_string(counts.core_threads) + ", max: " + to_string(counts.max_threads) +
+      ", largest: " + to_string(counts.largest) + "), Task: " + to_string(counts.submitted) +
+      " (completed: " + to_string(counts.completed) + "), Queue: " + to_string(counts.queued) +
+      " (capacity: " + (counts.queue_capacity == unbounded ? "unbounded" : to_string(counts.queue_capacity)) +
+      "), State: " + states.at(static_cast<std::size_t>(counts.state)) +
+      ", Process: " + program_invocation_short_name + " (pid " + to_string(::getpid()) + ")";
+  throw Rejected(static_cast<Rejected::Reason>(refusal.reason), pool::one_line(message));
+}
+
+void apply_policy(pool::Executor& executor, Task& task, pool::Refusal refusal) {
+  const PoolOptions& options = executor.options();
+  if (options.on_rejected) {
+    ledger::Counts counts;
+    executor.reject(refusal, &counts);
+    options.on_rejected(std::move(task), pool::stats_of(counts));
+    return;
+  }
+  switch (options.rejection) {
+    case Rejection::abort:
+      throw_rejected(executor, refusal);
+    case Rejection::block:
+      if (refusal.reason != ledger::RejectReason::exhausted) throw_rejected(executor, refusal);
+      if (const auto last = executor.offer_until_accepted(task)) throw_rejected(executor, *last);
+      return;
+    case Rejection::caller_runs:
+      executor.reject(refusal);
+      if (refusal.reason != ledger::RejectReason::shutdown) task();
+      break;
+    case Rejection::discard:
+      executor.reject(refusal);
+      break;
+    case Rejection::discard_oldest:
+      // Another submitter may take the room that we made. With nothing to evict, one more offer tells a
+      // queue that has just drained from one that there never was.
+      for (std::optional again = refusal; again;) {
+        executor.reject(*again);
+        if (again->reason == ledger::RejectReason::shutdown) break;
+        const bool evicted = executor.evict_oldest();
+        again = executor.offer(task);
+        if (!evicted &&
+            (options.queue_capacity == 0 || (again && again->reason != ledger::RejectReason::exhausted)))
+          break;
+      }
+      break;
+  }
+  task.reset();
+}
+
+void require_function(const Task& task) {
+  if (!task) throw std::invalid_argument("threadvitals: the task is empty: it has run, or been moved from");
+}
+
+}  // namespace
+
+ThreadPool::ThreadPool(PoolOptions options)
+    : executor_(std::make_shared<pool::Executor>(std::move(options))) {}
+
+ThreadPool::~ThreadPool() {
+  if (executor_->account().inherited()) {
+    // The parent's threads were using it at the fork, so it is in no state to be destroyed: forget it.
+    ::new (&executor_) std::shared_ptr<pool::Executor>;
+    return;
+  }
+  executor_->drain_and_join();
+}
+
+void ThreadPool::execute(Task&& task) {
+  require_function(task);
+  pool::Executor& executor = *executor_;
+  if (const auto refusal = executor.offer(task)) apply_policy(*executor.shared_from_this(), task, *refusal);
+}
+
+bool ThreadPool::try_execute(Task&& task) {
+  require_function(task);
+  const auto refusal = executor_->offer(task);
+  if (refusal) executor_->reject(*refusal);
+  return !refusal;
+}
+
+std::size_t ThreadPool::prestart_core_threads() { return executor_->prestart_core_threads(); }
+
+void ThreadPool::resize(std::size_t core_threads, std::size_t max_threads) {
+  executor_->resize(core_threads, max_threads);
+}
+
+void ThreadPool::shutdown() { executor_->shutdown(); }
+
+std::vector<Task> ThreadPool::shutdown_now() { return executor_->shutdown_now(); }
+
+bool ThreadPool::await_termination(std::chrono::duration<double> timeout) {
+  return executor_->await_termination(pool::deadline_after(timeout));
+}
+
+PoolStats ThreadPool::stats() const { return pool::stats_of(executor_->counts()); }
+
+}  // namespace threadvitals

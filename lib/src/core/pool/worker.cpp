@@ -1,0 +1,248 @@
+#include "core/pool/worker.hpp"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/pool/executor.hpp"
+#include "core/reporting/death_report.hpp"
+#include "core/reporting/label.hpp"
+#include "core/threading/deadline.hpp"
+#include "core/threading/spinner.hpp"
+#include "ledger/uncancellable.hpp"
+
+namespace threadvitals::pool {
+namespace {
+
+thread_local std::uint64_t working_for = 0;
+
+/// For hooks whose failure must not cost a worker: it would be replaced by one that fails the same way.
+template <class Hook, class... Arguments>
+void call_hook(const Executor& pool, const char* name, const Hook& hook, const Arguments&... arguments) {
+  if (!hook) return;
+  try {
+    hook(arguments...);
+  } catch (...) {
+    if (!std::current_exception()) throw;
+    report_hook_failure(pool.account().name(), name, std::current_exception());
+  }
+}
+
+}  // namespace
+
+Worker::Worker(std::shared_ptr<Executor> executor, ledger::Seat seat, std::uint64_t number)
+    : executor_(std::move(executor)),
+      pool_(*executor_),
+      name_(thread_name(pool_.account_.name(), number)),
+      seat_(seat) {
+  stop_token = pool_.stop_.get_token();
+}
+
+std::uint64_t Worker::current_pool() noexcept { return working_for; }
+
+int Worker::launch() noexcept {
+  pthread_attr_t attributes;
+  if (const int error = ::pthread_attr_init(&attributes)) return error;
+  const std::size_t stack_size = pool_.options_.stack_size;
+  int error = stack_size == 0 ? 0 : ::pthread_attr_setstacksize(&attributes, stack_size);
+  pthread_t thread{};
+  if (error == 0) error = ::pthread_create(&thread, &attributes, &thread_main, this);
+  ::pthread_attr_destroy(&attributes);
+  return error;
+}
+
+void Worker::open_gate(Task* task, std::uint64_t queued_at) noexcept {
+  if (task != nullptr) {
+    task_ = std::move(*task);
+    started_at_ = first_queued_at_ = queued_at;
+    seat_.begin(task_.label(), queued_at, false);
+    busy_ = true;
+  }
+  gate_.post();
+}
+
+void* Worker::thread_main(void* self) {
+  // Runs however the thread ends, also as pthread_exit unwinds.
+  struct Life {
+    Worker* worker;
+    bool departed = false;
+    ~Life() {
+      ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
+      // A task forked, and this is the child: the pool's locks and records are the parent's.
+      if (worker->pool_.account_.inherited()) return;
+      if (!departed) worker->depart();
+      worker->pool_.thread_ending();
+      delete worker;
+    }
+  } life{static_cast<Worker*>(self)};
+
+  Worker& worker = *life.worker;
+  ::pthread_setname_np(::pthread_self(), worker.name_.c_str());
+  {
+    const ledger::Uncancellable uncancellable;
+    worker.gate_.wait(std::nullopt);
+  }
+  working_for = worker.pool_.account_.id();
+
+  while (!life.departed) {
+    try {
+      worker.work();
+    } catch (...) {
+      worker.exception_ = std::current_exception();
+      if (!worker.exception_) throw;
+    }
+    life.departed = worker.pool_.account_.inherited() || !worker.depart();
+  }
+  return nullptr;
+}
+
+void Worker::work() {
+  seat_.record().thread_id.set(::gettid());
+  call_hook(pool_, "on_worker_start", pool_.options_.on_worker_start);
+  if (busy_) {
+    // Starting the thread was part of its first task's wait.
+    started_at_ = pool_.account_.clock().now();
+    seat_.record().started_at.set(started_at_);
+    seat_.observe_wait(first_queued_at_, started_at_);
+  }
+  // One call for the first task and the rest, so that a dump groups their stacks together.
+  while (!pool_.account_.inherited() && (busy_ || find_task())) run_task();
+}
+
+inline bool Worker::find_task() {
+  // Back to back, one reading of the clock ends a task and starts the next.
+  const std::uint64_t not_before = std::exchange(ended_at_, 0);
+  return (!pool_.surplus_.load(std::memory_order_relaxed) && take_task(not_before)) || search();
+}
+
+inline bool Worker::take_task(std::uint64_t not_before) noexcept {
+  std::uint64_t queued_at = 0;
+  // `shutdown_now` leaves empty tasks behind.
+  while (!task_) {
+    if ((queued_at = pool_.queue_.pop(task_, known_tail_)) == 0) return false;
+  }
+  started_at_ = not_before != 0 ? std::max(not_before, queued_at) : ledger::task_time(pool_.account_.clock());
+  seat_.begin(task_.label(), started_at_, true);
+  seat_.observe_wait(queued_at, started_at_);
+  busy_ = true;
+  return true;
+}
+
+bool Worker::search() {
+  const auto work_waits = [this] { return !pool_.queue_.empty(); };
+  const auto leaves = [this](Executor::Retirement why) { return retired_ = pool_.retire(*this, why); };
+  const ledger::Clock& clock = pool_.account_.clock();
+  const std::uint64_t idle_since = clock.now();
+  auto search = pool_.idle_workers_.search(waiter_, work_waits);
+  ParkingLot::Deadline expiry;
+  if (spins_ && search.alone()) spin_until(clock, work_waits);
+
+  for (;;) {
+    const std::uint64_t revision = pool_.revision_.load();
+    if (pool_.surplus_ && leaves(Executor::Retirement::surplus)) return false;
+    const bool closed = pool_.queue_.closed();
+    if (take_task(0)) {
+      spins_ = clock.seconds_between(idle_since, started_at_) < 3 * spin_seconds;
+      return true;
+    }
+    if (closed) return !leaves(Executor::Retirement::drained);
+
+    const bool timed = pool_.may_time_out_;
+    if (timed) {
+      if (!expiry) expiry = deadline_after(pool_.options_.keep_alive);
+      if (std::chrono::steady_clock::now() >= *expiry) {
+        if (leaves(Executor::Retirement::timed_out)) return false;
+        continue;
+      }
+    }
+    search.park(timed ? expiry : std::nullopt, [&] { return pool_.revision_.load() != revision; });
+  }
+}
+
+inline void Worker::run_task() {
+  promised = false;
+  if (pool_.options_.before_task) pool_.options_.before_task(task_.label());
+  after_task_due_ = true;
+  task_.run(*this);
+  if (exception_) std::rethrow_exception(exception_);
+  call_after_task(nullptr);
+  task_.reset();
+  if (busy_) count_task(false);
+  // Making a future ready takes time that is no part of the next task.
+  if (promised) ended_at_ = 0;
+}
+
+void Worker::finishing(const std::exception_ptr& error) {
+  try {
+    call_after_task(error);
+  } catch (...) {
+    // The task's own result still reaches its future.
+    exception_ = std::current_exception();
+    if (!exception_) throw;
+    if (!pool_.account_.inherited()) count_death();
+    return;
+  }
+  count_task(error != nullptr);
+}
+
+inline void Worker::call_after_task(const std::exception_ptr& error) {
+  if (std::exchange(after_task_due_, false) && pool_.options_.after_task) {
+    pool_.options_.after_task(task_.label(), error);
+  }
+}
+
+inline void Worker::count_task(bool failed) noexcept {
+  busy_ = false;
+  if (pool_.account_.inherited()) return;
+  ended_at_ = ledger::task_time(pool_.account_.clock());
+  seat_.observe_run(started_at_, ended_at_);
+  seat_.end(ended_at_);
+  if (failed) pool_.record_.failed.add();
+  pool_.record_.finished.add();
+  pool_.blocked_submitters_.wake_one();
+}
+
+void Worker::count_unfinished_task() noexcept {
+  if (busy_) count_task(true);
+}
+
+bool Worker::depart() noexcept {
+  const ledger::Uncancellable uncancellable;
+  const bool carries_on = !retired_ && die();
+  call_hook(pool_, "on_worker_exit", pool_.options_.on_worker_exit);
+  return carries_on;
+}
+
+void Worker::count_death() noexcept {
+  const auto cause = exception_ ? ledger::DeathCause::exception : ledger::DeathCause::thread_exit;
+  const bool in_task = std::exchange(after_task_due_, false);
+  if (in_task && exception_)
+    call_hook(pool_, "after_task", pool_.options_.after_task, task_.label(), exception_);
+
+  death_.emplace(pool_.account_, seat_, cause).explain(exception_);
+  // Whoever waits on a future should find the death counted; otherwise the task's destructors come first.
+  if (in_task && !promised) task_.reset();
+  carries_on_ = pool_.bury(*this, cause);
+  ended_at_ = 0;
+}
+
+bool Worker::die() noexcept {
+  const PoolOptions& options = pool_.options_;
+  if (!death_) count_death();
+  const std::exception_ptr exception = std::exchange(exception_, nullptr);
+  const DeathReport report = *std::exchange(death_, std::nullopt);
+  report.send(name_, options.on_worker_death != nullptr);
+  task_.reset();
+
+  if (options.on_worker_death) {
+    const auto tell = [&] {
+      options.on_worker_death({pool_.account_.name(), name_, report.label(), exception});
+    };
+    call_hook(pool_, "on_worker_death", std::function<void()>(std::cref(tell)));
+  }
+  return carries_on_;
+}
+
+}  // namespace threadvitals::pool

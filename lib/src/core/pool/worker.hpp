@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include <threadvitals/task.hpp>
+
+#include "core/pool/parking_lot.hpp"
+#include "core/reporting/death_report.hpp"
+#include "ledger/seat.hpp"
+
+namespace threadvitals::pool {
+
+class Executor;
+
+/// One thread of a thread pool. Once its gate is open the thread owns this object, and alone uses it.
+///
+/// Nothing between the thread's start and a task is noexcept: pthread_exit and cancellation unwind.
+class alignas(64) Worker final : public detail::Runner {
+ public:
+  Worker(std::shared_ptr<Executor> executor, ledger::Seat seat, std::uint64_t number);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+
+  /// The id of the pool that the calling thread works for, or 0.
+  static std::uint64_t current_pool() noexcept;
+
+  /// Starts the thread, which waits at the gate. Returns an errno value.
+  int launch() noexcept;
+  /// Lets it go, with its first task if there is one. That task shows as running at once.
+  void open_gate(Task* task, std::uint64_t queued_at) noexcept;
+
+  ledger::Seat seat() const { return seat_; }
+  ledger::Seat move_to(ledger::Seat seat) { return seat_ = seat; }
+  /// Counts as failed the task that it died in, if any.
+  void count_unfinished_task() noexcept;
+
+  void finishing(const std::exception_ptr& error) override;
+
+ private:
+  static void* thread_main(void* self);
+  void work();
+  bool find_task();
+  bool take_task(std::uint64_t not_before) noexcept;
+  bool search();
+  void run_task();
+  void call_after_task(const std::exception_ptr& error);
+  void count_task(bool failed) noexcept;
+  /// True if it carries on, as its own replacement.
+  bool depart() noexcept;
+  bool die() noexcept;
+  void count_death() noexcept;
+
+  const std::shared_ptr<Executor> executor_;
+  Executor& pool_;
+  const std::string name_;
+  ledger::Seat seat_;
+  Semaphore gate_;
+  ParkingLot::Waiter waiter_;
+
+  Task task_;
+  std::uint64_t known_tail_ = 0;
+  std::uint64_t first_queued_at_ = 0;
+  std::uint64_t started_at_ = 0;
+  std::uint64_t ended_at_ = 0;
+  /// From the moment that a task shows in the seat until it is counted.
+  bool busy_ = false;
+  bool after_task_due_ = false;
+  bool retired_ = false;
+  /// Its last wait for a task was short, so polling is likely to pay.
+  bool spins_ = false;
+  /// What is ending this worker.
+  std::exception_ptr exception_;
+  /// From when its death is counted until it is reported.
+  std::optional<DeathReport> death_;
+  bool carries_on_ = false;
+};
+
+}  // namespace threadvitals::pool

@@ -1,0 +1,105 @@
+#include <threadvitals/pool_probe.hpp>
+
+#include <exception>
+
+#include "core/options/validation.hpp"
+#include "core/probe/member.hpp"
+#include "core/probe/probe.hpp"
+#include "core/probe/probe_state.hpp"
+#include "core/probe/unwinding.hpp"
+#include "core/reporting/stats.hpp"
+
+namespace threadvitals {
+
+PoolProbe::PoolProbe(ProbeOptions options) {
+  pool::validate_common(options.name, options.queue_capacity, options.stuck_after, options.exhausted_after);
+  pool::validate_thread_count("max_threads", options.max_threads);
+  state_ = std::make_unique<State>(std::move(options));
+}
+
+PoolProbe::~PoolProbe() {
+  if (pool::Probe* probe = state_->latest; !probe->inherited()) probe->close();
+}
+
+std::uint64_t PoolProbe::id() noexcept {
+  const pool::Probe* probe = state_->probe();
+  return probe != nullptr ? probe->account().id() : 0;
+}
+
+[[gnu::flatten]] detail::Queued PoolProbe::enqueue() noexcept {
+  if (pool::Member* member = state_->member()) [[likely]]
+    return {member->probe_id(), member->count_queued()};
+  return state_->enqueue_without_member();
+}
+
+[[gnu::flatten]] PoolProbe::TaskGuard PoolProbe::task(std::string_view label) noexcept {
+  TaskGuard guard;
+  if (pool::Member* member = state_->member()) member->begin_guard(guard.span_, label);
+  return guard;
+}
+
+PoolProbe::WorkerGuard PoolProbe::worker() noexcept {
+  WorkerGuard guard;
+  if (pool::Member* member = state_->member(); member != nullptr && member->begin_worker()) {
+    guard.member_ = member;
+    guard.exceptions_ = std::uncaught_exceptions();
+  }
+  return guard;
+}
+
+void PoolProbe::rejected() noexcept {
+  if (pool::Probe* probe = state_->probe()) probe->rejected();
+}
+
+void PoolProbe::set_queued(std::size_t tasks) noexcept {
+  if (pool::Probe* probe = state_->probe()) probe->set_queued(tasks);
+}
+
+void PoolProbe::set_max_threads(std::size_t threads) noexcept {
+  state_->max_threads = threads;
+  if (pool::Probe* probe = state_->probe()) probe->account().record().max_threads.set(threads);
+}
+
+PoolStats PoolProbe::stats() const {
+  pool::Probe* probe = state_->probe();
+  if (probe == nullptr) throw std::bad_alloc();
+  return pool::stats_of(probe->counts());
+}
+
+PoolProbe::TaskGuard& PoolProbe::TaskGuard::operator=(TaskGuard&& other) noexcept {
+  if (this != &other) {
+    end();
+    span_ = std::exchange(other.span_, {});
+    failed_ = other.failed_;
+  }
+  return *this;
+}
+
+PoolProbe::TaskGuard::~TaskGuard() { end(); }
+
+void PoolProbe::TaskGuard::end() noexcept {
+  if (span_.member != nullptr) span_.member->end_guard(span_, failed_);
+}
+
+void PoolProbe::TaskGuard::long_lived() noexcept {
+  if (span_.member != nullptr) span_.member->exempt();
+}
+
+PoolProbe::WorkerGuard& PoolProbe::WorkerGuard::operator=(WorkerGuard&& other) noexcept {
+  if (this != &other) {
+    end();
+    member_ = std::exchange(other.member_, nullptr);
+    exceptions_ = other.exceptions_;
+  }
+  return *this;
+}
+
+PoolProbe::WorkerGuard::~WorkerGuard() { end(); }
+
+void PoolProbe::WorkerGuard::end() noexcept {
+  if (member_ != nullptr) {
+    member_->end_worker(std::uncaught_exceptions() > exceptions_ && !pool::Unwinding().exiting());
+  }
+}
+
+}  // namespace threadvitals

@@ -1,0 +1,215 @@
+#include "core/probe/probe.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <csignal>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "core/reporting/death_report.hpp"
+
+namespace threadvitals::pool {
+namespace {
+
+/// The open probes. Never destroyed; a forked child, which may have inherited a held lock, makes its own.
+struct ProbeRegistry {
+  const std::uint64_t generation = ledger::Region::generation();
+  std::recursive_mutex mutex;
+  std::unordered_map<std::uint64_t, std::shared_ptr<Probe>> probes;
+
+  static inline std::atomic<ProbeRegistry*> latest{nullptr};
+
+  static ProbeRegistry* existing() noexcept {
+    ProbeRegistry* registry = latest.load();
+    return registry != nullptr && registry->generation == ledger::Region::generation() ? registry : nullptr;
+  }
+
+  static ProbeRegistry& get() {
+    ProbeRegistry* stale = latest.load();
+    if (ProbeRegistry* registry = existing()) return *registry;
+    auto made = std::make_unique<ProbeRegistry>();
+    return latest.compare_exchange_strong(stale, made.get()) ? *made.release() : *stale;
+  }
+};
+
+constexpr std::size_t stripe_count = sizeof(ledger::PoolRecord::wrapped) / sizeof(ledger::Stripe);
+
+std::size_t shared_stripe() noexcept {
+  static std::atomic<std::size_t> threads_seen{0};
+  [[gnu::tls_model("initial-exec")]] static thread_local std::size_t number = 0;
+  if (number == 0) number = ++threads_seen;
+  return number % stripe_count;
+}
+
+}  // namespace
+
+Probe::Probe(const ProbeOptions& options)
+    : account_({.name = options.name,
+                .kind = ledger::PoolKind::probe,
+                .max_threads = options.max_threads,
+                .queue_capacity = options.queue_capacity,
+                .stuck_after = options.stuck_after,
+                .exhausted_after = options.exhausted_after}) {}
+
+Probe* Probe::open(const ProbeOptions& options) {
+  const auto probe = std::make_shared<Probe>(options);
+  ProbeRegistry& registry = ProbeRegistry::get();
+  const std::lock_guard lock(registry.mutex);
+  registry.probes.emplace(probe->account_.id(), probe);
+  return probe.get();
+}
+
+Probe* Probe::reopen(std::atomic<Probe*>& inherited, const ProbeOptions& options) {
+  const std::lock_guard lock(ProbeRegistry::get().mutex);
+  if (inherited.load()->inherited()) inherited = open(options);
+  return inherited;
+}
+
+void Probe::close() noexcept {
+  account_.close();
+  const std::shared_ptr<Probe> freed_after_unlock = shared_from_this();
+  ProbeRegistry& registry = *ProbeRegistry::existing();
+  const std::lock_guard lock(registry.mutex);
+  registry.probes.erase(account_.id());
+}
+
+[[gnu::noinline]] std::shared_ptr<Probe> Probe::find(std::uint64_t id) noexcept {
+  ProbeRegistry* registry = ProbeRegistry::existing();
+  if (registry == nullptr) return nullptr;
+  const std::lock_guard lock(registry->mutex);
+  const auto found = registry->probes.find(id);
+  return found == registry->probes.end() ? nullptr : found->second;
+}
+
+std::uint64_t Probe::started(bool directly_too) noexcept {
+  const std::lock_guard lock(mutex_);
+  std::uint64_t total = account_.record().dropped.get();
+  for (const ledger::WorkerRecord* seat : account_.seats()) {
+    total += ledger::started_from_queue(*seat) + (directly_too ? ledger::started_directly(*seat) : 0);
+  }
+  return total;
+}
+
+ledger::Stripe* Probe::hold_stripe() noexcept {
+  for (std::uint32_t held = held_stripes_.load(std::memory_order_relaxed);;) {
+    const std::size_t index = std::countr_one(held);
+    if (index >= stripe_count) return nullptr;
+    if (held_stripes_.compare_exchange_weak(held, held | 1U << index))
+      return &account_.record().wrapped[index];
+  }
+}
+
+void Probe::release_stripe(const ledger::Stripe& stripe) noexcept {
+  held_stripes_ &= ~(1U << (&stripe - account_.record().wrapped));
+}
+
+[[gnu::noinline]] void Probe::mark_wrapped(std::uint64_t now) noexcept {
+  const ledger::PoolRecord& record = account_.record();
+  if (record.reported_queue.get() != ledger::none) return;
+  account_.mark_queue(
+      now, [&] { return ledger::wrapped_total(record); }, [this] { return started(false); });
+}
+
+[[gnu::noinline]] void Probe::count_on_shared_stripe() noexcept {
+  account_.record().wrapped[shared_stripe()].shared.add();
+}
+
+void Probe::set_queued(std::size_t tasks) noexcept {
+  if (tasks == 0) {
+    reported_tail_.store(0, std::memory_order_relaxed);
+  } else {
+    const auto first_new = [&] {
+      const std::uint64_t head = started(true);
+      return std::clamp(reported_tail_.exchange(head + tasks), head, head + tasks);
+    };
+    account_.mark_queue(account_.clock().now(), first_new, [this] { return started(true); });
+  }
+  account_.record().reported_queue.set(std::min<std::uint64_t>(tasks, ledger::none - 1));
+}
+
+void Probe::rejected() noexcept try {
+  account_.count_rejection(ledger::RejectReason::exhausted);
+  if (!account_.exhaustion_due()) return;
+  const std::lock_guard lock(mutex_);
+  account_.post_exhaustion(ledger::ExhaustionTrigger::rejected, account_.counts(), account_.busy_workers());
+} catch (const std::bad_alloc&) {
+  // The rejection is counted all the same.
+}
+
+ledger::Counts Probe::counts() {
+  bury_vanished();
+  const std::lock_guard lock(mutex_);
+  return account_.counts();
+}
+
+ledger::Seat Probe::join() {
+  bury_vanished();
+  const std::lock_guard lock(mutex_);
+  const ledger::Seat seat = account_.reserve_seat();
+  seat.record().thread_id.set(::gettid());
+  account_.occupy(seat);
+  if (replacements_due_ > 0) {
+    --replacements_due_;
+    account_.record().replacements.add();
+  }
+  return seat;
+}
+
+void Probe::leave(ledger::Seat seat) noexcept {
+  const std::lock_guard lock(mutex_);
+  account_.vacate(seat);
+}
+
+void Probe::bury(ledger::Seat seat, ledger::DeathCause cause) noexcept {
+  const std::lock_guard lock(mutex_);
+  bury_under_lock(seat, cause);
+}
+
+void Probe::bury_under_lock(ledger::Seat seat, ledger::DeathCause cause) noexcept {
+  ledger::WorkerRecord& worker = seat.record();
+  if (ledger::is_busy(worker)) {
+    const std::uint64_t now = account_.clock().now();
+    const std::uint64_t nested =
+        worker.nested_queued.get() + worker.nested_direct.get() - worker.nested_completed.get();
+    for (std::uint64_t task = 0; task <= nested; ++task) seat.observe_run(worker.started_at.get(), now);
+    account_.record().failed.add(nested + 1);
+    worker.nested_completed.bump(nested);
+    seat.end(now);
+  }
+  // Observers count a seat whose thread has gone, so it is freed before the death is counted here.
+  account_.vacate(seat);
+  account_.record().deaths[static_cast<std::size_t>(cause)].add();
+  ++replacements_due_;
+}
+
+void Probe::bury_vanished() noexcept {
+  // Reports go out after the lock is released: standard error may block.
+  std::vector<DeathReport> reports;
+  const int saved_errno = errno;
+  try {
+    const std::lock_guard lock(mutex_);
+    const ledger::Clock& clock = account_.clock();
+    if (clock.now() < next_roll_call_) return;
+    const pid_t process = ::getpid();
+    for (ledger::WorkerRecord* record : account_.seats()) {
+      const auto thread = static_cast<pid_t>(record->thread_id.get());
+      if (thread == 0 || ::tgkill(process, thread, 0) == 0 || errno != ESRCH) continue;
+      const ledger::Seat seat(record, ledger::Region::instance());
+      reports.emplace_back(account_, seat, ledger::DeathCause::vanished);
+      bury_under_lock(seat, ledger::DeathCause::vanished);
+    }
+    // One system call a seat, so this keeps roll calls to a few per cent of a core however often we are
+    // called.
+    next_roll_call_ = clock.now() + account_.seats().size() * clock.ticks(10e-6);
+  } catch (const std::bad_alloc&) {
+    // The next roll call finds the rest.
+  }
+  for (const DeathReport& report : reports) report.send({}, false);
+  errno = saved_errno;
+}
+
+}  // namespace threadvitals::pool

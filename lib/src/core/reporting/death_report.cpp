@@ -1,0 +1,152 @@
+#include "core/reporting/death_report.hpp"
+
+#include <cxxabi.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <memory>
+#include <typeinfo>
+#include <utility>
+
+#include <threadvitals/detail/observation.hpp>
+
+#include "core/reporting/label.hpp"
+#include "ledger/uncancellable.hpp"
+
+namespace threadvitals::pool {
+namespace {
+
+/// The ledger's generation in the high half, so that a forked child starts with no claims.
+std::atomic<std::uint64_t> death_claims{0};
+
+std::uint64_t claims_in(std::uint64_t word) {
+  return word >> 32 == ledger::Region::generation() ? word & 0xffff'ffff : 0;
+}
+
+void change_claims(bool more) noexcept {
+  for (std::uint64_t word = death_claims.load();;) {
+    const std::uint64_t claims = more ? claims_in(word) + 1 : std::max<std::uint64_t>(claims_in(word), 1) - 1;
+    if (death_claims.compare_exchange_weak(word, ledger::Region::generation() << 32 | claims)) return;
+  }
+}
+
+std::string type_name(const std::type_info* type) {
+  if (type == nullptr) return {};
+  const std::unique_ptr<char, void (*)(void*)> name(
+      abi::__cxa_demangle(type->name(), nullptr, nullptr, nullptr), std::free);
+  return name ? name.get() : type->name();
+}
+
+std::string describe_exception(const std::string& type, const std::string& message) {
+  return (type.empty() ? "an exception" : type) + (message.empty() ? "" : ": " + message);
+}
+
+/// One write, and not through stdio, whose lock a hung thread may hold.
+void write_error_line(const std::string& text) {
+  const ledger::Uncancellable uncancellable;
+  const std::string line = "threadvitals: " + one_line(text) + '\n';
+  [[maybe_unused]] const auto written = ::write(STDERR_FILENO, line.data(), line.size());
+}
+
+}  // namespace
+
+ExceptionText ExceptionText::of(const std::exception& error) {
+  return {type_name(&typeid(error)),
+          std::string(std::string_view(error.what()).substr(0, ledger::max_message_bytes))};
+}
+
+ExceptionText ExceptionText::of(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const std::exception& caught) {
+    return of(caught);
+  } catch (...) {
+    return {type_name(abi::__cxa_current_exception_type()), {}};
+  }
+}
+
+DeathReport::DeathReport(const ledger::Account& account, ledger::Seat seat, ledger::DeathCause cause) noexcept
+    : event_{.unix_ns = ledger::nanoseconds_on(CLOCK_REALTIME), .cause = cause, .pool_id = account.id()} {
+  try {
+    event_.pool = account.name();
+    event_.worker = ledger::read_worker(seat.record(), account.clock().now());
+  } catch (const std::bad_alloc&) {
+  }
+}
+
+void DeathReport::explain(const std::exception_ptr& error) noexcept try {
+  if (!error) return;
+  ExceptionText text = ExceptionText::of(error);
+  event_.exception_type = std::move(text.type);
+  event_.exception_message = std::move(text.message);
+} catch (const std::bad_alloc&) {
+}
+
+void DeathReport::explain(ExceptionText error, ledger::TaskReading task) noexcept {
+  event_.exception_type = std::move(error.type);
+  event_.exception_message = std::move(error.message);
+  event_.worker.task = std::move(task);
+}
+
+void DeathReport::send(std::string_view thread, bool handled) const noexcept try {
+  ledger::Region::instance().post(event_);
+  if (handled || claims_in(death_claims.load()) > 0) return;
+
+  std::string text = "worker " +
+                     (thread.empty() ? std::to_string(event_.worker.thread_id) : std::string(thread)) +
+                     " of pool " + event_.pool + " died ";
+  if (!event_.worker.task) {
+    text += "between tasks";
+  } else {
+    text += label().empty() ? "in a task with no label" : "in task \"" + label() + '"';
+  }
+  switch (event_.cause) {
+    case ledger::DeathCause::exception:
+      text += ", of " + describe_exception(event_.exception_type, event_.exception_message);
+      break;
+    case ledger::DeathCause::thread_exit:
+      text += ": its thread exited or was cancelled";
+      break;
+    case ledger::DeathCause::vanished:
+      text += ": its thread vanished, with no destructor run";
+      break;
+  }
+  write_error_line(text);
+} catch (const std::bad_alloc&) {
+}
+
+void report_halted_key(std::string_view group, std::string_view key, std::string_view failure) noexcept try {
+  if (claims_in(death_claims.load()) > 0) return;
+  write_error_line("key \"" + std::string(key) + "\" of group " + std::string(group) +
+                   " is halted until it is resumed, by " + std::string(failure));
+} catch (const std::bad_alloc&) {
+}
+
+void report_dropped_messages(std::string_view group, std::uint64_t messages) noexcept try {
+  write_error_line("group " + std::string(group) + " was destroyed with messages that it had not handled (" +
+                   std::to_string(messages) + "). shutdown_now() would have returned them");
+} catch (const std::bad_alloc&) {
+}
+
+void report_hook_failure(std::string_view pool, const char* hook, const std::exception_ptr& error) noexcept
+    try {
+  const ExceptionText text = ExceptionText::of(error);
+  write_error_line(hook + (" of pool " + std::string(pool)) + " threw " +
+                   describe_exception(text.type, text.message));
+} catch (const std::bad_alloc&) {
+}
+
+}  // namespace threadvitals::pool
+
+namespace threadvitals::detail {
+
+void claim_death_reports() noexcept { pool::change_claims(true); }
+
+void release_death_reports() noexcept { pool::change_claims(false); }
+
+std::span<const std::byte> ledger_memory() {
+  return std::as_bytes(std::span(&ledger::Region::instance().layout(), 1));
+}
+
+}  // namespace threadvitals::detail

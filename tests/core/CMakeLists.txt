@@ -1,0 +1,3 @@
+foreach(folder options pool probe group)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,1 @@
+threadvitals_test(options SOURCES options_test.cpp LIBRARIES threadvitals::core)

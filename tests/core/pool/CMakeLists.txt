@@ -1,0 +1,20 @@
+threadvitals_test(
+  pool
+  SOURCES ../faults.cpp
+          admission_test.cpp
+          death_test.cpp
+          guest_test.cpp
+          life_cycle_test.cpp
+          stress_test.cpp
+          task_test.cpp
+  LIBRARIES threadvitals::core ${CMAKE_DL_LIBS})
+
+if(NOT THREADVITALS_CORE_ONLY)
+  threadvitals_test(jdk_traces SOURCES jdk_traces_test.cpp LIBRARIES threadvitals::core nlohmann_json::nlohmann_json)
+
+  # It copies stacks about, which no sanitizer can follow.
+  if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+    threadvitals_test(wakeup SOURCES wakeup_test.cpp LIBRARIES threadvitals_ledger)
+    target_compile_options(wakeup_test PRIVATE -O1)
+  endif()
+endif()
