@@ -52,14 +52,14 @@ TEST_CASE("a duration's bucket is the first whose bound it does not pass, at any
   }
 }
 
-TEST_CASE("durations fall into their buckets, and a seat's next worker counts on") {
+TEST_CASE("durations fall into their buckets, and a slot's next worker counts on") {
   Account account({.name = "timed"});
   const Clock& clock = account.clock();
   for (const double seconds : {0.0, 9e-6, 11e-6, 0.3, 99.0, 101.0}) {
-    const Seat seat = account.reserve_seat();
-    account.occupy(seat);
-    seat.observe_run(1000, 1000 + clock.ticks(seconds));
-    account.vacate(seat);
+    const WorkerSlot slot = account.reserve_slot();
+    account.occupy(slot);
+    slot.observe_run(1000, 1000 + clock.ticks(seconds));
+    account.vacate(slot);
   }
   const PoolReading pool = own_reader().pools().at(0);
   std::array<std::uint64_t, bucket_count> expected{2, 1};
@@ -71,19 +71,19 @@ TEST_CASE("durations fall into their buckets, and a seat's next worker counts on
 
 TEST_CASE("a label of any length is read back whole, with nothing of the one before") {
   Account account({.name = "labelled"});
-  const Seat seat = account.reserve_seat();
-  account.occupy(seat);
+  const WorkerSlot slot = account.reserve_slot();
+  account.occupy(slot);
   std::mt19937 random(3);
   for (std::size_t size = max_label_bytes + 1; size-- > 0;) {
     // On the heap and exactly as long, so that AddressSanitizer sees a load past either end.
     std::vector<char> bytes(size);
     for (char& byte : bytes) byte = static_cast<char>(random());
     const std::string_view label(bytes.data(), size);
-    seat.begin(label, 1, false);
+    slot.begin(label, 1, false);
     CHECK(own_reader().pools().at(0).workers.at(0).task.value().label == label);
-    seat.end(2);
+    slot.end(2);
   }
-  account.vacate(seat);
+  account.vacate(slot);
 }
 
 TEST_CASE("the age of the queue's head is exact for a short history, and close for a long one") {
@@ -124,7 +124,7 @@ TEST_CASE("pools past the limit work, are counted as missing, and leave nothing 
   {
     std::deque<Account> accounts;
     for (std::size_t i = 0; i < max_pools + 3; ++i) {
-      accounts.emplace_back(Account::Terms{.name = "pool " + std::to_string(i)});
+      accounts.emplace_back(Account::Options{.name = "pool " + std::to_string(i)});
     }
     accounts.back().count_rejection(RejectReason::shutdown);
     CHECK(accounts.back().counts().rejected[1] == 1);
@@ -137,11 +137,11 @@ TEST_CASE("pools past the limit work, are counted as missing, and leave nothing 
 
 TEST_CASE("a writer that never finishes an update does not hold the reader") {
   Account account({.name = "restless"});
-  const Seat seat = account.reserve_seat();
-  account.occupy(seat);
-  seat.begin("torn", 1, true);
+  const WorkerSlot slot = account.reserve_slot();
+  account.occupy(slot);
+  slot.begin("torn", 1, true);
   account.record().queue_marks.version.set(1);
-  const auto* serial = reinterpret_cast<const std::byte*>(&seat.record().queued_serial);
+  const auto* serial = reinterpret_cast<const std::byte*>(&slot.record().queued_serial);
   const std::size_t serial_at = serial - own_ledger().data();
   std::uint64_t looks = 0;
   const auto pools = altered_reader([&](std::size_t offset, Word& word) {
@@ -169,11 +169,11 @@ TEST_CASE("a ledger of a newer version, or none at all, is refused by name") {
 TEST_CASE("whatever is written over a ledger, a reading stays within its limits") {
   std::deque<Account> accounts;
   for (const PoolKind kind : {PoolKind::thread_pool, PoolKind::probe, PoolKind::group}) {
-    Account& account = accounts.emplace_back(Account::Terms{.name = "victim", .kind = kind});
+    Account& account = accounts.emplace_back(Account::Options{.name = "victim", .kind = kind});
     for (int i = 0; i < 4; ++i) {
-      const Seat seat = account.reserve_seat();
-      account.occupy(seat);
-      seat.begin("label", 1, true);
+      const WorkerSlot slot = account.reserve_slot();
+      account.occupy(slot);
+      slot.begin("label", 1, true);
     }
     account.post_exhaustion(ExhaustionTrigger::rejected, account.counts(), account.busy_workers());
   }

@@ -15,7 +15,7 @@ tv::model::Pool only_pool() { return own_source()->read().pools.at(0); }
 bool is_sampled(const tv::PoolProbe::TaskGuard& guard) {
   static_assert(std::is_standard_layout_v<tv::PoolProbe::TaskGuard>);
   // Its first member.
-  return reinterpret_cast<const tv::detail::Span&>(guard).start.rush != 0;
+  return reinterpret_cast<const tv::detail::RunningTask&>(guard).start.rush != 0;
 }
 
 /// Runs tiny tasks until one is sampled, and returns how many.

@@ -66,7 +66,7 @@ class THREADVITALS_EXPORT PoolProbe {
     friend PoolProbe;
     void end() noexcept;
 
-    detail::Span span_;
+    detail::RunningTask span_;
     bool failed_ = false;
   };
 
@@ -83,7 +83,7 @@ class THREADVITALS_EXPORT PoolProbe {
     friend PoolProbe;
     void end() noexcept;
 
-    pool::Member* member_ = nullptr;
+    pool::ProbeThread* thread_ = nullptr;
     int exceptions_ = 0;
   };
 

@@ -23,24 +23,24 @@ void erase_marks(QueueMarks& queue, std::size_t first, std::size_t erased) noexc
 
 }  // namespace
 
-Account::Account(const Terms& terms)
+Account::Account(const Options& options)
     : region_(Region::instance()),
       clock_(region_.clock()),
       generation_(Region::generation()),
       id_(region_.new_pool_id()),
       record_(region_.take_pool()),
-      key_table_(terms.kind == PoolKind::group ? region_.take_key_table() : nullptr),
-      name_(region_.take_name(terms.name)),
+      key_table_(options.kind == PoolKind::group ? region_.take_key_table() : nullptr),
+      name_(region_.take_name(options.name)),
       last_link_(&record_->first_worker) {
-  record_->kind.set(static_cast<std::uint64_t>(terms.kind));
-  record_->core_threads.set(terms.core_threads);
-  record_->max_threads.set(terms.max_threads);
-  record_->queue_capacity.set(terms.queue_capacity);
-  record_->eager.set(terms.eager ? 1 : 0);
-  record_->stuck_after_ns.set(terms.stuck_after.count());
-  record_->exhausted_after_ns.set(terms.exhausted_after.count());
+  record_->kind.set(static_cast<std::uint64_t>(options.kind));
+  record_->core_threads.set(options.core_threads);
+  record_->max_threads.set(options.max_threads);
+  record_->queue_capacity.set(options.queue_capacity);
+  record_->eager.set(options.eager ? 1 : 0);
+  record_->stuck_after_ns.set(options.stuck_after.count());
+  record_->exhausted_after_ns.set(options.exhausted_after.count());
   record_->reported_queue.set(none);
-  record_->group.key_capacity.set(terms.key_capacity);
+  record_->group.key_capacity.set(options.key_capacity);
   if (key_table_) record_->group.key_table.set(region_.link_to(key_table_.get()));
   record_->name.set(name_);
   record_->id.set(id_);
@@ -48,47 +48,47 @@ Account::Account(const Terms& terms)
 
 Account::~Account() {
   close();
-  for (WorkerRecord* seat : seats_) region_.give_back(seat);
+  for (WorkerRecord* slot : slots_) region_.give_back(slot);
 }
 
 void Account::close() noexcept {
   if (record_->id.replace(id_, 0)) region_.give_back_name(name_);
 }
 
-Seat Account::reserve_seat() {
-  if (!free_seats_.empty()) {
-    WorkerRecord* seat = free_seats_.back();
-    free_seats_.pop_back();
-    return {seat, region_};
+WorkerSlot Account::reserve_slot() {
+  if (!free_slots_.empty()) {
+    WorkerRecord* slot = free_slots_.back();
+    free_slots_.pop_back();
+    return {slot, region_};
   }
-  if (seats_.size() == std::min(seats_.capacity(), free_seats_.capacity())) {
-    seats_.reserve(2 * seats_.size() + 4);
-    free_seats_.reserve(seats_.capacity());
+  if (slots_.size() == std::min(slots_.capacity(), free_slots_.capacity())) {
+    slots_.reserve(2 * slots_.size() + 4);
+    free_slots_.reserve(slots_.capacity());
   }
-  WorkerRecord* seat = seats_.emplace_back(region_.take_worker());
-  if (const std::uint64_t link = region_.link_to(seat); link != 0) {
-    std::exchange(last_link_, &seat->next)->set(link);
+  WorkerRecord* slot = slots_.emplace_back(region_.take_worker());
+  if (const std::uint64_t link = region_.link_to(slot); link != 0) {
+    std::exchange(last_link_, &slot->next)->set(link);
   }
-  return {seat, region_};
+  return {slot, region_};
 }
 
-void Account::occupy(Seat seat) noexcept {
+void Account::occupy(WorkerSlot slot) noexcept {
   const std::uint64_t threads = record_->threads.get() + 1;
-  seat.record().occupied.set(1);
+  slot.record().occupied.set(1);
   record_->largest.set(std::max(record_->largest.get(), threads));
   record_->threads.set(threads);
 }
 
-void Account::vacate(Seat seat) noexcept {
-  if (seat.record().occupied.replace(1, 0)) record_->threads.set(record_->threads.get() - 1);
-  seat.record().thread_id.set(0);
-  free_seats_.push_back(&seat.record());
+void Account::vacate(WorkerSlot slot) noexcept {
+  if (slot.record().occupied.replace(1, 0)) record_->threads.set(record_->threads.get() - 1);
+  slot.record().thread_id.set(0);
+  free_slots_.push_back(&slot.record());
 }
 
-std::vector<WorkerRecord> Account::copy_seats() const {
+std::vector<WorkerRecord> Account::copy_slots() const {
   std::vector<WorkerRecord> copies;
-  copies.reserve(seats_.size());
-  for (const WorkerRecord* seat : seats_) copies.push_back(copy_worker(fetch_live(seat)));
+  copies.reserve(slots_.size());
+  for (const WorkerRecord* slot : slots_) copies.push_back(copy_worker(fetch_live(slot)));
   return copies;
 }
 
@@ -96,7 +96,7 @@ Counts Account::counts() const {
   const PoolRecord copy = copy_pool(fetch_live(record_.get()));
   const std::uint64_t now = clock_.now();
   Counts counts = PoolKind{copy.kind.bits} == PoolKind::thread_pool ? count(copy, {}, now)
-                                                                    : count(copy, copy_seats(), now);
+                                                                    : count(copy, copy_slots(), now);
   counts.id = id_;
   return counts;
 }
@@ -104,9 +104,9 @@ Counts Account::counts() const {
 std::vector<WorkerReading> Account::busy_workers() const {
   std::vector<WorkerReading> workers;
   const std::uint64_t now = clock_.now();
-  for (const WorkerRecord* seat : seats_) {
-    if (!is_busy(*seat)) continue;
-    WorkerReading worker = read_worker(copy_worker(fetch_live(seat)), now);
+  for (const WorkerRecord* slot : slots_) {
+    if (!is_busy(*slot)) continue;
+    WorkerReading worker = read_worker(copy_worker(fetch_live(slot)), now);
     if (worker.task) workers.push_back(std::move(worker));
   }
   return workers;
@@ -123,7 +123,7 @@ void Account::post_exhaustion(ExhaustionTrigger trigger, const Counts& counts,
   region_.post(ExhaustionEvent{nanoseconds_on(CLOCK_REALTIME), trigger, name_, counts, std::move(workers)});
 }
 
-void Account::thin_marks(std::uint64_t head) noexcept {
+void Account::make_room_for_mark(std::uint64_t head) noexcept {
   QueueMarks& queue = record_->queue_marks;
   const std::size_t count = std::size(queue.marks);
   std::size_t passed = 0;
@@ -132,7 +132,8 @@ void Account::thin_marks(std::uint64_t head) noexcept {
     erase_marks(queue, 0, passed);
     return;
   }
-  // All still matter. Losing the one whose neighbours are closest in time adds the least error.
+  // Every mark still has waiting tasks. Removing the one whose neighbours are closest in time adds the least
+  // error.
   const auto gap = [&](std::size_t i) {
     return queue.marks[i + 1].time.get() - queue.marks[i - 1].time.get();
   };
@@ -146,7 +147,7 @@ void Account::thin_marks(std::uint64_t head) noexcept {
 void Account::add_mark(std::uint64_t position, std::uint64_t now) noexcept {
   QueueMarks& queue = record_->queue_marks;
   std::size_t count = queue.count.get();
-  // A mark that no task followed says nothing.
+  // A mark after which no task was queued is replaced.
   while (count > 0 && queue.marks[count - 1].position.get() >= position) --count;
   queue.marks[count].position.set(position);
   queue.marks[count].time.set(now);

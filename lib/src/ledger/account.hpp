@@ -11,17 +11,17 @@
 #include "ledger/event.hpp"
 #include "ledger/reading.hpp"
 #include "ledger/region.hpp"
-#include "ledger/seat.hpp"
+#include "ledger/worker_slot.hpp"
 
 namespace threadvitals::ledger {
 
-/// One pool's entry in the ledger: its record, its name and its workers' seats.
+/// One pool's entry in the ledger: its record, its name and its workers' slots.
 ///
 /// Its owner calls the members under one lock of its own, except those marked "any thread".
 /// In a forked child only `inherited` and `name` may be called, and it must not be destroyed.
 class Account {
  public:
-  struct Terms {
+  struct Options {
     std::string_view name;
     PoolKind kind = PoolKind::thread_pool;
     std::uint64_t core_threads = 0;
@@ -30,19 +30,19 @@ class Account {
     bool eager = false;
     std::chrono::nanoseconds stuck_after{};
     std::chrono::nanoseconds exhausted_after{};
-    /// Of a group.
+    /// For a group: how many messages may wait for each key.
     std::uint64_t key_capacity = none;
   };
 
-  explicit Account(const Terms& terms);
+  explicit Account(const Options& options);
   Account(const Account&) = delete;
   Account& operator=(const Account&) = delete;
   ~Account();
 
-  /// Takes the pool out of observers' sight and frees its name. The records stay writable.
+  /// Hides the pool from observers and frees its name. The records stay writable.
   void close() noexcept;
 
-  /// Any thread.
+  /// True in a child that was forked after the account was made. Any thread may call this and the accessors.
   bool inherited() const noexcept { return generation_ != Region::generation(); }
   std::uint64_t id() const noexcept { return id_; }
   const std::string& name() const noexcept { return name_; }
@@ -54,11 +54,12 @@ class Account {
     record_->rejected[static_cast<std::size_t>(reason)].add();
   }
 
-  /// A free seat, which `occupy` then counts as a thread. `vacate` undoes either or both.
-  Seat reserve_seat();
-  void occupy(Seat seat) noexcept;
-  void vacate(Seat seat) noexcept;
-  const std::vector<WorkerRecord*>& seats() const { return seats_; }
+  /// `reserve_slot` takes a free slot, and `occupy` then counts it as a thread. `vacate` undoes either or
+  /// both.
+  WorkerSlot reserve_slot();
+  void occupy(WorkerSlot slot) noexcept;
+  void vacate(WorkerSlot slot) noexcept;
+  const std::vector<WorkerRecord*>& slots() const { return slots_; }
 
   Counts counts() const;
   std::vector<WorkerReading> busy_workers() const;
@@ -68,9 +69,9 @@ class Account {
   void post_exhaustion(ExhaustionTrigger trigger, const Counts& counts,
                        std::vector<WorkerReading> workers) const;
 
-  /// Any thread, just before it queues a task, so that observers can tell the age of the queue's head.
-  /// Once a millisecond it calls `tail()` for the new task's position, and more rarely `head()` for a
-  /// position that no waiting task lies before.
+  /// Notes when tasks were queued, so that observers can tell the age of the oldest. Any thread may call it,
+  /// just before it queues a task. Once a millisecond it calls `tail()` for the new task's position, and more
+  /// rarely `head()` for a position that no waiting task lies before.
   template <class Tail, class Head>
   void mark_queue(std::uint64_t now, Tail tail, Head head) noexcept {
     if (mark_due(now)) [[unlikely]]
@@ -86,7 +87,7 @@ class Account {
     Word& version = record_->queue_marks.version;
     const std::uint64_t seen = version.get();
     if (seen % 2 == 1 || !version.replace(seen, seen + 1)) return;
-    if (record_->queue_marks.count.get() == std::size(record_->queue_marks.marks)) thin_marks(head());
+    if (record_->queue_marks.count.get() == std::size(record_->queue_marks.marks)) make_room_for_mark(head());
     add_mark(tail(), now);
     version.set(seen + 2);
   }
@@ -95,8 +96,8 @@ class Account {
     void operator()(auto* record) const noexcept { Region::instance().give_back(record); }
   };
 
-  std::vector<WorkerRecord> copy_seats() const;
-  void thin_marks(std::uint64_t head) noexcept;
+  std::vector<WorkerRecord> copy_slots() const;
+  void make_room_for_mark(std::uint64_t head) noexcept;
   void add_mark(std::uint64_t position, std::uint64_t now) noexcept;
 
   Region& region_;
@@ -108,9 +109,9 @@ class Account {
   const std::string name_;
   std::atomic<std::uint64_t> next_mark_{0};
   std::atomic<std::uint64_t> next_exhaustion_{0};
-  std::vector<WorkerRecord*> seats_;
-  /// Has room for every seat, so that `vacate` cannot fail.
-  std::vector<WorkerRecord*> free_seats_;
+  std::vector<WorkerRecord*> slots_;
+  /// Has room for every slot, so that `vacate` cannot fail.
+  std::vector<WorkerRecord*> free_slots_;
   Word* last_link_;
 };
 

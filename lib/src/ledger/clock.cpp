@@ -11,7 +11,7 @@ struct ClockPair {
   std::uint64_t nanoseconds = 0;
 };
 
-/// The tightest of several tries, since any one may be interrupted.
+/// Reads both clocks several times, and keeps the quickest pair, since any one try may be interrupted.
 [[maybe_unused]] ClockPair read_both(const Clock& counter) {
   ClockPair best;
   std::uint64_t best_width = none;

@@ -46,7 +46,8 @@ struct alignas(64) Header {
   Word version;
   Word clock;
   Word ticks_per_second;
-  /// Its writer's, in its own PID namespace. A new child maps its parent's ledger for a moment.
+  /// The writer's process id, in its own PID namespace. It tells a new child, which maps its parent's ledger
+  /// for a moment, from the owner.
   Word process_id;
   /// No record at or past this index has ever been used.
   Word pools_used;
@@ -67,12 +68,13 @@ struct Histogram {
   Word counts[bucket_count];
 };
 
-/// A seat in a pool, written by the one thread that occupies it. A pool keeps its seats until it ends,
-/// and a new worker goes on counting where the last one stopped, so sums over seats never fall.
+/// The record of one worker slot, written only by the thread that occupies it. A pool keeps its slots until
+/// it ends, and a new worker goes on counting where the last one stopped, so sums over slots never fall.
 struct alignas(128) WorkerRecord {
-  /// Each goes up by one when a task starts and when it ends: the first for tasks that waited in the
-  /// queue, the second for those that did not. The task's fields change only while both are even, so a
-  /// reader whose two looks at them agree has a whole label, and a stopped writer makes nobody wait.
+  /// Sequence numbers, as in a seqlock. Each goes up by one when a task starts and when it ends: the first
+  /// for tasks that waited in the queue, the second for those that did not. The label changes only while both
+  /// are even. A reader that finds the same numbers before and after its copy has a consistent label, and
+  /// never waits for a stopped writer.
   Word queued_serial;
   Word direct_serial;
   Word started_at;
@@ -90,7 +92,7 @@ struct alignas(128) WorkerRecord {
   Word occupied;
   /// In the process's own PID namespace; 0 until the thread runs.
   Word thread_id;
-  /// The pool's next seat: its index plus one, or 0.
+  /// The pool's next slot: its index plus one, or 0.
   Word next;
 };
 
@@ -109,7 +111,7 @@ struct QueueMarks {
 
 struct alignas(64) Stripe {
   Word shared;
-  /// Has one writer at a time, which so needs no locked instruction.
+  /// Only one thread at a time writes this, so it needs no locked instruction.
   Word held;
 };
 
@@ -136,7 +138,7 @@ struct alignas(64) GroupRecord {
   Word submitted;
   Word queued;
   Word oldest_queued_at;
-  /// Those with messages, waiting or in a handler.
+  /// The keys that have messages, waiting or in a handler.
   Word keys;
   Word in_handlers;
   Word completed;
@@ -180,9 +182,10 @@ struct alignas(128) PoolRecord {
   /// The tail comes first, so that a slow reader sees too few waiting tasks rather than too many.
   alignas(128) Word tail;
   alignas(128) Word finished;
-  /// Of no use to readers. Workers write it and `finished` in turn, so the two share a cache line.
+  /// The queue's head, which readers do not use. Workers write it and `finished` in turn, so the two share a
+  /// cache line.
   Word head;
-  /// What a probe has wrapped. Each thread keeps to one stripe.
+  /// How many tasks a probe has queued, striped so that threads do not share a cache line.
   alignas(128) Stripe wrapped[16];
 
   Word failed;

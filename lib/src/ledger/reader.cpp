@@ -43,15 +43,15 @@ Word Reader::word_at(std::size_t offset) const {
   return word;
 }
 
-std::vector<WorkerRecord> Reader::seats_from(std::uint64_t link, std::vector<bool>& seen) const {
-  std::vector<WorkerRecord> seats;
-  for (; link != 0 && link <= max_workers && !seen[link - 1]; link = seats.back().next.bits) {
+std::vector<WorkerRecord> Reader::slots_from(std::uint64_t link, std::vector<bool>& seen) const {
+  std::vector<WorkerRecord> slots;
+  for (; link != 0 && link <= max_workers && !seen[link - 1]; link = slots.back().next.bits) {
     seen[link - 1] = true;
     const std::size_t base = offsetof(Layout, workers) + (link - 1) * sizeof(WorkerRecord);
-    seats.push_back(
+    slots.push_back(
         copy_worker([&](std::size_t offset, std::span<Word> words) { fetch_(base + offset, words); }));
   }
-  return seats;
+  return slots;
 }
 
 std::vector<KeyReading> Reader::keys_from(std::uint64_t link, std::uint64_t now) const {
@@ -62,7 +62,7 @@ std::vector<KeyReading> Reader::keys_from(std::uint64_t link, std::uint64_t now)
         offsetof(Layout, key_tables) + (link - 1) * sizeof(KeyTable) + index * sizeof(KeyRecord);
     KeyRecord copy{};
     fetch_(base, words_of(copy));
-    // A record that changes hands while it is copied held no backlog worth showing.
+    // A record that is given to another key during the copy is skipped: its old key was the shallowest.
     if (copy.queued.bits > 0 && copy.version.bits % 2 == 0 && word_at(base).bits == copy.version.bits) {
       keys.push_back(read_key(copy, now));
     }
@@ -72,7 +72,7 @@ std::vector<KeyReading> Reader::keys_from(std::uint64_t link, std::uint64_t now)
 
 std::vector<PoolReading> Reader::pools() const {
   std::vector<PoolReading> pools;
-  // A seat is read once, whatever the links say.
+  // Each slot is read at most once, even if corrupt links form a cycle.
   std::vector<bool> seen(max_workers);
   std::size_t key_tables = 0;
   const std::size_t used = std::min(header().pools_used.bits, max_pools);
@@ -84,17 +84,17 @@ std::vector<PoolReading> Reader::pools() const {
         copy_pool([&](std::size_t offset, std::span<Word> words) { fetch_(base + offset, words); });
     const std::uint64_t now = clock_.now();
     std::vector<bool> seen_before = seen;
-    const std::vector<WorkerRecord> seats = seats_from(pool.first_worker.bits, seen);
+    const std::vector<WorkerRecord> slots = slots_from(pool.first_worker.bits, seen);
     std::vector<KeyReading> keys;
     if (const std::uint64_t link = pool.group.key_table.bits; link != 0 && key_tables++ < max_key_tables) {
       keys = keys_from(link, now);
     }
     if (word_at(base).bits != id) {
-      // It ended meanwhile, and its seats may be another pool's by now.
+      // The pool ended during the copy, and its slots may belong to another pool by now.
       seen = std::move(seen_before);
     } else if (PoolKind{pool.kind.bits} <= PoolKind::group &&
                PoolState{pool.state.bits} <= PoolState::terminated) {
-      PoolReading& reading = pools.emplace_back(read_pool(pool, seats, now));
+      PoolReading& reading = pools.emplace_back(read_pool(pool, slots, now));
       if (reading.group) reading.group->keys = std::move(keys);
     }
   }

@@ -38,7 +38,7 @@ class Reader {
 
  private:
   Word word_at(std::size_t offset) const;
-  std::vector<WorkerRecord> seats_from(std::uint64_t link, std::vector<bool>& seen) const;
+  std::vector<WorkerRecord> slots_from(std::uint64_t link, std::vector<bool>& seen) const;
   std::vector<KeyReading> keys_from(std::uint64_t link, std::uint64_t now) const;
   template <class Event, class Ring>
   std::vector<Event> new_events(std::size_t ring, std::uint64_t& cursor) const;

@@ -22,20 +22,20 @@ std::uint64_t count_thread_pool(const PoolRecord& pool, Counts& counts) {
   return excess(tail, counts.queued);
 }
 
-std::uint64_t count_probe(const PoolRecord& pool, std::span<const WorkerRecord> seats, Counts& counts) {
+std::uint64_t count_probe(const PoolRecord& pool, std::span<const WorkerRecord> slots, Counts& counts) {
   std::uint64_t dequeued = counts.dropped;
   std::uint64_t direct = 0;
-  for (const WorkerRecord& seat : seats) {
-    dequeued += started_from_queue(seat);
-    direct += started_directly(seat);
-    counts.active += is_busy(seat) ? 1 : 0;
+  for (const WorkerRecord& slot : slots) {
+    dequeued += started_from_queue(slot);
+    direct += started_directly(slot);
+    counts.active += is_busy(slot) ? 1 : 0;
     counts.completed +=
-        seat.queued_serial.bits / 2 + seat.direct_serial.bits / 2 + seat.nested_completed.bits;
+        slot.queued_serial.bits / 2 + slot.direct_serial.bits / 2 + slot.nested_completed.bits;
   }
   const bool reported = pool.reported_queue.bits != none;
   counts.queued = reported ? pool.reported_queue.bits : excess(wrapped_total(pool), dequeued);
   counts.submitted = dequeued + direct + counts.queued;
-  // The seats were copied after the pool, and a thread may have joined in between.
+  // The slots were copied after the pool, and a thread may have joined in between.
   counts.threads = std::max(counts.threads, counts.active);
   counts.largest = std::max(counts.largest, counts.threads);
   return reported ? dequeued + direct : dequeued;
@@ -52,9 +52,9 @@ std::uint64_t age_at(const QueueMarks& queue, std::uint64_t position, std::uint6
 }
 
 /// All but `active` count messages.
-void count_group(const GroupRecord& group, std::span<const WorkerRecord> seats, std::uint64_t now,
+void count_group(const GroupRecord& group, std::span<const WorkerRecord> slots, std::uint64_t now,
                  Counts& counts) {
-  counts.active = std::count_if(seats.begin(), seats.end(), is_busy);
+  counts.active = std::count_if(slots.begin(), slots.end(), is_busy);
   counts.threads = std::max(counts.threads, counts.active);
   counts.queued = group.queued.bits;
   counts.completed = group.completed.bits;
@@ -71,7 +71,7 @@ void add_to(HistogramReading& total, const Histogram& part) {
 
 }  // namespace
 
-Counts count(const PoolRecord& pool, std::span<const WorkerRecord> seats, std::uint64_t now) {
+Counts count(const PoolRecord& pool, std::span<const WorkerRecord> slots, std::uint64_t now) {
   Counts counts{.id = pool.id.bits,
                 .kind = PoolKind{pool.kind.bits},
                 .state = PoolState{pool.state.bits},
@@ -88,35 +88,35 @@ Counts count(const PoolRecord& pool, std::span<const WorkerRecord> seats, std::u
                 .stuck_after_ns = pool.stuck_after_ns.bits,
                 .exhausted_after_ns = pool.exhausted_after_ns.bits};
   if (counts.kind == PoolKind::group) {
-    count_group(pool.group, seats, now, counts);
+    count_group(pool.group, slots, now, counts);
   } else {
     const std::uint64_t head =
-        counts.kind == PoolKind::probe ? count_probe(pool, seats, counts) : count_thread_pool(pool, counts);
+        counts.kind == PoolKind::probe ? count_probe(pool, slots, counts) : count_thread_pool(pool, counts);
     if (counts.queued > 0) counts.oldest_queued_ticks = age_at(pool.queue_marks, head, now);
   }
   counts.failed = std::min(pool.failed.bits, counts.completed);
   return counts;
 }
 
-WorkerReading read_worker(const WorkerRecord& seat, std::uint64_t now) {
-  WorkerReading worker{.thread_id = seat.thread_id.bits};
-  if (is_busy(seat)) {
-    worker.task = TaskReading{.label = seat.label.get(),
-                              .ticks = ticks_between(seat.started_at.bits, now),
-                              .serial = seat.queued_serial.bits + seat.direct_serial.bits,
-                              .exempt = seat.exempt.bits != 0};
+WorkerReading read_worker(const WorkerRecord& slot, std::uint64_t now) {
+  WorkerReading worker{.thread_id = slot.thread_id.bits};
+  if (is_busy(slot)) {
+    worker.task = TaskReading{.label = slot.label.get(),
+                              .ticks = ticks_between(slot.started_at.bits, now),
+                              .serial = slot.queued_serial.bits + slot.direct_serial.bits,
+                              .exempt = slot.exempt.bits != 0};
   }
   return worker;
 }
 
-PoolReading read_pool(const PoolRecord& pool, std::span<const WorkerRecord> seats, std::uint64_t now) {
-  PoolReading reading{.name = pool.name.get(), .counts = count(pool, seats, now)};
-  for (const WorkerRecord& seat : seats) {
-    add_to(reading.wait, seat.wait);
-    add_to(reading.run, seat.run);
-    reading.busy_ticks += sum_in(seat.busy);
-    if (seat.occupied.bits == 0) continue;
-    const WorkerReading& worker = reading.workers.emplace_back(read_worker(seat, now));
+PoolReading read_pool(const PoolRecord& pool, std::span<const WorkerRecord> slots, std::uint64_t now) {
+  PoolReading reading{.name = pool.name.get(), .counts = count(pool, slots, now)};
+  for (const WorkerRecord& slot : slots) {
+    add_to(reading.wait, slot.wait);
+    add_to(reading.run, slot.run);
+    reading.busy_ticks += sum_in(slot.busy);
+    if (slot.occupied.bits == 0) continue;
+    const WorkerReading& worker = reading.workers.emplace_back(read_worker(slot, now));
     if (worker.task) reading.busy_ticks += static_cast<double>(worker.task->ticks);
   }
   if (reading.counts.kind == PoolKind::group) reading.group = GroupReading{.numbers = pool.group};

@@ -80,10 +80,10 @@ struct PoolReading {
   std::optional<GroupReading> group;
 };
 
-/// How often a reader tries for a copy that nothing changed under, before it makes do.
+/// How many times a reader tries for a consistent copy before it accepts the last one.
 inline constexpr int copy_attempts = 4;
 
-/// Copies a seat that its thread may be writing. `fetch(offset, words)` copies words from that offset.
+/// Copies a slot that its thread may be writing. `fetch(offset, words)` copies words from that offset.
 template <class Fetch>
 WorkerRecord copy_worker(Fetch fetch) {
   WorkerRecord copy{};
@@ -93,7 +93,7 @@ WorkerRecord copy_worker(Fetch fetch) {
     fetch(0, serials);
     if (serials[0].bits == copy.queued_serial.bits && serials[1].bits == copy.direct_serial.bits) return copy;
   }
-  // Its tasks are shorter than a copy takes, so it matters little which one this is.
+  // The worker's tasks are shorter than a copy takes, so the task is shown with no label and no age.
   copy.label.size.bits = 0;
   copy.started_at.bits = none;
   return copy;
@@ -103,35 +103,35 @@ WorkerRecord copy_worker(Fetch fetch) {
 template <class Fetch>
 PoolRecord copy_pool(Fetch fetch) {
   PoolRecord copy{};
-  bool marks_whole = false;
+  bool marks_consistent = false;
   for (int attempt = 0; attempt < copy_attempts; ++attempt) {
     fetch(0, words_of(copy));
     Word tail{};
     Word version{};
     fetch(offsetof(PoolRecord, tail), words_of(tail));
     fetch(offsetof(PoolRecord, queue_marks), words_of(version));
-    marks_whole = version.bits == copy.queue_marks.version.bits && version.bits % 2 == 0;
-    if (marks_whole && tail.bits == copy.tail.bits) break;
+    marks_consistent = version.bits == copy.queue_marks.version.bits && version.bits % 2 == 0;
+    if (marks_consistent && tail.bits == copy.tail.bits) break;
   }
-  if (!marks_whole) copy.queue_marks.count.bits = 0;
+  if (!marks_consistent) copy.queue_marks.count.bits = 0;
   return copy;
 }
 
-/// These take copies, which may hold anything. A thread pool's counts need no seats.
-Counts count(const PoolRecord& pool, std::span<const WorkerRecord> seats, std::uint64_t now);
-WorkerReading read_worker(const WorkerRecord& seat, std::uint64_t now);
-PoolReading read_pool(const PoolRecord& pool, std::span<const WorkerRecord> seats, std::uint64_t now);
+/// These take copies, which may hold anything. A thread pool's counts need no slots.
+Counts count(const PoolRecord& pool, std::span<const WorkerRecord> slots, std::uint64_t now);
+WorkerReading read_worker(const WorkerRecord& slot, std::uint64_t now);
+PoolReading read_pool(const PoolRecord& pool, std::span<const WorkerRecord> slots, std::uint64_t now);
 KeyReading read_key(const KeyRecord& key, std::uint64_t now);
 
-/// Tasks that a probe has seen start from the queue, and otherwise. Safe on a live seat.
-inline std::uint64_t started_from_queue(const WorkerRecord& seat) {
-  return (seat.queued_serial.get() + 1) / 2 + seat.nested_queued.get();
+/// Tasks that a probe has seen start from the queue, and otherwise. Safe on a live slot.
+inline std::uint64_t started_from_queue(const WorkerRecord& slot) {
+  return (slot.queued_serial.get() + 1) / 2 + slot.nested_queued.get();
 }
-inline std::uint64_t started_directly(const WorkerRecord& seat) {
-  return (seat.direct_serial.get() + 1) / 2 + seat.nested_direct.get();
+inline std::uint64_t started_directly(const WorkerRecord& slot) {
+  return (slot.direct_serial.get() + 1) / 2 + slot.nested_direct.get();
 }
-inline bool is_busy(const WorkerRecord& seat) {
-  return (seat.queued_serial.get() | seat.direct_serial.get()) % 2 == 1;
+inline bool is_busy(const WorkerRecord& slot) {
+  return (slot.queued_serial.get() | slot.direct_serial.get()) % 2 == 1;
 }
 inline std::uint64_t wrapped_total(const PoolRecord& pool) {
   std::uint64_t total = 0;

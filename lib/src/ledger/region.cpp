@@ -56,25 +56,26 @@ bool holds(const Record (&records)[Size], const Record* record) {
 const int Region::fork_handlers_ = ::pthread_atfork([] { mutex_.lock(); }, [] { mutex_.unlock(); },
                                                     [] {
                                                       ++generation_;
-                                                      if (made_ != nullptr) made_->start_afresh_in_child();
+                                                      if (instance_ != nullptr) instance_->reset_in_child();
                                                       mutex_.unlock();
                                                     });
 
 Region& Region::instance() {
-  // Unlike a local static's guard, this starts over in a child that was forked in the middle of it.
+  // Unlike the guard of a local static, call_once starts over in a child that was forked during the
+  // initialisation.
   static std::once_flag once;
   std::call_once(once, [] {
-    if (made_ != nullptr) return;
+    if (instance_ != nullptr) return;
     auto* region = new Region;
     {
       const std::lock_guard lock(mutex_);
-      made_ = region;
+      instance_ = region;
     }
-    const auto mark_exit = [] { made_->layout_->header.exited.set(1); };
+    const auto mark_exit = [] { instance_->layout_->header.exited.set(1); };
     std::atexit(mark_exit);
     std::at_quick_exit(mark_exit);
   });
-  return *made_;
+  return *instance_;
 }
 
 Region::Region() {
@@ -117,7 +118,7 @@ void Region::map_empty_ledger() noexcept {
   header.magic.set(format_magic);
 }
 
-void Region::start_afresh_in_child() noexcept {
+void Region::reset_in_child() noexcept {
   const Uncancellable uncancellable;
   const int saved_errno = errno;
   // A daemon may have closed our descriptor, and have another file under its number by now.

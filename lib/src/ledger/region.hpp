@@ -24,7 +24,8 @@ class Region {
  public:
   static Region& instance();
 
-  /// Whatever was made under another generation belongs to an ancestor, and must not touch the ledger.
+  /// Goes up in each forked child. An object that was made under another generation belongs to an ancestor
+  /// process, and must not touch the ledger.
   static std::uint64_t generation() noexcept { return generation_.load(std::memory_order_relaxed); }
 
   Layout& layout() const { return *layout_; }
@@ -61,7 +62,7 @@ class Region {
 
   Region();
   void map_empty_ledger() noexcept;
-  void start_afresh_in_child() noexcept;
+  void reset_in_child() noexcept;
   template <class Record, std::size_t Size>
   Record* take(Record (&records)[Size], FreeList<Size>& free, Word& unlisted);
   template <class Record, std::size_t Size>
@@ -83,7 +84,7 @@ class Region {
   /// Guards what follows, and writes to the rings. Held across fork; nothing allocates under it, because
   /// an allocator's own fork handler may have run first.
   static inline std::mutex mutex_;
-  static inline Region* made_ = nullptr;
+  static inline Region* instance_ = nullptr;
   std::set<std::string> names_;
   FreeList<max_pools> free_pools_;
   FreeList<max_workers> free_workers_;

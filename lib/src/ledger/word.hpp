@@ -94,7 +94,7 @@ struct Text {
     for_each_word(text, [&](std::uint64_t bits) { (to++)->set(bits); });
   }
 
-  /// Only on a copy, or by the writer.
+  /// Call this only on a copy of the record, or on the thread that writes it.
   std::string get() const {
     return {reinterpret_cast<const char*>(words), size.bits < Capacity ? size.bits : Capacity};
   }

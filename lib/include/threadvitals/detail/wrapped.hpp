@@ -14,7 +14,7 @@
 #include <threadvitals/detail/task_label.hpp>
 
 namespace threadvitals::pool {
-class Member;
+class ProbeThread;
 }
 
 namespace threadvitals::detail {
@@ -27,9 +27,9 @@ struct Start {
 };
 
 /// A task that has begun.
-struct Span {
+struct RunningTask {
   /// Null if it is not being counted.
-  pool::Member* member = nullptr;
+  pool::ProbeThread* thread = nullptr;
   Start start;
   /// How far its thread was unwinding already: exceptions in flight, and whether it was exiting.
   int exceptions = 0;
@@ -109,7 +109,7 @@ class THREADVITALS_EXPORT Call {
  private:
   void begin(const Ticket& ticket, Callers callers, std::string_view label) noexcept;
 
-  Span span_;
+  RunningTask span_;
   bool guarded_ = false;
 };
 

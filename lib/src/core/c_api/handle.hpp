@@ -8,6 +8,6 @@
 struct threadvitals_probe : threadvitals::PoolProbe {
   using PoolProbe::PoolProbe;
 
-  /// The calling thread's; null if memory is short.
-  threadvitals::pool::Member* member() noexcept { return state_->member(); }
+  /// The calling thread's state in this probe; null if memory is short.
+  threadvitals::pool::ProbeThread* thread() noexcept { return state_->thread(); }
 };

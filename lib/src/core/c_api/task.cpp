@@ -7,32 +7,33 @@
 #include <threadvitals/detail/wrapped.hpp>
 
 #include "core/c_api/handle.hpp"
-#include "core/probe/member.hpp"
+#include "core/probe/probe_thread.hpp"
 
 namespace {
 
-using threadvitals::detail::Span;
-using threadvitals::pool::Member;
+using threadvitals::detail::RunningTask;
+using threadvitals::pool::ProbeThread;
 
-static_assert(sizeof(Span) <= sizeof(threadvitals_task) && alignof(threadvitals_task) % alignof(Span) == 0 &&
-              std::is_trivially_copyable_v<Span>);
+static_assert(sizeof(RunningTask) <= sizeof(threadvitals_task) &&
+              alignof(threadvitals_task) % alignof(RunningTask) == 0 &&
+              std::is_trivially_copyable_v<RunningTask>);
 
-Span& span_in(threadvitals_task* task) { return *std::launder(reinterpret_cast<Span*>(task)); }
+RunningTask& span_in(threadvitals_task* task) { return *std::launder(reinterpret_cast<RunningTask*>(task)); }
 
-Member* member_of(threadvitals_probe* probe) { return probe != nullptr ? probe->member() : nullptr; }
+ProbeThread* thread_of(threadvitals_probe* probe) { return probe != nullptr ? probe->thread() : nullptr; }
 
 [[gnu::always_inline]] inline void end_c_task(threadvitals_task* task, bool failed) {
   if (task == nullptr) return;
-  Span& span = span_in(task);
-  if (auto* member = std::exchange(span.member, nullptr)) member->end_call(span, failed);
+  RunningTask& span = span_in(task);
+  if (auto* thread = std::exchange(span.thread, nullptr)) thread->end_call(span, failed);
 }
 
 }  // namespace
 
 [[gnu::flatten]] threadvitals_ticket threadvitals_task_queue(threadvitals_probe* probe) {
-  Member* member = member_of(probe);
-  if (member == nullptr) return {};
-  return {{member->probe_id(), member->count_queued()}};
+  ProbeThread* thread = thread_of(probe);
+  if (thread == nullptr) return {};
+  return {{thread->probe_id(), thread->count_queued()}};
 }
 
 void threadvitals_task_drop(threadvitals_ticket* ticket) {
@@ -44,18 +45,18 @@ void threadvitals_task_drop(threadvitals_ticket* ticket) {
 
 [[gnu::flatten]] void threadvitals_task_begin(threadvitals_task* task, threadvitals_probe* probe,
                                               threadvitals_ticket* ticket, const char* label) {
-  Member* member = task != nullptr ? member_of(probe) : nullptr;
+  ProbeThread* thread = task != nullptr ? thread_of(probe) : nullptr;
   std::optional<std::uint64_t> queued_at;
-  if (member != nullptr && ticket != nullptr && ticket->opaque[0] == member->probe_id()) {
+  if (thread != nullptr && ticket != nullptr && ticket->opaque[0] == thread->probe_id()) {
     queued_at = std::exchange(*ticket, {}).opaque[1];
   } else if (ticket != nullptr) {
     // It may be another pool's, which handed the job over, and must not stay queued there for ever.
     threadvitals_task_drop(ticket);
   }
   if (task == nullptr) return;
-  Span& span = *::new (task) Span;
-  if (member != nullptr)
-    member->begin_call(span, label != nullptr ? label : "", queued_at ? &*queued_at : nullptr);
+  RunningTask& span = *::new (task) RunningTask;
+  if (thread != nullptr)
+    thread->begin_call(span, label != nullptr ? label : "", queued_at ? &*queued_at : nullptr);
 }
 
 void threadvitals_task_end(threadvitals_task* task) { end_c_task(task, false); }
@@ -63,5 +64,5 @@ void threadvitals_task_end(threadvitals_task* task) { end_c_task(task, false); }
 void threadvitals_task_fail(threadvitals_task* task) { end_c_task(task, true); }
 
 void threadvitals_task_long_lived(threadvitals_task* task) {
-  if (task != nullptr && span_in(task).member != nullptr) span_in(task).member->exempt();
+  if (task != nullptr && span_in(task).thread != nullptr) span_in(task).thread->exempt();
 }

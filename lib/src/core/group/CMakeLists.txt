@@ -6,7 +6,7 @@ target_sources(
           group_lanes.cpp
           group_lock.cpp
           group_supervisor.cpp
-          key_board.cpp
+          key_scheduler.cpp
           message_queue.cpp
-          rota.cpp
+          top_keys.cpp
           untyped_group.cpp)

@@ -16,12 +16,12 @@ void lower(ledger::Word& word, std::uint64_t amount) noexcept { word.set(word.ge
 }  // namespace
 
 Backlog::Backlog(const ledger::Account& account, const detail::GroupClient& client)
-    : client_(client), record_(account.record()), numbers_(record_.group), board_(account.key_table()) {
+    : client_(client), record_(account.record()), numbers_(record_.group), top_keys_(account.key_table()) {
   set_capacity(least_key_capacity);
 }
 
 void Backlog::set_capacity(std::size_t keys) {
-  // In such an order that, whichever fails, the heaps have room for all that the index has.
+  // The order makes sure that, whichever allocation fails, the heaps have room for every key of the index.
   if (keys < index_.capacity()) index_.set_capacity(keys);
   runnable_.set_capacity(keys);
   halted_.set_capacity(keys);
@@ -41,9 +41,9 @@ void Backlog::note_first_waiting(Mailbox& box) noexcept {
     remove_spare(box);
     numbers_.keys.bump();
   }
-  const Stamp& stamp = box.queue.first_waiting();
-  if (runnable_.empty() && halted_.empty()) numbers_.oldest_queued_at.set(stamp.queued_at);
-  runnable_.set(box, stamp.number);
+  const MessageInfo& info = box.queue.first_waiting();
+  if (runnable_.empty() && halted_.empty()) numbers_.oldest_queued_at.set(info.queued_at);
+  runnable_.set(box, info.number);
 }
 
 void Backlog::reorder(Mailbox& box) noexcept {
@@ -56,12 +56,12 @@ void Backlog::reorder(Mailbox& box) noexcept {
   if (const AgeHeap& oldest = lowest(halted_) < lowest(runnable_) ? halted_ : runnable_; !oldest.empty()) {
     numbers_.oldest_queued_at.set(oldest.top().box->queue.first_waiting().queued_at);
   }
-  board_.update(box);
+  top_keys_.update(box);
 }
 
-Run Backlog::lend(Mailbox& box, std::size_t most) noexcept {
+MessageRange Backlog::start_batch(Mailbox& box, std::size_t most) noexcept {
   box.state = Mailbox::State::running;
-  const Run run = box.queue.lend(most);
+  const MessageRange run = box.queue.lend(most);
   lower(numbers_.queued, run.count);
   numbers_.in_handlers.bump(run.count);
   numbers_.batch_sum.bump(run.count);
@@ -71,9 +71,9 @@ Run Backlog::lend(Mailbox& box, std::size_t most) noexcept {
   return run;
 }
 
-void Backlog::write_off(Mailbox& box, std::uint64_t weight, bool failed) noexcept {
+void Backlog::finish_batch(Mailbox& box, std::uint64_t weight, bool failed) noexcept {
   const std::size_t count = box.queue.lent();
-  box.queue.write_off_lent();
+  box.queue.finish_lent();
   weight_ -= weight;
   box.weight -= weight;
   lower(numbers_.in_handlers, count);
@@ -83,9 +83,9 @@ void Backlog::write_off(Mailbox& box, std::uint64_t weight, bool failed) noexcep
   numbers_.failed_batches.bump();
 }
 
-void Backlog::take_back(Mailbox& box) noexcept {
+void Backlog::return_batch(Mailbox& box) noexcept {
   const std::size_t count = box.queue.lent();
-  box.queue.take_back_lent();
+  box.queue.return_lent();
   reorder(box);
   lower(numbers_.in_handlers, count);
   numbers_.queued.bump(count);
@@ -119,8 +119,8 @@ void Backlog::remove_spare(Mailbox& box) noexcept {
 void Backlog::free_oldest_spare() noexcept {
   Mailbox& box = *spare_.front();
   remove_spare(box);
-  if (box.home != nullptr) return box.queue.free_memory();
-  board_.forget(box);
+  if (box.assigned_lane != nullptr) return box.queue.free_memory();
+  top_keys_.forget(box);
   index_.erase(box);
 }
 
@@ -187,7 +187,7 @@ void Backlog::hand_back(void* lists) {
   }
 }
 
-void Backlog::tidy() noexcept {
+void Backlog::free_idle_memory() noexcept {
   while (!spare_.empty()) free_oldest_spare();
   const std::size_t enough = std::max(std::bit_ceil(index_.size()) * 2, least_key_capacity);
   try {
@@ -202,7 +202,8 @@ bool Backlog::relist_some() noexcept {
   const auto runnable = runnable_.entries();
   const std::size_t all = halted.size() + runnable.size();
   for (const std::size_t end = std::min(relisted_ + 256, all); relisted_ < end; ++relisted_) {
-    board_.update(*(relisted_ < halted.size() ? halted[relisted_] : runnable[relisted_ - halted.size()]).box);
+    top_keys_.update(
+        *(relisted_ < halted.size() ? halted[relisted_] : runnable[relisted_ - halted.size()]).box);
   }
   if (relisted_ >= all) relisted_ = 0;
   return relisted_ != 0;

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "core/group/key_board.hpp"
 #include "core/group/mailbox_heap.hpp"
 #include "core/group/mailbox_index.hpp"
+#include "core/group/top_keys.hpp"
 #include "ledger/account.hpp"
 
 namespace threadvitals::pool {
@@ -35,38 +35,39 @@ class Backlog {
     numbers_.submitted.set(number);
     if (box.queue.waiting() == 1) note_first_waiting(box);
     numbers_.queued.bump();
-    board_.count_message(box);
+    top_keys_.count_message(box);
     return number;
   }
 
-  // A batch is lent, and then written off or taken back.
+  // A batch is started, and then either finished or returned to the front of its queue.
 
-  Run lend(Mailbox& box, std::size_t most) noexcept;
-  void write_off(Mailbox& box, std::uint64_t weight, bool failed) noexcept;
-  void take_back(Mailbox& box) noexcept;
+  MessageRange start_batch(Mailbox& box, std::size_t most) noexcept;
+  void finish_batch(Mailbox& box, std::uint64_t weight, bool failed) noexcept;
+  void return_batch(Mailbox& box) noexcept;
 
-  // What may then become of its mailbox, if it is not ready again.
+  // The states that a mailbox can take after a batch, other than ready.
 
-  /// May delete it.
+  /// This may delete the mailbox.
   void make_idle(Mailbox& box) noexcept;
   void delay(Mailbox& box, std::uint64_t until) noexcept;
   void halt(Mailbox& box, std::string failure, std::uint64_t now) noexcept;
 
-  /// The caller makes these ready.
+  /// The caller gives the mailbox to the scheduler after these. `end_delay` returns null if no delay is over.
   Mailbox* end_delay(std::uint64_t now) noexcept;
   void end_halt(Mailbox& box) noexcept;
 
   /// Moves every waiting message to the client's lists.
   void hand_back(void* lists);
   /// Frees what idle keys left behind.
-  void tidy() noexcept;
-  /// Gives some more keys a chance of the places that others have left in the ledger. False at the last.
+  void free_idle_memory() noexcept;
+  /// Offers the next few keys the places that have come free in the ledger's key table. Returns false after
+  /// the last key.
   bool relist_some() noexcept;
 
   std::uint64_t last_number() const noexcept { return numbers_.submitted.get(); }
   std::uint64_t weight() const noexcept { return weight_; }
   std::uint64_t halted_weight() const noexcept { return halted_weight_; }
-  /// These are `ledger::none` where there is no such thing.
+  /// These return `ledger::none` if there is no such message or delay.
   std::uint64_t first_runnable() const noexcept { return lowest(runnable_); }
   std::uint64_t first_left_behind() const noexcept { return std::min(lowest(halted_), first_handed_back_); }
   std::uint64_t next_delay_end() const noexcept { return lowest(delayed_); }
@@ -91,7 +92,7 @@ class Backlog {
   MailboxIndex index_;
   std::uint64_t weight_ = 0;
   std::uint64_t halted_weight_ = 0;
-  KeyBoard board_;
+  TopKeys top_keys_;
 
   /// Each mailbox with waiting messages is in one of these, by the number of its first.
   AgeHeap runnable_;
@@ -100,8 +101,9 @@ class Backlog {
   std::uint64_t first_handed_back_ = ledger::none;
   std::size_t relisted_ = 0;
 
-  /// Idle mailboxes, oldest first. A busy key runs dry all the time, and should not allocate each time.
-  Chain<Mailbox> spare_;
+  /// Idle mailboxes that are kept for reuse, oldest first. A busy key's queue empties all the time, and
+  /// should not allocate each time that it refills.
+  IntrusiveList<Mailbox> spare_;
   std::size_t spare_bytes_ = 0;
 };
 

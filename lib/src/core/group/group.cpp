@@ -27,7 +27,7 @@ Group::Group(GroupOptions options, std::unique_ptr<detail::GroupClient> client)
       lock_(account_.clock()),
       backlog_(account_, *client_),
       lanes_(options_.lanes),
-      rota_(lanes_, options_.assignment, lock_) {
+      scheduler_(lanes_, options_.assignment, lock_) {
   ::pthread_sigmask(SIG_SETMASK, nullptr, &signal_mask_);
   for (std::size_t number = 0; number < lanes_.size(); ++number) {
     lanes_[number].group = this;
@@ -58,7 +58,7 @@ void Group::pin(std::string_view key, std::size_t lane) {
   const HashedKey hashed(key);
   const std::lock_guard lock(lock_);
   Mailbox* const box = backlog_.find(hashed);
-  if (!stopping_) rota_.pin(box != nullptr ? *box : backlog_.open(hashed), lanes_[lane]);
+  if (!stopping_) scheduler_.pin(box != nullptr ? *box : backlog_.open(hashed), lanes_[lane]);
 }
 
 std::uint64_t Group::first_in_hand() const noexcept {
@@ -124,12 +124,12 @@ bool Group::resume(std::string_view key) {
   }
   backlog_.end_halt(*box);
   wake_all(awaiting_resume_);
-  rota_.make_ready(*box);
-  rota_.call_lane();
+  scheduler_.make_ready(*box);
+  scheduler_.wake_idle_lane();
   return true;
 }
 
-void Group::wake_all(const Chain<Waiter>& waiters) noexcept {
+void Group::wake_all(const IntrusiveList<Waiter>& waiters) noexcept {
   for (Waiter* waiter = waiters.front(); waiter != nullptr; waiter = waiter->next)
     lock_.wake(waiter->sleeper);
 }
@@ -137,7 +137,7 @@ void Group::wake_all(const Chain<Waiter>& waiters) noexcept {
 void Group::note_progress() noexcept {
   if (closed_ && !finished_ && busy_lanes_ == 0 && (stopping_ || backlog_.first_runnable() == ledger::none)) {
     stopping_ = finished_ = true;
-    rota_.wake_all();
+    scheduler_.wake_all();
     lock_.wake(supervisor_sleeper_);
   }
   if (stopping_) wake_all(awaiting_end_);

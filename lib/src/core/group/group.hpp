@@ -16,7 +16,7 @@
 #include <threadvitals/detail/untyped_group.hpp>
 
 #include "core/group/backlog.hpp"
-#include "core/group/rota.hpp"
+#include "core/group/key_scheduler.hpp"
 #include "ledger/account.hpp"
 
 namespace threadvitals::pool {
@@ -77,12 +77,12 @@ class Group : public std::enable_shared_from_this<Group> {
  private:
   /// A caller that waits, for as long as it is in a line.
   struct Waiter {
-    explicit Waiter(Chain<Waiter>& chain) noexcept : line(chain) { line.push_back(*this); }
+    explicit Waiter(IntrusiveList<Waiter>& chain) noexcept : line(chain) { line.push_back(*this); }
     Waiter(const Waiter&) = delete;
     Waiter& operator=(const Waiter&) = delete;
     ~Waiter() { line.remove(*this); }
 
-    Chain<Waiter>& line;
+    IntrusiveList<Waiter>& line;
     Waiter* next = nullptr;
     Waiter* previous = nullptr;
     GroupLock::Sleeper sleeper;
@@ -125,7 +125,7 @@ class Group : public std::enable_shared_from_this<Group> {
   void retry_after(Mailbox& box, std::chrono::duration<double> delay) noexcept;
   Mailbox& release_batch(Lane& lane) noexcept;
   /// Takes the lock.
-  void bury(Lane& lane, ledger::DeathCause cause) noexcept;
+  void record_death(Lane& lane, ledger::DeathCause cause) noexcept;
 
   // group_supervisor.cpp
 
@@ -141,7 +141,7 @@ class Group : public std::enable_shared_from_this<Group> {
   std::uint64_t first_unfinished() const noexcept;
   /// Nothing while it has yet to wait.
   std::optional<bool> flush_result(const Waiter& flush) const noexcept;
-  void wake_all(const Chain<Waiter>& waiters) noexcept;
+  void wake_all(const IntrusiveList<Waiter>& waiters) noexcept;
   void close() noexcept;
   /// After anything that a flush or a shutdown may be waiting for.
   void note_progress() noexcept;
@@ -163,7 +163,7 @@ class Group : public std::enable_shared_from_this<Group> {
   std::uint64_t claimed_weight_ = 0;
   Backlog backlog_;
   std::vector<Lane> lanes_;
-  Rota rota_;
+  KeyScheduler scheduler_;
   std::size_t busy_lanes_ = 0;
 
   /// No further batch starts.
@@ -175,11 +175,11 @@ class Group : public std::enable_shared_from_this<Group> {
   bool detached_ = false;
 
   GroupLock::Sleeper supervisor_sleeper_;
-  Chain<Waiter> awaiting_key_room_;
-  Chain<Waiter> awaiting_total_room_;
-  Chain<Waiter> awaiting_resume_;
-  Chain<Waiter> flushing_;
-  Chain<Waiter> awaiting_end_;
+  IntrusiveList<Waiter> awaiting_key_room_;
+  IntrusiveList<Waiter> awaiting_total_room_;
+  IntrusiveList<Waiter> awaiting_resume_;
+  IntrusiveList<Waiter> flushing_;
+  IntrusiveList<Waiter> awaiting_end_;
 };
 
 }  // namespace threadvitals::pool

@@ -81,8 +81,8 @@ inline std::uint64_t Group::accept(Mailbox* box, const Offer& offer, std::uint64
   if (box == nullptr) box = &backlog_.open(offer.key);
   const std::uint64_t number = backlog_.append(*box, offer.message, weight_of(offer), now);
   if (box->state == Mailbox::State::idle) {
-    rota_.make_ready(*box);
-    rota_.call_lane();
+    scheduler_.make_ready(*box);
+    scheduler_.wake_idle_lane();
   }
   return number;
 }

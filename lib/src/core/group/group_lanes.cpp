@@ -54,16 +54,16 @@ bool Group::is_current() const noexcept { return lane_of == account_.id(); }
 
 int Group::start_lane(Lane& lane) noexcept {
   try {
-    lane.seat = account_.reserve_seat();
+    lane.slot = account_.reserve_slot();
   } catch (const std::bad_alloc&) {
     return ENOMEM;
   }
   pthread_t thread{};
   if (const int error = start_masked_thread(thread, options_.stack_size, &lane_main, &lane)) {
-    account_.vacate(lane.seat);
+    account_.vacate(lane.slot);
     return error;
   }
-  account_.occupy(lane.seat);
+  account_.occupy(lane.slot);
   lane.thread = thread;
   lane.down_since.reset();
   return 0;
@@ -76,7 +76,7 @@ void* Group::lane_main(void* lane) {
     ~Life() {
       ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
       if (!served && !lane.group->account_.inherited())
-        lane.group->bury(lane, ledger::DeathCause::thread_exit);
+        lane.group->record_death(lane, ledger::DeathCause::thread_exit);
     }
   } life{*static_cast<Lane*>(lane)};
 
@@ -87,7 +87,7 @@ void* Group::lane_main(void* lane) {
 
 void Group::serve(Lane& lane) {
   lane_of = account_.id();
-  lane.seat.record().thread_id.set(::gettid());
+  lane.slot.record().thread_id.set(::gettid());
   ::pthread_setname_np(::pthread_self(), lane.thread_name.c_str());
   ::pthread_sigmask(SIG_SETMASK, &signal_mask_, nullptr);
 
@@ -102,19 +102,19 @@ void Group::serve(Lane& lane) {
     lock.lock();
     settle(lane, std::move(outcome));
   }
-  account_.vacate(lane.seat);
+  account_.vacate(lane.slot);
 }
 
 bool Group::take_batch(Lane& lane) {
-  while (stopping_ || (lane.box = rota_.next_for(lane)) == nullptr) {
+  while (stopping_ || (lane.box = scheduler_.next_for(lane)) == nullptr) {
     if (finished_) return false;
-    rota_.rest(lane);
+    scheduler_.wait_for_key(lane);
   }
   Mailbox& box = *lane.box;
-  lane.run = backlog_.lend(box, box.setback.next_batch != 0 ? box.setback.next_batch : options_.max_batch);
-  lane.first_number = lane.run.stamps->number;
+  lane.run = backlog_.start_batch(box, box.retry.next_batch != 0 ? box.retry.next_batch : options_.max_batch);
+  lane.first_number = lane.run.infos->number;
   lane.offered_through = std::exchange(
-      box.offered_through, std::max(box.offered_through, lane.run.stamps[lane.run.count - 1].number));
+      box.offered_through, std::max(box.offered_through, lane.run.infos[lane.run.count - 1].number));
   ++busy_lanes_;
   announce_key_room(box);
   return true;
@@ -122,11 +122,11 @@ bool Group::take_batch(Lane& lane) {
 
 Group::Outcome Group::handle_batch(Lane& lane, std::uint64_t started_at) {
   const detail::UntypedBatch batch{lane.box->key, lane.number, lane.run.messages, lane.run.count};
-  lane.seat.begin(FittedLabel(batch.key).text(), started_at, true);
+  lane.slot.begin(FittedLabel(batch.key).text(), started_at, true);
   std::uint64_t weight = 0;
-  for (const Stamp& stamp : std::span(lane.run.stamps, batch.count)) {
-    weight += stamp.weight;
-    if (stamp.number > lane.offered_through) lane.seat.observe_wait(stamp.queued_at, started_at);
+  for (const MessageInfo& info : std::span(lane.run.infos, batch.count)) {
+    weight += info.weight;
+    if (info.number > lane.offered_through) lane.slot.observe_wait(info.queued_at, started_at);
   }
 
   Outcome outcome;
@@ -141,8 +141,8 @@ Group::Outcome Group::handle_batch(Lane& lane, std::uint64_t started_at) {
     client_->destroy(batch.messages, batch.count);
   }
   const std::uint64_t ended_at = account_.clock().now();
-  lane.seat.observe_run(started_at, ended_at);
-  lane.seat.end(ended_at);
+  lane.slot.observe_run(started_at, ended_at);
+  lane.slot.end(ended_at);
   return outcome;
 }
 
@@ -155,7 +155,7 @@ Group::Outcome Group::consult(Lane& lane, const detail::UntypedBatch& batch,
   bool asked_for = false;
   if (client_->traits.has_on_failure) {
     lane.deciding = true;
-    const std::size_t attempt = lane.box->setback.throws + 1;
+    const std::size_t attempt = lane.box->retry.throws + 1;
     if (const auto also = exception_from([&] { recovery = client_->on_failure(batch, error, attempt); })) {
       if (halts_reported_++ < most_lines) report_hook_failure(account_.name(), "on_failure", also);
     } else {
@@ -183,13 +183,13 @@ Mailbox& Group::release_batch(Lane& lane) noexcept {
 void Group::settle(Lane& lane, Outcome outcome) noexcept {
   Mailbox& box = release_batch(lane);
   if (outcome.recovery && outcome.recovery->action != Recovery::Action::skip) {
-    backlog_.take_back(box);
+    backlog_.return_batch(box);
     recover(box, lane.run.count, std::move(outcome));
   } else {
-    backlog_.write_off(box, outcome.weight, outcome.recovery.has_value());
-    box.setback.pass(lane.run.count);
+    backlog_.finish_batch(box, outcome.weight, outcome.recovery.has_value());
+    box.retry.pass(lane.run.count);
     box.resumed_early = false;
-    box.queue.waiting() == 0 ? backlog_.make_idle(box) : rota_.make_ready(box);
+    box.queue.waiting() == 0 ? backlog_.make_idle(box) : scheduler_.make_ready(box);
     announce_total_room();
   }
   note_progress();
@@ -198,54 +198,54 @@ void Group::settle(Lane& lane, Outcome outcome) noexcept {
 void Group::recover(Mailbox& box, std::size_t count, Outcome outcome) noexcept {
   const Recovery recovery = outcome.recovery.value_or(Recovery::halt());
   const bool resumed = std::exchange(box.resumed_early, false);
-  box.setback.repeat(count);
+  box.retry.repeat(count);
   if (stopping_) {
     box.state = Mailbox::State::stopped;
   } else if (recovery.action == Recovery::Action::retry) {
-    ++box.setback.throws;
+    ++box.retry.throws;
     retry_after(box, recovery.delay);
   } else if (recovery.action == Recovery::Action::split) {
-    box.setback.split(count);
-    rota_.make_ready(box);
+    box.retry.split(count);
+    scheduler_.make_ready(box);
   } else {
-    box.setback.throws = 0;
-    if (resumed) return rota_.make_ready(box);
+    box.retry.throws = 0;
+    if (resumed) return scheduler_.make_ready(box);
     backlog_.halt(box, std::move(outcome.failure), account_.clock().now());
     wake_all(awaiting_total_room_);
   }
 }
 
 void Group::retry_after(Mailbox& box, std::chrono::duration<double> delay) noexcept {
-  if (!(delay.count() > 0)) return rota_.make_ready(box);
+  if (!(delay.count() > 0)) return scheduler_.make_ready(box);
   const auto until = static_cast<std::uint64_t>(deadline_after(delay).time_since_epoch().count());
   if (until < backlog_.next_delay_end()) lock_.wake(supervisor_sleeper_);
   backlog_.delay(box, until);
 }
 
-void Group::bury(Lane& lane, ledger::DeathCause cause) noexcept {
-  const DeathReport report(account_, lane.seat, cause);
-  if (ledger::is_busy(lane.seat.record())) lane.seat.end(account_.clock().now());
+void Group::record_death(Lane& lane, ledger::DeathCause cause) noexcept {
+  const DeathReport report(account_, lane.slot, cause);
+  if (ledger::is_busy(lane.slot.record())) lane.slot.end(account_.clock().now());
   {
     const std::lock_guard lock(lock_);
     account_.record().deaths[static_cast<std::size_t>(cause)].add();
-    account_.vacate(lane.seat);
+    account_.vacate(lane.slot);
     lane.down_since = Clock::now();
     lock_.wake(supervisor_sleeper_);
     if (lane.box != nullptr) {
       Mailbox& box = release_batch(lane);
-      backlog_.take_back(box);
+      backlog_.return_batch(box);
       box.resumed_early = false;
-      box.setback.repeat(lane.run.count);
+      box.retry.repeat(lane.run.count);
       // A batch that ends every thread it gets must not have threads made as fast as they can be.
       constexpr std::size_t at_once = 3;
-      if (const std::size_t deaths = ++box.setback.deaths; deaths <= at_once || stopping_) {
-        rota_.keep_for(lane, box);
+      if (const std::size_t deaths = ++box.retry.deaths; deaths <= at_once || stopping_) {
+        scheduler_.reserve_for(lane, box);
       } else {
         retry_after(box, std::chrono::milliseconds(1 << std::min<std::size_t>(deaths - at_once, 10)));
       }
     }
     // It may have been woken for a key.
-    rota_.call_lane();
+    scheduler_.wake_idle_lane();
     note_progress();
   }
   report.send(lane.thread_name, false);

@@ -47,7 +47,8 @@ void GroupLock::sleep(Sleeper& sleeper, Deadline deadline) {
     ~Return() {
       owner.lock();
       if (posted || std::exchange(sleeper.asleep_, false)) return;
-      // It was woken just too late. The post is on its way, and needs the sleeper to be there.
+      // Another thread woke this one just as it timed out, and is about to post. The sleeper must stay until
+      // then.
       const Released released(owner);
       const ledger::Uncancellable uncancellable;
       sleeper.await(std::nullopt);

@@ -18,7 +18,7 @@ class GroupLock {
  public:
   using Deadline = std::optional<std::chrono::steady_clock::time_point>;
 
-  /// One thread's place to sleep.
+  /// What one thread sleeps on.
   class Sleeper {
    public:
     Sleeper() noexcept { ::sem_init(&semaphore_, 0, 0); }
@@ -31,7 +31,7 @@ class GroupLock {
     bool await(Deadline deadline);
 
     sem_t semaphore_{};
-    /// Guarded by the lock. Whoever clears it owes the semaphore a post, unless that is the sleeper itself.
+    /// Guarded by the lock. Another thread that clears it must post to the semaphore.
     bool asleep_ = false;
     /// Polling does not pay where work is rare, or where the waker needs this very CPU. Once it has failed,
     /// this many sleeps go without.
@@ -39,7 +39,7 @@ class GroupLock {
     std::atomic<Sleeper*> next_woken_{nullptr};
   };
 
-  /// Lets go of a held lock for a scope.
+  /// Releases a held lock for a scope.
   class Released {
    public:
     explicit Released(GroupLock& lock) noexcept : lock_(lock) { lock_.unlock(); }

@@ -34,8 +34,8 @@ void Group::supervise() noexcept {
       next_check = deadline_after(options_.check_interval);
     }
     const Clock::time_point next_attempt = revive_lanes(now);
-    while (Mailbox* box = backlog_.end_delay(now.time_since_epoch().count())) rota_.make_ready(*box);
-    rota_.call_lane();
+    while (Mailbox* box = backlog_.end_delay(now.time_since_epoch().count())) scheduler_.make_ready(*box);
+    scheduler_.wake_idle_lane();
 
     const Clock::time_point wake_at = std::min(next_check, next_attempt);
     const Clock::duration until(
@@ -61,10 +61,10 @@ void Group::check_lanes() noexcept {
       continue;
     lane.thread.reset();
     const GroupLock::Released released(lock_);
-    bury(lane, ledger::DeathCause::vanished);
+    record_death(lane, ledger::DeathCause::vanished);
   }
   halts_reported_ = 0;
-  backlog_.tidy();
+  backlog_.free_idle_memory();
   for (int turn = 0; turn < 256 && backlog_.relist_some(); ++turn) {
     const GroupLock::Released released(lock_);
     ::sched_yield();
@@ -87,11 +87,11 @@ Group::Clock::time_point Group::revive_lanes(Clock::time_point now) noexcept {
       continue;
     }
     again = std::min(again, now + std::clamp<Clock::duration>(down_for / 2, 100us, 100ms));
-    if (down_for > 1s) rota_.deal_again(lane);
+    if (down_for > 1s) scheduler_.reassign_keys(lane);
     hopeless = hopeless || (!lane.thread && down_for > 2s);
   }
   // A destructor does not wait for ever for a thread that cannot be had, once the other lanes are through.
-  if (abandoned_ && hopeless && busy_lanes_ == 0 && rota_.is_at_rest() &&
+  if (abandoned_ && hopeless && busy_lanes_ == 0 && scheduler_.has_no_ready_keys() &&
       backlog_.next_delay_end() == ledger::none) {
     stopping_ = true;
     note_progress();

@@ -10,45 +10,45 @@
 
 #include "core/group/group_lock.hpp"
 #include "core/group/mailbox.hpp"
-#include "ledger/seat.hpp"
+#include "ledger/worker_slot.hpp"
 
 namespace threadvitals::pool {
 
 class Group;
 
-/// A place where one batch at a time is handled. It outlives its threads. The group's lock guards what
-/// changes, but the lane's own thread reads `seat`, `box` and `run` without it, since nobody else writes
-/// them.
+/// The state of one lane, which handles one batch at a time, and outlives a thread that dies. The group's
+/// lock guards what changes. The lane's own thread reads `slot`, `box` and `run` without it, since no other
+/// thread writes them.
 struct alignas(64) Lane {
   Group* group = nullptr;
   std::size_t number = 0;
   std::string thread_name;
 
-  /// Until it has been joined.
+  /// Set until the thread has been joined.
   std::optional<pthread_t> thread;
-  /// Since when no thread has served it.
+  /// Set while the lane has no live thread: when the last one died.
   std::optional<std::chrono::steady_clock::time_point> down_since;
-  ledger::Seat seat;
+  ledger::WorkerSlot slot;
 
-  /// The batch in hand.
+  /// The current batch.
   Mailbox* box = nullptr;
-  Run run;
+  MessageRange run;
   std::uint64_t first_number = ledger::none;
   /// Its messages up to this number have been offered before.
   std::uint64_t offered_through = 0;
-  /// From the start of `on_failure` until its answer has been acted on.
+  /// True from the start of `on_failure` until its answer has been acted on.
   std::atomic<bool> deciding{false};
 
-  // The rota's.
+  // The rest belongs to the `KeyScheduler`.
 
   /// The ready keys that only this lane may take.
-  Chain<Mailbox> ready;
+  IntrusiveList<Mailbox> ready;
   std::size_t pins = 0;
   GroupLock::Sleeper sleeper;
-  /// Asleep, among the lanes that can be woken for a shared key.
-  bool on_call = false;
-  /// Woken from there, and yet to look.
-  bool called = false;
+  /// True while the lane sleeps in the list of those that can be woken for a shared key.
+  bool idle = false;
+  /// True from when it is woken out of that list until it looks for a key.
+  bool waking = false;
   Lane* next = nullptr;
   Lane* previous = nullptr;
 };

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/group/chain.hpp"
 #include "core/group/hashed_key.hpp"
+#include "core/group/intrusive_list.hpp"
 #include "core/group/message_queue.hpp"
 #include "ledger/layout.hpp"
 
@@ -15,10 +15,10 @@ namespace threadvitals::pool {
 
 struct Lane;
 
-inline constexpr std::uint32_t nowhere = ~std::uint32_t{0};
+inline constexpr std::uint32_t no_position = ~std::uint32_t{0};
 
-/// How a key is getting past a batch that failed.
-struct Setback {
+/// The progress of a key through the retries and splits of a failed batch.
+struct RetryState {
   /// The size of the next batch, or 0 if it is free to choose.
   std::size_t next_batch = 0;
   /// The messages of a split batch that are still to be handled.
@@ -35,7 +35,7 @@ struct Setback {
   }
 };
 
-/// All that a group has of one key. The group's lock guards it.
+/// The messages and the state of one key. The group's lock guards it.
 ///
 ///     idle --message--> ready --its turn--> running --nothing waits--> idle
 ///                         ^                    |
@@ -49,29 +49,29 @@ struct Mailbox {
 
   const std::string key;
 
-  // What every message touches lies together.
+  // The fields that every message touches are next to each other, to share cache lines.
   const HashedKey hashed;
   Mailbox* next_in_bucket = nullptr;
   State state = State::idle;
   /// Its record in the ledger's table of keys.
-  std::uint32_t listed_at = nowhere;
-  /// Of its messages, those in hand included.
+  std::uint32_t listed_at = no_position;
+  /// The weight of its messages, including those in a handler.
   std::uint64_t weight = 0;
   MessageQueue queue;
 
-  /// In the line that it is ready in, or among the idle mailboxes that are kept for reuse.
+  /// Links in a ready list, or in the list of idle mailboxes that are kept for reuse.
   Mailbox* next = nullptr;
   Mailbox* previous = nullptr;
-  Chain<Mailbox>* line = nullptr;
-  /// Lower ones have been ready for longer.
+  IntrusiveList<Mailbox>* ready_list = nullptr;
+  /// A lower ticket has been ready for longer.
   std::uint64_t ticket = 0;
-  /// What it holds on to while it is kept for reuse, else 0.
+  /// Its size in memory while it is kept for reuse, else 0.
   std::size_t spare_bytes = 0;
-  std::uint32_t age_position = nowhere;
-  std::uint32_t delay_position = nowhere;
+  std::uint32_t age_position = no_position;
+  std::uint32_t delay_position = no_position;
 
   /// The lane that a pin or a sticky group gave it. A mailbox that has one is never deleted.
-  Lane* home = nullptr;
+  Lane* assigned_lane = nullptr;
   bool pinned = false;
   bool has_blocked_producers = false;
   /// `resume` came while `on_failure` was still deciding.
@@ -80,7 +80,7 @@ struct Mailbox {
   /// Messages up to this number have had their wait observed.
   std::uint64_t offered_through = 0;
   std::uint64_t first_handed_back = ledger::none;
-  Setback setback;
+  RetryState retry;
   std::uint64_t halted_at = 0;
   std::string failure;
 };

@@ -32,7 +32,7 @@ class MailboxHeap {
 
   /// Adds it, or moves it.
   void set(Mailbox& box, std::uint64_t order) noexcept {
-    if (box.*Position == nowhere) {
+    if (box.*Position == no_position) {
       box.*Position = static_cast<std::uint32_t>(entries_.size());
       entries_.emplace_back();
     }
@@ -41,8 +41,8 @@ class MailboxHeap {
 
   void remove(Mailbox& box) noexcept {
     const std::size_t hole = box.*Position;
-    if (hole == nowhere) return;
-    box.*Position = nowhere;
+    if (hole == no_position) return;
+    box.*Position = no_position;
     const Entry last = entries_.back();
     entries_.pop_back();
     if (hole < entries_.size()) settle(hole, last);

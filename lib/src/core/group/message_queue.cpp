@@ -12,14 +12,15 @@ MessageQueue::~MessageQueue() {
 }
 
 MessageQueue::Array MessageQueue::allocate(std::size_t capacity) const {
-  const std::size_t stamps_at =
-      (capacity * client_.traits.size + alignof(Stamp) - 1) / alignof(Stamp) * alignof(Stamp);
-  const std::size_t bytes = stamps_at + capacity * sizeof(Stamp);
+  const std::size_t infos_at = (capacity * client_.traits.size + alignof(MessageInfo) - 1) /
+                               alignof(MessageInfo) * alignof(MessageInfo);
+  const std::size_t bytes = infos_at + capacity * sizeof(MessageInfo);
   const std::size_t alignment = client_.traits.alignment;
   auto* const memory = static_cast<std::byte*>(alignment > __STDCPP_DEFAULT_NEW_ALIGNMENT__
                                                    ? ::operator new (bytes, std::align_val_t{alignment})
                                                    : ::operator new(bytes));
-  return {.messages = memory, .stamps = reinterpret_cast<Stamp*>(memory + stamps_at), .capacity = capacity};
+  return {
+      .messages = memory, .infos = reinterpret_cast<MessageInfo*>(memory + infos_at), .capacity = capacity};
 }
 
 void MessageQueue::release(Array& array) const noexcept {
@@ -40,14 +41,14 @@ void MessageQueue::grow_inbox() {
     release(grown);
     throw;
   }
-  std::copy_n(inbox_.stamps, inbox_.size, grown.stamps);
+  std::copy_n(inbox_.infos, inbox_.size, grown.infos);
   grown.size = inbox_.size;
   client_.destroy(inbox_.messages, inbox_.size);
   release(inbox_);
   inbox_ = grown;
 }
 
-Run MessageQueue::lend(std::size_t most) noexcept {
+MessageRange MessageQueue::lend(std::size_t most) noexcept {
   if (done_ == outbox_.size) {
     // A key that stays busy after a burst should not keep the burst's memory.
     constexpr std::size_t always_kept_bytes = 64 * 1024;
@@ -58,12 +59,12 @@ Run MessageQueue::lend(std::size_t most) noexcept {
   }
   lent_ = std::min(most, outbox_.size - done_);
   waiting_ -= lent_;
-  return {message_at(outbox_, done_), outbox_.stamps + done_, lent_};
+  return {message_at(outbox_, done_), outbox_.infos + done_, lent_};
 }
 
-void MessageQueue::write_off_lent() noexcept { done_ += std::exchange(lent_, 0); }
+void MessageQueue::finish_lent() noexcept { done_ += std::exchange(lent_, 0); }
 
-void MessageQueue::take_back_lent() noexcept { waiting_ += std::exchange(lent_, 0); }
+void MessageQueue::return_lent() noexcept { waiting_ += std::exchange(lent_, 0); }
 
 void MessageQueue::move_waiting_to(void* list) const {
   client_.move_to_list(list, message_at(outbox_, done_ + lent_), outbox_.size - done_ - lent_);

@@ -8,16 +8,16 @@
 namespace threadvitals::pool {
 
 /// What a group knows of one message.
-struct Stamp {
+struct MessageInfo {
   std::uint64_t number;
   std::uint64_t queued_at;
   std::uint64_t weight;
 };
 
 /// Consecutive messages of one key.
-struct Run {
+struct MessageRange {
   void* messages = nullptr;
-  const Stamp* stamps = nullptr;
+  const MessageInfo* infos = nullptr;
   std::size_t count = 0;
 };
 
@@ -37,31 +37,31 @@ class MessageQueue {
   std::size_t lent() const noexcept { return lent_; }
   std::size_t bytes() const noexcept { return bytes_of(inbox_.capacity) + bytes_of(outbox_.capacity); }
 
-  /// There must be one.
-  const Stamp& first_waiting() const noexcept {
-    return done_ + lent_ < outbox_.size ? outbox_.stamps[done_ + lent_] : inbox_.stamps[0];
+  /// At least one message must wait.
+  const MessageInfo& first_waiting() const noexcept {
+    return done_ + lent_ < outbox_.size ? outbox_.infos[done_ + lent_] : inbox_.infos[0];
   }
-  const Stamp& first_unfinished() const noexcept {
-    return lent_ > 0 ? outbox_.stamps[done_] : first_waiting();
+  const MessageInfo& first_unfinished() const noexcept {
+    return lent_ > 0 ? outbox_.infos[done_] : first_waiting();
   }
 
   /// If it throws, nothing has changed.
-  void push(void* message, const Stamp& stamp) {
+  void push(void* message, const MessageInfo& info) {
     if (inbox_.size == inbox_.capacity) grow_inbox();
     client_.move(message, message_at(inbox_, inbox_.size), 1);
-    inbox_.stamps[inbox_.size++] = stamp;
+    inbox_.infos[inbox_.size++] = info;
     ++waiting_;
-    // A lane had these lines last. Fetched now, they do not stall the next push while it holds the lock.
-    prefetch_for_writing(inbox_.stamps + inbox_.size);
+    // A lane used these cache lines last. Fetching them now spares the next push a stall under the lock.
+    prefetch_for_writing(inbox_.infos + inbox_.size);
     prefetch_for_writing(message_at(inbox_, inbox_.size));
   }
 
   /// At least one message must wait, and none be lent.
-  Run lend(std::size_t most) noexcept;
-  /// The borrower has destroyed them.
-  void write_off_lent() noexcept;
-  /// They wait again, ahead of all others.
-  void take_back_lent() noexcept;
+  MessageRange lend(std::size_t most) noexcept;
+  /// Forgets the lent messages, which the lane has destroyed.
+  void finish_lent() noexcept;
+  /// Makes the lent messages wait again, ahead of all others.
+  void return_lent() noexcept;
 
   void move_waiting_to(void* list) const;
   void destroy_waiting() noexcept;
@@ -69,15 +69,15 @@ class MessageQueue {
   void free_memory() noexcept;
 
  private:
-  /// One allocation: the messages, then their stamps.
+  /// One allocation: the messages, then their infos.
   struct Array {
     std::byte* messages = nullptr;
-    Stamp* stamps = nullptr;
+    MessageInfo* infos = nullptr;
     std::size_t size = 0;
     std::size_t capacity = 0;
   };
 
-  /// The line after this address, which may lie past the array.
+  /// Prefetches the cache line after this address, which may lie past the array.
   static void prefetch_for_writing(const void* address) noexcept {
     __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + 64), 1);
   }
@@ -85,7 +85,7 @@ class MessageQueue {
     return array.messages + index * client_.traits.size;
   }
   std::size_t bytes_of(std::size_t capacity) const noexcept {
-    return capacity * (client_.traits.size + sizeof(Stamp));
+    return capacity * (client_.traits.size + sizeof(MessageInfo));
   }
   Array allocate(std::size_t capacity) const;
   void release(Array& array) const noexcept;

@@ -36,20 +36,20 @@ Executor::Executor(PoolOptions options)
   publish_limits(0);
 }
 
-std::int64_t Executor::base_reach() const {
+std::int64_t Executor::served_limit() const {
   return threads() + static_cast<std::int64_t>(record_.dropped.get() - record_.handed_over.get());
 }
 
 std::int64_t Executor::backlog() const {
   const std::uint64_t tail = queue_.tail();
-  return static_cast<std::int64_t>(tail - record_.finished.load()) - base_reach();
+  return static_cast<std::int64_t>(tail - record_.finished.load()) - served_limit();
 }
 
 void Executor::publish_limits(std::int64_t threads) noexcept {
   const bool submit_starts_thread = threads < std::max<std::int64_t>(core_, 1);
   const bool grows_before_queueing = options_.growth == Growth::threads_first && threads < max_;
-  const std::int64_t served = base_reach() - this->threads() + threads;
-  reach_ = submit_starts_thread ? -far_position : served + (grows_before_queueing ? 0 : capacity_);
+  const std::int64_t served = served_limit() - this->threads() + threads;
+  admission_limit_ = submit_starts_thread ? -far_position : served + (grows_before_queueing ? 0 : capacity_);
   surplus_ = threads > max_;
   may_time_out_ = options_.allow_core_timeout || threads > core_;
   ++revision_;
@@ -57,27 +57,27 @@ void Executor::publish_limits(std::int64_t threads) noexcept {
 }
 
 int Executor::start_worker(Task* task, std::uint64_t queued_at) noexcept {
-  ledger::Seat seat;
+  ledger::WorkerSlot slot;
   int error = ENOMEM;
   try {
-    seat = account_.reserve_seat();
-    auto worker = std::make_unique<Worker>(shared_from_this(), seat, threads_named_ + 1);
+    slot = account_.reserve_slot();
+    auto worker = std::make_unique<Worker>(shared_from_this(), slot, threads_named_ + 1);
     if ((error = worker->launch()) == 0) {
       ++threads_named_;
       ++live_threads_;
-      account_.occupy(seat);
+      account_.occupy(slot);
       if (task != nullptr) record_.handed_over.bump();
       publish_limits(threads());
-      worker.release()->open_gate(task, queued_at);
+      worker.release()->release_thread(task, queued_at);
       return 0;
     }
   } catch (const std::bad_alloc&) {
   }
-  if (seat) account_.vacate(seat);
+  if (slot) account_.vacate(slot);
   return error;
 }
 
-bool Executor::cover_backlog() noexcept {
+bool Executor::start_missing_workers() noexcept {
   const std::int64_t tolerated = options_.growth == Growth::threads_first ? 0 : capacity_;
   while (threads() < max_ && backlog() > (threads() == 0 ? 0 : tolerated)) {
     if (start_worker(nullptr, 0) != 0) return threads() > 0;
@@ -89,36 +89,38 @@ bool Executor::retire(Worker& worker, Retirement why) noexcept {
   const std::lock_guard lock(mutex_);
   if (why != Retirement::drained) {
     if (!(why == Retirement::surplus ? surplus_ : may_time_out_)) return false;
-    // Gives up its room first, then looks whether a submitter has counted on it: see `enqueue`.
+    // The worker lowers the admission limit first, and then checks whether a submitter has relied on it: see
+    // `enqueue`.
     publish_limits(threads() - 1);
     if (backlog() >= (why == Retirement::surplus ? capacity_ : 0)) {
       publish_limits(threads());
       return false;
     }
   }
-  account_.vacate(worker.seat());
+  account_.vacate(worker.slot());
   publish_limits(threads());
   return true;
 }
 
-bool Executor::bury(Worker& worker, ledger::DeathCause cause) noexcept {
+bool Executor::record_death(Worker& worker, ledger::DeathCause cause) noexcept {
   const std::lock_guard lock(mutex_);
-  // Its room goes before its task is counted, so that no submitter takes it for a free worker.
+  // The limit is lowered before the task is counted, so that no submitter takes the dead worker for a free
+  // one.
   publish_limits(threads() - 1);
   worker.count_unfinished_task();
   record_.deaths[static_cast<std::size_t>(cause)].add();
-  account_.vacate(worker.seat());
+  account_.vacate(worker.slot());
 
-  bool carries_on = false;
+  bool replaces_itself = false;
   if (threads() < max_ && (!queue_.closed() || backlog() > 0)) {
     const bool replaced = start_worker(nullptr, 0) == 0;
     // At a limit on threads there is no room for a new one until this one has gone.
-    carries_on = !replaced && cause == ledger::DeathCause::exception;
-    if (carries_on) account_.occupy(worker.move_to(account_.reserve_seat()));
-    if (replaced || carries_on) record_.replacements.add();
+    replaces_itself = !replaced && cause == ledger::DeathCause::exception;
+    if (replaces_itself) account_.occupy(worker.move_to(account_.reserve_slot()));
+    if (replaced || replaces_itself) record_.replacements.add();
   }
   publish_limits(threads());
-  return carries_on;
+  return replaces_itself;
 }
 
 void Executor::thread_ending() noexcept {
@@ -164,7 +166,7 @@ void Executor::resize(std::size_t core_threads, std::size_t max_threads) {
   for (std::int64_t wanted = std::min(added_core, backlog()); wanted > 0 && threads() < core_; --wanted) {
     if (start_worker(nullptr, 0) != 0) break;
   }
-  if (options_.growth == Growth::threads_first) cover_backlog();
+  if (options_.growth == Growth::threads_first) start_missing_workers();
 }
 
 void Executor::close() noexcept {
@@ -180,7 +182,7 @@ void Executor::shutdown() {
   if (account_.inherited()) return;
   const std::lock_guard lock(mutex_);
   close();
-  if (threads() == 0) cover_backlog();
+  if (threads() == 0) start_missing_workers();
 }
 
 std::vector<Task> Executor::take_backlog() {
@@ -215,7 +217,7 @@ bool Executor::await_termination(std::chrono::steady_clock::time_point deadline)
   while (ledger::PoolState{record_.state.get()} != ledger::PoolState::terminated) {
     const auto now = std::chrono::steady_clock::now();
     if (now >= deadline) return false;
-    const bool stranded = threads() == 0 && !cover_backlog();
+    const bool stranded = threads() == 0 && !start_missing_workers();
     terminated_.wait_until(lock,
                            stranded ? std::min(deadline, now + std::chrono::milliseconds(10)) : deadline);
   }
@@ -228,7 +230,7 @@ void Executor::drain_and_join() noexcept {
   const bool own_worker = Worker::current_pool() == account_.id();
   while (!own_worker && !await_termination(std::chrono::steady_clock::now() + std::chrono::seconds(1))) {
     // Tasks for which no thread can be started are destroyed with the queue.
-    if (const std::lock_guard lock(mutex_); live_threads_ == 0 && !cover_backlog()) break;
+    if (const std::lock_guard lock(mutex_); live_threads_ == 0 && !start_missing_workers()) break;
   }
 
   std::optional<pthread_t> last;

@@ -32,16 +32,17 @@ struct Refusal {
 /// A thread pool's state, shared by the `ThreadPool` and its workers: which tasks it admits, and how
 /// many threads it has.
 ///
-/// There is one rule for admission: open tasks < threads + queue capacity. So a free worker is room, even
-/// while it is still waking up. In terms of the queue that is `position < finished + reach`, where
-/// `finished` only grows and `reach` changes only under the mutex. A submit that passes this takes no lock.
+/// There is one rule for admission: open tasks < threads + queue capacity. So a free worker counts as room,
+/// even while it is still waking up. In terms of the queue that is `position < finished + admission limit`,
+/// where `finished` only grows and the limit changes only under the mutex. A submit that passes this test
+/// takes no lock.
 ///
 /// Any thread may call any member.
 class Executor : public std::enable_shared_from_this<Executor> {
  public:
   explicit Executor(PoolOptions options);
 
-  /// `core_threads` and `max_threads` are as they were at first.
+  /// `core_threads` and `max_threads` keep their initial values here, whatever `resize` does.
   const PoolOptions& options() const { return options_; }
   const ledger::Account& account() const { return account_; }
 
@@ -50,12 +51,12 @@ class Executor : public std::enable_shared_from_this<Executor> {
   std::optional<Refusal> offer(Task& task);
   /// Waits while the pool is exhausted. The caller holds a reference, since the task may destroy the pool.
   std::optional<Refusal> offer_until_accepted(Task& task);
-  /// Counts it, tells observers, and if asked returns the numbers as they stood.
+  /// Counts the rejection and tells observers. Fills `counts`, if given, with the numbers at the time.
   void reject(const Refusal& refusal, ledger::Counts* counts = nullptr);
   /// False if no task was waiting.
   bool evict_oldest();
 
-  // Life cycle.
+  // ExitGuard cycle.
 
   std::size_t prestart_core_threads();
   void resize(std::size_t core_threads, std::size_t max_threads);
@@ -71,30 +72,31 @@ class Executor : public std::enable_shared_from_this<Executor> {
   enum class Retirement { surplus, timed_out, drained };
 
   template <class Reach>
-  TaskQueue::Claim claim_within(Reach reach, std::uint64_t now, std::int64_t& finished);
+  TaskQueue::Claim claim_below(Reach limit, std::uint64_t now, std::int64_t& finished);
   bool enqueue(Task& task, std::uint64_t now);
   std::optional<Refusal> offer_under_lock(Task& task, std::uint64_t now);
   bool has_room() const noexcept;
-  void let_room_gather() const;
+  void wait_for_more_room() const;
 
   // For workers.
 
   bool retire(Worker& worker, Retirement why) noexcept;
-  /// True if the worker must carry on as its own replacement, since no other thread could be started.
-  bool bury(Worker& worker, ledger::DeathCause cause) noexcept;
+  /// Returns true if the worker's thread must replace itself, since no other thread could be started.
+  bool record_death(Worker& worker, ledger::DeathCause cause) noexcept;
   void thread_ending() noexcept;
 
   // These need the mutex.
 
   std::int64_t threads() const { return static_cast<std::int64_t>(record_.threads.get()); }
   /// Tasks at positions below `finished` plus this have a worker, or had one.
-  std::int64_t base_reach() const;
+  std::int64_t served_limit() const;
   /// Tasks that have no worker; if negative, workers that have no task.
   std::int64_t backlog() const;
   /// Returns an errno value. On success the task, if any, is the new worker's.
   int start_worker(Task* task, std::uint64_t queued_at) noexcept;
-  /// Starts the threads that accepted tasks are owed. False if there are tasks but no thread to be had.
-  bool cover_backlog() noexcept;
+  /// Starts the threads that accepted tasks still need. Returns false if there are tasks and no thread at
+  /// all.
+  bool start_missing_workers() noexcept;
   void publish_limits(std::int64_t threads) noexcept;
   void close() noexcept;
   void note_termination() noexcept;
@@ -107,11 +109,11 @@ class Executor : public std::enable_shared_from_this<Executor> {
   ledger::Account account_;
   ledger::PoolRecord& record_;
 
-  // Copies, for threads that hold no lock, of what the mutex guards.
-  alignas(64) std::atomic<std::int64_t> reach_{0};
+  // Copies of state that the mutex guards, for threads that hold no lock.
+  alignas(64) std::atomic<std::int64_t> admission_limit_{0};
   std::atomic<bool> surplus_{false};
   std::atomic<bool> may_time_out_{false};
-  /// Goes up whenever those are published, so that a thread about to park can tell.
+  /// Goes up whenever those copies are published, so that a thread about to park can tell that they changed.
   std::atomic<std::uint64_t> revision_{0};
 
   /// An old value of `finished`, so that producers seldom read the workers' cache line.

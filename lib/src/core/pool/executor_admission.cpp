@@ -14,12 +14,12 @@ constexpr std::chrono::milliseconds blocked_before_exhausted{100};
 }  // namespace
 
 template <class Reach>
-TaskQueue::Claim Executor::claim_within(Reach reach, std::uint64_t now, std::int64_t& finished) {
+TaskQueue::Claim Executor::claim_below(Reach limit, std::uint64_t now, std::int64_t& finished) {
   account_.mark_queue(
       now, [this] { return queue_.tail(); }, [this] { return queue_.head(); });
   finished = known_finished_.load(std::memory_order_acquire);
   return queue_.claim([&](std::uint64_t position) {
-    const std::int64_t needed = static_cast<std::int64_t>(position) - reach();
+    const std::int64_t needed = static_cast<std::int64_t>(position) - limit();
     if (needed < finished) return true;
     finished = static_cast<std::int64_t>(record_.finished.load());
     known_finished_.store(finished, std::memory_order_release);
@@ -29,21 +29,22 @@ TaskQueue::Claim Executor::claim_within(Reach reach, std::uint64_t now, std::int
 
 inline bool Executor::enqueue(Task& task, std::uint64_t now) {
   std::int64_t finished = 0;
-  const TaskQueue::Claim claim = claim_within([this] { return reach_.load(); }, now, finished);
+  const TaskQueue::Claim claim = claim_below([this] { return admission_limit_.load(); }, now, finished);
   if (!claim) return false;
 
-  // A worker that retires lowers the reach and then reads the tail; we did the opposite. So either it saw
-  // this task and stayed, or we see that the task may have lost its worker.
-  std::shared_ptr<Executor> in_doubt;
-  if (static_cast<std::int64_t>(claim.position()) >= finished + reach_.load()) in_doubt = shared_from_this();
+  // A retiring worker lowers the limit and then reads the tail, and this thread did the opposite. So either
+  // the worker saw this task and stayed, or this thread sees that the task may have no worker.
+  std::shared_ptr<Executor> needs_check;
+  if (static_cast<std::int64_t>(claim.position()) >= finished + admission_limit_.load())
+    needs_check = shared_from_this();
   {
-    // Once filled, the task may destroy the pool: all that needs it comes first.
+    // Once the slot is filled, the task may run and destroy the pool, so every use of the pool comes first.
     const ParkingLot::Wakeup wakeup = idle_workers_.wake_one();
     claim.fill(task, now);
   }
-  if (in_doubt) {
+  if (needs_check) {
     const std::lock_guard lock(mutex_);
-    cover_backlog();
+    start_missing_workers();
   }
   return true;
 }
@@ -66,9 +67,9 @@ std::optional<Refusal> Executor::offer_under_lock(Task& task, std::uint64_t now)
   };
   const auto queue_within = [&](std::int64_t room) {
     if (threads() == 0) return false;
-    const std::int64_t reach = base_reach() + room;
+    const std::int64_t limit = served_limit() + room;
     std::int64_t finished = 0;
-    const TaskQueue::Claim claim = claim_within([reach] { return reach; }, now, finished);
+    const TaskQueue::Claim claim = claim_below([limit] { return limit; }, now, finished);
     if (!claim) return false;
     claim.fill(task, now);
     after_unlock = idle_workers_.wake_one();
@@ -84,18 +85,18 @@ std::optional<Refusal> Executor::offer_under_lock(Task& task, std::uint64_t now)
 
 bool Executor::has_room() const noexcept {
   const auto position = static_cast<std::int64_t>(queue_.tail());
-  return position < static_cast<std::int64_t>(record_.finished.load()) + reach_.load();
+  return position < static_cast<std::int64_t>(record_.finished.load()) + admission_limit_.load();
 }
 
-// Taking each place as it comes free would keep a CPU from the workers. So if what is queued will last them
-// for much longer than a nap, the submitter sleeps, and then fills many places at once.
-void Executor::let_room_gather() const {
+// Filling each queue slot as it comes free would keep a CPU from the workers. So if the queued tasks will
+// last the workers much longer than a short sleep, the submitter sleeps, and then fills many slots at once.
+void Executor::wait_for_more_room() const {
   constexpr std::chrono::microseconds nap{100};
   constexpr double must_last_seconds = 4 * std::chrono::duration<double>(nap).count();
   const ledger::Clock& clock = account_.clock();
   const std::uint64_t since = clock.now();
   const std::uint64_t before = record_.finished.load();
-  // With no room by then, the workers may only be waiting for this CPU.
+  // If the spin finds no room, the workers may be waiting for this very CPU, so the caller parks at once.
   if (!spin_until(clock, [this] { return has_room(); })) return;
   const std::uint64_t ended = record_.finished.load() - before;
   const std::uint64_t head = queue_.head();
@@ -111,7 +112,7 @@ std::optional<Refusal> Executor::offer_until_accepted(Task& task) {
   ParkingLot::Waiter waiter;
   auto search = blocked_submitters_.search(waiter, room);
   ParkingLot::Deadline report_at = std::chrono::steady_clock::now() + blocked_before_exhausted;
-  if (search.alone()) let_room_gather();
+  if (search.alone()) wait_for_more_room();
 
   for (;;) {
     const std::uint64_t revision = revision_.load();
@@ -153,13 +154,14 @@ void Executor::report_exhaustion(ledger::ExhaustionTrigger trigger) noexcept try
   std::unique_lock lock(mutex_);
   const ledger::Counts counts = counts_when_full();
   std::vector<ledger::WorkerReading> workers;
-  // A task on its way to a waking worker is still in the queue. One that is just changing hands is in
-  // neither place for a few instructions, and then a second look finds it. If its worker has lost the CPU
-  // there, it is left out: the rejecting thread is the host's, and must not wait for a label.
+  // A task that a waking worker has yet to take is still in the queue. While it moves from the queue to the
+  // worker's slot it is in neither for a few instructions, and a second look finds it. If the worker is
+  // preempted just then, the task is left out: the rejecting thread is the host's, and must not wait for a
+  // label.
   for (int attempt = 0; attempt < ledger::copy_attempts; ++attempt) {
     workers = account_.busy_workers();
     if (workers.size() >= counts.active) break;
-    const std::int64_t served = base_reach() + static_cast<std::int64_t>(record_.finished.load());
+    const std::int64_t served = served_limit() + static_cast<std::int64_t>(record_.finished.load());
     queue_.inspect(0, std::max<std::int64_t>(served, 0), [&](const Task& task) {
       if (workers.size() < counts.active) workers.push_back({.task = {{.label = std::string(task.label())}}});
     });

@@ -33,7 +33,7 @@ class BasicParkingLot {
   /// Last in, first out keeps the same few workers warm and lets the rest time out.
   enum class Order { last_in_first_out, first_in_first_out };
 
-  /// One thread's place.
+  /// The state of one waiting thread.
   class Waiter {
     friend BasicParkingLot;
     Signal semaphore_;
@@ -63,7 +63,8 @@ class BasicParkingLot {
     Waiter* waiter_ = nullptr;
   };
 
-  /// The time that a thread spends looking. `available()` says whether there is something to find.
+  /// Marks a thread as searching for as long as it lives. `available()` says whether there is something to
+  /// find.
   template <class Available>
   class Search {
    public:
@@ -144,7 +145,7 @@ class BasicParkingLot {
     counts_.fetch_add(one_parked - 1);
   }
 
-  /// Back to searching, for a waiter that has not consumed a wake-up.
+  /// Returns a parked waiter that has consumed no wake-up to the searching state.
   void withdraw(Waiter& waiter) noexcept {
     {
       const std::lock_guard lock(mutex_);
@@ -153,7 +154,7 @@ class BasicParkingLot {
         return;
       }
     }
-    // It has been chosen. The wake-up is on its way, and needs the waiter to be there.
+    // Another thread has chosen this waiter and is about to post to it, so the waiter must stay until then.
     const ledger::Uncancellable uncancellable;
     waiter.semaphore_.wait(std::nullopt);
   }

@@ -96,7 +96,7 @@ class TaskQueue {
       const std::uint64_t position = word / step;
       if ((word & closed_flag) != 0 || !admits(position)) return {};
       if ((word & held) != 0) continue;
-      // The block changes only after the word has, so a successful swap vouches for it.
+      // The tail block changes only after the tail does, so the block is the right one if the swap succeeds.
       Block* block = tail_block_.load(std::memory_order_acquire);
       const std::size_t index = position % block_size;
       if (index + 1 < block_size ? tail_.replace(word, word + step) : claim_last(word, block)) {

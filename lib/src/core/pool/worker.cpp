@@ -16,7 +16,7 @@
 namespace threadvitals::pool {
 namespace {
 
-thread_local std::uint64_t working_for = 0;
+thread_local std::uint64_t current_pool_id = 0;
 
 /// For hooks whose failure must not cost a worker: it would be replaced by one that fails the same way.
 template <class Hook, class... Arguments>
@@ -32,15 +32,15 @@ void call_hook(const Executor& pool, const char* name, const Hook& hook, const A
 
 }  // namespace
 
-Worker::Worker(std::shared_ptr<Executor> executor, ledger::Seat seat, std::uint64_t number)
+Worker::Worker(std::shared_ptr<Executor> executor, ledger::WorkerSlot slot, std::uint64_t number)
     : executor_(std::move(executor)),
       pool_(*executor_),
       name_(thread_name(pool_.account_.name(), number)),
-      seat_(seat) {
+      slot_(slot) {
   stop_token = pool_.stop_.get_token();
 }
 
-std::uint64_t Worker::current_pool() noexcept { return working_for; }
+std::uint64_t Worker::current_pool() noexcept { return current_pool_id; }
 
 int Worker::launch() noexcept {
   pthread_attr_t attributes;
@@ -53,59 +53,59 @@ int Worker::launch() noexcept {
   return error;
 }
 
-void Worker::open_gate(Task* task, std::uint64_t queued_at) noexcept {
+void Worker::release_thread(Task* task, std::uint64_t queued_at) noexcept {
   if (task != nullptr) {
     task_ = std::move(*task);
     started_at_ = first_queued_at_ = queued_at;
-    seat_.begin(task_.label(), queued_at, false);
+    slot_.begin(task_.label(), queued_at, false);
     busy_ = true;
   }
-  gate_.post();
+  start_signal_.post();
 }
 
 void* Worker::thread_main(void* self) {
   // Runs however the thread ends, also as pthread_exit unwinds.
-  struct Life {
+  struct ExitGuard {
     Worker* worker;
-    bool departed = false;
-    ~Life() {
+    bool has_left = false;
+    ~ExitGuard() {
       ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
       // A task forked, and this is the child: the pool's locks and records are the parent's.
       if (worker->pool_.account_.inherited()) return;
-      if (!departed) worker->depart();
+      if (!has_left) worker->leave_pool();
       worker->pool_.thread_ending();
       delete worker;
     }
-  } life{static_cast<Worker*>(self)};
+  } guard{static_cast<Worker*>(self)};
 
-  Worker& worker = *life.worker;
+  Worker& worker = *guard.worker;
   ::pthread_setname_np(::pthread_self(), worker.name_.c_str());
   {
     const ledger::Uncancellable uncancellable;
-    worker.gate_.wait(std::nullopt);
+    worker.start_signal_.wait(std::nullopt);
   }
-  working_for = worker.pool_.account_.id();
+  current_pool_id = worker.pool_.account_.id();
 
-  while (!life.departed) {
+  while (!guard.has_left) {
     try {
       worker.work();
     } catch (...) {
       worker.exception_ = std::current_exception();
       if (!worker.exception_) throw;
     }
-    life.departed = worker.pool_.account_.inherited() || !worker.depart();
+    guard.has_left = worker.pool_.account_.inherited() || !worker.leave_pool();
   }
   return nullptr;
 }
 
 void Worker::work() {
-  seat_.record().thread_id.set(::gettid());
+  slot_.record().thread_id.set(::gettid());
   call_hook(pool_, "on_worker_start", pool_.options_.on_worker_start);
   if (busy_) {
     // Starting the thread was part of its first task's wait.
     started_at_ = pool_.account_.clock().now();
-    seat_.record().started_at.set(started_at_);
-    seat_.observe_wait(first_queued_at_, started_at_);
+    slot_.record().started_at.set(started_at_);
+    slot_.observe_wait(first_queued_at_, started_at_);
   }
   // One call for the first task and the rest, so that a dump groups their stacks together.
   while (!pool_.account_.inherited() && (busy_ || find_task())) run_task();
@@ -124,8 +124,8 @@ inline bool Worker::take_task(std::uint64_t not_before) noexcept {
     if ((queued_at = pool_.queue_.pop(task_, known_tail_)) == 0) return false;
   }
   started_at_ = not_before != 0 ? std::max(not_before, queued_at) : ledger::task_time(pool_.account_.clock());
-  seat_.begin(task_.label(), started_at_, true);
-  seat_.observe_wait(queued_at, started_at_);
+  slot_.begin(task_.label(), started_at_, true);
+  slot_.observe_wait(queued_at, started_at_);
   busy_ = true;
   return true;
 }
@@ -197,8 +197,8 @@ inline void Worker::count_task(bool failed) noexcept {
   busy_ = false;
   if (pool_.account_.inherited()) return;
   ended_at_ = ledger::task_time(pool_.account_.clock());
-  seat_.observe_run(started_at_, ended_at_);
-  seat_.end(ended_at_);
+  slot_.observe_run(started_at_, ended_at_);
+  slot_.end(ended_at_);
   if (failed) pool_.record_.failed.add();
   pool_.record_.finished.add();
   pool_.blocked_submitters_.wake_one();
@@ -208,11 +208,11 @@ void Worker::count_unfinished_task() noexcept {
   if (busy_) count_task(true);
 }
 
-bool Worker::depart() noexcept {
+bool Worker::leave_pool() noexcept {
   const ledger::Uncancellable uncancellable;
-  const bool carries_on = !retired_ && die();
+  const bool replaces_itself = !retired_ && report_death();
   call_hook(pool_, "on_worker_exit", pool_.options_.on_worker_exit);
-  return carries_on;
+  return replaces_itself;
 }
 
 void Worker::count_death() noexcept {
@@ -221,14 +221,14 @@ void Worker::count_death() noexcept {
   if (in_task && exception_)
     call_hook(pool_, "after_task", pool_.options_.after_task, task_.label(), exception_);
 
-  death_.emplace(pool_.account_, seat_, cause).explain(exception_);
+  death_.emplace(pool_.account_, slot_, cause).explain(exception_);
   // Whoever waits on a future should find the death counted; otherwise the task's destructors come first.
   if (in_task && !promised) task_.reset();
-  carries_on_ = pool_.bury(*this, cause);
+  replaces_itself_ = pool_.record_death(*this, cause);
   ended_at_ = 0;
 }
 
-bool Worker::die() noexcept {
+bool Worker::report_death() noexcept {
   const PoolOptions& options = pool_.options_;
   if (!death_) count_death();
   const std::exception_ptr exception = std::exchange(exception_, nullptr);
@@ -242,7 +242,7 @@ bool Worker::die() noexcept {
     };
     call_hook(pool_, "on_worker_death", std::function<void()>(std::cref(tell)));
   }
-  return carries_on_;
+  return replaces_itself_;
 }
 
 }  // namespace threadvitals::pool

@@ -10,31 +10,31 @@
 
 #include "core/pool/parking_lot.hpp"
 #include "core/reporting/death_report.hpp"
-#include "ledger/seat.hpp"
+#include "ledger/worker_slot.hpp"
 
 namespace threadvitals::pool {
 
 class Executor;
 
-/// One thread of a thread pool. Once its gate is open the thread owns this object, and alone uses it.
+/// One thread of a thread pool. After `release_thread`, the thread owns this object and is its only user.
 ///
 /// Nothing between the thread's start and a task is noexcept: pthread_exit and cancellation unwind.
 class alignas(64) Worker final : public detail::Runner {
  public:
-  Worker(std::shared_ptr<Executor> executor, ledger::Seat seat, std::uint64_t number);
+  Worker(std::shared_ptr<Executor> executor, ledger::WorkerSlot slot, std::uint64_t number);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
   /// The id of the pool that the calling thread works for, or 0.
   static std::uint64_t current_pool() noexcept;
 
-  /// Starts the thread, which waits at the gate. Returns an errno value.
+  /// Starts the thread, which waits for `release_thread`. Returns an errno value.
   int launch() noexcept;
-  /// Lets it go, with its first task if there is one. That task shows as running at once.
-  void open_gate(Task* task, std::uint64_t queued_at) noexcept;
+  /// Lets the thread run, with its first task if there is one. That task shows as running at once.
+  void release_thread(Task* task, std::uint64_t queued_at) noexcept;
 
-  ledger::Seat seat() const { return seat_; }
-  ledger::Seat move_to(ledger::Seat seat) { return seat_ = seat; }
+  ledger::WorkerSlot slot() const { return slot_; }
+  ledger::WorkerSlot move_to(ledger::WorkerSlot slot) { return slot_ = slot; }
   /// Counts as failed the task that it died in, if any.
   void count_unfinished_task() noexcept;
 
@@ -49,16 +49,16 @@ class alignas(64) Worker final : public detail::Runner {
   void run_task();
   void call_after_task(const std::exception_ptr& error);
   void count_task(bool failed) noexcept;
-  /// True if it carries on, as its own replacement.
-  bool depart() noexcept;
-  bool die() noexcept;
+  /// These return true if the thread goes on working, as its own replacement.
+  bool leave_pool() noexcept;
+  bool report_death() noexcept;
   void count_death() noexcept;
 
   const std::shared_ptr<Executor> executor_;
   Executor& pool_;
   const std::string name_;
-  ledger::Seat seat_;
-  Semaphore gate_;
+  ledger::WorkerSlot slot_;
+  Semaphore start_signal_;
   ParkingLot::Waiter waiter_;
 
   Task task_;
@@ -66,17 +66,17 @@ class alignas(64) Worker final : public detail::Runner {
   std::uint64_t first_queued_at_ = 0;
   std::uint64_t started_at_ = 0;
   std::uint64_t ended_at_ = 0;
-  /// From the moment that a task shows in the seat until it is counted.
+  /// True from when a task shows in the slot until it is counted.
   bool busy_ = false;
   bool after_task_due_ = false;
   bool retired_ = false;
   /// Its last wait for a task was short, so polling is likely to pay.
   bool spins_ = false;
-  /// What is ending this worker.
+  /// The exception that is ending this worker, if any.
   std::exception_ptr exception_;
-  /// From when its death is counted until it is reported.
+  /// Set from when the death is counted until it is reported.
   std::optional<DeathReport> death_;
-  bool carries_on_ = false;
+  bool replaces_itself_ = false;
 };
 
 }  // namespace threadvitals::pool

@@ -1,1 +1,1 @@
-target_sources(threadvitals_core PRIVATE member.cpp pool_probe.cpp probe.cpp probe_link.cpp wrapped.cpp)
+target_sources(threadvitals_core PRIVATE pool_probe.cpp probe.cpp probe_link.cpp probe_thread.cpp wrapped.cpp)

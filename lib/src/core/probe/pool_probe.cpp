@@ -3,9 +3,9 @@
 #include <exception>
 
 #include "core/options/validation.hpp"
-#include "core/probe/member.hpp"
 #include "core/probe/probe.hpp"
 #include "core/probe/probe_state.hpp"
+#include "core/probe/probe_thread.hpp"
 #include "core/probe/unwinding.hpp"
 #include "core/reporting/stats.hpp"
 
@@ -27,21 +27,21 @@ std::uint64_t PoolProbe::id() noexcept {
 }
 
 [[gnu::flatten]] detail::Queued PoolProbe::enqueue() noexcept {
-  if (pool::Member* member = state_->member()) [[likely]]
-    return {member->probe_id(), member->count_queued()};
-  return state_->enqueue_without_member();
+  if (pool::ProbeThread* thread = state_->thread()) [[likely]]
+    return {thread->probe_id(), thread->count_queued()};
+  return state_->enqueue_without_thread();
 }
 
 [[gnu::flatten]] PoolProbe::TaskGuard PoolProbe::task(std::string_view label) noexcept {
   TaskGuard guard;
-  if (pool::Member* member = state_->member()) member->begin_guard(guard.span_, label);
+  if (pool::ProbeThread* thread = state_->thread()) thread->begin_guard(guard.span_, label);
   return guard;
 }
 
 PoolProbe::WorkerGuard PoolProbe::worker() noexcept {
   WorkerGuard guard;
-  if (pool::Member* member = state_->member(); member != nullptr && member->begin_worker()) {
-    guard.member_ = member;
+  if (pool::ProbeThread* thread = state_->thread(); thread != nullptr && thread->begin_worker()) {
+    guard.thread_ = thread;
     guard.exceptions_ = std::uncaught_exceptions();
   }
   return guard;
@@ -78,17 +78,17 @@ PoolProbe::TaskGuard& PoolProbe::TaskGuard::operator=(TaskGuard&& other) noexcep
 PoolProbe::TaskGuard::~TaskGuard() { end(); }
 
 void PoolProbe::TaskGuard::end() noexcept {
-  if (span_.member != nullptr) span_.member->end_guard(span_, failed_);
+  if (span_.thread != nullptr) span_.thread->end_guard(span_, failed_);
 }
 
 void PoolProbe::TaskGuard::long_lived() noexcept {
-  if (span_.member != nullptr) span_.member->exempt();
+  if (span_.thread != nullptr) span_.thread->exempt();
 }
 
 PoolProbe::WorkerGuard& PoolProbe::WorkerGuard::operator=(WorkerGuard&& other) noexcept {
   if (this != &other) {
     end();
-    member_ = std::exchange(other.member_, nullptr);
+    thread_ = std::exchange(other.thread_, nullptr);
     exceptions_ = other.exceptions_;
   }
   return *this;
@@ -97,8 +97,8 @@ PoolProbe::WorkerGuard& PoolProbe::WorkerGuard::operator=(WorkerGuard&& other) n
 PoolProbe::WorkerGuard::~WorkerGuard() { end(); }
 
 void PoolProbe::WorkerGuard::end() noexcept {
-  if (member_ != nullptr) {
-    member_->end_worker(std::uncaught_exceptions() > exceptions_ && !pool::Unwinding().exiting());
+  if (thread_ != nullptr) {
+    thread_->end_worker(std::uncaught_exceptions() > exceptions_ && !pool::Unwinding().exiting());
   }
 }
 

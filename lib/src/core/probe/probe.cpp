@@ -88,8 +88,8 @@ void Probe::close() noexcept {
 std::uint64_t Probe::started(bool directly_too) noexcept {
   const std::lock_guard lock(mutex_);
   std::uint64_t total = account_.record().dropped.get();
-  for (const ledger::WorkerRecord* seat : account_.seats()) {
-    total += ledger::started_from_queue(*seat) + (directly_too ? ledger::started_directly(*seat) : 0);
+  for (const ledger::WorkerRecord* slot : account_.slots()) {
+    total += ledger::started_from_queue(*slot) + (directly_too ? ledger::started_directly(*slot) : 0);
   }
   return total;
 }
@@ -141,72 +141,73 @@ void Probe::rejected() noexcept try {
 }
 
 ledger::Counts Probe::counts() {
-  bury_vanished();
+  find_vanished_workers();
   const std::lock_guard lock(mutex_);
   return account_.counts();
 }
 
-ledger::Seat Probe::join() {
-  bury_vanished();
+ledger::WorkerSlot Probe::join() {
+  find_vanished_workers();
   const std::lock_guard lock(mutex_);
-  const ledger::Seat seat = account_.reserve_seat();
-  seat.record().thread_id.set(::gettid());
-  account_.occupy(seat);
+  const ledger::WorkerSlot slot = account_.reserve_slot();
+  slot.record().thread_id.set(::gettid());
+  account_.occupy(slot);
   if (replacements_due_ > 0) {
     --replacements_due_;
     account_.record().replacements.add();
   }
-  return seat;
+  return slot;
 }
 
-void Probe::leave(ledger::Seat seat) noexcept {
+void Probe::leave(ledger::WorkerSlot slot) noexcept {
   const std::lock_guard lock(mutex_);
-  account_.vacate(seat);
+  account_.vacate(slot);
 }
 
-void Probe::bury(ledger::Seat seat, ledger::DeathCause cause) noexcept {
+void Probe::record_death(ledger::WorkerSlot slot, ledger::DeathCause cause) noexcept {
   const std::lock_guard lock(mutex_);
-  bury_under_lock(seat, cause);
+  record_death_under_lock(slot, cause);
 }
 
-void Probe::bury_under_lock(ledger::Seat seat, ledger::DeathCause cause) noexcept {
-  ledger::WorkerRecord& worker = seat.record();
+void Probe::record_death_under_lock(ledger::WorkerSlot slot, ledger::DeathCause cause) noexcept {
+  ledger::WorkerRecord& worker = slot.record();
   if (ledger::is_busy(worker)) {
     const std::uint64_t now = account_.clock().now();
     const std::uint64_t nested =
         worker.nested_queued.get() + worker.nested_direct.get() - worker.nested_completed.get();
-    for (std::uint64_t task = 0; task <= nested; ++task) seat.observe_run(worker.started_at.get(), now);
+    for (std::uint64_t task = 0; task <= nested; ++task) slot.observe_run(worker.started_at.get(), now);
     account_.record().failed.add(nested + 1);
     worker.nested_completed.bump(nested);
-    seat.end(now);
+    slot.end(now);
   }
-  // Observers count a seat whose thread has gone, so it is freed before the death is counted here.
-  account_.vacate(seat);
+  // Observers count a death themselves for an occupied slot whose thread has gone. So the slot is freed
+  // first, or the death would be counted twice.
+  account_.vacate(slot);
   account_.record().deaths[static_cast<std::size_t>(cause)].add();
   ++replacements_due_;
 }
 
-void Probe::bury_vanished() noexcept {
+void Probe::find_vanished_workers() noexcept {
   // Reports go out after the lock is released: standard error may block.
   std::vector<DeathReport> reports;
   const int saved_errno = errno;
   try {
     const std::lock_guard lock(mutex_);
     const ledger::Clock& clock = account_.clock();
-    if (clock.now() < next_roll_call_) return;
+    if (clock.now() < next_vanished_check_) return;
     const pid_t process = ::getpid();
-    for (ledger::WorkerRecord* record : account_.seats()) {
+    for (ledger::WorkerRecord* record : account_.slots()) {
       const auto thread = static_cast<pid_t>(record->thread_id.get());
       if (thread == 0 || ::tgkill(process, thread, 0) == 0 || errno != ESRCH) continue;
-      const ledger::Seat seat(record, ledger::Region::instance());
-      reports.emplace_back(account_, seat, ledger::DeathCause::vanished);
-      bury_under_lock(seat, ledger::DeathCause::vanished);
+      const ledger::WorkerSlot slot(record, ledger::Region::instance());
+      reports.emplace_back(account_, slot, ledger::DeathCause::vanished);
+      record_death_under_lock(slot, ledger::DeathCause::vanished);
     }
-    // One system call a seat, so this keeps roll calls to a few per cent of a core however often we are
-    // called.
-    next_roll_call_ = clock.now() + account_.seats().size() * clock.ticks(10e-6);
+    // A check costs one system call for each slot. This delay keeps checks to a few per cent of a core,
+    // however often they are asked for.
+    next_vanished_check_ = clock.now() + account_.slots().size() * clock.ticks(10e-6);
   } catch (const std::bad_alloc&) {
-    // The next roll call finds the rest.
+    // The next check finds the rest.
   }
   for (const DeathReport& report : reports) report.send({}, false);
   errno = saved_errno;

@@ -16,7 +16,7 @@ namespace threadvitals::pool {
 /// Any thread may call any member, but in a forked child only `inherited`.
 class Probe : public std::enable_shared_from_this<Probe> {
  public:
-  /// It lives at least until `close`.
+  /// Makes a probe, which lives at least until `close`.
   static Probe* open(const ProbeOptions& options);
   void close() noexcept;
   /// Null once it is closed, or if it is an ancestor process's.
@@ -31,10 +31,10 @@ class Probe : public std::enable_shared_from_this<Probe> {
   bool inherited() const noexcept { return account_.inherited(); }
   bool closed() const noexcept { return account_.record().id.get() == 0; }
 
-  /// A stripe for the calling thread alone; null if all are held.
+  /// Reserves a stripe of the queued-task counter for the calling thread. Returns null if all are reserved.
   ledger::Stripe* hold_stripe() noexcept;
   void release_stripe(const ledger::Stripe& stripe) noexcept;
-  /// Returns `now`. `held` may be null.
+  /// Counts a queued task, and returns `now`. `held` is the thread's own stripe, or null.
   [[gnu::always_inline]] std::uint64_t count_queued(ledger::Stripe* held, std::uint64_t now) noexcept {
     if (account_.mark_due(now)) [[unlikely]]
       mark_wrapped(now);
@@ -49,28 +49,28 @@ class Probe : public std::enable_shared_from_this<Probe> {
   void set_queued(std::size_t tasks) noexcept;
   ledger::Counts counts();
 
-  /// For the calling thread.
-  ledger::Seat join();
-  void leave(ledger::Seat seat) noexcept;
-  /// Counts the death and the tasks that it cut short, and frees the seat for a replacement.
-  void bury(ledger::Seat seat, ledger::DeathCause cause) noexcept;
+  /// Gives the calling thread a worker slot.
+  ledger::WorkerSlot join();
+  void leave(ledger::WorkerSlot slot) noexcept;
+  /// Counts the death and the tasks that it cut short, and frees the slot for a replacement.
+  void record_death(ledger::WorkerSlot slot, ledger::DeathCause cause) noexcept;
 
  private:
   void mark_wrapped(std::uint64_t now) noexcept;
   void count_on_shared_stripe() noexcept;
   std::uint64_t started(bool directly_too) noexcept;
-  void bury_under_lock(ledger::Seat seat, ledger::DeathCause cause) noexcept;
-  void bury_vanished() noexcept;
+  void record_death_under_lock(ledger::WorkerSlot slot, ledger::DeathCause cause) noexcept;
+  void find_vanished_workers() noexcept;
 
-  /// Guards the account's seats and what follows it.
+  /// Guards the account's slots and what follows it.
   std::mutex mutex_;
   ledger::Account account_;
   std::uint64_t replacements_due_ = 0;
-  std::uint64_t next_roll_call_ = 0;
+  std::uint64_t next_vanished_check_ = 0;
 
   /// Where a reported queue ended when it was last marked; 0 if it has been empty since.
   std::atomic<std::uint64_t> reported_tail_{0};
-  /// A bit for each.
+  /// One bit for each reserved stripe.
   std::atomic<std::uint32_t> held_stripes_{0};
 };
 

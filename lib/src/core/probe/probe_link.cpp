@@ -1,21 +1,22 @@
 #include <threadvitals/detail/probe_link.hpp>
 
-#include "core/probe/member.hpp"
+#include "core/probe/probe_thread.hpp"
 
 namespace threadvitals::detail {
 
-// The calling thread's member keeps the probe's records alive. It takes no seat until the thread works.
+// The caller's `ProbeThread` keeps the probe's records alive. It takes no worker slot until the thread runs a
+// task.
 [[gnu::flatten]] std::uint64_t ProbeLink::enqueue() const noexcept {
-  pool::Member* member = pool::Member::of(id_);
-  return member != nullptr ? member->count_queued() : 0;
+  pool::ProbeThread* thread = pool::ProbeThread::of(id_);
+  return thread != nullptr ? thread->count_queued() : 0;
 }
 
 void ProbeLink::join() const noexcept {
-  if (pool::Member* member = pool::Member::of(id_)) member->join();
+  if (pool::ProbeThread* thread = pool::ProbeThread::of(id_)) thread->join();
 }
 
 void ProbeLink::leave() const noexcept {
-  if (pool::Member* member = pool::Member::of(id_)) member->leave();
+  if (pool::ProbeThread* thread = pool::ProbeThread::of(id_)) thread->leave();
 }
 
 }  // namespace threadvitals::detail

@@ -8,8 +8,8 @@
 
 #include <threadvitals/pool_probe.hpp>
 
-#include "core/probe/member.hpp"
 #include "core/probe/probe.hpp"
+#include "core/probe/probe_thread.hpp"
 
 namespace threadvitals {
 
@@ -35,19 +35,19 @@ struct PoolProbe::State {
     return nullptr;
   }
 
-  [[gnu::always_inline]] pool::Member* member() noexcept {
-    pool::Member* member = pool::Member::at_hand(first_id);
-    if (member == nullptr) [[unlikely]]
-      return find_member();
-    return member;
+  [[gnu::always_inline]] pool::ProbeThread* thread() noexcept {
+    pool::ProbeThread* thread = pool::ProbeThread::most_recent(first_id);
+    if (thread == nullptr) [[unlikely]]
+      return find_thread();
+    return thread;
   }
 
-  [[gnu::noinline]] pool::Member* find_member() noexcept {
+  [[gnu::noinline]] pool::ProbeThread* find_thread() noexcept {
     const pool::Probe* current = probe();
-    return current != nullptr ? pool::Member::of(current->account().id()) : nullptr;
+    return current != nullptr ? pool::ProbeThread::of(current->account().id()) : nullptr;
   }
 
-  [[gnu::noinline]] detail::Queued enqueue_without_member() noexcept {
+  [[gnu::noinline]] detail::Queued enqueue_without_thread() noexcept {
     pool::Probe* current = probe();
     if (current == nullptr) return {};
     return {current->account().id(), current->count_queued(nullptr, current->account().clock().now())};
@@ -56,7 +56,7 @@ struct PoolProbe::State {
   const ProbeOptions options;
   std::atomic<std::size_t> max_threads;
   std::atomic<pool::Probe*> latest;
-  /// No forked child uses it again.
+  /// The probe's id in the process that made it. A forked child never reuses it.
   const std::uint64_t first_id;
 };
 

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <memory>
 
-#include "core/probe/member.hpp"
+#include "core/probe/probe_thread.hpp"
 #include "core/reporting/label.hpp"
 
 namespace threadvitals::detail {
@@ -67,11 +67,11 @@ void Ticket::release() noexcept {
 
 [[gnu::always_inline]] inline void Call::begin(const Ticket& ticket, Callers callers,
                                                std::string_view label) noexcept {
-  // With no member the ticket stays unused, and so counts as dropped in the end.
-  pool::Member* member = pool::Member::of(ticket.probe_);
-  if (member == nullptr) return;
-  member->begin_call(span_, label, ticket.use(callers) ? &ticket.queued_at_ : nullptr);
-  guarded_ = span_.member != nullptr && member->has_worker_guard();
+  // If the call cannot be counted, the ticket stays unused, and so counts as dropped in the end.
+  pool::ProbeThread* thread = pool::ProbeThread::of(ticket.probe_);
+  if (thread == nullptr) return;
+  thread->begin_call(span_, label, ticket.use(callers) ? &ticket.queued_at_ : nullptr);
+  guarded_ = span_.thread != nullptr && thread->has_worker_guard();
 }
 
 [[gnu::flatten]] Call::Call(const Ticket& ticket, Callers callers, std::string_view label) noexcept {
@@ -83,9 +83,9 @@ void Ticket::release() noexcept {
 }
 
 [[gnu::flatten]] Call::~Call() {
-  if (span_.member != nullptr) span_.member->end_call(span_);
+  if (span_.thread != nullptr) span_.thread->end_call(span_);
 }
 
-void Call::note(const std::exception& error) const noexcept { span_.member->note(error); }
+void Call::note(const std::exception& error) const noexcept { span_.thread->note(error); }
 
 }  // namespace threadvitals::detail

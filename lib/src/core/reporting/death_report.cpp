@@ -66,11 +66,12 @@ ExceptionText ExceptionText::of(const std::exception_ptr& error) {
   }
 }
 
-DeathReport::DeathReport(const ledger::Account& account, ledger::Seat seat, ledger::DeathCause cause) noexcept
+DeathReport::DeathReport(const ledger::Account& account, ledger::WorkerSlot slot,
+                         ledger::DeathCause cause) noexcept
     : event_{.unix_ns = ledger::nanoseconds_on(CLOCK_REALTIME), .cause = cause, .pool_id = account.id()} {
   try {
     event_.pool = account.name();
-    event_.worker = ledger::read_worker(seat.record(), account.clock().now());
+    event_.worker = ledger::read_worker(slot.record(), account.clock().now());
   } catch (const std::bad_alloc&) {
   }
 }

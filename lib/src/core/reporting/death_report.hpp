@@ -20,8 +20,8 @@ struct ExceptionText {
 /// says less, or nothing; the counters do not depend on it.
 class DeathReport {
  public:
-  /// Notes what the seat shows: make it before the seat is cleared.
-  DeathReport(const ledger::Account& account, ledger::Seat seat, ledger::DeathCause cause) noexcept;
+  /// Notes what the slot shows: make it before the slot is cleared.
+  DeathReport(const ledger::Account& account, ledger::WorkerSlot slot, ledger::DeathCause cause) noexcept;
 
   void explain(const std::exception_ptr& error) noexcept;
   /// For a task that has ended already, as an exception left it.

@@ -10,8 +10,8 @@ namespace threadvitals::pool {
 /// About what it costs to sleep and be woken.
 inline constexpr double spin_seconds = 10e-6;
 
-/// Polls for at most `spin_seconds`. The looks are a microsecond apart: closer ones would pull the other
-/// side's cache line away for every single task, where these find a batch.
+/// Polls for at most `spin_seconds`, once a microsecond. Polling faster would take the producer's cache line
+/// away for every single task, while this rate finds a batch of them.
 template <class Condition>
 bool spin_until(const ledger::Clock& clock, Condition condition) {
   const std::uint64_t interval = clock.ticks(1e-6);

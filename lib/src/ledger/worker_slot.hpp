@@ -19,10 +19,10 @@ inline constexpr bool tasks_are_timed = true;
 inline std::uint64_t task_time(const Clock& clock) noexcept { return tasks_are_timed ? clock.now() : 0; }
 
 /// Writes one worker's record: plain stores to memory that no other thread writes.
-class Seat {
+class WorkerSlot {
  public:
-  Seat() = default;
-  Seat(WorkerRecord* record, const Region& region) : record_(record), buckets_(&region.buckets()) {}
+  WorkerSlot() = default;
+  WorkerSlot(WorkerRecord* record, const Region& region) : record_(record), buckets_(&region.buckets()) {}
 
   explicit operator bool() const { return record_ != nullptr; }
   WorkerRecord& record() const { return *record_; }

@@ -1,4 +1,4 @@
-#include "core/group/key_board.hpp"
+#include "core/group/top_keys.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -7,11 +7,11 @@
 
 namespace threadvitals::pool {
 
-void KeyBoard::update(Mailbox& box) noexcept {
+void TopKeys::update(Mailbox& box) noexcept {
   constexpr std::uint64_t halted_rank = std::uint64_t{1} << 48;
   const std::uint64_t waiting = box.queue.waiting();
   const std::uint64_t rank = waiting + (box.halted_at != 0 ? halted_rank : 0);
-  const bool newcomer = box.listed_at == nowhere;
+  const bool newcomer = box.listed_at == no_position;
   if (newcomer && (waiting == 0 || !find_place(box, rank))) return;
 
   const std::uint64_t bit = std::uint64_t{1} << box.listed_at;
@@ -30,9 +30,10 @@ void KeyBoard::update(Mailbox& box) noexcept {
   if (rewritten) record.version.bump();
 }
 
-bool KeyBoard::find_place(Mailbox& box, std::uint64_t rank) noexcept {
+bool TopKeys::find_place(Mailbox& box, std::uint64_t rank) noexcept {
   if (vacant_ != 0) {
-    // In turn, so that a few keys that come and go each end up with a record of their own.
+    // Vacant records are used round-robin, so that a few keys that come and go each keep a record of their
+    // own.
     const int skipped = std::countr_zero(std::rotr(vacant_, static_cast<int>(last_taken_ + 1)));
     last_taken_ = (last_taken_ + 1 + skipped) % ledger::max_listed_keys;
   } else {
@@ -47,16 +48,16 @@ bool KeyBoard::find_place(Mailbox& box, std::uint64_t rank) noexcept {
   return true;
 }
 
-void KeyBoard::write_texts(const Mailbox& box) noexcept {
+void TopKeys::write_texts(const Mailbox& box) noexcept {
   ledger::KeyRecord& record = table_.keys[box.listed_at];
   record.key.set(FittedLabel(box.key).text());
   record.halted_at.set(box.halted_at);
   if (box.halted_at != 0) record.failure.set(box.failure);
 }
 
-void KeyBoard::forget(Mailbox& box) noexcept {
-  if (box.listed_at != nowhere) listed_[box.listed_at] = nullptr;
-  box.listed_at = nowhere;
+void TopKeys::forget(Mailbox& box) noexcept {
+  if (box.listed_at != no_position) listed_[box.listed_at] = nullptr;
+  box.listed_at = no_position;
 }
 
 }  // namespace threadvitals::pool

@@ -2,9 +2,9 @@
 
 namespace threadvitals::pool {
 
-/// A list through its members' own `next` and `previous`, so that joining it cannot fail.
+/// A doubly linked list that uses its nodes' own `next` and `previous`, so adding a node never allocates.
 template <class Node>
-class Chain {
+class IntrusiveList {
  public:
   bool empty() const noexcept { return front_ == nullptr; }
   Node* front() const noexcept { return front_; }

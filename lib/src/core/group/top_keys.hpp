@@ -11,18 +11,19 @@ namespace threadvitals::pool {
 /// Keeps a group's halted and deepest keys in the ledger, as they change, so that an observer needs no
 /// thread of the group to see them.
 ///
-/// While no more keys have a backlog than the table has records, it shows them all. Beyond that a key takes
-/// the place of the shallowest once it is an eighth deeper, which keeps equals from chasing each other out.
-class KeyBoard {
+/// While no more keys have a backlog than the table has records, it shows them all. Beyond that a key
+/// replaces the shallowest once it is an eighth deeper, so that keys of equal depth do not keep replacing
+/// each other.
+class TopKeys {
  public:
-  explicit KeyBoard(ledger::KeyTable& table) : table_(table) {}
+  explicit TopKeys(ledger::KeyTable& table) : table_(table) {}
 
   /// After any change to the mailbox's waiting messages, or to whether it is halted.
   void update(Mailbox& box) noexcept;
 
   /// The same, where one message has been added.
   void count_message(Mailbox& box) noexcept {
-    if (box.listed_at == nowhere || box.queue.waiting() == 1) return update(box);
+    if (box.listed_at == no_position || box.queue.waiting() == 1) return update(box);
     ++ranks_[box.listed_at];
     table_.keys[box.listed_at].queued.set(box.queue.waiting());
   }

@@ -1,0 +1,242 @@
+#include "core/probe/probe_thread.hpp"
+
+#include <pthread.h>
+
+#include <mutex>
+#include <utility>
+
+#include "core/reporting/label.hpp"
+#include "core/threading/backoff.hpp"
+
+namespace threadvitals::pool {
+
+// A pthread key tells of a thread's end. The destructor of a thread_local would also be run by exit(), which
+// is not a worker death.
+const std::optional<pthread_key_t> ProbeThread::end_of_thread_ = [] {
+  pthread_key_t key{};
+  return ::pthread_key_create(&key, thread_ended) == 0 ? std::optional(key) : std::nullopt;
+}();
+
+ProbeThread::ProbeThread(std::shared_ptr<Probe> probe)
+    : probe_id_(probe->account().id()),
+      generation_(ledger::Region::generation()),
+      clock_({probe->account().clock()}),
+      probe_(std::move(probe)) {}
+
+ProbeThread* ProbeThread::find_or_make(std::uint64_t probe) noexcept {
+  ProbeThread* found = nullptr;
+  for (ProbeThread** link = &thread_list_; *link != nullptr && found == nullptr;) {
+    ProbeThread* thread = *link;
+    if (thread->inherited()) {
+      *link = thread->next_;
+    } else if (thread->probe_id_ == probe) {
+      found = std::exchange(*link, thread->next_);
+    } else if (thread->probe_->closed() && thread->task_guards_.load() == 0 && thread->depth_ == 0) {
+      std::exchange(*link, thread->next_)->detach();
+    } else {
+      link = &thread->next_;
+    }
+  }
+  if (found == nullptr) {
+    std::shared_ptr<Probe> open = Probe::find(probe);
+    if (!open || !end_of_thread_ || ::pthread_setspecific(*end_of_thread_, &thread_list_) != 0)
+      return nullptr;
+    found = new (std::nothrow) ProbeThread(std::move(open));
+    if (found == nullptr) return nullptr;
+  }
+  found->next_ = std::exchange(thread_list_, found);
+  return found;
+}
+
+void ProbeThread::thread_ended(void* round) noexcept {
+  // The host's own key destructors may still end a running task, so this one asks to be called again after
+  // them. It asks only if a task is running, because glibc makes just four rounds and this may be the last.
+  for (ProbeThread* thread = thread_list_; thread != nullptr && round == &thread_list_;
+       thread = thread->next_) {
+    if (thread->inherited()) continue;
+    const std::lock_guard lock(*thread);
+    if (thread->depth_ > 0 && ::pthread_setspecific(*end_of_thread_, &end_of_thread_) == 0) return;
+  }
+  while (thread_list_ != nullptr) {
+    ProbeThread* thread = std::exchange(thread_list_, thread_list_->next_);
+    if (!thread->inherited()) thread->detach();
+  }
+}
+
+void ProbeThread::detach() noexcept {
+  lock();
+  if (depth_ > 0) die(ledger::DeathCause::thread_exit);
+  if (slot_) probe_->leave(release_slot());
+  if (stripe_ != nullptr) probe_->release_stripe(*stripe_);
+  probe_.reset();
+  unlock_or_delete();
+}
+
+[[gnu::noinline]] void ProbeThread::lock() noexcept {
+  for (Backoff backoff; locked_.exchange(true, std::memory_order_acquire);) backoff.wait();
+}
+
+std::unique_lock<ProbeThread> ProbeThread::lock_if_shared() noexcept {
+  if (task_guards_.load(std::memory_order_acquire) == 0) return {};
+  return std::unique_lock(*this);
+}
+
+void ProbeThread::unlock_or_delete() noexcept {
+  if (!probe_ && worker_guards_ == 0 && task_guards_.load(std::memory_order_relaxed) == 0) {
+    delete this;
+  } else {
+    unlock();
+  }
+}
+
+[[gnu::noinline]] bool ProbeThread::ensure_slot() noexcept try {
+  if (!slot_) slot_ = probe_->join();
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
+ledger::WorkerSlot ProbeThread::release_slot() noexcept {
+  fast_path_ready_ = false;
+  return std::exchange(slot_, {});
+}
+
+void ProbeThread::begin(detail::RunningTask& span, std::string_view label,
+                        const std::uint64_t* queued_at) noexcept {
+  if (std::exchange(irregular_, false)) clock_.start_over();
+  if (!slot_ && !ensure_slot()) {
+    // Memory is short, so the task is not tracked. Counting it as dropped takes it out of the queue.
+    if (queued_at != nullptr) probe_->account().record().dropped.add();
+  } else if (depth_ == 0) {
+    failure_.reset();
+    overlapping_ = false;
+    fast_path_ready_ = true;
+    begin_outermost(span, FittedLabel(label).text(), queued_at);
+  } else {
+    open(span, queued_at, false);
+    (queued_at != nullptr ? slot_.record().nested_queued : slot_.record().nested_direct).bump();
+  }
+}
+
+void ProbeThread::end(const detail::RunningTask& span, bool failed) noexcept {
+  // The task was counted when its thread died.
+  if (depth_ == 0) return;
+  fast_path_ready_ = false;
+  const bool on_own_thread = unwinding_.is_own();
+  const bool exiting = on_own_thread && unwinding_.exiting() && !span.exiting;
+  if (exiting && depth_ == 1) {
+    die(ledger::DeathCause::thread_exit);
+    return;
+  }
+  if (!on_own_thread || overlapping_) irregular_ = true;
+  const auto [now, charged] = !on_own_thread                   ? clock_.finish_elsewhere(span.start)
+                              : clock_.ends_unseen(span.start) ? Clock::Run{span.start.at, 0}
+                                                               : clock_.finish(span.start);
+  const bool thrown =
+      (on_own_thread ? unwinding_.exceptions() : std::uncaught_exceptions()) > span.exceptions;
+  if (thrown && worker_guards_ > 0) remember_failure(now);
+  if (failed || thrown || exiting) probe_->account().record().failed.add();
+  slot_.observe_run(span.start.at, now, charged);
+  const std::uint64_t busy = span.outermost ? charged : slot_.shown_for(now);
+  if (--depth_ == 0) {
+    slot_.end_charging(busy);
+    return;
+  }
+  slot_.record().nested_completed.bump();
+  // The start times of overlapping tasks are not kept, so the worker is stuck only once none of them has
+  // ended for `stuck_after`.
+  overlapping_ = overlapping_ || span.outermost;
+  if (overlapping_) slot_.forget_task(now, busy);
+}
+
+void ProbeThread::remember_failure(std::uint64_t now) noexcept try {
+  if (depth_ == 1)
+    failure_ = {*ledger::read_worker(slot_.record(), now).task, std::exchange(noted_exception_, {})};
+} catch (const std::bad_alloc&) {
+}
+
+void ProbeThread::note(const std::exception& error) noexcept try {
+  if (inherited()) return;
+  ExceptionText text = ExceptionText::of(error);
+  const std::lock_guard lock(*this);
+  noted_exception_ = std::move(text);
+} catch (const std::bad_alloc&) {
+}
+
+void ProbeThread::die(ledger::DeathCause cause) noexcept {
+  DeathReport report(probe_->account(), slot_, cause);
+  if (cause == ledger::DeathCause::exception && failure_) {
+    report.explain(std::move(failure_->error), std::move(failure_->task));
+  }
+  failure_.reset();
+  depth_ = 0;
+  probe_->record_death(release_slot(), cause);
+  report.send({}, false);
+}
+
+[[gnu::noinline]] void ProbeThread::begin_call_slow(detail::RunningTask& span, std::string_view label,
+                                                    const std::uint64_t* queued_at) noexcept {
+  const std::unique_lock lock = lock_if_shared();
+  begin(span, label, queued_at);
+}
+
+[[gnu::noinline]] void ProbeThread::end_call_slow(const detail::RunningTask& span, bool failed) noexcept {
+  if (inherited()) return;
+  const std::unique_lock lock = lock_if_shared();
+  end(span, failed);
+}
+
+[[gnu::noinline]] void ProbeThread::begin_guard_slow(detail::RunningTask& span,
+                                                     std::string_view label) noexcept {
+  const std::unique_lock lock = lock_if_shared();
+  begin(span, label, nullptr);
+  if (span.thread == nullptr) return;
+  task_guards_.store(task_guards_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+}
+
+[[gnu::noinline]] void ProbeThread::end_guard_slow(const detail::RunningTask& span, bool failed) noexcept {
+  if (inherited()) return;
+  lock();
+  end(span, failed);
+  task_guards_.store(task_guards_.load(std::memory_order_relaxed) - 1, std::memory_order_release);
+  unlock_or_delete();
+}
+
+void ProbeThread::exempt() noexcept {
+  if (inherited()) return;
+  const std::lock_guard lock(*this);
+  if (depth_ > 0) slot_.record().exempt.set(1);
+}
+
+void ProbeThread::join() noexcept {
+  const std::lock_guard lock(*this);
+  ensure_slot();
+}
+
+void ProbeThread::leave() noexcept {
+  const std::lock_guard lock(*this);
+  if (worker_guards_ == 0 && depth_ == 0 && slot_) probe_->leave(release_slot());
+}
+
+bool ProbeThread::begin_worker() noexcept {
+  const std::lock_guard lock(*this);
+  if (!ensure_slot()) return false;
+  ++worker_guards_;
+  return true;
+}
+
+void ProbeThread::end_worker(bool by_exception) noexcept {
+  if (inherited()) return;
+  lock();
+  // Inside a task or another guard the thread is still at work, and the exception may yet be caught.
+  if (--worker_guards_ == 0 && depth_ == 0 && slot_) {
+    if (by_exception) {
+      die(ledger::DeathCause::exception);
+    } else {
+      probe_->leave(release_slot());
+    }
+  }
+  unlock_or_delete();
+}
+
+}  // namespace threadvitals::pool

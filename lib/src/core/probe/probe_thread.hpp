@@ -1,0 +1,220 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string_view>
+
+#include <threadvitals/detail/wrapped.hpp>
+
+#include "core/probe/paced_clock.hpp"
+#include "core/probe/probe.hpp"
+#include "core/probe/unwinding.hpp"
+#include "core/reporting/death_report.hpp"
+#include "ledger/worker_slot.hpp"
+
+namespace threadvitals::pool {
+
+/// The state of one thread in one probed pool. It keeps the probe's records alive, so tasks need no reference
+/// count.
+///
+/// Only its own thread uses it, except that a task guard may end on any thread. So a spin lock is taken
+/// whenever there is a task guard other than the one that is beginning or ending.
+class ProbeThread {
+ public:
+  /// Returns the calling thread's state, made on first use. Null if the probe is gone or memory is short.
+  static ProbeThread* of(std::uint64_t probe) noexcept {
+    ProbeThread* thread = most_recent(probe);
+    if (thread == nullptr) [[unlikely]]
+      return find_or_make(probe);
+    return thread;
+  }
+  /// The same, but returns null unless this probe is the one that the thread used last.
+  [[gnu::always_inline]] static ProbeThread* most_recent(std::uint64_t probe) noexcept {
+    ProbeThread* thread = thread_list_;
+    if (thread == nullptr || thread->probe_id_ != probe || thread->inherited()) [[unlikely]]
+      return nullptr;
+    return thread;
+  }
+
+  std::uint64_t probe_id() const noexcept { return probe_id_; }
+
+  /// A wrapped call. `queued_at` is null unless it takes its task out of the queue.
+  void begin_call(detail::RunningTask& span, std::string_view label, const std::uint64_t* queued_at) noexcept;
+  void end_call(const detail::RunningTask& span, bool failed = false) noexcept;
+  bool has_worker_guard() const noexcept { return worker_guards_ > 0; }
+  void note(const std::exception& error) noexcept;
+
+  /// `end_guard` and `end_worker` may delete this object.
+  void begin_guard(detail::RunningTask& span, std::string_view label) noexcept;
+  void end_guard(const detail::RunningTask& span, bool failed) noexcept;
+  void exempt() noexcept;
+
+  bool begin_worker() noexcept;
+  void end_worker(bool by_exception) noexcept;
+  /// Makes the thread a worker with no guard, until `leave` or the end of the thread.
+  void join() noexcept;
+  void leave() noexcept;
+
+  /// Counts a queued task, and returns the time. Only the own thread may call this.
+  std::uint64_t count_queued() noexcept {
+    if (stripe_ == nullptr) [[unlikely]]
+      stripe_ = probe_->hold_stripe();
+    return probe_->count_queued(stripe_, clock_.now());
+  }
+
+  /// For std::unique_lock.
+  void lock() noexcept;
+  void unlock() noexcept { locked_.store(false, std::memory_order_release); }
+
+ private:
+  using Clock = PacedClock<SystemClocks>;
+
+  explicit ProbeThread(std::shared_ptr<Probe> probe);
+  [[gnu::noinline]] static ProbeThread* find_or_make(std::uint64_t probe) noexcept;
+  static void thread_ended(void* round) noexcept;
+
+  bool inherited() const noexcept { return generation_ != ledger::Region::generation(); }
+  bool ensure_slot() noexcept;
+  ledger::WorkerSlot release_slot() noexcept;
+  std::unique_lock<ProbeThread> lock_if_shared() noexcept;
+
+  /// The fast path takes no lock. It is for a task that is its thread's only one, and returns normally on
+  /// that thread.
+  bool can_begin_fast(std::string_view label) const noexcept;
+  bool can_end_fast(const detail::RunningTask& span, bool failed, std::uint32_t own_guards) const noexcept;
+  void open(detail::RunningTask& span, const std::uint64_t* queued_at, bool outermost) noexcept;
+  void begin_outermost(detail::RunningTask& span, std::string_view label,
+                       const std::uint64_t* queued_at) noexcept;
+  void end_fast(const detail::RunningTask& span) noexcept;
+
+  void begin_call_slow(detail::RunningTask& span, std::string_view label,
+                       const std::uint64_t* queued_at) noexcept;
+  void end_call_slow(const detail::RunningTask& span, bool failed) noexcept;
+  void begin_guard_slow(detail::RunningTask& span, std::string_view label) noexcept;
+  void end_guard_slow(const detail::RunningTask& span, bool failed) noexcept;
+  /// The general path, which handles every kind of task.
+  void begin(detail::RunningTask& span, std::string_view label, const std::uint64_t* queued_at) noexcept;
+  void end(const detail::RunningTask& span, bool failed) noexcept;
+  void remember_failure(std::uint64_t now) noexcept;
+  void die(ledger::DeathCause cause) noexcept;
+  /// Removes the thread from the pool. This object is deleted now, or else by its last guard.
+  void detach() noexcept;
+  void unlock_or_delete() noexcept;
+
+  static const std::optional<pthread_key_t> end_of_thread_;
+  /// The calling thread's states, one for each probe, with the most recently used first.
+  [[gnu::tls_model("initial-exec")]] static inline thread_local ProbeThread* thread_list_ = nullptr;
+
+  const std::uint64_t probe_id_;
+  const std::uint64_t generation_;
+  const Unwinding unwinding_;
+  Clock clock_;
+  /// Null once detached.
+  std::shared_ptr<Probe> probe_;
+  /// The next in `thread_list_`.
+  ProbeThread* next_ = nullptr;
+  ledger::Stripe* stripe_ = nullptr;
+
+  /// Empty while the thread is not in the pool.
+  ledger::WorkerSlot slot_;
+  /// Tasks that have begun and not ended.
+  std::uint32_t depth_ = 0;
+  /// True if the outermost task has ended before the others, so that the slot shows none of them.
+  bool overlapping_ = false;
+  /// Since a task last began, one has ended out of order or on another thread. Such tasks are not sampled.
+  bool irregular_ = false;
+  /// True if the next task can take the fast path: the thread has a slot, and no clean-up is pending.
+  bool fast_path_ready_ = false;
+  std::uint32_t worker_guards_ = 0;
+  std::atomic<std::uint32_t> task_guards_{0};
+  std::atomic<bool> locked_{false};
+
+  /// The task that an exception left last, in case it goes on through a worker guard.
+  struct Failure {
+    ledger::TaskReading task;
+    ExceptionText error;
+  };
+  std::optional<Failure> failure_;
+  ExceptionText noted_exception_;
+};
+
+// The fast path is defined here so that every caller inlines it.
+
+[[gnu::always_inline]] inline bool ProbeThread::can_begin_fast(std::string_view label) const noexcept {
+  return task_guards_.load(std::memory_order_acquire) == 0 && depth_ == 0 && fast_path_ready_ &&
+         label.size() <= ledger::max_label_bytes;
+}
+
+// A later thread may get this one's thread pointer, but `depth_` is 0 by then, so the test still fails.
+[[gnu::always_inline]] inline bool ProbeThread::can_end_fast(const detail::RunningTask& span, bool failed,
+                                                             std::uint32_t own_guards) const noexcept {
+  return !failed && span.outermost && !inherited() && unwinding_.is_own() &&
+         task_guards_.load(std::memory_order_acquire) == own_guards && depth_ == 1 && !unwinding_.exiting() &&
+         unwinding_.exceptions() <= span.exceptions;
+}
+
+[[gnu::always_inline]] inline void ProbeThread::open(detail::RunningTask& span,
+                                                     const std::uint64_t* queued_at,
+                                                     bool outermost) noexcept {
+  span.thread = this;
+  span.exceptions = unwinding_.exceptions();
+  span.exiting = unwinding_.exiting();
+  span.outermost = outermost;
+  const std::uint64_t now = clock_.begin(span.start);
+  ++depth_;
+  if (queued_at != nullptr) slot_.observe_wait(*queued_at, now);
+}
+
+[[gnu::always_inline]] inline void ProbeThread::begin_outermost(detail::RunningTask& span,
+                                                                std::string_view label,
+                                                                const std::uint64_t* queued_at) noexcept {
+  open(span, queued_at, true);
+  slot_.begin(label, span.start.at, queued_at != nullptr);
+}
+
+[[gnu::always_inline]] inline void ProbeThread::end_fast(const detail::RunningTask& span) noexcept {
+  depth_ = 0;
+  if (clock_.ends_unseen(span.start)) [[likely]]
+    return slot_.end_unseen();
+  const auto [now, charged] = clock_.finish(span.start);
+  slot_.observe_run(span.start.at, now, charged);
+  slot_.end_charging(charged);
+}
+
+[[gnu::always_inline]] inline void ProbeThread::begin_call(detail::RunningTask& span, std::string_view label,
+                                                           const std::uint64_t* queued_at) noexcept {
+  if (!can_begin_fast(label)) [[unlikely]]
+    return begin_call_slow(span, label, queued_at);
+  begin_outermost(span, label, queued_at);
+}
+
+[[gnu::always_inline]] inline void ProbeThread::end_call(const detail::RunningTask& span,
+                                                         bool failed) noexcept {
+  if (!can_end_fast(span, failed, 0)) [[unlikely]]
+    return end_call_slow(span, failed);
+  end_fast(span);
+}
+
+[[gnu::always_inline]] inline void ProbeThread::begin_guard(detail::RunningTask& span,
+                                                            std::string_view label) noexcept {
+  if (!can_begin_fast(label)) [[unlikely]]
+    return begin_guard_slow(span, label);
+  begin_outermost(span, label, nullptr);
+  task_guards_.store(1, std::memory_order_relaxed);
+}
+
+[[gnu::always_inline]] inline void ProbeThread::end_guard(const detail::RunningTask& span,
+                                                          bool failed) noexcept {
+  if (!can_end_fast(span, failed, 1)) [[unlikely]]
+    return end_guard_slow(span, failed);
+  end_fast(span);
+  task_guards_.store(0, std::memory_order_relaxed);
+}
+
+}  // namespace threadvitals::pool
