@@ -15,9 +15,9 @@ export default [
   },
   { files: ["dashboards/**", "tests/**"], languageOptions: { globals: globals.nodeBuiltin } },
   // The page's tests hand functions to the browser.
-  { files: ["lib/src/http/page/**", "tests/page/**"], languageOptions: { globals: globals.browser } },
+  { files: ["lib/src/observer/http/page/**", "tests/page/**"], languageOptions: { globals: globals.browser } },
   {
-    files: ["lib/src/http/page/**"],
+    files: ["lib/src/observer/http/page/**"],
     rules: {
       "no-restricted-properties": [
         "error",

@@ -16,4 +16,4 @@ threadvitals_compile_options(threadvitals_agent)
 set_target_properties(threadvitals_agent PROPERTIES OUTPUT_NAME threadvitals EXPORT_NAME agent)
 target_compile_definitions(threadvitals_agent PRIVATE THREADVITALS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(threadvitals_agent PRIVATE threadvitals_http threadvitals_watch threadvitals_render
-                                                 threadvitals_diagnose threadvitals_snapshot threadvitals_proc CLI11::CLI11)
+                                                 threadvitals_diagnose threadvitals_snapshot threadvitals_source CLI11::CLI11)

@@ -7,11 +7,11 @@
 #include <stdexcept>
 #include <utility>
 
-#include "diagnose/findings.hpp"
 #include "exit_status.hpp"
-#include "proc/task_folder.hpp"
-#include "snapshot/pool_source.hpp"
-#include "snapshot/snapshotter.hpp"
+#include "observer/diagnose/findings.hpp"
+#include "observer/snapshot/pools/pool_source.hpp"
+#include "observer/snapshot/snapshotter.hpp"
+#include "observer/source/live/proc/task_folder.hpp"
 
 namespace threadvitals::agent {
 namespace {

@@ -27,7 +27,7 @@ std::size_t max_followed() {
 
 }  // namespace
 
-Follower::Follower(const Selection& selection, watch::Observer& observer, watch::Log& log)
+Follower::Follower(const Selection& selection, watch::Observer& observer, base::Log& log)
     : observer_(observer), log_(log), finder_(selection) {
   for (const pid_t pid : selection.pids) {
     if (const auto stat = stat_of(pid); stat && has_ended(*stat)) {

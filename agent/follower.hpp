@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "observer/watch/observer.hpp"
 #include "process_handle.hpp"
 #include "selection.hpp"
-#include "watch/observer.hpp"
 
 namespace threadvitals::agent {
 
@@ -16,7 +16,7 @@ namespace threadvitals::agent {
 class Follower {
  public:
   /// Throws std::runtime_error if a PID is not that of a live process.
-  Follower(const Selection& selection, watch::Observer& observer, watch::Log& log);
+  Follower(const Selection& selection, watch::Observer& observer, base::Log& log);
 
   /// Watches one more, outside the selection.
   void add(const Target& target);
@@ -39,7 +39,7 @@ class Follower {
   void forget_absent();
 
   watch::Observer& observer_;
-  watch::Log& log_;
+  base::Log& log_;
   TargetFinder finder_;
   std::map<pid_t, Followed> followed_;
   /// Listed with `up` 0 for as long as they are absent, which is what an alert looks for.

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "stack/ptrace_interrupter.hpp"
+#include "observer/source/live/ptrace_interrupter.hpp"
 
 namespace threadvitals::agent {
 
@@ -14,7 +14,7 @@ inline bool is_stop_signal(int number) { return number == SIGTSTP || number == S
 inline void stop_with(int number) {
   // Pending before the wait for a dump, so that a SIGCONT meanwhile cancels it.
   ::raise(number);
-  const auto no_tracees = stack::PtraceInterrupter::suspend_all();
+  const auto no_tracees = live::PtraceInterrupter::suspend_all();
   sigset_t only{};
   ::sigemptyset(&only);
   ::sigaddset(&only, number);

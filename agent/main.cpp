@@ -10,11 +10,11 @@
 
 #include "dump.hpp"
 #include "exit_status.hpp"
-#include "proc/fields.hpp"
+#include "observer/base/duration.hpp"
+#include "observer/base/fields.hpp"
 #include "run.hpp"
 #include "serve.hpp"
 #include "show.hpp"
-#include "watch/duration.hpp"
 
 namespace threadvitals::agent {
 namespace {
@@ -40,14 +40,14 @@ CLI::Option* add_value(CLI::App& command, const std::string& name, const std::st
 }
 
 int positive_number(const std::string& text) {
-  const int number = proc::to_number<int>(text).value_or(0);
+  const int number = base::to_number<int>(text).value_or(0);
   if (number <= 0) throw std::invalid_argument('"' + text + "\" is not a positive whole number");
   return number;
 }
 
 /// The jstack format has a thread's id in hex.
 int thread_id(const std::string& text) {
-  const auto number = text.starts_with("0x") ? proc::to_number<int>(text, 16) : std::nullopt;
+  const auto number = text.starts_with("0x") ? base::to_number<int>(text, 16) : std::nullopt;
   return number ? *number : positive_number(text);
 }
 
@@ -74,7 +74,7 @@ void add_target_options(CLI::App& command, Selection& selection) {
       [&selection](const std::string& text) {
         // As `pidof` and `pgrep -d,` print them.
         for (const std::string& word : CLI::detail::split_up(CLI::detail::find_and_replace(text, ",", " "))) {
-          if (!proc::to_number<int>(word))
+          if (!base::to_number<int>(word))
             throw std::invalid_argument('"' + word + "\" is no number. For a name, use --name");
           selection.pids.push_back(positive_number(word));
         }
@@ -107,7 +107,7 @@ void add_sidecar_options(CLI::App& command, SidecarOptions& options) {
             [&options](const std::string& text) { options.observer.dump_directory = text; });
   add_value(
       command, "--dump.interval", "DURATION", "The least time between incidents of one pool and kind [10m]",
-      [&options](const std::string& text) { options.observer.dump_interval = watch::parse_duration(text); });
+      [&options](const std::string& text) { options.observer.dump_interval = base::parse_duration(text); });
   add_value(command, "--dump.max", "N", "How many incidents to keep for each process [50]",
             [&options](const std::string& text) {
               options.observer.max_dumps = text == "0" ? 0 : positive_number(text);
@@ -118,9 +118,9 @@ void add_sidecar_options(CLI::App& command, SidecarOptions& options) {
               options.observer.group_rules.push_back(watch::parse_group_rule(text));
             });
   add_value(command, "--log.level", "LEVEL", "debug, info, warn or error [info]",
-            [&options](const std::string& text) { options.log.level = watch::log_level_named(text); });
+            [&options](const std::string& text) { options.log.level = base::log_level_named(text); });
   add_value(command, "--log.format", "FORMAT", "text or json [text]",
-            [&options](const std::string& text) { options.log.format = watch::log_format_named(text); });
+            [&options](const std::string& text) { options.log.format = base::log_format_named(text); });
 }
 
 void add_report_options(CLI::App& command, ReportOptions& options) {
@@ -145,7 +145,7 @@ void add_dump(CLI::App& app, Action& action) {
   add_value(command, "--count", "N", "Take this many dumps and merge them [1]",
             [options](const std::string& text) { options->count = positive_number(text); });
   add_value(command, "--interval", "DURATION", "The time between those dumps [100ms]",
-            [options](const std::string& text) { options->interval = watch::parse_duration(text); });
+            [options](const std::string& text) { options->interval = base::parse_duration(text); });
   command.callback([options, &action] {
     require_target(options->selection);
     action = [options] { return dump(*options); };

@@ -11,8 +11,8 @@
 #include <string_view>
 #include <system_error>
 
-#include "proc/fields.hpp"
-#include "proc/file.hpp"
+#include "observer/base/fields.hpp"
+#include "observer/base/file.hpp"
 
 namespace threadvitals::agent {
 namespace {
@@ -24,14 +24,14 @@ constexpr double clock_slack_seconds = 300;
 pid_t first_number(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-  return proc::to_number<pid_t>(text.substr(0, text.find_first_of(std::string_view(" \t\r\n\0", 5))))
+  return base::to_number<pid_t>(text.substr(0, text.find_first_of(std::string_view(" \t\r\n\0", 5))))
       .value_or(0);
 }
 
 }  // namespace
 
 Target PidFile::read() {
-  const proc::Descriptor file = proc::open_regular(path_);
+  const base::Descriptor file = base::open_regular(path_);
   if (!file && errno == EINVAL) throw std::runtime_error("the PID file " + path_ + " is not a regular file.");
   std::array<char, 256> text{};
   struct stat status {};

@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "proc/file.hpp"
+#include "observer/base/file.hpp"
 
 namespace threadvitals::agent {
 namespace {
@@ -14,20 +14,20 @@ std::string file_name(const std::string& path) { return path.substr(path.rfind('
 /// Empty if this user may not know.
 std::string executable_of(pid_t pid) {
   constexpr std::string_view deleted = " (deleted)";
-  std::string path = proc::read_link(proc::path_of(pid, "exe")).value_or("");
+  std::string path = base::read_link(base::path_of(pid, "exe")).value_or("");
   if (path.ends_with(deleted)) path.resize(path.size() - deleted.size());
   return path;
 }
 
 std::string started_as(pid_t pid) {
-  const std::string words = proc::read_record(proc::path_of(pid, "cmdline")).value_or("");
+  const std::string words = base::read_record(base::path_of(pid, "cmdline")).value_or("");
   return words.substr(0, words.find('\0'));
 }
 
 }  // namespace
 
 std::optional<proc::Stat> stat_of(pid_t pid) {
-  return proc::parse_stat(proc::read_record(proc::path_of(pid, "stat")).value_or(""));
+  return proc::parse_stat(base::read_record(base::path_of(pid, "stat")).value_or(""));
 }
 
 double age_in_seconds(const proc::Stat& stat) {
@@ -50,12 +50,12 @@ bool goes_by(pid_t pid, const proc::Stat& stat, const std::string& name) {
 }
 
 bool links_threadvitals(pid_t pid) {
-  const std::string maps = proc::read_file(proc::path_of(pid, "maps")).value_or("");
+  const std::string maps = base::read_file(base::path_of(pid, "maps")).value_or("");
   return maps.find("/libthreadvitals") != std::string::npos;
 }
 
 Target target_of(pid_t pid) {
-  if (const auto status = proc::parse_status(proc::read_file(proc::path_of(pid, "status")).value_or(""))) {
+  if (const auto status = proc::parse_status(base::read_file(base::path_of(pid, "status")).value_or(""))) {
     if (const auto stat = stat_of(status->process)) {
       return {status->process, stat->start_ticks, program_name(status->process, *stat)};
     }

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "proc/task.hpp"
+#include "observer/source/live/proc/task.hpp"
 
 namespace threadvitals::agent {
 

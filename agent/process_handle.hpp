@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "proc/descriptor.hpp"
+#include "observer/base/descriptor.hpp"
 #include "process.hpp"
 
 namespace threadvitals::agent {
@@ -27,7 +27,7 @@ class ProcessHandle {
 
   pid_t pid_;
   std::uint64_t start_ticks_;
-  proc::Descriptor pidfd_;
+  base::Descriptor pidfd_;
 };
 
 }  // namespace threadvitals::agent

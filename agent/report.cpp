@@ -8,8 +8,8 @@
 #include <stdexcept>
 #include <system_error>
 
-#include "proc/fields.hpp"
-#include "render/printable.hpp"
+#include "observer/base/fields.hpp"
+#include "observer/render/printable.hpp"
 
 namespace threadvitals::agent {
 namespace {
@@ -68,7 +68,7 @@ void print(std::string_view text) {
 
 void warn(std::string_view message) {
   std::string text = "threadvitals: ";
-  while (!message.empty()) text += render::printable(proc::take_until(message, '\n')) + '\n';
+  while (!message.empty()) text += render::printable(base::take_until(message, '\n')) + '\n';
   std::fputs(text.c_str(), stderr);
 }
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "render/format.hpp"
+#include "observer/render/format.hpp"
 
 namespace threadvitals::agent {
 

@@ -30,8 +30,8 @@ pid_t start_command(std::vector<std::string> command, const sigset_t& mask) {
 
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw failure(errno);
-  const proc::Descriptor report(ends[0]);
-  proc::Descriptor reporter(ends[1]);
+  const base::Descriptor report(ends[0]);
+  base::Descriptor reporter(ends[1]);
   // While SIGCHLD is ignored, the kernel discards exit statuses.
   const auto inherited_action = std::signal(SIGCHLD, SIG_DFL);
   const pid_t pid = ::fork();

@@ -7,7 +7,7 @@
 #include <tuple>
 #include <utility>
 
-#include "proc/file.hpp"
+#include "observer/base/file.hpp"
 
 namespace threadvitals::agent {
 namespace {
@@ -31,7 +31,7 @@ void sort_oldest_first(std::vector<Target>& targets, const std::set<pid_t>& chos
 }  // namespace
 
 TargetFinder::TargetFinder(Selection selection) : selection_(std::move(selection)) {
-  if (proc::read_link("/proc/self") != std::to_string(::getpid())) {
+  if (base::read_link("/proc/self") != std::to_string(::getpid())) {
     throw std::runtime_error(
         "/proc is missing, or shows another PID namespace than this one. Mount it afresh.");
   }
@@ -62,7 +62,7 @@ std::vector<TargetFinder::Candidate> TargetFinder::due_for_a_look(const std::set
   const auto now = Clock::now();
   std::map<pid_t, Clock::time_point> next_look;
   std::vector<Candidate> due;
-  for (const pid_t pid : proc::list_numbers("/proc").value_or(std::vector<int>{})) {
+  for (const pid_t pid : base::list_numbers("/proc").value_or(std::vector<int>{})) {
     if (pid == ::getpid() || chosen.contains(pid)) continue;
     const Clock::time_point planned = next_look[pid] = next_look_[pid];
     const auto stat = planned <= now ? stat_of(pid) : std::nullopt;

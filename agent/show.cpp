@@ -6,9 +6,9 @@
 #include <system_error>
 
 #include "exit_status.hpp"
-#include "proc/file.hpp"
-#include "render/json.hpp"
-#include "snapshot/renaming.hpp"
+#include "observer/base/file.hpp"
+#include "observer/render/json.hpp"
+#include "observer/symbols/resymbolize.hpp"
 
 namespace threadvitals::agent {
 namespace {
@@ -28,7 +28,7 @@ std::string json_file_for(const std::filesystem::path& file) {
 }
 
 std::vector<Saved> read_saved(const std::string& file) {
-  const auto text = proc::read_file(file == "-" ? "/dev/stdin" : file);
+  const auto text = base::read_file(file == "-" ? "/dev/stdin" : file);
   if (!text) throw std::system_error(errno, std::generic_category(), "cannot read " + file);
   const std::vector<std::string_view> documents = render::json_documents(*text);
   std::vector<Saved> all;
@@ -69,7 +69,7 @@ std::size_t unnamed_frames(std::vector<Saved>& all) {
 void rename(std::vector<Saved>& all, const ReportOptions& report) {
   const std::size_t unnamed = unnamed_frames(all);
   for (Saved& saved : all)
-    snapshot::rename_frames(dump_in(saved).snapshot, report.debug_directories, report.lines);
+    symbols::resymbolize(dump_in(saved).snapshot, report.debug_directories, report.lines);
   if (report.debug_directories.empty() || unnamed == 0 || unnamed_frames(all) < unnamed) return;
   warn(
       "--debug-dir named no frame. A debug file must have its module's build id, which a text dump lists at "

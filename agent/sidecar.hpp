@@ -5,10 +5,10 @@
 #include <string>
 
 #include "follower.hpp"
-#include "http/routes.hpp"
-#include "http/server.hpp"
+#include "observer/http/routes.hpp"
+#include "observer/http/server.hpp"
+#include "observer/watch/observer.hpp"
 #include "selection.hpp"
-#include "watch/observer.hpp"
 
 namespace threadvitals::agent {
 
@@ -16,7 +16,7 @@ struct SidecarOptions {
   Selection selection;
   http::ServerOptions server{.listen = "127.0.0.1:10075"};
   watch::ObserverOptions observer{.dump_directory = watch::default_dump_directory()};
-  watch::LogOptions log;
+  base::LogOptions log;
 };
 
 /// What `serve` and `run` share: an observer that follows the selection, and the server in front of it.
@@ -30,7 +30,7 @@ class Sidecar {
         server_(logging(options.server), http::routes_of(observer_)) {}
 
   Follower& follower() { return follower_; }
-  watch::Log& log() { return log_; }
+  base::Log& log() { return log_; }
 
   /// Finds the first targets, then says where it serves them. It also takes all the descriptors that it may,
   /// so a command that is to keep the inherited limit must be started before.
@@ -49,7 +49,7 @@ class Sidecar {
     return options;
   }
 
-  watch::Log log_;
+  base::Log log_;
   watch::Observer observer_;
   Follower follower_;
   http::Server server_;

@@ -9,7 +9,7 @@
 #include <optional>
 #include <system_error>
 
-#include "proc/descriptor.hpp"
+#include "observer/base/descriptor.hpp"
 
 namespace threadvitals::agent {
 
@@ -33,7 +33,7 @@ class SignalQueue {
   }
 
  private:
-  proc::Descriptor queue_;
+  base::Descriptor queue_;
   sigset_t inherited_mask_{};
 };
 

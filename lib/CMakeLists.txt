@@ -4,6 +4,5 @@ if(THREADVITALS_CORE_ONLY)
   return()
 endif()
 
-foreach(folder model proc stack snapshot diagnose render watch http monitor)
-  add_subdirectory(src/${folder})
-endforeach()
+add_subdirectory(src/observer)
+add_subdirectory(src/monitor)

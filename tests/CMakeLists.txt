@@ -24,11 +24,12 @@ if(THREADVITALS_CORE_ONLY)
   return()
 endif()
 
-foreach(folder model proc stack snapshot diagnose render watch http monitor agent system adapters deploy page packages fuzz)
+foreach(folder observer monitor agent system adapters deploy page packages fuzz)
   add_subdirectory(${folder})
 endforeach()
 
 # Never built: it puts the sources that no other target has among the compile commands, for clang-tidy.
-add_library(built_elsewhere OBJECT EXCLUDE_FROM_ALL ../examples/quickstart/main.cpp ../lib/src/stack/unwinder_absent.cpp)
+add_library(built_elsewhere OBJECT EXCLUDE_FROM_ALL ../examples/quickstart/main.cpp
+                                                    ../lib/src/observer/unwind/unwinder_absent.cpp)
 threadvitals_compile_options(built_elsewhere)
-target_link_libraries(built_elsewhere PRIVATE threadvitals::threadvitals threadvitals_stack)
+target_link_libraries(built_elsewhere PRIVATE threadvitals::threadvitals threadvitals_unwind)

@@ -10,7 +10,7 @@ target_link_libraries(crowd_with_monitor PRIVATE threadvitals::threadvitals)
 
 add_library(bench_observed STATIC observed.cpp)
 threadvitals_compile_options(bench_observed)
-target_link_libraries(bench_observed PUBLIC threadvitals_test_support threadvitals_proc)
+target_link_libraries(bench_observed PUBLIC threadvitals_test_support threadvitals_source)
 add_dependencies(bench_observed crowd crowd_with_monitor threadvitals_agent)
 
 foreach(name disturbance dump idle_watch scale scrape)

@@ -6,7 +6,7 @@
 
 #include "interleaved.hpp"
 #include "observed.hpp"
-#include "proc/task_folder.hpp"
+#include "observer/source/live/proc/task_folder.hpp"
 
 namespace threadvitals::bench {
 namespace {

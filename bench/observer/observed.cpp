@@ -6,10 +6,10 @@
 #include <ctime>
 #include <stdexcept>
 
-#include "proc/fields.hpp"
-#include "proc/file.hpp"
-#include "proc/resources.hpp"
-#include "proc/task_folder.hpp"
+#include "observer/base/fields.hpp"
+#include "observer/base/file.hpp"
+#include "observer/source/live/proc/resources.hpp"
+#include "observer/source/live/proc/task_folder.hpp"
 #include "support/eventually.hpp"
 
 namespace threadvitals::bench {
@@ -49,7 +49,7 @@ std::string url_of(pid_t server) {
   const auto listens = [&] {
     proc::Resources resources;
     for (const int descriptor :
-         proc::list_numbers(proc::path_of(server, "fd")).value_or(std::vector<int>())) {
+         base::list_numbers(base::path_of(server, "fd")).value_or(std::vector<int>())) {
       const std::string socket = resources.describe(server, descriptor);
       if (socket.ends_with(" (listening)")) url = "http://" + socket.substr(4, socket.rfind(' ') - 4);
     }
@@ -90,7 +90,7 @@ void require_mentions(const Answer& answer, std::string_view part, int least) {
 }
 
 std::vector<int> threads_of(pid_t process) {
-  return proc::list_numbers(proc::path_of(process, "task")).value();
+  return base::list_numbers(base::path_of(process, "task")).value();
 }
 
 double cpu_seconds_of(pid_t process) {
@@ -103,14 +103,14 @@ double cpu_seconds_of(pid_t process) {
 }
 
 double megabytes_of(pid_t process, const std::string& field) {
-  const std::string status = proc::read_file(proc::path_of(process, "status")).value();
+  const std::string status = base::read_file(base::path_of(process, "status")).value();
   return std::stod(status.substr(status.find(field + ':') + field.size() + 1)) * 1024 / 1e6;
 }
 
 int run_benchmark(int argc, char** argv, std::vector<int> numbers,
                   void (*measure)(const std::vector<int>&)) try {
   for (int i = 1; i < argc; ++i) {
-    const int number = proc::to_number<int>(argv[i]).value_or(0);
+    const int number = base::to_number<int>(argv[i]).value_or(0);
     if (number <= 0 || i > std::ssize(numbers))
       throw std::invalid_argument("no use for " + std::string(argv[i]));
     numbers[i - 1] = number;

@@ -14,7 +14,7 @@
 
 #include "interleaved.hpp"
 #include "observed.hpp"
-#include "watch/observer.hpp"
+#include "observer/watch/observer.hpp"
 
 namespace threadvitals::bench {
 namespace {
@@ -26,7 +26,7 @@ double seconds_to_first_stack(pid_t pid, int threads, const std::function<void()
   watch::ObserverOptions options{.dump_directory = folder.path()};
   options.on_incident = [&](const auto& incident, const auto&) { recorded.set_value(incident); };
   if (pid == ::getpid()) options.own_ledger = detail::ledger_memory();
-  watch::Log log({.level = watch::LogLevel::error});
+  base::Log log({.level = base::LogLevel::error});
   watch::Observer observer(options, log);
   observer.attach("shop", pid);
   std::this_thread::sleep_for(std::chrono::milliseconds(300));  // Past its first look, and asleep.

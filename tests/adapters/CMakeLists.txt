@@ -12,7 +12,7 @@ target_link_libraries(adapters_monitor_plugin PRIVATE threadvitals::threadvitals
 target_link_options(adapters_monitor_plugin PRIVATE
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/targets/plugin.map)
 foreach(kind hidden exported)
-  add_executable(adapters_${kind}_httplib targets/httplib_host.c ../http/targets/other_httplib.cpp)
+  add_executable(adapters_${kind}_httplib targets/httplib_host.c ../observer/http/targets/other_httplib.cpp)
   target_link_libraries(adapters_${kind}_httplib PRIVATE threadvitals::threadvitals)
 endforeach()
 set_target_properties(adapters_exported_httplib PROPERTIES ENABLE_EXPORTS ON)

@@ -1,4 +1,4 @@
-#include "proc/file.hpp"
+#include "observer/base/file.hpp"
 #include "served.hpp"
 #include "support/requirement.hpp"
 
@@ -17,7 +17,7 @@ bool namespaces_work() {
 }
 
 std::string children_of(pid_t pid) {
-  return proc::read_file(proc::path_of(pid, "task/" + std::to_string(pid) + "/children")).value();
+  return base::read_file(base::path_of(pid, "task/" + std::to_string(pid) + "/children")).value();
 }
 
 /// The programs and libraries where any user may read them, which a home folder often prevents.

@@ -2,15 +2,15 @@
 
 #include <cstdlib>
 
-#include "proc/file.hpp"
-#include "proc/task.hpp"
+#include "observer/base/file.hpp"
+#include "observer/source/live/proc/task.hpp"
 #include "served.hpp"
 
 namespace threadvitals::test {
 namespace {
 
 char state_of(pid_t pid) {
-  const auto stat = proc::parse_stat(proc::read_file(proc::path_of(pid, "stat")).value_or(""));
+  const auto stat = proc::parse_stat(base::read_file(base::path_of(pid, "stat")).value_or(""));
   return stat ? stat->state : 'X';
 }
 
@@ -80,7 +80,7 @@ TEST_CASE("the command outlives a killed agent") {
 }
 
 TEST_CASE("on a terminal Ctrl-C reaches the command once, and a hang-up reaches it too") {
-  proc::Descriptor terminal(::posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
+  base::Descriptor terminal(::posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
   REQUIRE(::unlockpt(terminal.get()) == 0);
   const Words on_terminal{"sh", "-c", R"(exec setsid --ctty "$@" <"$0")", ::ptsname(terminal.get()),
                           built("threadvitals")};

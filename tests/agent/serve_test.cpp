@@ -3,8 +3,8 @@
 #include <fstream>
 #include <optional>
 
-#include "proc/file.hpp"
-#include "proc/task_folder.hpp"
+#include "observer/base/file.hpp"
+#include "observer/source/live/proc/task_folder.hpp"
 #include "served.hpp"
 
 namespace threadvitals::test {
@@ -28,7 +28,7 @@ TEST_CASE("a stopped target is still served") {
   // A worker says that it runs just before it enters `hold_a_worker`.
   REQUIRE(eventually([&] {
     const proc::TaskFolder tasks(service.pid());
-    return std::ranges::all_of(proc::list_numbers(proc::path_of(service.pid(), "task")).value(),
+    return std::ranges::all_of(base::list_numbers(base::path_of(service.pid(), "task")).value(),
                                [&](int thread) { return tasks.stat(thread).value().state == 'S'; });
   }));
   ::kill(service.pid(), SIGSTOP);
@@ -173,7 +173,7 @@ TEST_CASE("10,000 pools and threads come and go, and neither series nor memory g
     return std::count(metrics.begin(), metrics.end(), '\n');
   };
   const auto kilobytes = [&] {
-    const std::string status = proc::read_file(proc::path_of(served.agent.pid(), "status")).value();
+    const std::string status = base::read_file(base::path_of(served.agent.pid(), "status")).value();
     return std::stol(status.substr(status.find("RssAnon:") + sizeof "RssAnon:"));
   };
   const auto early_lines = lines_after(20);
@@ -202,7 +202,7 @@ TEST_CASE("under a low descriptor limit it watches fewer processes, says so, and
     CHECK_HAS(served.get("/threaddump?process=" + name).body, "hold_a_worker");
   }
   CHECK(served.metric("up", {process_label("agent_service-9")}) == -1);
-  CHECK(proc::list_numbers(proc::path_of(served.agent.pid(), "fd")).value().size() < 48);
+  CHECK(base::list_numbers(base::path_of(served.agent.pid(), "fd")).value().size() < 48);
 
   // Only the hard limit binds it.
   CHECK(Served("serve", ids, under("64:512")).metric("up", {process_label("agent_service-20")}) == 1);

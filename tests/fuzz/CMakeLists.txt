@@ -21,7 +21,8 @@ function(threadvitals_fuzzer name)
   set(files ${arg_FILES})
   foreach(component IN LISTS arg_COMPONENTS)
     get_target_property(sources threadvitals_${component} SOURCES)
-    list(TRANSFORM sources PREPEND ${component}/)
+    get_target_property(folder threadvitals_${component} SOURCE_DIR)
+    list(TRANSFORM sources PREPEND ${folder}/)
     list(APPEND files ${sources})
   endforeach()
   if(arg_EXCEPT)
@@ -52,8 +53,9 @@ function(threadvitals_fuzzer name)
   set_tests_properties(fuzz_${name} PROPERTIES TIMEOUT 600 LABELS heavy)
 endfunction()
 
-threadvitals_fuzzer(proc_text FILES proc/file.cpp proc/maps.cpp proc/resources.cpp proc/task.cpp)
-threadvitals_fuzzer(prologue FILES stack/frame_depth.cpp stack/instruction.cpp)
+threadvitals_fuzzer(proc_text FILES observer/base/file.cpp observer/source/live/proc/maps.cpp
+                    observer/source/live/proc/resources.cpp observer/source/live/proc/task.cpp)
+threadvitals_fuzzer(prologue FILES observer/unwind/x86_64/frame_depth.cpp observer/unwind/x86_64/instruction.cpp)
 threadvitals_fuzzer(pool_url FILES core/reporting/label.cpp core/options/pool_options.cpp core/options/url_parameter.cpp core/options/usable_cpus.cpp
                                    core/options/validation.cpp)
 threadvitals_fuzzer(

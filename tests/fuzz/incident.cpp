@@ -4,8 +4,8 @@
 #include <stdexcept>
 
 #include "fuzz/harness.hpp"
-#include "render/format.hpp"
-#include "render/json.hpp"
+#include "observer/render/format.hpp"
+#include "observer/render/json.hpp"
 
 namespace threadvitals::fuzz {
 namespace {

@@ -10,8 +10,8 @@
 
 #include "fuzz/harness.hpp"
 #include "ledger/reader.hpp"
-#include "render/printable.hpp"
-#include "snapshot/pool_source.hpp"
+#include "observer/render/printable.hpp"
+#include "observer/snapshot/pools/pool_source.hpp"
 
 namespace threadvitals::fuzz {
 namespace {

@@ -1,9 +1,9 @@
 // Any text as each file of /proc. A process chooses its name and the paths that it maps.
 
 #include "fuzz/harness.hpp"
-#include "proc/maps.hpp"
-#include "proc/resources.hpp"
-#include "proc/task.hpp"
+#include "observer/source/live/proc/maps.hpp"
+#include "observer/source/live/proc/resources.hpp"
+#include "observer/source/live/proc/task.hpp"
 
 namespace threadvitals::fuzz {
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "fuzz/harness.hpp"
-#include "stack/unwinder.hpp"
+#include "observer/unwind/unwinder.hpp"
 
 namespace threadvitals::fuzz {
 namespace {
@@ -45,7 +45,7 @@ struct Scene {
   const std::uint64_t generated_code = map_zeroes(PROT_READ | PROT_EXEC);
   std::vector<proc::Mapping> areas{{stack, stack + scene_bytes},
                                    {generated_code, generated_code + scene_bytes}};
-  stack::ModuleMap modules{{}};
+  unwind::ModuleMap modules{{}};
   int runs = 0;
 };
 
@@ -57,27 +57,27 @@ void stack_bytes(std::string_view input) {
   if (++scene.runs % 4096 == 0) scene.modules.begin(::getpid());
 
   const auto flags = take<std::uint8_t>(input);
-  stack::StackCopy copy{.start = scene.stack};
-  copy.registers.set(stack::Registers::rsp, scene.stack);
-  copy.registers.set(stack::Registers::rip, scene.word_from(input));
+  source::StackCopy copy{.start = scene.stack};
+  copy.registers.set(source::Registers::rsp, scene.stack);
+  copy.registers.set(source::Registers::rip, scene.word_from(input));
   const std::uint64_t frame_pointer = scene.word_from(input);
-  if ((flags & 1) != 0) copy.registers.set(stack::Registers::rbp, frame_pointer);
+  if ((flags & 1) != 0) copy.registers.set(source::Registers::rbp, frame_pointer);
   std::vector<std::uint64_t> words;
   while (!input.empty()) words.push_back(scene.word_from(input));
   const auto bytes = std::as_bytes(std::span(words));
   copy.bytes.assign(bytes.begin(), bytes.end());
 
-  stack::Unwound unwound = stack::unwind(copy, scene.modules, (flags & 2) != 0 ? ::getpid() : 0);
-  require(!unwound.frames.empty() && unwound.frames.size() <= stack::max_frames, "frames are bounded");
+  unwind::Unwound unwound = unwind::unwind(copy, scene.modules, (flags & 2) != 0 ? ::getpid() : 0);
+  require(!unwound.frames.empty() && unwound.frames.size() <= unwind::max_frames, "frames are bounded");
   require(unwound.frames_from_copy.value_or(0) <= unwound.frames.size(), "the copy's frames are among them");
-  std::vector<stack::ModuleNames*> names;
-  for (stack::Module* module : scene.modules.listed()) names.push_back(&module->names);
+  std::vector<symbols::ModuleNames*> names;
+  for (unwind::Module* module : scene.modules.listed()) names.push_back(&module->names);
   for (const model::Frame& frame : unwound.frames) {
     require(!frame.module || *frame.module < names.size(), "a frame's module is listed");
   }
   model::Thread thread{.frames = std::move(unwound.frames)};
   model::Thread* const threads[] = {&thread};
-  stack::name_frames(threads, names, false);
+  symbols::name_frames(threads, names, false);
 }
 
 }  // namespace threadvitals::fuzz

@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "core/pools.hpp"
-#include "ledger/own_source.hpp"
+#include "observer/snapshot/pools/own_source.hpp"
 
 namespace {
 

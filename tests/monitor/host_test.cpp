@@ -3,8 +3,8 @@
 
 #include <csignal>
 
-#include "http/raw_client.hpp"
 #include "monitor/monitored.hpp"
+#include "observer/http/raw_client.hpp"
 #include "support/requirement.hpp"
 #include "support/whole_file.hpp"
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { shortName } from "../../lib/src/http/page/words.js";
+import { shortName } from "../../lib/src/observer/http/page/words.js";
 
 test("a function's short name has no return type, template arguments or parameters", () => {
   for (const [demangled, short] of Object.entries({

@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "proc/file.hpp"
+#include "observer/base/file.hpp"
+#include "observer/watch/observer.hpp"
 #include "support/child.hpp"
 #include "support/eventually.hpp"
 #include "support/log_lines.hpp"
 #include "support/scratch_folder.hpp"
-#include "watch/observer.hpp"
 
 namespace threadvitals::test {
 
@@ -30,7 +30,7 @@ class Ailing {
       : child(ailing_command(launcher, program, scenario), {"THREADVITALS_DISABLE=1"}), pid(child.pid()) {
     child.read_line();
     const std::string children = "task/" + std::to_string(pid) + "/children";
-    if (!launcher.empty()) pid = std::stoi(proc::read_file(proc::path_of(pid, children)).value_or(""));
+    if (!launcher.empty()) pid = std::stoi(base::read_file(base::path_of(pid, children)).value_or(""));
   }
 
   Child child;
@@ -77,7 +77,7 @@ struct Watching {
 
   ScratchFolder folder;
   LogLines lines;
-  watch::Log log{{.sink = lines}};
+  base::Log log{{.sink = lines}};
   watch::Observer observer{{.dump_directory = folder.path()}, log};
 };
 

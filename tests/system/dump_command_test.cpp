@@ -5,7 +5,7 @@
 #include <csignal>
 #include <fstream>
 
-#include "snapshot/staged.hpp"
+#include "observer/staged.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace threadvitals::test {
@@ -124,7 +124,7 @@ TEST_CASE("locks are understood without the C library's debug files") {
   REQUIRE(shell.read_line() == "ready");
   const pid_t init = child_of(shell.pid());
   std::istringstream children(
-      proc::read_file(proc::path_of(init, "task/" + std::to_string(init) + "/children")).value());
+      base::read_file(base::path_of(init, "task/" + std::to_string(init) + "/children")).value());
   for (pid_t child = 0; children >> child;) REQUIRE(eventually([&] { return is_settled(child); }));
   shell.write_line("go");
 

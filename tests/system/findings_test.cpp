@@ -1,12 +1,12 @@
 #include <list>
 
-#include "diagnose/findings.hpp"
-#include "render/format.hpp"
+#include "observer/diagnose/findings.hpp"
+#include "observer/render/format.hpp"
+#include "observer/watch/scanner.hpp"
 #include "support/contains.hpp"
 #include "support/http_client.hpp"
 #include "support/requirement.hpp"
 #include "system/ailing.hpp"
-#include "watch/scanner.hpp"
 
 namespace threadvitals::test {
 namespace {
@@ -122,11 +122,11 @@ TEST_CASE("each finding is made without libc's debug files") {
 
 TEST_CASE("the scan that runs each second finds a deadlock at its second look") {
   const Ailing target("self_lock");
-  watch::Process process(std::make_shared<watch::ProcessRecord>("shop", watch::Clock::duration()), target.pid,
+  watch::Process process(std::make_shared<watch::ProcessRecord>("shop", base::Clock::duration()), target.pid,
                          {}, watch::group_namer({}));
   REQUIRE(eventually([&] { return !diagnose::findings(process.take_snapshot({})).empty(); }));
   watch::Scanner scanner(process);
-  const watch::Clock::time_point start = watch::Clock::now();
+  const base::Clock::time_point start = base::Clock::now();
   CHECK(scanner.scan({}, start).empty());
   CHECK(scanner.scan({}, start + std::chrono::seconds(1)).size() == 1);
 }

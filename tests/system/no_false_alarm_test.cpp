@@ -1,5 +1,5 @@
-#include "diagnose/findings.hpp"
-#include "snapshot/snapshotter.hpp"
+#include "observer/diagnose/findings.hpp"
+#include "observer/snapshot/snapshotter.hpp"
 #include "system/ailing.hpp"
 
 namespace threadvitals::test {

@@ -2,10 +2,10 @@
 #include <latch>
 #include <set>
 
-#include "render/format.hpp"
+#include "observer/render/format.hpp"
+#include "observer/watch/recorder.hpp"
 #include "support/contains.hpp"
 #include "system/ailing.hpp"
-#include "watch/recorder.hpp"
 
 namespace threadvitals::test {
 
@@ -55,7 +55,7 @@ TEST_CASE_FIXTURE(Watching, "an incident whose process has just gone says so, an
   ::kill(target.pid, SIGKILL);
   target.child.finish();
 
-  watch::IncidentStore store(options, log);
+  incident::IncidentStore store(options, log);
   watch::Recorder(options, store, log)
       .record({.process = process, .finding = {.kind = model::Kind::worker_death}});
   CHECK(store.find(store.list().at(0).id)->dump.snapshot.notes ==
@@ -102,7 +102,7 @@ TEST_CASE_FIXTURE(Watching, "a process that is killed in the middle of tasks lea
 
 TEST_CASE("a process that calls exit in the middle of tasks leaves no incident") {
   const ScratchFolder folder;
-  watch::Log log;
+  base::Log log;
   {
     watch::Observer observer({.dump_directory = folder.path()}, log);
     Ailing target("calls_exit");

@@ -3,14 +3,14 @@
 #include <threadvitals/detail/observation.hpp>
 #include <threadvitals/dump.hpp>
 
-#include "diagnose/findings.hpp"
 #include "ledger/uncancellable.hpp"
-#include "model/spelling.hpp"
 #include "monitor/dump_content.hpp"
 #include "monitor/settings.hpp"
-#include "render/format.hpp"
-#include "snapshot/pool_source.hpp"
-#include "snapshot/snapshotter.hpp"
+#include "observer/diagnose/findings.hpp"
+#include "observer/model/spelling.hpp"
+#include "observer/render/format.hpp"
+#include "observer/snapshot/pools/pool_source.hpp"
+#include "observer/snapshot/snapshotter.hpp"
 
 namespace threadvitals {
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <threadvitals/dump.hpp>
 
-#include "model/dump.hpp"
+#include "observer/model/dump.hpp"
 
 namespace threadvitals::monitor {
 

@@ -7,19 +7,19 @@
 #include <threadvitals/detail/observation.hpp>
 #include <threadvitals/monitor.hpp>
 
-#include "http/routes.hpp"
-#include "http/server.hpp"
 #include "ledger/uncancellable.hpp"
 #include "monitor/dump_content.hpp"
 #include "monitor/settings.hpp"
-#include "render/metrics.hpp"
-#include "watch/clock.hpp"
-#include "watch/observer.hpp"
+#include "observer/base/clock.hpp"
+#include "observer/http/routes.hpp"
+#include "observer/http/server.hpp"
+#include "observer/render/metrics.hpp"
+#include "observer/watch/observer.hpp"
 
 namespace threadvitals {
 namespace {
 
-static_assert(static_cast<int>(LogLevel::error) == static_cast<int>(watch::LogLevel::error));
+static_assert(static_cast<int>(LogLevel::error) == static_cast<int>(base::LogLevel::error));
 
 /// How many forks lie between the first Monitor and this process. A process id would not do: a child in a
 /// new PID namespace can have its parent's.
@@ -29,10 +29,10 @@ unsigned fork_depth() {
   return depth;
 }
 
-watch::LogOptions log_options(const MonitorOptions& options) {
-  watch::LogOptions made{.level = static_cast<watch::LogLevel>(options.log_level)};
+base::LogOptions log_options(const MonitorOptions& options) {
+  base::LogOptions made{.level = static_cast<base::LogLevel>(options.log_level)};
   if (options.log_sink) {
-    made.sink = [sink = options.log_sink](watch::LogLevel level, std::string_view message) {
+    made.sink = [sink = options.log_sink](base::LogLevel level, std::string_view message) {
       sink(static_cast<LogLevel>(level), message);
     };
   }
@@ -134,7 +134,7 @@ struct Monitor::State {
 
   const std::shared_ptr<ObserverLink> link = std::make_shared<ObserverLink>();
   std::string error;
-  watch::Log log;
+  base::Log log;
   std::optional<watch::Observer> observer;
   std::optional<http::Server> server;
 };
@@ -169,9 +169,9 @@ detail::MetricSource detail::metric_source(const Monitor& monitor) {
     const ledger::Uncancellable uncancellable;
     const std::lock_guard lock(link->mutex);
     if (link->observer == nullptr) return families;
-    const auto start = watch::Clock::now();
+    const auto start = base::Clock::now();
     const auto statuses = link->observer->scrape();
-    const std::chrono::duration<double> taken = watch::Clock::now() - start;
+    const std::chrono::duration<double> taken = base::Clock::now() - start;
     for (auto& family : render::metric_families(statuses, taken.count())) {
       families.push_back(plain_family(std::move(family)));
     }

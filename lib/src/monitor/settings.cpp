@@ -6,11 +6,11 @@
 #include <stdexcept>
 #include <threadvitals/detail/url_parameter.hpp>
 
-#include "proc/fields.hpp"
-#include "proc/file.hpp"
-#include "render/printable.hpp"
-#include "watch/duration.hpp"
-#include "watch/log.hpp"
+#include "observer/base/duration.hpp"
+#include "observer/base/fields.hpp"
+#include "observer/base/file.hpp"
+#include "observer/base/log.hpp"
+#include "observer/render/printable.hpp"
 
 namespace threadvitals {
 namespace {
@@ -39,7 +39,7 @@ bool truth_of(std::string_view text) {
 }
 
 std::size_t count_of(std::string_view text) {
-  const auto count = proc::to_number<std::size_t>(text);
+  const auto count = base::to_number<std::size_t>(text);
   if (!count) refuse_value(text, "a whole number of 0 or more");
   return *count;
 }
@@ -56,7 +56,7 @@ int signal_of(std::string_view text) {
   const std::string word = lower_case(text);
   std::string_view name = word;
   if (name.starts_with("sig")) name.remove_prefix(3);
-  int signal = proc::to_number<int>(name).value_or(-1);
+  int signal = base::to_number<int>(name).value_or(-1);
   for (const auto& [known, number] : {std::pair("usr1", SIGUSR1),
                                       {"usr2", SIGUSR2},
                                       {"urg", SIGURG},
@@ -65,7 +65,7 @@ int signal_of(std::string_view text) {
                                       {"rtmax", SIGRTMAX}}) {
     if (name == known) signal = number;
   }
-  if (const auto offset = proc::to_number<std::uint8_t>(name.substr(std::min<std::size_t>(6, name.size())))) {
+  if (const auto offset = base::to_number<std::uint8_t>(name.substr(std::min<std::size_t>(6, name.size())))) {
     if (name.starts_with("rtmin+")) signal = SIGRTMIN + *offset;
     if (name.starts_with("rtmax-")) signal = SIGRTMAX - *offset;
   }
@@ -74,7 +74,7 @@ int signal_of(std::string_view text) {
 }
 
 std::string executable_name() {
-  std::string path = proc::read_link("/proc/self/exe").value_or(program_invocation_name);
+  std::string path = base::read_link("/proc/self/exe").value_or(program_invocation_name);
   constexpr std::string_view deleted = " (deleted)";
   if (path.ends_with(deleted)) path.resize(path.size() - deleted.size());
   return path.substr(path.rfind('/') + 1);
@@ -103,12 +103,12 @@ monitor::Settings monitor::settle(MonitorOptions options) {
   };
   const auto as_text = [](std::string_view text) { return std::string(text); };
   const auto level_of = [](std::string_view text) {
-    return static_cast<LogLevel>(watch::log_level_named(lower_case(text)));
+    return static_cast<LogLevel>(base::log_level_named(lower_case(text)));
   };
   take("THREADVITALS_DISABLE", settings.disabled, truth_of);
   take("THREADVITALS_PROCESS", options.process, as_text);
   take("THREADVITALS_DUMP_DIRECTORY", options.dump_directory, as_text);
-  take("THREADVITALS_DUMP_INTERVAL", options.dump_interval, watch::parse_duration);
+  take("THREADVITALS_DUMP_INTERVAL", options.dump_interval, base::parse_duration);
   take("THREADVITALS_MAX_DUMPS", options.max_dumps, count_of);
   take("THREADVITALS_DUMP_SIGNAL", options.dump_signal, signal_of);
   take("THREADVITALS_WEB_CONFIG_FILE", options.web_config_file, as_text);

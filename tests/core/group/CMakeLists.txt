@@ -20,6 +20,6 @@ find_package(SQLite3 REQUIRED)
 threadvitals_test(
   group_in_use
   SOURCES monitored_test.cpp replay_test.cpp
-  LIBRARIES threadvitals::threadvitals threadvitals_render threadvitals_proc SQLite::SQLite3
+  LIBRARIES threadvitals::threadvitals threadvitals_render threadvitals_source SQLite::SQLite3
   DEPENDS replay)
 target_include_directories(group_in_use_test PRIVATE ${PROJECT_SOURCE_DIR}/examples)

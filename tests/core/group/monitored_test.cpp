@@ -3,7 +3,7 @@
 
 #include "core/group/groups.hpp"
 #include "monitor/monitored.hpp"
-#include "render/json.hpp"
+#include "observer/render/json.hpp"
 
 namespace threadvitals::test {
 

@@ -11,7 +11,7 @@
 #include <threadvitals/threadvitals.hpp>
 
 #include "footprint.hpp"
-#include "http/raw_client.hpp"
+#include "observer/http/raw_client.hpp"
 #include "support/eventually.hpp"
 #include "support/scratch_folder.hpp"
 

@@ -1,0 +1,8 @@
+threadvitals_component(
+  base
+  SOURCES duration.cpp file.cpp log.cpp own_thread.cpp serial_queue.cpp
+  USES model render
+  LIBRARIES fmt::fmt-header-only)
+# spdlog's own header-only target would still link fmt's shared library.
+target_include_directories(threadvitals_base SYSTEM
+                           PRIVATE $<TARGET_PROPERTY:spdlog::spdlog_header_only,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -1,0 +1,45 @@
+#include "observer/base/own_thread.hpp"
+
+#include <cxxabi.h>
+#include <pthread.h>
+
+#include <csignal>
+
+namespace threadvitals::base {
+namespace {
+
+/// A new thread inherits its creator's mask, so there is no moment at which it could take a signal.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    // A fault that is blocked kills the process, without the host's crash handler.
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) sigdelset(&all, fault);
+    pthread_sigmask(SIG_BLOCK, &all, &before_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
+
+std::thread start_own_thread(std::string name, std::function<void()> body) {
+  const SignalsBlocked blocked;
+  return std::thread([name = std::move(name), body = std::move(body)] {
+    pthread_setname_np(pthread_self(), name.c_str());
+    try {
+      body();
+    } catch (const abi::__forced_unwind&) {
+      throw;  // glibc aborts if the unwinding of pthread_exit is swallowed.
+    } catch (...) {
+      // Bodies report their own failures; what gets here is a failure to report, such as bad_alloc.
+    }
+  });
+}
+
+}  // namespace threadvitals::base

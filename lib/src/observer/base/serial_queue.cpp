@@ -1,0 +1,113 @@
+#include "observer/base/serial_queue.hpp"
+
+#include <cxxabi.h>
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+
+#include "observer/base/own_thread.hpp"
+
+namespace threadvitals::base {
+
+struct SerialQueue::State : std::enable_shared_from_this<State> {
+  Options options;
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::deque<std::function<void()>> jobs;
+  /// The thread that is taking jobs, if any.
+  std::optional<std::thread::id> runner;
+  bool closing = false;
+
+  /// With the mutex held. If it fails, the next post tries again.
+  void start_thread() noexcept {
+    try {
+      std::thread thread = start_own_thread(
+          options.thread_name, [self = shared_from_this()] { self->run(self->options.resident); });
+      runner = thread.get_id();
+      thread.detach();
+    } catch (const std::exception&) {
+      runner.reset();
+    }
+  }
+
+  /// The next job; with none, the caller has ceased to be the runner.
+  std::function<void()> next(bool stay) {
+    std::unique_lock lock(mutex);
+    if (stay) changed.wait(lock, [this] { return closing || !jobs.empty(); });
+    if (jobs.empty()) {
+      runner.reset();
+      changed.notify_all();
+      return {};
+    }
+    std::function<void()> job = std::move(jobs.front());
+    jobs.pop_front();
+    return job;
+  }
+
+  void run(bool stay) {
+    while (const std::function<void()> job = next(stay)) {
+      try {
+        job();
+      } catch (const abi::__forced_unwind&) {
+        // The host's code ended this thread.
+        const std::lock_guard lock(mutex);
+        start_thread();
+        changed.notify_all();
+        throw;
+      } catch (...) {
+        continue;
+      }
+    }
+  }
+};
+
+SerialQueue::SerialQueue(Options options) : state_(std::make_shared<State>()) {
+  state_->options = std::move(options);
+  const std::lock_guard lock(state_->mutex);
+  if (state_->options.resident) state_->start_thread();
+}
+
+SerialQueue::~SerialQueue() {
+  retry();
+  std::unique_lock lock(state_->mutex);
+  state_->closing = true;
+  state_->changed.notify_all();
+  const auto done = [this] { return !state_->runner; };
+  if (!state_->options.patience) {
+    state_->changed.wait(lock, done);
+  } else if (state_->runner != std::this_thread::get_id()) {
+    state_->changed.wait_for(lock, *state_->options.patience, done);
+  }
+  state_->jobs.clear();
+}
+
+bool SerialQueue::post(std::function<void()> job) {
+  const std::lock_guard lock(state_->mutex);
+  const bool room = state_->jobs.size() < state_->options.capacity;
+  if (room) state_->jobs.push_back(std::move(job));
+  if (!state_->runner) state_->start_thread();
+  state_->changed.notify_all();
+  return room;
+}
+
+void SerialQueue::retry() {
+  const std::lock_guard lock(state_->mutex);
+  if (!state_->runner && !state_->jobs.empty()) state_->start_thread();
+}
+
+void SerialQueue::help() {
+  {
+    const std::lock_guard lock(state_->mutex);
+    if (state_->runner) return;
+    state_->runner = std::this_thread::get_id();
+  }
+  state_->run(false);
+}
+
+void SerialQueue::pause(std::chrono::milliseconds limit) {
+  std::unique_lock lock(state_->mutex);
+  state_->changed.wait_for(lock, limit, [this] { return state_->closing || !state_->jobs.empty(); });
+}
+
+}  // namespace threadvitals::base

@@ -1,0 +1,146 @@
+#include <algorithm>
+#include <map>
+
+#include "observer/diagnose/activity.hpp"
+#include "observer/diagnose/findings.hpp"
+#include "observer/model/lookup.hpp"
+#include "observer/model/spelling.hpp"
+
+namespace threadvitals::diagnose {
+namespace {
+
+using Workers = std::vector<const model::Thread*>;
+
+/// "all 4 workers are", "15 of 16 workers are", "its one worker is".
+std::string subject(std::size_t some, std::size_t all, const std::string& one, const std::string& many) {
+  if (all == 1) return "its one worker " + one;
+  if (some == all) return "all " + std::to_string(all) + " workers " + many;
+  return std::to_string(some) + " of " + std::to_string(all) + " workers " + (some == 1 ? one : many);
+}
+
+/// The most workers that have the same key; those whose key is empty do not count.
+template <class Key>
+Workers most_alike(const Workers& workers, Key key_of) {
+  std::map<std::string, Workers> groups;
+  for (const model::Thread* worker : workers) {
+    if (std::string key = key_of(*worker); !key.empty()) groups[std::move(key)].push_back(worker);
+  }
+  Workers most;
+  for (auto& [key, group] : groups) {
+    if (group.size() > most.size()) most = std::move(group);
+  }
+  return most;
+}
+
+std::string cpu_verdict(const model::Snapshot& snapshot, const Workers& runnable, std::size_t all) {
+  const Workers alike =
+      most_alike(runnable, [&](const model::Thread& worker) { return application_frame(snapshot, worker); });
+  std::string where;
+  if (alike.size() * 2 > runnable.size()) {
+    where =
+        (alike.size() == runnable.size() ? " in " : ", mostly in ") + application_frame(snapshot, *alike[0]);
+  }
+  const std::string on_cpu = subject(runnable.size(), all, "is", "are") + " on CPU" + where;
+  if (snapshot.throttled_share >= 0.25) {
+    return "it is throttled by its cgroup, which ran out of CPU quota in " +
+           model::decimal_text(snapshot.throttled_share * 100, 0) + "% of recent periods; " + on_cpu;
+  }
+  const auto kept_waiting = std::count_if(runnable.begin(), runnable.end(),
+                                          [](const model::Thread* worker) { return waits_for_cpu(*worker); });
+  return static_cast<std::size_t>(kept_waiting) * 2 > runnable.size() ? on_cpu + ", and short of CPUs"
+                                                                      : on_cpu;
+}
+
+/// ", waiting on 10.0.0.7:3306", if that is the other end of every worker's socket.
+std::string shared_peer(const Workers& workers) {
+  const auto peer_of = [](const model::Thread& worker) {
+    constexpr std::string_view arrow = " -> ";
+    const std::size_t at = worker.wait ? worker.wait->resource.find(arrow) : std::string::npos;
+    return at == std::string::npos ? std::string() : worker.wait->resource.substr(at + arrow.size());
+  };
+  return most_alike(workers, peer_of).size() == workers.size() ? ", waiting on " + peer_of(*workers[0]) : "";
+}
+
+std::string stack_verdict(const model::Snapshot& snapshot, const Workers& workers) {
+  const std::size_t all = workers.size();
+  const Workers on_a_lock = most_alike(workers, [](const model::Thread& worker) {
+    return worker.wait && model::is_lock(worker.wait->kind) ? lock_text(worker) : std::string();
+  });
+  if (on_a_lock.size() * 2 >= all) {
+    const model::Thread& waiter = *on_a_lock.front();
+    const std::string holder = holder_text(snapshot, waiter);
+    return subject(on_a_lock.size(), all, "waits", "wait") + " for " + lock_text(waiter) +
+           (holder.empty() ? under_frame(snapshot, waiter) : holder);
+  }
+
+  const auto is_runnable = [](const model::Thread* worker) { return worker->kernel_state == 'R'; };
+  Workers runnable;
+  std::copy_if(workers.begin(), workers.end(), std::back_inserter(runnable), is_runnable);
+  if (runnable.size() * 2 > all) return cpu_verdict(snapshot, runnable, all);
+
+  const Workers alike =
+      most_alike(workers, [&](const model::Thread& worker) { return place_text(snapshot, worker); });
+  const std::string verdict = subject(alike.size(), all, "is", "are") + ' ' + place_text(snapshot, *alike[0]);
+  return alike.size() * 2 > all ? verdict + shared_peer(alike) : "no one cause stands out; " + verdict;
+}
+
+std::string ledger_verdict(const model::Pool& pool) {
+  std::string verdict =
+      std::to_string(pool.active) + " active and " + std::to_string(pool.queued) + " queued";
+  const model::RunningTask* oldest = nullptr;
+  for (const model::Worker& worker : pool.workers) {
+    if (worker.task && (oldest == nullptr || worker.task->seconds > oldest->seconds)) oldest = &*worker.task;
+  }
+  if (oldest == nullptr) return verdict;
+  return verdict + "; the oldest is " + model::task_text(oldest->label) + ", at " +
+         model::duration_text(oldest->seconds);
+}
+
+/// A group's lanes may be free while one key has no room, so the key comes first.
+std::string full_key_text(const model::Pool& pool) {
+  if (!pool.group || pool.group->deepest_keys.empty()) return {};
+  const model::Key& key = pool.group->deepest_keys.front();
+  const bool full = pool.group->key_capacity && key.queued >= *pool.group->key_capacity;
+  return (full ? "key \"" + key.name + "\" is full" : "its deepest key is \"" + key.name + '"') +
+         (key.halted_seconds ? " and halted" : "") + ", with " + model::count_text(key.queued, "message") +
+         "; ";
+}
+
+}  // namespace
+
+bool is_exhausted(const model::Pool& pool) {
+  if (pool.backlogged) return true;
+  // Brief waits for room are how a group slows its source down.
+  if (pool.group) return pool.group->stalled_producers > 0;
+  if (pool.state != model::PoolState::running || pool.can_grow || !pool.queue_capacity) return false;
+  if (pool.threads == 0 || pool.active < pool.threads || pool.queued < *pool.queue_capacity) return false;
+  // A hand-off pool is full whenever its workers are busy, which alone is no fault.
+  return *pool.queue_capacity > 0 || pool.rejected.exhausted > 0;
+}
+
+model::Finding exhaustion(const model::Snapshot& snapshot, const model::Pool& pool) {
+  const model::Pool* now = model::pool_named(snapshot, pool.name);
+  const bool gone = now == nullptr || now->id != pool.id;
+  const Workers workers = gone ? Workers() : busy_workers(snapshot, pool.name);
+  model::Finding finding{.kind = model::Kind::exhaustion, .pool = pool.name, .thread_ids = ids_of(workers)};
+  if (gone) {
+    finding.summary = "Pool " + pool.name + " was exhausted, and gone by the time of the dump; it had " +
+                      ledger_verdict(pool);
+  } else if (now->queued == 0 && now->active * 2 <= pool.active) {
+    finding.summary = "Pool " + pool.name +
+                      " was exhausted by a short burst that had drained by the time of the dump; it had " +
+                      ledger_verdict(pool);
+  } else if (workers.empty() || !snapshot.stacks_readable) {
+    finding.summary = "Pool " + pool.name + " is exhausted: " + full_key_text(*now) + ledger_verdict(pool);
+  } else {
+    finding.summary =
+        "Pool " + pool.name + " is exhausted: " + full_key_text(*now) + stack_verdict(snapshot, workers);
+    if (!now->group && now->queued > 0 && now->oldest_queued_seconds >= 1) {
+      finding.summary += "; with " + model::count_text(now->queued, "task") + " queued, the oldest for " +
+                         model::duration_text(now->oldest_queued_seconds);
+    }
+  }
+  return finding;
+}
+
+}  // namespace threadvitals::diagnose

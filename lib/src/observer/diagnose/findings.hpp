@@ -1,0 +1,52 @@
+// What is wrong with a process, as pure functions of its snapshot. A false alarm is worse than a miss.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "observer/model/dump.hpp"
+
+namespace threadvitals::diagnose {
+
+/// Every finding that one snapshot can prove, gravest first.
+std::vector<model::Finding> findings(const model::Snapshot& snapshot);
+
+/// The snapshot with its findings and hints.
+model::Dump examine(model::Snapshot snapshot);
+
+// The parts of `findings`, each in the file of its name.
+
+/// One for each cycle of threads that wait for each other, without a time limit.
+std::vector<model::Finding> deadlocks(const model::Snapshot& snapshot);
+
+/// One for each lock that is waited for and whose owner has exited.
+std::vector<model::Finding> abandoned_locks(const model::Snapshot& snapshot);
+
+/// Whether the ledger alone leaves starvation possible, so that the workers deserve a look.
+bool may_starve(const model::Pool& pool);
+std::optional<model::Finding> starvation(const model::Snapshot& snapshot, const model::Pool& pool);
+
+bool is_stuck(const model::Pool& pool, const model::Worker& worker);
+/// One for all the pool's tasks that are past `stuck_after`.
+std::optional<model::Finding> stuck_tasks(const model::Snapshot& snapshot, const model::Pool& pool);
+
+/// One for all the keys of a group that a failure has stopped.
+std::optional<model::Finding> halted_keys(const model::Snapshot& snapshot, const model::Pool& pool);
+
+/// Whether the pool has shown that it is sent more than it takes: it has no room, or an old backlog.
+bool is_exhausted(const model::Pool& pool);
+/// Why a pool is exhausted. `pool` is as of the rejection, which may be earlier than the snapshot.
+model::Finding exhaustion(const model::Snapshot& snapshot, const model::Pool& pool);
+
+// Findings that come from an event.
+
+model::Finding worker_death(const model::WorkerDeath& death);
+
+/// For a process that died without calling exit; nothing if it had no task running or queued.
+std::optional<model::Finding> unclean_exit(const std::vector<model::Pool>& pools, std::optional<int> signal);
+
+/// Where many threads have long been waiting for something that has no known owner.
+std::vector<std::string> quiet_threads(const model::Snapshot& snapshot);
+
+}  // namespace threadvitals::diagnose

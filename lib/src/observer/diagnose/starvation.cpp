@@ -1,0 +1,64 @@
+#include <algorithm>
+
+#include "observer/diagnose/activity.hpp"
+#include "observer/diagnose/findings.hpp"
+#include "observer/model/lookup.hpp"
+#include "observer/model/spelling.hpp"
+
+namespace threadvitals::diagnose {
+namespace {
+
+bool is_parked(const model::Thread& thread, double longer_than) {
+  if (thread.kernel_state != 'S' || !thread.wait) return false;
+  if (thread.wait->timed || !thread.wait->system_call.starts_with("futex")) return false;
+  if (thread.quiet_seconds) return *thread.quiet_seconds > longer_than;
+  // One look cannot time the wait, and a long task that is making progress often waits briefly for a lock.
+  return !model::is_lock(thread.wait->kind);
+}
+
+bool waits_for_a_future(const model::Thread* thread) {
+  return std::any_of(thread->frames.begin(), thread->frames.end(), [](const model::Frame& frame) {
+    return frame.function.find("__atomic_futex_unsigned") != std::string::npos ||
+           frame.function.find("std::__future_base::_State_baseV2::wait") != std::string::npos;
+  });
+}
+
+}  // namespace
+
+bool may_starve(const model::Pool& pool) {
+  if (pool.queued == 0 || pool.can_grow || pool.workers.empty()) return false;
+  // A probe knows only the threads that have run a task; the rest may yet take the queued ones.
+  if (pool.kind == model::PoolKind::probe && pool.threads < pool.max_threads) return false;
+  return std::all_of(pool.workers.begin(), pool.workers.end(),
+                     [&](const model::Worker& worker) { return is_stuck(pool, worker); });
+}
+
+std::optional<model::Finding> starvation(const model::Snapshot& snapshot, const model::Pool& pool) {
+  if (!may_starve(pool)) return std::nullopt;
+  const auto workers = busy_workers(snapshot, pool.name);
+  const auto parked = [&](const model::Thread* thread) {
+    return is_parked(*thread, pool.stuck_after_seconds);
+  };
+  if (workers.size() != pool.workers.size() || !std::all_of(workers.begin(), workers.end(), parked)) {
+    return std::nullopt;
+  }
+
+  const model::Thread& first = *workers.front();
+  std::string summary = "Pool " + pool.name + " is starved: with " + model::count_text(pool.queued, "task") +
+                        " queued, every worker (" + std::to_string(workers.size()) +
+                        ") waits with no time limit; " + model::thread_text(first);
+  if (model::is_lock(first.wait->kind)) {
+    summary += " waits for " + lock_text(first) + under_frame(snapshot, first) + holder_text(snapshot, first);
+  } else if (std::all_of(workers.begin(), workers.end(), waits_for_a_future)) {
+    summary += " waits for a future" + under_frame(snapshot, first) +
+               ", as do the rest, perhaps that of a task in this same queue";
+  } else {
+    summary += " is " + place_text(snapshot, first);
+  }
+  return model::Finding{.kind = model::Kind::starvation,
+                        .summary = std::move(summary),
+                        .pool = pool.name,
+                        .thread_ids = ids_of(workers)};
+}
+
+}  // namespace threadvitals::diagnose

@@ -1,0 +1,60 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "observer/diagnose/activity.hpp"
+#include "observer/diagnose/findings.hpp"
+#include "observer/model/lookup.hpp"
+#include "observer/model/spelling.hpp"
+
+namespace threadvitals::diagnose {
+namespace {
+
+std::string what_holds_it(const model::Snapshot& snapshot, const model::Thread& thread) {
+  std::string place = place_text(snapshot, thread);
+  if (thread.kernel_state == 'T' || thread.kernel_state == 't') return place;
+  if (!thread.wait) {
+    const bool spinning = thread.state == model::ThreadState::runnable && !waits_for_cpu(thread);
+    return spinning ? "spinning " + place : place;
+  }
+  if (model::is_lock(thread.wait->kind)) {
+    return "waiting on the lock " + lock_text(thread) + under_frame(snapshot, thread) +
+           holder_text(snapshot, thread);
+  }
+  if (thread.wait->kind != model::WaitKind::io && thread.wait->kind != model::WaitKind::disk) return place;
+  return "waiting on I/O " + place +
+         (thread.wait->resource.empty() ? "" : " (" + thread.wait->resource + ')');
+}
+
+}  // namespace
+
+bool is_stuck(const model::Pool& pool, const model::Worker& worker) {
+  return worker.task && !worker.task->exempt && pool.stuck_after_seconds > 0 &&
+         worker.task->seconds > pool.stuck_after_seconds;
+}
+
+std::optional<model::Finding> stuck_tasks(const model::Snapshot& snapshot, const model::Pool& pool) {
+  std::unordered_map<int, const model::Worker*> stuck;
+  const model::Worker* longest = nullptr;
+  for (const model::Worker& worker : pool.workers) {
+    if (!is_stuck(pool, worker)) continue;
+    stuck.emplace(worker.namespace_thread_id, &worker);
+    if (longest == nullptr || worker.task->seconds > longest->task->seconds) longest = &worker;
+  }
+  if (longest == nullptr) return std::nullopt;
+
+  model::Finding finding{.kind = model::Kind::stuck_task, .pool = pool.name};
+  finding.summary = "Pool " + pool.name + " has " + model::count_text(stuck.size(), "stuck task") + ": " +
+                    model::task_text(longest->task->label) + " has run for " +
+                    model::duration_text(longest->task->seconds);
+  for (const model::Thread* thread : busy_workers(snapshot, pool.name)) {
+    if (!stuck.contains(thread->namespace_id)) continue;
+    finding.thread_ids.push_back(thread->id);
+    if (thread->namespace_id == longest->namespace_thread_id) {
+      finding.summary +=
+          " on " + model::thread_text(*thread) + ", and is " + what_holds_it(snapshot, *thread);
+    }
+  }
+  return finding;
+}
+
+}  // namespace threadvitals::diagnose

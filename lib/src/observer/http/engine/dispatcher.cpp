@@ -1,0 +1,145 @@
+#include "observer/http/engine/dispatcher.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "observer/http/engine/address.hpp"
+#include "observer/http/engine/codec.hpp"
+
+namespace threadvitals::http {
+namespace {
+
+void set_header_if_absent(Headers& headers, const std::string& name, const std::string& value) {
+  const auto has_name = [&](const auto& header) { return header.first == name; };
+  if (std::none_of(headers.begin(), headers.end(), has_name)) headers.emplace_back(name, value);
+}
+
+void finish(Exchange& exchange, Response response) {
+  Headers headers = exchange.security->headers;
+  for (const auto& [name, value] : response.headers) set_header_if_absent(headers, name, value);
+  set_header_if_absent(headers, "X-Content-Type-Options", "nosniff");
+  set_header_if_absent(headers, "Cache-Control", "no-store");
+  response.headers = std::move(headers);
+  exchange.answer = serialize(exchange.request, std::move(response));
+  exchange.answered = true;
+}
+
+Response answer_of(const Route& route, const Request& request) {
+  try {
+    return route.answer(request);
+  } catch (const std::exception& error) {
+    return plain_response(500, error.what());
+  }
+}
+
+Response unauthorized() {
+  Response response =
+      plain_response(401, "This server needs a user name and password from its web configuration.");
+  response.headers = {{"WWW-Authenticate", R"(Basic realm="threadvitals", charset="UTF-8")"}};
+  return response;
+}
+
+bool serves(const Route& route, const std::string& path) {
+  if (route.path.ends_with('*')) return path.starts_with(route.path.substr(0, route.path.size() - 1));
+  return path == route.path;
+}
+
+Response not_found(const std::vector<Route>& routes) {
+  std::string sentence = "There is no such page. There are:";
+  for (const Route& route : routes) sentence += ' ' + route.path;
+  return plain_response(404, sentence);
+}
+
+}  // namespace
+
+/// Like requests that wait together get one answer, begun after the last of them arrived.
+struct Dispatcher::SlowAnswer {
+  Request request;
+  std::atomic<bool> begun = false;
+  Response response;
+};
+
+Dispatcher::Dispatcher(std::vector<Route> routes, bool remote_diagnostics, std::size_t max_waiting,
+                       std::function<void()> wake)
+    : routes_(std::move(routes)),
+      remote_diagnostics_(remote_diagnostics),
+      wake_(std::move(wake)),
+      slow_routes_("tv-http-slow", max_waiting),
+      password_checks_("tv-http-auth", max_waiting) {}
+
+void Dispatcher::dispatch(const std::shared_ptr<Exchange>& exchange, std::string_view head) {
+  auto parsed = parse_request(head);
+  if (auto* refusal = std::get_if<Response>(&parsed)) return finish(*exchange, std::move(*refusal));
+  exchange->request = std::get<Request>(std::move(parsed));
+  if (exchange->security->passwords.empty()) return route(exchange);
+  authenticate(exchange);
+}
+
+void Dispatcher::authenticate(const std::shared_ptr<Exchange>& exchange) {
+  const auto credentials = parse_credentials(exchange->request.authorization);
+  if (!credentials) return finish(*exchange, unauthorized());
+  const Step check = [this, credentials = *credentials](const std::shared_ptr<Exchange>& asking) {
+    asking->authenticated = asking->security->passwords.verify(credentials);
+    if (!asking->authenticated) return finish(*asking, unauthorized());
+    route(asking);
+  };
+  // A known scraper does not queue behind someone who is guessing.
+  if (exchange->security->passwords.remembered(*credentials)) return check(exchange);
+  defer(password_checks_, exchange, check);
+}
+
+void Dispatcher::route(const std::shared_ptr<Exchange>& exchange) {
+  std::string& path = exchange->request.path;
+  if (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  const auto found =
+      std::find_if(routes_.begin(), routes_.end(), [&](const Route& route) { return serves(route, path); });
+  if (found == routes_.end()) return finish(*exchange, not_found(routes_));
+
+  const bool local = exchange->loopback_peer && is_local_host(exchange->request.host);
+  exchange->request.trusted = local || exchange->authenticated || remote_diagnostics_;
+  if (found->diagnostic && !exchange->request.trusted) {
+    return finish(
+        *exchange,
+        plain_response(403,
+                       "This page shows code and addresses, so it is served only to this machine, as "
+                       "localhost or 127.0.0.1.\nForward the port, set up authentication in a web "
+                       "configuration file, or turn on remote diagnostics. /metrics is open."));
+  }
+  if (found->slow) return answer_slowly(exchange, *found);
+  finish(*exchange, answer_of(*found, exchange->request));
+}
+
+void Dispatcher::answer_slowly(const std::shared_ptr<Exchange>& exchange, const Route& route) {
+  const Request& request = exchange->request;
+  const std::lock_guard lock(mutex_);
+  auto shared = last_slow_answer_.lock();
+  if (!shared || shared->begun || shared->request.path != request.path ||
+      shared->request.parameters != request.parameters || shared->request.accept != request.accept) {
+    shared = std::make_shared<SlowAnswer>();
+    shared->request = request;
+    last_slow_answer_ = shared;
+  }
+  defer(slow_routes_, exchange, [shared, &route](const std::shared_ptr<Exchange>& asking) {
+    if (!shared->begun.exchange(true)) shared->response = answer_of(route, shared->request);
+    finish(*asking, shared->response);
+  });
+}
+
+void Dispatcher::defer(SideThread& thread, const std::shared_ptr<Exchange>& exchange, Step step) {
+  const bool queued = thread.try_run([this, waiting = std::weak_ptr(exchange), step = std::move(step)] {
+    const auto asking = waiting.lock();
+    if (!asking) return;
+    try {
+      step(asking);
+    } catch (const std::exception&) {
+      asking->answered = true;
+    }
+    wake_();
+  });
+  if (queued) return;
+  Response busy = plain_response(503, "Too many requests are waiting. Try again.");
+  busy.headers = {{"Retry-After", "1"}};
+  finish(*exchange, std::move(busy));
+}
+
+}  // namespace threadvitals::http

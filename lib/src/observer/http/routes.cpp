@@ -1,0 +1,196 @@
+#include "observer/http/routes.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "observer/base/fields.hpp"
+#include "observer/http/page.hpp"
+#include "observer/render/format.hpp"
+#include "observer/render/json.hpp"
+#include "observer/render/printable.hpp"
+
+namespace threadvitals::http {
+namespace {
+
+constexpr std::string_view incident_prefix = "/incidents/";
+
+Response json_response(std::string body, int status = 200) {
+  return {.status = status, .content_type = "application/json", .body = std::move(body)};
+}
+
+Response formatted_response(render::Format format, std::string body) {
+  return {.content_type = std::string(render::media_type(format)), .body = std::move(body)};
+}
+
+/// The sentence may quote the request, and is read in a terminal.
+Response refusal(int status, const std::string& sentence) {
+  return plain_response(status, render::printable(sentence));
+}
+
+std::string listed(const std::vector<std::string>& names) {
+  std::string list;
+  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + name;
+  return list.empty() ? "none" : list;
+}
+
+/// Empty if it is absent.
+std::string parameter(const Request& request, const std::string& name) {
+  if (request.parameters.count(name) > 1) throw std::invalid_argument(name + " is given more than once.");
+  const auto found = request.parameters.find(name);
+  return found == request.parameters.end() ? "" : found->second;
+}
+
+bool switch_parameter(const Request& request, const std::string& name) {
+  const std::string value = parameter(request, name);
+  if (std::set<std::string>{"1", "true", "True", "yes", "on"}.contains(value)) return true;
+  if (std::set<std::string>{"", "0", "false", "False", "no", "off"}.contains(value)) return false;
+  throw std::invalid_argument(name + " must be true or false, not \"" + value + "\".");
+}
+
+render::Format format_of(const Request& request) {
+  if (const std::string name = parameter(request, "format"); !name.empty()) return render::format_named(name);
+  return request.accept.find("application/json") == std::string::npos ? render::Format::text
+                                                                      : render::Format::json;
+}
+
+std::set<model::Kind> checked_kinds(const Request& request) {
+  std::set<model::Kind> kinds;
+  for (const auto& [key, value] : request.parameters) {
+    for (std::string_view rest = value; key == "check" && !rest.empty();) {
+      const std::string name(base::take_until(rest, ','));
+      if (const auto kind = model::kind_named(name)) {
+        kinds.insert(*kind);
+        continue;
+      }
+      std::vector<std::string> choices;
+      choices.reserve(model::all_kinds.size());
+      for (const model::Kind kind : model::all_kinds) choices.emplace_back(model::name_of(kind));
+      throw std::invalid_argument("There is no check \"" + name + "\". Choose from: " + listed(choices) +
+                                  '.');
+    }
+  }
+  return kinds.empty() ? std::set{model::Kind::deadlock, model::Kind::starvation} : kinds;
+}
+
+Response health_page(watch::Observer& observer, const Request& request) {
+  const std::set<model::Kind> kinds = checked_kinds(request);
+  std::vector<model::ProcessStatus> processes = observer.status();
+  bool healthy = true;
+  for (model::ProcessStatus& process : processes) {
+    std::erase_if(process.findings,
+                  [&](const model::Finding& finding) { return !kinds.contains(finding.kind); });
+    healthy = healthy && process.findings.empty();
+    if (request.trusted) continue;
+    for (model::Finding& finding : process.findings) finding.summary = "See /threaddump for the cause";
+  }
+  return json_response(render::findings_json(processes), healthy ? 200 : 503);
+}
+
+/// Leaves the live processes that have the pool, and returns the names of all their pools.
+std::vector<std::string> keep_owners_of(const std::string& pool, std::vector<std::string>& processes,
+                                        watch::Observer& observer) {
+  std::set<std::string> pools;
+  for (const model::ProcessStatus& status : observer.status()) {
+    if (std::find(processes.begin(), processes.end(), status.process) == processes.end()) continue;
+    for (const model::Pool& each : status.pools) pools.insert(each.name);
+    const auto is_wanted = [&](const model::Pool& each) { return each.name == pool; };
+    if (std::none_of(status.pools.begin(), status.pools.end(), is_wanted))
+      std::erase(processes, status.process);
+  }
+  return {pools.begin(), pools.end()};
+}
+
+Response thread_dump_page(watch::Observer& observer, const Request& request) {
+  const render::Format format = format_of(request);
+  const bool lines = switch_parameter(request, "lines");
+  const std::string pool = parameter(request, "pool");
+
+  std::vector<std::string> processes = observer.processes();
+  if (const std::string wanted = parameter(request, "process"); !wanted.empty()) {
+    if (std::find(processes.begin(), processes.end(), wanted) == processes.end()) {
+      return refusal(
+          404, "No watched process is named \"" + wanted + "\". Running now: " + listed(processes) + '.');
+    }
+    processes = {wanted};
+  }
+  if (processes.empty()) return refusal(503, "No watched process is running. /incidents may say why.");
+  if (!pool.empty()) {
+    const std::vector<std::string> pools = keep_owners_of(pool, processes, observer);
+    if (processes.empty())
+      return refusal(404, "No pool is named \"" + pool + "\". Pools: " + listed(pools) + '.');
+  }
+  if (format == render::Format::json && processes.size() > 1) {
+    return refusal(400,
+                   "A JSON dump is of one process. Add process=NAME, one of: " + listed(processes) + '.');
+  }
+
+  std::string body;
+  for (const std::string& process : processes) {
+    if (!body.empty() && format != render::Format::folded) body += '\n';
+    try {
+      const auto dump = observer.dump(process, lines);
+      body +=
+          pool.empty() ? render::dump(*dump, format) : render::dump(render::only_pool(*dump, pool), format);
+    } catch (const std::exception& error) {
+      if (processes.size() == 1) return refusal(500, error.what());
+      // One that has just exited must not cost the reader the others.
+      body += render::printable("No dump of " + process + ": " + error.what()) + '\n';
+    }
+  }
+  return formatted_response(format, std::move(body));
+}
+
+Response incident_page(watch::Observer& observer, const Request& request) {
+  const render::Format format = format_of(request);
+  const std::string id = request.path.substr(incident_prefix.size());
+  const auto incident = observer.incident(id);
+  if (!incident)
+    return refusal(404, "There is no incident \"" + id + "\". /incidents lists those that are kept.");
+  return formatted_response(format, render::incident(*incident, format));
+}
+
+Response metrics_page(watch::Observer& observer, const Request&) {
+  return {.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = observer.metrics()};
+}
+
+Response pools_page(watch::Observer& observer, const Request&) {
+  return json_response(render::pools_json(observer.status(), std::chrono::system_clock::now()));
+}
+
+Response incidents_page(watch::Observer& observer, const Request&) {
+  return json_response(render::incidents_json(observer.incidents()));
+}
+
+}  // namespace
+
+std::vector<Route> routes_of(watch::Observer& observer) {
+  const auto observing = [&observer](Response (*page)(watch::Observer&, const Request&)) {
+    return [&observer, page](const Request& request) {
+      try {
+        return page(observer, request);
+      } catch (const std::invalid_argument& error) {
+        return refusal(400, error.what());
+      }
+    };
+  };
+  std::vector<Route> routes{
+      {.path = "/metrics", .answer = observing(metrics_page)},
+      {.path = "/health", .answer = observing(health_page)},
+      {.path = "/-/healthy", .answer = [](const Request&) { return plain_response(200, "Healthy."); }},
+      {.path = "/threaddump", .diagnostic = true, .slow = true, .answer = observing(thread_dump_page)},
+      {.path = "/pools", .diagnostic = true, .answer = observing(pools_page)},
+      {.path = "/incidents", .diagnostic = true, .slow = true, .answer = observing(incidents_page)},
+      {.path = std::string(incident_prefix) + '*',
+       .diagnostic = true,
+       .slow = true,
+       .answer = observing(incident_page)},
+  };
+  for (Route& route : page_routes(observer)) routes.push_back(std::move(route));
+  return routes;
+}
+
+}  // namespace threadvitals::http

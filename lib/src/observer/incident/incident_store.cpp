@@ -1,0 +1,115 @@
+#include "observer/incident/incident_store.hpp"
+
+#include <condition_variable>
+#include <stdexcept>
+
+namespace threadvitals::incident {
+namespace {
+
+constexpr const char* no_answer = "the dump directory does not answer";
+
+}  // namespace
+
+/// The end of a job on the disk's thread. Not a std::promise, whose destructor can need memory.
+class IncidentStore::Errand {
+ public:
+  explicit Errand(base::Clock::time_point deadline) : deadline_(deadline) {}
+
+  void run(const std::function<void()>& job) noexcept {
+    std::exception_ptr error;
+    try {
+      job();
+    } catch (const std::exception&) {
+      error = std::current_exception();
+    }
+    const std::lock_guard lock(mutex_);
+    error_ = std::move(error);
+    done_ = true;
+    ended_.notify_all();
+  }
+
+  bool done() {
+    const std::lock_guard lock(mutex_);
+    return done_;
+  }
+
+  /// False at the deadline. Throws what the job threw.
+  bool wait() {
+    std::unique_lock lock(mutex_);
+    ended_.wait_until(lock, deadline_, [this] { return done_; });
+    if (error_) std::rethrow_exception(error_);
+    return done_;
+  }
+
+ private:
+  const base::Clock::time_point deadline_;
+  std::mutex mutex_;
+  std::condition_variable ended_;
+  bool done_ = false;
+  std::exception_ptr error_;
+};
+
+IncidentStore::IncidentStore(const StorageOptions& options, base::Log& log)
+    : index_(std::make_shared<IncidentIndex>(options, log)), patience_(options.disk_patience) {}
+
+std::shared_ptr<IncidentStore::Errand> IncidentStore::send(std::function<void()> job,
+                                                           std::chrono::milliseconds patience) {
+  const auto errand = std::make_shared<Errand>(base::Clock::now() + patience);
+  return queue_.post([errand, job = std::move(job)] { errand->run(job); }) ? errand : nullptr;
+}
+
+bool IncidentStore::disk_is_behind() {
+  const std::lock_guard lock(mutex_);
+  return late_ && !late_->done();
+}
+
+bool IncidentStore::finish_in_time(std::function<void()> job) {
+  const bool hangs = disk_is_behind();
+  const auto errand = send(std::move(job), patience_);
+  queue_.help();
+  if (!errand || hangs) return false;
+  if (errand->wait()) return true;
+  const std::lock_guard lock(mutex_);
+  late_ = errand;
+  return false;
+}
+
+IncidentStore::Receipt IncidentStore::add(const std::shared_ptr<model::Incident>& incident) {
+  IncidentIndex::Files files = index_->keep(incident);
+  if (!index_->has_disk()) return {};
+  const auto receipt = std::make_shared<Receipt>();
+  const bool written = finish_in_time(
+      [receipt, shelves = index_, files = std::move(files)] { *receipt = shelves->write(files); });
+  return written ? *receipt : Receipt{.failure = no_answer};
+}
+
+std::vector<model::IncidentEntry> IncidentStore::list() {
+  if (!index_->has_disk()) return index_->entries();
+  std::unique_lock lock(mutex_);
+  if (!refresh_ || refresh_->done()) {
+    refresh_ = send([shelves = index_] { shelves->refresh_all(); }, std::chrono::seconds(1));
+  }
+  const auto refresh = refresh_;
+  lock.unlock();
+  queue_.help();
+  if (refresh) refresh->wait();
+  return index_->entries();
+}
+
+std::shared_ptr<const model::Incident> IncidentStore::find(const std::string& id) {
+  IncidentIndex::Place place = index_->place_of(id);
+  if (place.process.empty()) {
+    list();
+    place = index_->place_of(id);
+  }
+  if (place.process.empty() || place.in_memory) return place.in_memory;
+  const auto found = std::make_shared<std::shared_ptr<const model::Incident>>();
+  // A read that nobody waits for would take the place of a write.
+  if (disk_is_behind() ||
+      !finish_in_time([=, shelves = index_] { *found = shelves->read(place.process, id); })) {
+    throw std::runtime_error(no_answer);
+  }
+  return *found;
+}
+
+}  // namespace threadvitals::incident

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "observer/base/clock.hpp"
+#include "observer/base/serial_queue.hpp"
+#include "observer/incident/incident_index.hpp"
+
+namespace threadvitals::incident {
+
+/// Stores and finds incidents. The disk is used on a thread of its own, so one that hangs, as a lost network
+/// mount does, holds up no caller for long. Any thread may call any member.
+class IncidentStore {
+ public:
+  using Receipt = IncidentIndex::Receipt;
+
+  IncidentStore(const StorageOptions& options, base::Log& log);
+  ~IncidentStore() { index_->leave_log(); }
+
+  /// Lists that name's stored incidents from now on.
+  void include(const std::string& process) { index_->include(process); }
+  void retire(const std::string& process) { index_->retire(process); }
+
+  /// Gives the incident its id, keeps it, and drops the oldest of its process beyond the limits.
+  Receipt add(const std::shared_ptr<model::Incident>& incident);
+
+  /// Newest first. Looks at the disk for what others have added or removed, but gives up on a slow one.
+  std::vector<model::IncidentEntry> list();
+
+  /// Throws std::runtime_error if it is on a disk that does not answer.
+  std::shared_ptr<const model::Incident> find(const std::string& id);
+
+ private:
+  class Errand;
+
+  /// Null if too many wait already. The job must own all that it uses.
+  std::shared_ptr<Errand> send(std::function<void()> job, std::chrono::milliseconds patience);
+  bool disk_is_behind();
+  /// False if the job is not done in time; it may be yet. It does not wait while an earlier one is late.
+  bool finish_in_time(std::function<void()> job);
+
+  const std::shared_ptr<IncidentIndex> index_;
+  const std::chrono::milliseconds patience_;
+
+  std::mutex mutex_;
+  std::shared_ptr<Errand> late_;
+  std::shared_ptr<Errand> refresh_;
+  base::SerialQueue queue_{{.thread_name = "tv-store", .capacity = 8, .patience = std::chrono::seconds(2)}};
+};
+
+}  // namespace threadvitals::incident

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "observer/model/finding.hpp"
+#include "observer/model/snapshot.hpp"
+
+namespace threadvitals::model {
+
+/// A snapshot with what was made of it: the value behind every format.
+struct Dump {
+  Snapshot snapshot;
+  std::vector<Finding> findings;
+  /// Observations that may help but prove nothing, and what could not be checked: a sentence or two each.
+  std::vector<std::string> hints;
+};
+
+}  // namespace threadvitals::model

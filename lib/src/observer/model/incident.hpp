@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "observer/model/dump.hpp"
+
+namespace threadvitals::model {
+
+/// An incident as a list shows it.
+struct IncidentEntry {
+  /// Letters, digits, '-' and '_' only, so it is safe in a URL and as a file name.
+  std::string id;
+  Kind kind = Kind::exhaustion;
+  std::string process;
+  /// Empty if it concerns no single pool.
+  std::string pool;
+  /// When it happened; the dump has the time at which the stacks were taken.
+  Time time;
+  std::string summary;
+};
+
+/// One second of a pool's life.
+struct PoolSample {
+  Time time;
+  std::uint64_t active = 0;
+  std::uint64_t queued = 0;
+  /// Since the previous sample.
+  std::uint64_t completions = 0;
+  std::uint64_t rejections = 0;
+};
+
+struct PoolHistory {
+  std::string pool;
+  /// Oldest first.
+  std::vector<PoolSample> samples;
+};
+
+/// The threads that were never on a CPU between an incident's dump and a second look.
+struct Stillness {
+  double seconds = 0;
+  std::vector<int> thread_ids;
+};
+
+struct Incident {
+  IncidentEntry entry;
+  /// The pool as of the rejection, which the dump may be too late to show.
+  std::optional<Exhaustion> exhaustion;
+  /// The minute before.
+  std::vector<PoolHistory> history;
+  std::optional<Stillness> stillness;
+  Dump dump;
+};
+
+}  // namespace threadvitals::model

@@ -1,0 +1,47 @@
+// Finding things in a snapshot. Each returns null if there is no such thing.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "observer/model/snapshot.hpp"
+
+namespace threadvitals::model {
+
+inline const Thread* thread_with_id(const Snapshot& snapshot, int id) {
+  const auto found = std::lower_bound(snapshot.threads.begin(), snapshot.threads.end(), id,
+                                      [](const Thread& thread, int wanted) { return thread.id < wanted; });
+  return found != snapshot.threads.end() && found->id == id ? &*found : nullptr;
+}
+
+/// Who holds the lock that a thread waits for, or whom it joins.
+inline const Thread* owner_of(const Snapshot& snapshot, const Thread& waiter) {
+  return waiter.wait && waiter.wait->owner_id != 0 ? thread_with_id(snapshot, waiter.wait->owner_id)
+                                                   : nullptr;
+}
+
+inline const Pool* pool_named(const Snapshot& snapshot, std::string_view name) {
+  const auto found = std::find_if(snapshot.pools.begin(), snapshot.pools.end(),
+                                  [name](const Pool& pool) { return pool.name == name; });
+  return found != snapshot.pools.end() ? &*found : nullptr;
+}
+
+inline const Module* module_of(const Snapshot& snapshot, const Frame& frame) {
+  return frame.module && *frame.module < snapshot.modules.size() ? &snapshot.modules[*frame.module] : nullptr;
+}
+
+/// Whether a frame lies in the C or C++ runtime, a sanitizer's, or one of our own libraries.
+inline bool is_in_runtime(const Snapshot& snapshot, const Frame& frame) {
+  constexpr std::array<std::string_view, 14> prefixes{
+      "libc.so",  "libc-",  "libpthread", "libstdc++", "libc++",  "libgcc_s",        "libm.so",
+      "ld-linux", "[vdso]", "linux-vdso", "libtsan",   "libasan", "libthreadvitals", "threadvitals-http-"};
+  const Module* module = module_of(snapshot, frame);
+  return module != nullptr &&
+         std::any_of(prefixes.begin(), prefixes.end(),
+                     [module](std::string_view prefix) { return module->name.starts_with(prefix); });
+}
+
+inline bool is_lock(WaitKind kind) { return kind == WaitKind::mutex || kind == WaitKind::rwlock; }
+
+}  // namespace threadvitals::model

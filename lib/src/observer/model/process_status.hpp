@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "observer/model/finding.hpp"
+#include "observer/model/pool.hpp"
+
+namespace threadvitals::model {
+
+/// The threads that share a pool or a name. The totals include threads that have gone.
+struct ThreadGroup {
+  std::string name;
+  std::uint64_t running = 0;
+  std::uint64_t sleeping = 0;
+  std::uint64_t uninterruptible = 0;
+  std::uint64_t stopped = 0;
+  double cpu_seconds = 0;
+  double runqueue_wait_seconds = 0;
+  std::uint64_t context_switches = 0;
+  std::uint64_t started = 0;
+  std::uint64_t exited = 0;
+};
+
+/// What is known of one watched process without taking a dump.
+struct ProcessStatus {
+  std::string process;
+  /// 0 while it is absent.
+  int pid = 0;
+  bool stacks_readable = false;
+  std::vector<Pool> pools;
+  /// Pools and workers that the ledger had no room for.
+  std::uint64_t ledger_overflow = 0;
+  std::vector<ThreadGroup> groups;
+  /// Those that hold now.
+  std::vector<Finding> findings;
+  /// By `Kind`.
+  std::array<std::uint64_t, all_kinds.size()> incidents{};
+  std::uint64_t requested_dumps = 0;
+  std::uint64_t incident_dumps = 0;
+  std::uint64_t dump_failures = 0;
+};
+
+}  // namespace threadvitals::model

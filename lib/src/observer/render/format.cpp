@@ -1,0 +1,77 @@
+#include "observer/render/format.hpp"
+
+#include <algorithm>
+#include <set>
+#include <stdexcept>
+
+#include "observer/model/lookup.hpp"
+#include "observer/render/folded.hpp"
+#include "observer/render/json.hpp"
+#include "observer/render/jstack.hpp"
+#include "observer/render/printable.hpp"
+#include "observer/render/text.hpp"
+
+namespace threadvitals::render {
+
+Format format_named(std::string_view name) {
+  if (name == "text") return Format::text;
+  if (name == "jstack") return Format::jstack;
+  if (name == "json") return Format::json;
+  if (name == "folded") return Format::folded;
+  throw std::invalid_argument("there is no format '" + printable(name) +
+                              "': choose text, jstack, json or folded");
+}
+
+std::string_view media_type(Format format) {
+  return format == Format::json ? "application/json" : "text/plain; charset=utf-8";
+}
+
+std::string dump(const model::Dump& dump, Format format, Style style) {
+  if (format == Format::jstack) return jstack(dump);
+  if (format == Format::json) return json(dump);
+  if (format == Format::folded) return folded({&dump, 1});
+  return text(dump, style);
+}
+
+std::string incident(const model::Incident& incident, Format format, Style style) {
+  if (format == Format::json) return json(incident);
+  if (format == Format::text) return text(incident, style);
+  return dump(incident.dump, format, style);
+}
+
+std::string samples(std::span<const model::Dump> dumps, Format format, Style style) {
+  if (format == Format::folded) return folded(dumps);
+  if (format == Format::text && dumps.size() > 1) return text_profile(dumps, style);
+  std::string all;
+  for (const model::Dump& one : dumps) {
+    if (format == Format::jstack && !all.empty()) all += '\n';
+    all += dump(one, format, style);
+  }
+  return all;
+}
+
+model::Dump only_pool(model::Dump dump, std::string_view pool) {
+  model::Snapshot& snapshot = dump.snapshot;
+  if (model::pool_named(snapshot, pool) == nullptr) {
+    std::string names;
+    for (const model::Pool& other : snapshot.pools) names += (names.empty() ? "" : ", ") + other.name;
+    throw std::invalid_argument(printable(snapshot.process + " has no pool '" + std::string(pool) +
+                                          (names.empty() ? "', nor any other" : "': it has " + names)));
+  }
+  std::set<int> kept;
+  for (const model::Thread& worker : snapshot.threads) {
+    if (worker.pool != pool) continue;
+    const model::Thread* thread = &worker;
+    while (thread != nullptr && kept.insert(thread->id).second) thread = model::owner_of(snapshot, *thread);
+  }
+  std::erase_if(snapshot.threads, [&](const model::Thread& thread) { return !kept.contains(thread.id); });
+  std::erase_if(snapshot.pools, [&](const model::Pool& other) { return other.name != pool; });
+  std::erase_if(dump.findings, [&](const model::Finding& finding) {
+    return finding.pool != pool && std::none_of(finding.thread_ids.begin(), finding.thread_ids.end(),
+                                                [&](int id) { return kept.contains(id); });
+  });
+  dump.hints.clear();
+  return dump;
+}
+
+}  // namespace threadvitals::render

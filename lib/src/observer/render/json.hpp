@@ -1,0 +1,42 @@
+// The JSON documents. A dump is an object with "schemaVersion"; an incident is its dump with more keys.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "observer/model/incident.hpp"
+#include "observer/model/process_status.hpp"
+
+namespace threadvitals::render {
+
+inline constexpr int schema_version = 1;
+
+std::string json(const model::Dump& dump);
+std::string json(const model::Incident& incident);
+
+/// The answer of /incidents.
+std::string incidents_json(std::span<const model::IncidentEntry> incidents);
+
+/// The answer of /pools: {"time", "pools": [{"process", "name", ..., "workers": [...]}]}.
+std::string pools_json(std::span<const model::ProcessStatus> processes, model::Time now);
+
+/// Every process's findings: {"findings": [{"process", "kind", "pool", "summary", "threadIds"}]}.
+std::string findings_json(std::span<const model::ProcessStatus> processes);
+
+/// One flat object of strings, on one line with no line break at its end.
+std::string json_object(std::span<const std::pair<std::string, std::string>> members);
+
+/// Cuts a text that holds one JSON value after another into those. There is always at least one piece.
+std::vector<std::string_view> json_documents(std::string_view text);
+
+/// Reads back what `json` wrote. Throws std::runtime_error, naming the cause, for anything else.
+std::variant<model::Dump, model::Incident> parse_json(std::string_view text);
+
+/// Only what a list shows of an incident. The whole text is checked, but no stack is kept in memory.
+model::IncidentEntry parse_incident_entry(std::string_view text);
+
+}  // namespace threadvitals::render

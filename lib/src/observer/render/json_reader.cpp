@@ -1,0 +1,361 @@
+// Reads every version of the schema that was ever written. A missing member takes its default, and one
+// that is unknown is passed over, so members can be added without a new version.
+#include <algorithm>
+#include <charconv>
+#include <sstream>
+#include <stdexcept>
+
+#include "observer/model/spelling.hpp"
+#include "observer/render/json.hpp"
+#include "observer/render/json_library.hpp"
+#include "observer/render/printable.hpp"
+
+namespace threadvitals::render {
+namespace {
+
+using Parsed = nlohmann::ordered_json;
+
+[[noreturn]] void refuse_member(const char* key, const std::string& problem) {
+  throw std::runtime_error(std::string("its \"") + key + "\" " + problem);
+}
+
+const Parsed* member_of(const Parsed& object, const char* key) {
+  const auto found = object.find(key);
+  return found == object.end() || found->is_null() ? nullptr : &*found;
+}
+
+template <class Value>
+std::optional<Value> optional_member(const Parsed& object, const char* key) {
+  const Parsed* member = member_of(object, key);
+  if (member == nullptr) return std::nullopt;
+  // The library would cast a fraction or 1e300 to an integer.
+  if (std::is_integral_v<Value> && member->is_number_float()) refuse_member(key, "is not a whole number");
+  try {
+    return member->get<Value>();
+  } catch (const Parsed::type_error&) {
+    refuse_member(key, std::string("has the wrong type, ") + member->type_name());
+  }
+}
+
+template <class Value>
+void load(const Parsed& object, const char* key, Value& into) {
+  into = optional_member<Value>(object, key).value_or(Value());
+}
+
+template <class Convert>
+auto list_member(const Parsed& object, const char* key, Convert convert) {
+  std::vector<decltype(convert(object))> values;
+  const Parsed* member = member_of(object, key);
+  if (member == nullptr) return values;
+  if (!member->is_array()) refuse_member(key, "is not an array");
+  values.reserve(member->size());
+  for (const Parsed& element : *member) values.push_back(convert(element));
+  return values;
+}
+
+std::vector<int> ids_member(const Parsed& object, const char* key) {
+  return list_member(object, key, [key](const Parsed& id) {
+    if (!id.is_number_integer()) refuse_member(key, "holds something that is not a thread id");
+    return id.get<int>();
+  });
+}
+
+std::uint64_t address_member(const Parsed& object, const char* key) {
+  const std::string text = optional_member<std::string>(object, key).value_or("0x0");
+  const char* end = text.data() + text.size();
+  std::uint64_t address = 0;
+  if (text.size() < 3 || !text.starts_with("0x") ||
+      std::from_chars(text.data() + 2, end, address, 16) != std::from_chars_result{end, std::errc()}) {
+    refuse_member(key, "is not an address");
+  }
+  return address;
+}
+
+model::Time time_member(const Parsed& object, const char* key) {
+  const auto time = model::time_from_text(optional_member<std::string>(object, key).value_or(""));
+  if (!time) refuse_member(key, "is not a time such as 2026-12-25T16:00:00.123Z");
+  return *time;
+}
+
+template <class Enumeration, std::size_t Size>
+void load(const Parsed& object, const char* key, Enumeration& into,
+          const std::array<std::string_view, Size>& names) {
+  const auto name = optional_member<std::string>(object, key);
+  if (!name) return;
+  const auto found = std::find(names.begin(), names.end(), *name);
+  if (found == names.end()) refuse_member(key, "has an unknown value");
+  into = static_cast<Enumeration>(found - names.begin());
+}
+
+model::Kind kind_member(const Parsed& object) {
+  const auto kind = model::kind_named(optional_member<std::string>(object, "kind").value_or(""));
+  if (!kind) refuse_member("kind", "has an unknown value");
+  return *kind;
+}
+
+model::Module parsed_module(const Parsed& object) {
+  model::Module module{.load_bias = address_member(object, "loadBias")};
+  load(object, "name", module.name);
+  load(object, "path", module.path);
+  load(object, "buildId", module.build_id);
+  return module;
+}
+
+model::Frame parsed_frame(const Parsed& object, const std::vector<model::Module>& modules) {
+  model::Frame frame{.address = address_member(object, "address"),
+                     .module_offset = address_member(object, "moduleOffset")};
+  if (const auto name = optional_member<std::string>(object, "module")) {
+    // Two modules may share a name, but not an address.
+    for (std::size_t i = 0; i < modules.size(); ++i) {
+      const bool here = modules[i].load_bias == frame.address - frame.module_offset;
+      if (modules[i].name == *name && (here || !frame.module)) frame.module = i;
+    }
+  }
+  load(object, "methodName", frame.function);
+  load(object, "fileName", frame.file);
+  load(object, "lineNumber", frame.line);
+  load(object, "inlined", frame.inlined);
+  load(object, "interrupted", frame.interrupted);
+  return frame;
+}
+
+model::Wait parsed_wait(const Parsed& object) {
+  model::Wait wait{.descriptor = optional_member<int>(object, "descriptor"),
+                   .lock_address = address_member(object, "lockAddress")};
+  load(object, "waitKind", wait.kind, model::wait_kind_names);
+  load(object, "waitTimed", wait.timed);
+  load(object, "systemCall", wait.system_call);
+  load(object, "resource", wait.resource);
+  load(object, "lockName", wait.lock_name);
+  load(object, "lockOwnerId", wait.owner_id);
+  load(object, "lockOwnerNamespaceId", wait.owner_namespace_id);
+  load(object, "lockConfirmed", wait.confirmed);
+  return wait;
+}
+
+model::Thread parsed_thread(const Parsed& object, const std::vector<model::Module>& modules) {
+  model::Thread thread;
+  load(object, "threadId", thread.id);
+  load(object, "namespaceThreadId", thread.namespace_id);
+  load(object, "threadName", thread.name);
+  load(object, "threadState", thread.state, model::thread_state_names);
+  thread.kernel_state = optional_member<std::string>(object, "kernelState").value_or("R")[0];
+  if (member_of(object, "waitKind") != nullptr) thread.wait = parsed_wait(object);
+  load(object, "pool", thread.pool);
+  thread.task = optional_member<std::string>(object, "task");
+  load(object, "taskSeconds", thread.task_seconds);
+  load(object, "cpuSeconds", thread.cpu_seconds);
+  load(object, "runqueueWaitSeconds", thread.runqueue_wait_seconds);
+  load(object, "elapsedSeconds", thread.elapsed_seconds);
+  load(object, "runCount", thread.run_count);
+  thread.quiet_seconds = optional_member<double>(object, "quietSeconds");
+  thread.runqueue_share = optional_member<double>(object, "runqueueShare");
+  load(object, "stackComplete", thread.stack_complete);
+  load(object, "stackProblem", thread.stack_problem);
+  thread.frames =
+      list_member(object, "stackTrace", [&](const Parsed& frame) { return parsed_frame(frame, modules); });
+  return thread;
+}
+
+model::Worker parsed_worker(const Parsed& object) {
+  model::Worker worker;
+  load(object, "namespaceThreadId", worker.namespace_thread_id);
+  if (auto label = optional_member<std::string>(object, "task")) {
+    worker.task = model::RunningTask{.label = std::move(*label)};
+    load(object, "taskSeconds", worker.task->seconds);
+    load(object, "exempt", worker.task->exempt);
+  }
+  return worker;
+}
+
+model::Group parsed_group(const Parsed& object) {
+  model::Group group{.key_capacity = optional_member<std::uint64_t>(object, "keyCapacity")};
+  load(object, "keys", group.keys);
+  load(object, "haltedKeys", group.halted_keys);
+  load(object, "inHandlers", group.in_handlers);
+  load(object, "stalledProducers", group.stalled_producers);
+  load(object, "failedBatches", group.failed_batches);
+  group.deepest_keys = list_member(object, "deepestKeys", [](const Parsed& member) {
+    model::Key key{.halted_seconds = optional_member<double>(member, "haltedSeconds")};
+    load(member, "key", key.name);
+    load(member, "queued", key.queued);
+    load(member, "oldestQueuedSeconds", key.oldest_queued_seconds);
+    load(member, "failure", key.failure);
+    return key;
+  });
+  return group;
+}
+
+model::Pool parsed_pool(const Parsed& object) {
+  model::Pool pool;
+  load(object, "name", pool.name);
+  load(object, "kind", pool.kind, model::pool_kind_names);
+  load(object, "state", pool.state, model::pool_state_names);
+  load(object, "threads", pool.threads);
+  load(object, "active", pool.active);
+  load(object, "largest", pool.largest);
+  load(object, "coreThreads", pool.core_threads);
+  load(object, "maxThreads", pool.max_threads);
+  load(object, "canGrow", pool.can_grow);
+  load(object, "queued", pool.queued);
+  pool.queue_capacity = optional_member<std::uint64_t>(object, "queueCapacity");
+  load(object, "submitted", pool.submitted);
+  load(object, "completed", pool.completed);
+  load(object, "failed", pool.failed);
+  load(object, "dropped", pool.dropped);
+  if (const Parsed* rejected = member_of(object, "rejected")) {
+    load(*rejected, "exhausted", pool.rejected.exhausted);
+    load(*rejected, "shutdown", pool.rejected.shutdown);
+    load(*rejected, "spawnFailed", pool.rejected.spawn_failed);
+  }
+  if (const Parsed* deaths = member_of(object, "workerDeaths")) {
+    load(*deaths, "exception", pool.deaths.exception);
+    load(*deaths, "threadExit", pool.deaths.thread_exit);
+    load(*deaths, "vanished", pool.deaths.vanished);
+  }
+  load(object, "workerReplacements", pool.replacements);
+  load(object, "stuckAfterSeconds", pool.stuck_after_seconds);
+  load(object, "stuckTasks", pool.stuck_tasks);
+  load(object, "oldestQueuedSeconds", pool.oldest_queued_seconds);
+  load(object, "oldestRunningSeconds", pool.oldest_running_seconds);
+  load(object, "busySeconds", pool.busy_seconds);
+  load(object, "saturatedSeconds", pool.saturated_seconds);
+  pool.workers = list_member(object, "workers", parsed_worker);
+  if (member_of(object, "deepestKeys") != nullptr) pool.group = parsed_group(object);
+  return pool;
+}
+
+model::Finding parsed_finding(const Parsed& object) {
+  model::Finding finding{.kind = kind_member(object),
+                         .thread_ids = ids_member(object, "threadIds"),
+                         .waiting_thread_ids = ids_member(object, "waitingThreadIds")};
+  load(object, "summary", finding.summary);
+  load(object, "pool", finding.pool);
+  return finding;
+}
+
+model::PoolHistory parsed_history(const Parsed& object) {
+  model::PoolHistory history;
+  load(object, "pool", history.pool);
+  history.samples = list_member(object, "samples", [](const Parsed& member) {
+    model::PoolSample sample{.time = time_member(member, "time")};
+    load(member, "active", sample.active);
+    load(member, "queued", sample.queued);
+    load(member, "completions", sample.completions);
+    load(member, "rejections", sample.rejections);
+    return sample;
+  });
+  return history;
+}
+
+model::Dump parsed_dump(const Parsed& object) {
+  model::Dump dump;
+  model::Snapshot& snapshot = dump.snapshot;
+  snapshot.time = time_member(object, "time");
+  load(object, "host", snapshot.host);
+  load(object, "pid", snapshot.pid);
+  load(object, "process", snapshot.process);
+  load(object, "notes", snapshot.notes);
+  load(object, "hints", dump.hints);
+  load(object, "throttledShare", snapshot.throttled_share);
+  snapshot.stacks_readable = optional_member<bool>(object, "stacksReadable").value_or(true);
+  snapshot.modules = list_member(object, "modules", parsed_module);
+  snapshot.pools = list_member(object, "pools", parsed_pool);
+  if (member_of(object, "threads") == nullptr) refuse_member("threads", "is missing");
+  snapshot.threads = list_member(
+      object, "threads", [&](const Parsed& thread) { return parsed_thread(thread, snapshot.modules); });
+  std::sort(snapshot.threads.begin(), snapshot.threads.end(),
+            [](const model::Thread& a, const model::Thread& b) { return a.id < b.id; });
+  dump.findings = list_member(object, "findings", parsed_finding);
+  return dump;
+}
+
+model::IncidentEntry parsed_entry(const Parsed& object) {
+  model::IncidentEntry entry{.kind = kind_member(object), .time = time_member(object, "incidentTime")};
+  load(object, "id", entry.id);
+  load(object, "process", entry.process);
+  load(object, "pool", entry.pool);
+  load(object, "summary", entry.summary);
+  return entry;
+}
+
+/// Times are written in whole milliseconds, and the stacks may have followed the rejection in less than one.
+void restore_delay(model::Time& rejection, model::Time& capture, double delay_seconds) {
+  const std::chrono::duration<double> lost(delay_seconds - model::seconds_between(rejection, capture));
+  if (std::chrono::abs(lost) >= std::chrono::milliseconds(1)) return;
+  (lost.count() > 0 ? capture : rejection) +=
+      std::chrono::round<model::Time::duration>(std::chrono::abs(lost));
+}
+
+model::Incident parsed_incident(const Parsed& object) {
+  model::Incident incident;
+  incident.entry = parsed_entry(object);
+  incident.history = list_member(object, "history", parsed_history);
+  incident.dump = parsed_dump(object);
+  if (const Parsed* member = member_of(object, "exhaustion")) {
+    incident.exhaustion = model::Exhaustion{.time = time_member(*member, "time")};
+    load(*member, "trigger", incident.exhaustion->trigger, model::trigger_names);
+    if (const auto delay = optional_member<double>(*member, "stacksDelaySeconds")) {
+      restore_delay(incident.exhaustion->time, incident.dump.snapshot.time, *delay);
+    }
+    if (const Parsed* pool = member_of(*member, "pool")) incident.exhaustion->pool = parsed_pool(*pool);
+  }
+  if (const Parsed* member = member_of(object, "unmoved")) {
+    incident.stillness = model::Stillness{.thread_ids = ids_member(*member, "threadIds")};
+    load(*member, "seconds", incident.stillness->seconds);
+  }
+  return incident;
+}
+
+Parsed parsed_document(std::string_view text, bool with_threads) {
+  const auto filter = [with_threads](int depth, Parsed::parse_event_t event, const Parsed& value) {
+    // An ordered object copies its members as it grows, and a copy recurses.
+    if (depth > 32) throw std::runtime_error("it is nested too deeply");
+    return with_threads || depth != 1 || event != Parsed::parse_event_t::key || value != "threads";
+  };
+  Parsed object;
+  try {
+    object = Parsed::parse(text, filter);
+  } catch (const Parsed::exception& error) {
+    throw std::runtime_error("it is not JSON: " + printable(std::string_view(error.what()).substr(0, 200)));
+  }
+  const auto version = optional_member<std::int64_t>(object, "schemaVersion");
+  if (!version) throw std::runtime_error("it is not a threadvitals dump: it has no \"schemaVersion\"");
+  if (*version < 1 || *version > schema_version) {
+    throw std::runtime_error("it has schema version " + std::to_string(*version) +
+                             ", and this threadvitals reads up to " + std::to_string(schema_version) +
+                             ": use a newer one");
+  }
+  return object;
+}
+
+}  // namespace
+
+std::vector<std::string_view> json_documents(std::string_view text) {
+  std::vector<std::string_view> documents;
+  std::istringstream stream{std::string(text)};
+  std::size_t start = 0;
+  try {
+    for (nlohmann::json skipped; stream >> skipped >> std::ws && !stream.eof();) {
+      const auto end = static_cast<std::size_t>(stream.tellg());
+      documents.push_back(text.substr(start, end - start));
+      start = end;
+    }
+  } catch (const nlohmann::json::exception&) {
+    // Whoever parses the last piece is told what is wrong with it.
+  }
+  documents.push_back(text.substr(start));
+  return documents;
+}
+
+std::variant<model::Dump, model::Incident> parse_json(std::string_view text) {
+  const Parsed object = parsed_document(text, true);
+  if (member_of(object, "id") != nullptr) return parsed_incident(object);
+  return parsed_dump(object);
+}
+
+model::IncidentEntry parse_incident_entry(std::string_view text) {
+  return parsed_entry(parsed_document(text, false));
+}
+
+}  // namespace threadvitals::render

@@ -1,0 +1,265 @@
+#include "observer/model/lookup.hpp"
+#include "observer/model/spelling.hpp"
+#include "observer/render/json.hpp"
+#include "observer/render/json_library.hpp"
+
+namespace threadvitals::render {
+namespace {
+
+using Document = nlohmann::ordered_json;
+
+/// All ASCII, so that no control character of any range reaches a terminal raw.
+std::string serialized(const Document& document) {
+  return document.dump(-1, ' ', true, Document::error_handler_t::replace);
+}
+
+template <class Values, class Convert>
+Document array_from(const Values& values, Convert convert) {
+  Document array = Document::array();
+  for (const auto& value : values) array.push_back(convert(value));
+  return array;
+}
+
+void put_unless_empty(Document& object, const char* key, const std::string& text) {
+  if (!text.empty()) object[key] = text;
+}
+
+Document frame_document(const model::Snapshot& snapshot, const model::Frame& frame) {
+  Document object;
+  object["address"] = model::hex_text(frame.address);
+  if (const model::Module* module = model::module_of(snapshot, frame)) {
+    object["module"] = module->name;
+    object["moduleOffset"] = model::hex_text(frame.module_offset);
+  }
+  put_unless_empty(object, "methodName", frame.function);
+  put_unless_empty(object, "fileName", frame.file);
+  if (frame.line != 0) object["lineNumber"] = frame.line;
+  if (frame.inlined) object["inlined"] = true;
+  if (frame.interrupted) object["interrupted"] = true;
+  return object;
+}
+
+void put_wait(Document& object, const model::Snapshot& snapshot, const model::Thread& thread) {
+  const model::Wait& wait = *thread.wait;
+  object["waitKind"] = model::spelled(wait.kind, model::wait_kind_names);
+  object["waitTimed"] = wait.timed;
+  put_unless_empty(object, "systemCall", wait.system_call);
+  if (wait.descriptor) object["descriptor"] = *wait.descriptor;
+  put_unless_empty(object, "resource", wait.resource);
+  if (wait.lock_address != 0) object["lockAddress"] = model::hex_text(wait.lock_address);
+  put_unless_empty(object, "lockName", wait.lock_name);
+  if (wait.owner_id != 0) object["lockOwnerId"] = wait.owner_id;
+  if (const model::Thread* owner = model::owner_of(snapshot, thread)) object["lockOwnerName"] = owner->name;
+  if (wait.owner_namespace_id != 0) object["lockOwnerNamespaceId"] = wait.owner_namespace_id;
+  if (wait.confirmed) object["lockConfirmed"] = true;
+}
+
+Document thread_document(const model::Snapshot& snapshot, const model::Thread& thread) {
+  Document object;
+  object["threadId"] = thread.id;
+  object["namespaceThreadId"] = thread.namespace_id;
+  object["threadName"] = thread.name;
+  object["threadState"] = model::spelled(thread.state, model::thread_state_names);
+  object["kernelState"] = std::string(1, thread.kernel_state);
+  if (thread.wait) put_wait(object, snapshot, thread);
+  put_unless_empty(object, "pool", thread.pool);
+  if (thread.task) {
+    object["task"] = *thread.task;
+    object["taskSeconds"] = thread.task_seconds;
+  }
+  object["cpuSeconds"] = thread.cpu_seconds;
+  object["runqueueWaitSeconds"] = thread.runqueue_wait_seconds;
+  object["elapsedSeconds"] = thread.elapsed_seconds;
+  object["runCount"] = thread.run_count;
+  if (thread.quiet_seconds) object["quietSeconds"] = *thread.quiet_seconds;
+  if (thread.runqueue_share) object["runqueueShare"] = *thread.runqueue_share;
+  object["stackComplete"] = thread.stack_complete;
+  put_unless_empty(object, "stackProblem", thread.stack_problem);
+  object["stackTrace"] =
+      array_from(thread.frames, [&](const model::Frame& frame) { return frame_document(snapshot, frame); });
+  return object;
+}
+
+Document worker_document(const model::Worker& worker, model::Time now) {
+  Document object;
+  object["namespaceThreadId"] = worker.namespace_thread_id;
+  if (!worker.task) return object;
+  // A corrupt ledger may give any duration.
+  const double age = std::min(std::max(0.0, worker.task->seconds), 1e9);
+  object["task"] = worker.task->label;
+  object["taskSeconds"] = worker.task->seconds;
+  object["since"] = model::time_text(
+      now - std::chrono::duration_cast<model::Time::duration>(std::chrono::duration<double>(age)));
+  if (worker.task->exempt) object["exempt"] = true;
+  return object;
+}
+
+Document key_document(const model::Key& key) {
+  Document object{
+      {"key", key.name}, {"queued", key.queued}, {"oldestQueuedSeconds", key.oldest_queued_seconds}};
+  if (key.halted_seconds) {
+    object["haltedSeconds"] = *key.halted_seconds;
+    object["failure"] = key.failure;
+  }
+  return object;
+}
+
+void put_group(Document& object, const model::Group& group) {
+  object["keyCapacity"] = group.key_capacity ? Document(*group.key_capacity) : Document();
+  object["keys"] = group.keys;
+  object["haltedKeys"] = group.halted_keys;
+  object["inHandlers"] = group.in_handlers;
+  object["stalledProducers"] = group.stalled_producers;
+  object["failedBatches"] = group.failed_batches;
+  object["deepestKeys"] = array_from(group.deepest_keys, key_document);
+}
+
+Document pool_document(const model::Pool& pool, model::Time now, Document object = {}) {
+  object["name"] = pool.name;
+  object["kind"] = model::spelled(pool.kind, model::pool_kind_names);
+  object["state"] = model::spelled(pool.state, model::pool_state_names);
+  object["threads"] = pool.threads;
+  object["active"] = pool.active;
+  object["largest"] = pool.largest;
+  object["coreThreads"] = pool.core_threads;
+  object["maxThreads"] = pool.max_threads;
+  object["canGrow"] = pool.can_grow;
+  object["queued"] = pool.queued;
+  object["queueCapacity"] = pool.queue_capacity ? Document(*pool.queue_capacity) : Document();
+  object["submitted"] = pool.submitted;
+  object["completed"] = pool.completed;
+  object["failed"] = pool.failed;
+  object["dropped"] = pool.dropped;
+  object["rejected"] = {{"exhausted", pool.rejected.exhausted},
+                        {"shutdown", pool.rejected.shutdown},
+                        {"spawnFailed", pool.rejected.spawn_failed}};
+  object["workerDeaths"] = {{"exception", pool.deaths.exception},
+                            {"threadExit", pool.deaths.thread_exit},
+                            {"vanished", pool.deaths.vanished}};
+  object["workerReplacements"] = pool.replacements;
+  object["stuckAfterSeconds"] = pool.stuck_after_seconds;
+  object["stuckTasks"] = pool.stuck_tasks;
+  object["oldestQueuedSeconds"] = pool.oldest_queued_seconds;
+  object["oldestRunningSeconds"] = pool.oldest_running_seconds;
+  object["busySeconds"] = pool.busy_seconds;
+  object["saturatedSeconds"] = pool.saturated_seconds;
+  if (pool.group) put_group(object, *pool.group);
+  object["workers"] =
+      array_from(pool.workers, [now](const model::Worker& worker) { return worker_document(worker, now); });
+  return object;
+}
+
+Document finding_document(const model::Finding& finding) {
+  Document object;
+  object["kind"] = model::name_of(finding.kind);
+  object["summary"] = finding.summary;
+  put_unless_empty(object, "pool", finding.pool);
+  object["threadIds"] = finding.thread_ids;
+  if (!finding.waiting_thread_ids.empty()) object["waitingThreadIds"] = finding.waiting_thread_ids;
+  return object;
+}
+
+Document entry_document(const model::IncidentEntry& entry) {
+  return {{"id", entry.id},     {"kind", model::name_of(entry.kind)},   {"process", entry.process},
+          {"pool", entry.pool}, {"time", model::time_text(entry.time)}, {"summary", entry.summary}};
+}
+
+Document history_document(const model::PoolHistory& history) {
+  const auto sample_document = [](const model::PoolSample& sample) {
+    return Document{{"time", model::time_text(sample.time)},
+                    {"active", sample.active},
+                    {"queued", sample.queued},
+                    {"completions", sample.completions},
+                    {"rejections", sample.rejections}};
+  };
+  return {{"pool", history.pool}, {"samples", array_from(history.samples, sample_document)}};
+}
+
+/// `object` with the dump's members after its own.
+std::string with_dump(Document object, const model::Dump& dump) {
+  const model::Snapshot& snapshot = dump.snapshot;
+  object["time"] = model::time_text(snapshot.time);
+  object["host"] = snapshot.host;
+  object["pid"] = snapshot.pid;
+  object["process"] = snapshot.process;
+  object["findings"] = array_from(dump.findings, finding_document);
+  object["hints"] = dump.hints;
+  object["notes"] = snapshot.notes;
+  object["stacksReadable"] = snapshot.stacks_readable;
+  if (snapshot.throttled_share > 0) object["throttledShare"] = snapshot.throttled_share;
+  object["pools"] =
+      array_from(snapshot.pools, [&](const model::Pool& pool) { return pool_document(pool, snapshot.time); });
+  object["modules"] = array_from(snapshot.modules, [](const model::Module& module) {
+    return Document{{"name", module.name},
+                    {"path", module.path},
+                    {"buildId", module.build_id},
+                    {"loadBias", model::hex_text(module.load_bias)}};
+  });
+  // A tree of every frame would take ten times the memory of the text, so threads go in one at a time.
+  std::string text = serialized(object);
+  text.back() = ',';
+  text += "\"threads\":[";
+  for (const model::Thread& thread : snapshot.threads) {
+    if (text.back() != '[') text += ',';
+    text += serialized(thread_document(snapshot, thread));
+  }
+  return text + "]}\n";
+}
+
+}  // namespace
+
+std::string json(const model::Dump& dump) { return with_dump({{"schemaVersion", schema_version}}, dump); }
+
+std::string json(const model::Incident& incident) {
+  Document object = {{"schemaVersion", schema_version}};
+  object.update(entry_document(incident.entry));
+  // "time" is the dump's, as in every dump.
+  object["incidentTime"] = model::time_text(incident.entry.time);
+  if (const auto& exhaustion = incident.exhaustion) {
+    object["exhaustion"] = {
+        {"time", model::time_text(exhaustion->time)},
+        {"trigger", model::spelled(exhaustion->trigger, model::trigger_names)},
+        {"stacksDelaySeconds",
+         std::max(0.0, model::seconds_between(exhaustion->time, incident.dump.snapshot.time))},
+        {"pool", pool_document(exhaustion->pool, exhaustion->time)}};
+  }
+  object["history"] = array_from(incident.history, history_document);
+  if (incident.stillness) {
+    object["unmoved"] = {{"seconds", incident.stillness->seconds},
+                         {"threadIds", incident.stillness->thread_ids}};
+  }
+  return with_dump(std::move(object), incident.dump);
+}
+
+std::string incidents_json(std::span<const model::IncidentEntry> incidents) {
+  return serialized({{"incidents", array_from(incidents, entry_document)}}) + '\n';
+}
+
+std::string pools_json(std::span<const model::ProcessStatus> processes, model::Time now) {
+  Document pools = Document::array();
+  for (const model::ProcessStatus& status : processes) {
+    for (const model::Pool& pool : status.pools) {
+      pools.push_back(pool_document(pool, now, {{"process", status.process}}));
+    }
+  }
+  return serialized({{"time", model::time_text(now)}, {"pools", std::move(pools)}}) + '\n';
+}
+
+std::string findings_json(std::span<const model::ProcessStatus> processes) {
+  Document findings = Document::array();
+  for (const model::ProcessStatus& status : processes) {
+    for (const model::Finding& finding : status.findings) {
+      findings.push_back(finding_document(finding));
+      findings.back()["process"] = status.process;
+    }
+  }
+  return serialized({{"findings", std::move(findings)}}) + '\n';
+}
+
+std::string json_object(std::span<const std::pair<std::string, std::string>> members) {
+  Document object = Document::object();
+  for (const auto& [key, value] : members) object[key] = value;
+  return serialized(object);
+}
+
+}  // namespace threadvitals::render

@@ -1,0 +1,207 @@
+#include "observer/render/metrics.hpp"
+
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include <limits>
+#include <map>
+#include <unordered_map>
+
+#include "observer/render/printable.hpp"
+
+namespace threadvitals::render {
+namespace {
+
+using Labels = std::vector<prometheus::ClientMetric::Label>;
+
+/// prometheus-cpp checks nothing, and one label that is not UTF-8 makes Prometheus refuse a whole scrape.
+Labels with_label(Labels labels, const char* name, std::string_view value) {
+  labels.push_back({name, valid_utf8(value)});
+  return labels;
+}
+
+/// Families in the order of their first series.
+class Families {
+ public:
+  template <class Number>
+  void gauge(const char* name, const Labels& labels, Number value, const char* help) {
+    series(name, help, prometheus::MetricType::Gauge, labels).gauge.value = static_cast<double>(value);
+  }
+
+  template <class Number>
+  void counter(const char* name, const Labels& labels, Number value, const char* help) {
+    series(name, help, prometheus::MetricType::Counter, labels).counter.value = static_cast<double>(value);
+  }
+
+  /// There is one count more than there are bounds.
+  void histogram(const char* name, const Labels& labels, std::span<const double> bounds,
+                 std::span<const std::uint64_t> counts, double sum, const char* help) {
+    auto& histogram = series(name, help, prometheus::MetricType::Histogram, labels).histogram;
+    histogram.sample_sum = sum;
+    histogram.bucket.reserve(counts.size());
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      histogram.sample_count += counts[i];
+      histogram.bucket.push_back({histogram.sample_count, i == bounds.size() ? infinity : bounds[i]});
+    }
+  }
+
+  void histogram(const char* name, const Labels& labels, const model::DurationHistogram& values,
+                 const char* help) {
+    histogram(name, labels, model::duration_bounds, values.counts, values.sum_seconds, help);
+  }
+
+  std::vector<prometheus::MetricFamily> take() { return std::move(families_); }
+
+  static constexpr double infinity = std::numeric_limits<double>::infinity();
+
+ private:
+  prometheus::ClientMetric& series(const char* name, const char* help, prometheus::MetricType type,
+                                   const Labels& labels) {
+    const auto [entry, added] = index_.try_emplace(name, families_.size());
+    if (added) families_.push_back({std::string("threadvitals_") + name, help, type, {}});
+    prometheus::ClientMetric& metric = families_[entry->second].metric.emplace_back();
+    metric.label = labels;
+    return metric;
+  }
+
+  std::vector<prometheus::MetricFamily> families_;
+  std::unordered_map<std::string_view, std::size_t> index_;
+};
+
+void add_pool_gauges(Families& out, const Labels& labels, const model::Pool& pool) {
+  out.gauge("pool_threads", labels, pool.threads, "Worker threads.");
+  out.gauge("pool_active_threads", labels, pool.active, "Workers that are running a task.");
+  out.gauge("pool_largest_threads", labels, pool.largest, "The most workers there have been at once.");
+  out.gauge("pool_core_threads", labels, pool.core_threads, "Workers that are kept when idle.");
+  out.gauge("pool_max_threads", labels, pool.max_threads, "The limit on workers; 0 if it is not known.");
+  out.gauge("pool_queued_tasks", labels, pool.queued, "Tasks that wait for a worker.");
+  out.gauge("pool_queue_capacity_tasks", labels,
+            pool.queue_capacity ? static_cast<double>(*pool.queue_capacity) : Families::infinity,
+            "The limit on queued tasks; +Inf if there is none.");
+  out.gauge("pool_stuck_tasks", labels, pool.stuck_tasks, "Running tasks that are past stuck_after.");
+  out.gauge("pool_oldest_queued_task_age_seconds", labels, pool.oldest_queued_seconds,
+            "How long the head of the queue has waited.");
+  out.gauge("pool_oldest_running_task_age_seconds", labels, pool.oldest_running_seconds,
+            "How long the oldest running task has run.");
+}
+
+void add_pool_totals(Families& out, const Labels& labels, const model::Pool& pool) {
+  out.counter("pool_tasks_submitted_total", labels, pool.submitted, "Tasks accepted.");
+  out.counter("pool_tasks_completed_total", labels, pool.completed, "Tasks that ended on a worker.");
+  out.counter("pool_tasks_failed_total", labels, pool.failed,
+              "Completed tasks that threw or ended their thread.");
+  out.counter("pool_tasks_dropped_total", labels, pool.dropped, "Accepted tasks that never ran.");
+  for (const auto& [reason, count] : {std::pair("exhausted", pool.rejected.exhausted),
+                                      {"shutdown", pool.rejected.shutdown},
+                                      {"spawn_failed", pool.rejected.spawn_failed}}) {
+    out.counter("pool_tasks_rejected_total", with_label(labels, "reason", reason), count, "Tasks refused.");
+  }
+  for (const auto& [cause, count] : {std::pair("exception", pool.deaths.exception),
+                                     {"thread_exit", pool.deaths.thread_exit},
+                                     {"vanished", pool.deaths.vanished}}) {
+    out.counter("pool_worker_deaths_total", with_label(labels, "cause", cause), count,
+                "Abrupt ends of workers.");
+  }
+  out.counter("pool_worker_replacements_total", labels, pool.replacements,
+              "Threads that took the place of a dead worker.");
+  out.counter("pool_busy_seconds_total", labels, pool.busy_seconds,
+              "Time that workers spent in tasks, those still running included.");
+  out.counter("pool_saturated_seconds_total", labels, pool.saturated_seconds,
+              "Time for which every worker was busy and the pool could not grow.");
+  out.histogram("pool_task_wait_seconds", labels, pool.wait, "Time from a task's submission to its start.");
+  out.histogram("pool_task_run_seconds", labels, pool.run, "Time from a task's start to its end.");
+}
+
+void add_executor_group(Families& out, const Labels& labels, const model::Group& group) {
+  out.gauge("pool_halted_keys", labels, group.halted_keys,
+            "Keys that a failure has stopped until they are resumed.");
+  out.counter("pool_batch_failures_total", labels, group.failed_batches,
+              "Calls of a group's handler that threw or ended their thread.");
+  out.histogram("pool_batch_messages", labels, model::batch_bounds, group.batch_counts,
+                static_cast<double>(group.batch_sum), "Messages in each call of a group's handler.");
+}
+
+void add_thread_group(Families& out, const Labels& labels, const model::ThreadGroup& group) {
+  for (const auto& [state, count] : {std::pair("running", group.running),
+                                     {"sleeping", group.sleeping},
+                                     {"uninterruptible", group.uninterruptible},
+                                     {"stopped", group.stopped}}) {
+    out.gauge("threads", with_label(labels, "state", state), count, "Threads, by the kernel's state.");
+  }
+  out.counter("thread_cpu_seconds_total", labels, group.cpu_seconds, "Time that threads spent on a CPU.");
+  out.counter("thread_runqueue_wait_seconds_total", labels, group.runqueue_wait_seconds,
+              "Time that runnable threads waited for a CPU.");
+  out.counter("thread_context_switches_total", labels, group.context_switches,
+              "Times that a thread was put on a CPU.");
+  out.counter("threads_started_total", labels, group.started, "Threads seen to start; a lower bound.");
+  out.counter("threads_exited_total", labels, group.exited, "Threads seen to exit; a lower bound.");
+}
+
+void add_findings(Families& out, const Labels& labels, const model::ProcessStatus& status) {
+  using model::Kind;
+  std::map<std::pair<Kind, std::string>, std::size_t> counts{{{Kind::deadlock, ""}, 0},
+                                                             {{Kind::abandoned_lock, ""}, 0}};
+  for (const model::Pool& pool : status.pools) {
+    for (const Kind kind : {Kind::exhaustion, Kind::stuck_task, Kind::starvation})
+      counts[{kind, pool.name}] = 0;
+    if (pool.group) counts[{Kind::halted_key, pool.name}] = 0;
+  }
+  std::size_t deadlocked = 0;
+  for (const model::Finding& finding : status.findings) {
+    ++counts[{finding.kind, finding.pool}];
+    if (finding.kind == Kind::deadlock) deadlocked += finding.thread_ids.size();
+  }
+  out.gauge("deadlocked_threads", labels, deadlocked, "Threads in a cycle of waits.");
+  for (const auto& [key, count] : counts) {
+    out.gauge("findings",
+              with_label(with_label(labels, "kind", model::name_of(key.first)), "pool", key.second), count,
+              "Findings that hold now.");
+  }
+}
+
+void add_process(Families& out, const model::ProcessStatus& status) {
+  const Labels labels = with_label({}, "process", status.process);
+  out.gauge("up", labels, status.pid != 0, "Whether the process is there.");
+  for (const model::Kind kind : model::all_kinds) {
+    out.counter("incidents_total", with_label(labels, "kind", model::name_of(kind)),
+                status.incidents.at(static_cast<std::size_t>(kind)), "Incidents recorded.");
+  }
+  for (const auto& [trigger, count] :
+       {std::pair("request", status.requested_dumps), {"incident", status.incident_dumps}}) {
+    out.counter("dumps_total", with_label(labels, "trigger", trigger), count, "Dumps taken.");
+  }
+  out.counter("dump_failures_total", labels, status.dump_failures,
+              "Dumps that could not be taken or stored.");
+  if (status.pid == 0) return;
+
+  out.gauge("stacks_readable", labels, status.stacks_readable, "Whether the observer may read its stacks.");
+  out.gauge("ledger_overflow", labels, status.ledger_overflow,
+            "Pools and workers that are missing from these metrics, for lack of room.");
+  add_findings(out, labels, status);
+  for (const model::Pool& pool : status.pools) {
+    const Labels pool_labels = with_label(labels, "pool", pool.name);
+    add_pool_gauges(out, pool_labels, pool);
+    add_pool_totals(out, pool_labels, pool);
+    if (pool.group) add_executor_group(out, pool_labels, *pool.group);
+  }
+  for (const model::ThreadGroup& group : status.groups) {
+    add_thread_group(out, with_label(labels, "group", group.name), group);
+  }
+}
+
+}  // namespace
+
+std::vector<prometheus::MetricFamily> metric_families(std::span<const model::ProcessStatus> processes,
+                                                      double scrape_seconds) {
+  Families out;
+  out.gauge("build_info", {{"version", THREADVITALS_VERSION}}, 1, "Always 1; the label has the version.");
+  out.gauge("scrape_duration_seconds", {}, scrape_seconds, "How long it took to gather these metrics.");
+  for (const model::ProcessStatus& status : processes) add_process(out, status);
+  return out.take();
+}
+
+std::string metrics(std::span<const model::ProcessStatus> processes, double scrape_seconds) {
+  return prometheus::TextSerializer().Serialize(metric_families(processes, scrape_seconds));
+}
+
+}  // namespace threadvitals::render

@@ -1,0 +1,17 @@
+// The format for people.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "observer/render/format.hpp"
+
+namespace threadvitals::render {
+
+std::string text(const model::Dump& dump, Style style);
+std::string text(const model::Incident& incident, Style style);
+
+/// Identical stacks added up over several dumps, the most frequent first.
+std::string text_profile(std::span<const model::Dump> dumps, Style style);
+
+}  // namespace threadvitals::render

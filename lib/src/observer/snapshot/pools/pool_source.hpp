@@ -1,0 +1,62 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "observer/model/pool.hpp"
+
+namespace threadvitals::snapshot {
+
+/// A process's pools, read from its ledger without its help and without its locks.
+///
+/// Any thread may call any member. All go on working when the process is stopped or has died.
+class PoolSource {
+ public:
+  struct Reading {
+    /// In order of creation. Counters never fall from one reading to the next.
+    std::vector<model::Pool> pools;
+    /// What the ledger could not hold, in sentences for a log or a dump.
+    std::vector<std::string> notes;
+    /// Pools and workers that are missing from it.
+    std::uint64_t overflow = 0;
+  };
+
+  struct Events {
+    std::vector<model::Exhaustion> exhaustions;
+    std::vector<model::WorkerDeath> deaths;
+  };
+
+  /// This process's ledger: `threadvitals::detail::ledger_memory()`. Only later events are reported.
+  static std::unique_ptr<PoolSource> of_memory(std::span<const std::byte> ledger);
+
+  /// Another process's. Returns nothing if it has no ledger (yet); one appears with its first pool.
+  /// Throws std::runtime_error, naming the cause, if it has one that cannot be read or is too new.
+  /// Events that its rings still hold are reported, with their own times.
+  static std::unique_ptr<PoolSource> of_process(pid_t pid);
+
+  virtual ~PoolSource() = default;
+
+  /// Also samples saturation, and notices backlogs and vanished workers, which become events:
+  /// call it at least once a second.
+  virtual Reading read() = 0;
+
+  /// Returns each event once.
+  virtual Events take_events() = 0;
+
+  /// Sleeps until there may be events to take, `interrupt` is called, or the time is up.
+  virtual void wait_for_events(std::chrono::milliseconds limit) = 0;
+
+  /// Ends the current wait, and every later one at once.
+  virtual void interrupt() = 0;
+
+  /// Whether the process has called exit.
+  virtual bool exited_cleanly() const = 0;
+};
+
+}  // namespace threadvitals::snapshot

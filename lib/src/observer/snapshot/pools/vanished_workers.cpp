@@ -1,0 +1,113 @@
+#include "observer/snapshot/pools/vanished_workers.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <csignal>
+#include <unordered_set>
+
+#include "observer/base/file.hpp"
+#include "observer/source/live/proc/task_folder.hpp"
+
+namespace threadvitals::snapshot {
+namespace {
+
+/// A thread that left in good order just after its seat was copied is absent once. So is every thread
+/// of a process that is just being killed.
+constexpr std::chrono::milliseconds absent_before_vanished{200};
+/// Long enough for the probe's own report to arrive, once it has freed the seat.
+constexpr std::chrono::seconds absence_remembered{10};
+
+void strike_off(ledger::PoolReading& pool, const ledger::WorkerReading& worker,
+                const ledger::WorkerReading& then) {
+  ledger::Counts& counts = pool.counts;
+  ++counts.deaths[static_cast<std::size_t>(ledger::DeathCause::vanished)];
+  counts.threads -= std::min<std::uint64_t>(counts.threads, 1);
+  if (!worker.task) return;
+  counts.active -= std::min<std::uint64_t>(counts.active, 1);
+  ++counts.completed;
+  ++counts.failed;
+  if (then.task)
+    pool.busy_ticks -= static_cast<double>(ledger::ticks_between(then.task->ticks, worker.task->ticks));
+}
+
+}  // namespace
+
+VanishedWorkers::VanishedWorkers(pid_t pid) : pid_(pid) {
+  if (pid == ::getpid()) return;
+  const auto status = proc::TaskFolder(pid).status(pid);
+  in_other_namespace_ = status && status->namespace_depth > 1;
+  maps_.reset(::open(base::path_of(pid, "maps").c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+bool VanishedWorkers::process_lives() const {
+  char byte = 0;
+  return pid_ == ::getpid() || ::pread(maps_.get(), &byte, 1, 0) == 1;
+}
+
+void VanishedWorkers::learn_threads() {
+  const auto threads = base::list_numbers(base::path_of(pid_, "task"));
+  if (!threads) return;
+  learnt_this_call_ = true;
+  std::erase_if(outer_ids_,
+                [&](const auto& ids) { return !std::ranges::binary_search(*threads, ids.second); });
+  std::unordered_set<pid_t> known;
+  for (const auto& [inner, outer] : outer_ids_) known.insert(outer);
+  const proc::TaskFolder tasks(pid_);
+  for (const pid_t id : *threads) {
+    if (known.contains(id)) continue;
+    if (const auto status = tasks.status(id)) outer_ids_[status->namespace_id] = id;
+  }
+}
+
+bool VanishedWorkers::is_present(std::uint64_t namespace_id) {
+  // Signal 0 is never delivered: it only asks whether the thread exists.
+  const auto exists = [this](pid_t id) { return ::tgkill(pid_, id, 0) == 0 || errno != ESRCH; };
+  if (namespace_id == 0 || namespace_id > INT_MAX) return true;
+  if (!in_other_namespace_) return exists(static_cast<pid_t>(namespace_id));
+  if (const auto known = outer_ids_.find(namespace_id); known != outer_ids_.end() && exists(known->second)) {
+    return true;
+  }
+  if (!learnt_this_call_) learn_threads();
+  return !learnt_this_call_ || outer_ids_.contains(namespace_id);
+}
+
+std::vector<ledger::DeathEvent> VanishedWorkers::call(std::vector<ledger::PoolReading>& pools,
+                                                      Clock::time_point now) {
+  std::vector<ledger::DeathEvent> deaths;
+  learnt_this_call_ = false;
+  for (ledger::PoolReading& pool : pools) {
+    if (pool.counts.kind != ledger::PoolKind::probe) continue;
+    std::erase_if(pool.workers, [&](const ledger::WorkerReading& worker) {
+      if (is_present(worker.thread_id)) return false;
+      Absence& absence =
+          absences_.try_emplace({pool.counts.id, worker.thread_id}, Absence{.first = now, .worker = worker})
+              .first->second;
+      absence.last = now;
+      if (!absence.reported) {
+        if (now - absence.first < absent_before_vanished || !process_lives()) return false;
+        absence.reported = true;
+        deaths.push_back({.unix_ns = ledger::nanoseconds_on(CLOCK_REALTIME),
+                          .cause = ledger::DeathCause::vanished,
+                          .pool_id = pool.counts.id,
+                          .pool = pool.name,
+                          .worker = absence.worker});
+      }
+      strike_off(pool, worker, absence.worker);
+      return true;
+    });
+  }
+  std::erase_if(absences_, [&](const auto& entry) {
+    return now - entry.second.last > (entry.second.reported ? absence_remembered : std::chrono::seconds(0));
+  });
+  return deaths;
+}
+
+bool VanishedWorkers::has_reported(const ledger::DeathEvent& death) const {
+  const auto absence = absences_.find({death.pool_id, death.worker.thread_id});
+  return death.cause == ledger::DeathCause::vanished && absence != absences_.end() &&
+         absence->second.reported;
+}
+
+}  // namespace threadvitals::snapshot

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "ledger/event.hpp"
+#include "observer/base/descriptor.hpp"
+
+namespace threadvitals::snapshot {
+
+/// Finds probed workers whose thread has gone without a word. The probe finds them too, but only when
+/// it is next used, which in a hung process is never.
+///
+/// One thread at a time may use it.
+class VanishedWorkers {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  explicit VanishedWorkers(pid_t pid);
+
+  /// Corrects the readings as the probe will correct the ledger. Returns the deaths that are news.
+  std::vector<ledger::DeathEvent> call(std::vector<ledger::PoolReading>& pools, Clock::time_point now);
+
+  /// Whether `call` has returned this death already.
+  bool has_reported(const ledger::DeathEvent& death) const;
+
+ private:
+  struct Absence {
+    Clock::time_point first;
+    Clock::time_point last;
+    bool reported = false;
+    /// As it was when first missed, so that its task's time stops there.
+    ledger::WorkerReading worker;
+  };
+
+  bool is_present(std::uint64_t namespace_id);
+  bool process_lives() const;
+  void learn_threads();
+
+  const pid_t pid_;
+  bool in_other_namespace_ = false;
+  /// Readable for as long as the address space that it was opened on lives.
+  base::Descriptor maps_;
+  /// By pool id and thread id.
+  std::map<std::pair<std::uint64_t, std::uint64_t>, Absence> absences_;
+  /// From the process's own ids to ours.
+  std::unordered_map<std::uint64_t, pid_t> outer_ids_;
+  bool learnt_this_call_ = false;
+};
+
+}  // namespace threadvitals::snapshot

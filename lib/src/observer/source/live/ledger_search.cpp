@@ -1,0 +1,108 @@
+#include "observer/source/live/ledger_search.hpp"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include "observer/base/file.hpp"
+#include "observer/source/live/proc/maps.hpp"
+#include "observer/source/live/proc/memory.hpp"
+#include "observer/source/live/proc/task.hpp"
+
+namespace threadvitals::live {
+namespace {
+
+std::string ledger_path() { return std::string("/memfd:") + ledger::memfd_name; }
+
+/// Maps it only if no read can ever fault: a file in memory that cannot shrink.
+std::optional<LedgerAccess> map_sealed(const base::Descriptor& file, std::uint64_t inode) {
+  struct stat status {};
+  struct statfs system {};
+  const int seals = ::fcntl(file.get(), F_GET_SEALS);
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || ::fstat(file.get(), &status) != 0 ||
+      status.st_ino != inode || ::fstatfs(file.get(), &system) != 0 || system.f_type != TMPFS_MAGIC) {
+    return std::nullopt;
+  }
+  const std::size_t size = std::min<std::size_t>(status.st_size, sizeof(ledger::Layout));
+  void* address = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file.get(), 0);
+  if (address == MAP_FAILED) return std::nullopt;
+
+  const std::shared_ptr<void> mapping(address, [size](void* start) { ::munmap(start, size); });
+  LedgerAccess access = access_to({static_cast<const std::byte*>(address), size});
+  access.fetch = [mapping, fetch = access.fetch](std::size_t offset, std::span<ledger::Word> words) {
+    fetch(offset, words);
+  };
+  return access;
+}
+
+std::optional<LedgerAccess> through_descriptor(pid_t task, const proc::Mapping& mapping) {
+  const std::string folder = base::path_of(task, "fd");
+  const std::string link = ledger_path() + " (deleted)";
+  for (const int number : base::list_numbers(folder).value_or(std::vector<int>())) {
+    const std::string path = folder + '/' + std::to_string(number);
+    if (base::read_link(path) != link) continue;
+    if (auto access = map_sealed(base::open_regular(path), mapping.inode)) return access;
+  }
+  return std::nullopt;
+}
+
+/// For a daemon that has closed all its descriptors. This way ends with the process.
+LedgerAccess through_memory(pid_t task, const proc::Mapping& mapping) {
+  if (!proc::read_value<ledger::Word>(task, mapping.start) && (errno == EPERM || errno == EACCES)) {
+    throw std::runtime_error(
+        "its ledger cannot be read: permission denied. Run the agent as the same user, "
+        "and call threadvitals::allow_agent() or add CAP_SYS_PTRACE");
+  }
+  return {[task, start = mapping.start](std::size_t offset, std::span<ledger::Word> words) {
+    const std::span<std::byte> bytes = std::as_writable_bytes(words);
+    if (proc::read_memory(task, start + offset, bytes) != bytes.size())
+      std::ranges::fill(words, ledger::Word{});
+  }};
+}
+
+/// A ledger of another version is taken, so that its reader can say what is wrong.
+bool belongs_to(const LedgerAccess& access, pid_t pid) {
+  ledger::Header header{};
+  access.fetch(0, ledger::words_of(header));
+  if (header.magic.bits == 0) return false;
+  if (header.magic.bits != ledger::format_magic || header.version.bits != ledger::format_version) return true;
+  const auto status = proc::parse_status(base::read_record(base::path_of(pid, "status")).value_or(""));
+  return status && header.process_id.bits == static_cast<std::uint64_t>(status->namespace_id);
+}
+
+}  // namespace
+
+LedgerAccess access_to(std::span<const std::byte> memory) {
+  const auto* header = reinterpret_cast<const ledger::Header*>(memory.data());
+  return {ledger::Reader::fetch_from(memory),
+          memory.size() >= sizeof *header ? &header->events_posted : nullptr};
+}
+
+std::optional<LedgerAccess> find_ledger(pid_t pid) {
+  pid_t task = pid;
+  std::optional<std::string> maps = base::read_file(base::path_of(task, "maps"));
+  if (!maps || maps->empty()) {
+    // A main thread that has exited shows no memory, while the others may live on.
+    const auto threads = base::list_numbers(base::path_of(pid, "task")).value_or(std::vector<int>());
+    const auto other = std::ranges::find_if(threads, [&](int id) { return id != pid; });
+    if (other != threads.end()) maps = base::read_file(base::path_of(task = *other, "maps"));
+  }
+  if (!maps || maps->find(ledger_path()) == std::string::npos) return std::nullopt;
+
+  for (const proc::Mapping& mapping : proc::parse_maps(*maps)) {
+    if (mapping.path != ledger_path() || mapping.offset != 0) continue;
+    std::optional<LedgerAccess> access = through_descriptor(task, mapping);
+    if (!access) access = through_memory(task, mapping);
+    if (belongs_to(*access, pid)) return access;
+  }
+  return std::nullopt;
+}
+
+}  // namespace threadvitals::live

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "observer/symbols/loaded_image.hpp"
+#include "observer/symbols/module_files.hpp"
+
+namespace threadvitals::unwind {
+
+/// Where each function of an image has its call frame information (its FDE).
+class FrameTable {
+ public:
+  /// As in .eh_frame_hdr: both are relative to `base()`.
+  struct Entry {
+    std::int32_t function = 0;
+    std::int32_t description = 0;
+  };
+
+  /// Empty if the image has no such information.
+  FrameTable(symbols::LoadedImage& image, const symbols::ModuleFiles& files);
+
+  bool empty() const { return entries_.empty(); }
+  std::uint64_t base() const { return base_; }
+
+  /// The last function that starts at or before `address`, which may also end before it. Null if none.
+  const Entry* entry_for(std::uint64_t address) const;
+
+  /// The entry described just before this one. GCC describes a function's cold part right after its
+  /// hot part, wherever the two end up. Null if none.
+  const Entry* described_before(const Entry& entry) const;
+
+ private:
+  bool read_sorted_header(symbols::LoadedImage& image);
+  void index_section(symbols::LoadedImage& image, const symbols::ModuleFiles& files);
+
+  std::uint64_t base_ = 0;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace threadvitals::unwind

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "observer/model/thread.hpp"
+#include "observer/source/live/proc/maps.hpp"
+#include "observer/symbols/module_names.hpp"
+#include "observer/unwind/unwind_rules.hpp"
+
+namespace threadvitals::unwind {
+
+/// One ELF file in a process, with all that has been learned about it.
+struct Module {
+  Module(symbols::LoadedImage loaded, proc::Mapping first)
+      : image(std::move(loaded)), header(std::move(first)) {}
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+
+  symbols::LoadedImage image;
+  proc::Mapping header;
+  symbols::ModuleFiles files;
+  UnwindRules rules{files, image};
+  symbols::ModuleNames names{files, &image};
+  /// Its place among the modules of the current dump, once a frame lies in it.
+  std::optional<std::size_t> index;
+};
+
+/// The modules of one process. Each is read when an address first leads to it, and kept from dump to
+/// dump for as long as it stays loaded.
+class ModuleMap {
+ public:
+  explicit ModuleMap(std::vector<std::string> debug_directories)
+      : debug_directories_(std::move(debug_directories)) {}
+
+  /// Begins a dump: reads the mappings afresh through `task`, a live thread of the process.
+  void begin(pid_t task);
+  /// Ends it: lets go of what only this dump needed.
+  void end();
+
+  pid_t task() const { return task_; }
+  std::span<const proc::Mapping> mappings() const { return mappings_; }
+
+  /// Null if nothing is mapped there.
+  const proc::Mapping* mapping_at(std::uint64_t address);
+
+  /// The module whose code or data is at `address`; null if none.
+  Module* module_at(std::uint64_t address);
+
+  /// Lists the module in this dump.
+  std::size_t index_of(Module& module);
+  std::span<Module* const> listed() const { return listed_; }
+
+ private:
+  Module* find_module(const proc::Mapping& mapping, std::uint64_t address);
+  Module* module_with_header(const proc::Mapping& header);
+  void locate_files(Module& module) const;
+
+  std::vector<std::string> debug_directories_;
+  pid_t task_ = 0;
+  std::vector<proc::Mapping> mappings_;
+  /// The last one found: a frame is mostly in the same one as the frame before.
+  const proc::Mapping* recent_ = nullptr;
+  /// By the index of a mapping; null until found.
+  std::vector<Module*> owners_;
+  /// By the address of the ELF header.
+  std::map<std::uint64_t, std::unique_ptr<Module>> modules_;
+  std::vector<Module*> listed_;
+};
+
+}  // namespace threadvitals::unwind

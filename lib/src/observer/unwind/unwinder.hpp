@@ -1,0 +1,33 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "observer/model/thread.hpp"
+#include "observer/source/stack_copy.hpp"
+#include "observer/unwind/module_map.hpp"
+
+namespace threadvitals::unwind {
+
+inline constexpr std::size_t max_frames = 1024;
+
+struct Unwound {
+  /// Innermost first, without names.
+  std::vector<model::Frame> frames;
+  /// Why it ends before the thread's first function; empty if it is complete.
+  std::string problem;
+  /// Set if later frames were read from the thread's own memory: they hold only if it still has not run.
+  std::optional<std::size_t> frames_from_copy;
+};
+
+/// Follows a copied stack outwards, and stops rather than guess.
+///
+/// `sleeper` is the thread if it was blocked when copied, or else 0. Its stack may then be followed past
+/// the end of the copy, and from a signal handler's stack to the usual one.
+Unwound unwind(const source::StackCopy& copy, ModuleMap& modules, pid_t sleeper);
+
+}  // namespace threadvitals::unwind

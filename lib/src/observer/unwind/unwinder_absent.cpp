@@ -1,0 +1,16 @@
+// Takes the place of unwinder.cpp and frame_cursor.cpp on architectures whose stacks are not unwound.
+
+#include "observer/unwind/unwinder.hpp"
+#include "observer/unwind/x86_64/frame_cursor.hpp"
+
+namespace threadvitals::unwind {
+
+UnwindRule read_unwind_rule(symbols::LoadedImage&, std::uint64_t, FrameTable::Entry, std::uint64_t) {
+  return {};
+}
+
+Unwound unwind(const source::StackCopy&, ModuleMap&, pid_t) {
+  return {.problem = "stacks are unwound only on x86-64"};
+}
+
+}  // namespace threadvitals::unwind

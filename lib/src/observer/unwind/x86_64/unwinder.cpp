@@ -1,0 +1,179 @@
+#include "observer/unwind/unwinder.hpp"
+
+#include <array>
+
+#include "observer/source/live/proc/memory.hpp"
+#include "observer/unwind/x86_64/frame_cursor.hpp"
+#include "observer/unwind/x86_64/instruction.hpp"
+
+namespace threadvitals::unwind {
+namespace {
+
+class StackWalk {
+ public:
+  StackWalk(const source::StackCopy& copy, ModuleMap& modules, pid_t sleeper)
+      : modules_(modules),
+        memory_(copy, sleeper),
+        cursor_(copy.registers, memory_),
+        address_(copy.registers.values[source::Registers::rip]),
+        stack_pointer_(copy.registers.values[source::Registers::rsp]) {}
+
+  Unwound run() {
+    result_.frames.reserve(64);
+    while (add_frame() && step()) {
+      if (memory_.went_beyond_copy() && !result_.frames_from_copy) {
+        result_.frames_from_copy = result_.frames.size();
+      }
+    }
+    result_.frames.shrink_to_fit();
+    return std::move(result_);
+  }
+
+ private:
+  bool stop(std::string problem) {
+    result_.problem = std::move(problem);
+    return false;
+  }
+
+  bool add_frame() {
+    if (result_.frames.size() == max_frames)
+      return stop("cut off at " + std::to_string(max_frames) + " frames");
+    if (returned_to_ && !can_be_returned_to(address_)) {
+      return stop(
+          "the next return address follows no call: a coroutine starts here, or the stack is damaged");
+    }
+    module_ = modules_.module_at(returned_to_ ? address_ - 1 : address_);
+    model::Frame& frame = result_.frames.emplace_back();
+    frame.address = address_;
+    frame.interrupted = !returned_to_ && result_.frames.size() > 1;
+    if (module_ != nullptr) {
+      frame.module = modules_.index_of(*module_);
+      frame.module_offset = address_ - module_->image.bias();
+    }
+    return true;
+  }
+
+  bool can_be_returned_to(std::uint64_t address) {
+    const proc::Mapping* mapping = modules_.mapping_at(address - 1);
+    if (mapping == nullptr || !mapping->executable) return false;
+    Module* module = modules_.module_at(address - 1);
+    // Interpreters among generated code push return addresses of their own making.
+    if (module == nullptr) return true;
+    const UnwindRule& rule = module->rules.at(address, true);
+    return rule.follows_call || rule.signal_frame;
+  }
+
+  /// False at the end, complete or not.
+  bool step() {
+    const UnwindRule* rule = module_ != nullptr ? &module_->rules.at(address_, returned_to_) : nullptr;
+    if (rule == nullptr || rule->state.empty()) return step_by_frame_pointer();
+
+    FrameCursor::Step outcome = cursor_.step(*rule, module_->image);
+    if (outcome == FrameCursor::Step::needs_frame_pointer && derive_frame_pointer(*rule)) {
+      outcome = cursor_.step(*rule, module_->image);
+    }
+    switch (outcome) {
+      case FrameCursor::Step::moved:
+        return arrive(rule->signal_frame);
+      case FrameCursor::Step::outermost:
+        return false;
+      case FrameCursor::Step::needs_frame_pointer:
+        return stop(
+            "the last frame's size is known only at run time (alloca, alignment); --thorough can follow it");
+      case FrameCursor::Step::needs_register:
+        return stop("the last frame needs a register that the kernel keeps; --thorough can follow it");
+      case FrameCursor::Step::needs_memory:
+        return stop("the rest lies beyond what could be copied");
+      case FrameCursor::Step::bad_rule:
+        break;
+    }
+    return stop("the last frame's unwind information is damaged");
+  }
+
+  bool arrive(bool from_signal_frame) {
+    const std::uint64_t before = stack_pointer_;
+    address_ = cursor_.value_of(source::Registers::rip).value_or(0);
+    stack_pointer_ = cursor_.value_of(source::Registers::rsp).value_or(0);
+    returned_to_ = !from_signal_frame;
+    // A signal handler may have a stack of its own, anywhere.
+    if (from_signal_frame) return true;
+    if (address_ == 0) return stop("the next return address is zero");
+    return stack_pointer_ >= before || stop("the next frame lies below this one: the stack was switched");
+  }
+
+  /// The true rbp leads to a return address, so a candidate that alone does so is the true one.
+  /// Of several, only one whose call names this very function will do.
+  bool derive_frame_pointer(const UnwindRule& rule) {
+    const auto& depths = module_->rules.depths_at(address_, returned_to_);
+    std::vector<std::pair<std::uint64_t, std::uint64_t>> candidates;
+    for (const std::int64_t depth : depths) {
+      const std::uint64_t frame = stack_pointer_ + depth;
+      if (depths.size() > 1 && frame % 16 != 0) continue;
+      const auto address = cursor_.return_address_given(frame, rule, module_->image);
+      if (address && can_be_returned_to(*address)) candidates.emplace_back(frame, *address);
+    }
+    if (candidates.size() > 1) {
+      std::erase_if(candidates,
+                    [&](auto candidate) { return callee_before(candidate.second) != rule.start; });
+    }
+    if (candidates.size() == 1) cursor_.assume_frame_pointer(candidates.front().first);
+    return candidates.size() == 1;
+  }
+
+  /// Nothing unless the call was a direct one.
+  std::optional<std::uint64_t> callee_before(std::uint64_t return_address) const {
+    using Bytes = std::array<std::byte, 8>;
+    const auto before = proc::read_value<Bytes>(modules_.task(), return_address - sizeof(Bytes));
+    const auto call = before ? call_ending(*before) : std::nullopt;
+    if (!call || call->opcode != 0xe8) return std::nullopt;
+    return return_address + call->immediate;
+  }
+
+  bool step_by_frame_pointer() {
+    const auto frame = cursor_.value_of(source::Registers::rbp);
+    if (!frame) return stop("the last frame has no unwind information; --thorough may follow it");
+    const proc::Mapping* stack = modules_.mapping_at(stack_pointer_);
+    const bool on_stack =
+        stack != nullptr && *frame >= stack_pointer_ && *frame < stack->end && *frame % 8 == 0;
+    const auto saved = on_stack ? memory_.word_at(*frame) : std::nullopt;
+    const auto address = on_stack ? memory_.word_at(*frame + 8) : std::nullopt;
+    if (!saved || !address || !can_be_returned_to(*address) || called_described_code(*address)) {
+      return stop("the last frame has neither unwind information nor a frame pointer");
+    }
+    source::Registers caller;
+    caller.set(source::Registers::rip, *address);
+    caller.set(source::Registers::rsp, *frame + 16);
+    caller.set(source::Registers::rbp, *saved);
+    cursor_.reset(caller);
+    return arrive(false);
+  }
+
+  /// Code that keeps no frame pointer leaves its caller's in rbp, and following that would skip the
+  /// caller. It shows when the call before the return address went to some other function.
+  bool called_described_code(std::uint64_t return_address) {
+    const auto callee = callee_before(return_address);
+    Module* module = callee ? modules_.module_at(*callee) : nullptr;
+    // A call into another module goes through a stub in the PLT, which tells nothing.
+    if (module == nullptr || (module_ != nullptr && module != module_)) return false;
+    return !module->rules.at(*callee, false).state.empty();
+  }
+
+  ModuleMap& modules_;
+  StackMemory memory_;
+  FrameCursor cursor_;
+  Unwound result_;
+
+  // The current frame.
+  std::uint64_t address_;
+  std::uint64_t stack_pointer_;
+  bool returned_to_ = false;
+  Module* module_ = nullptr;
+};
+
+}  // namespace
+
+Unwound unwind(const source::StackCopy& copy, ModuleMap& modules, pid_t sleeper) {
+  return StackWalk(copy, modules, sleeper).run();
+}
+
+}  // namespace threadvitals::unwind

@@ -1,0 +1,166 @@
+#include "observer/watch/observer.hpp"
+
+#include <unistd.h>
+
+#include <map>
+#include <mutex>
+#include <stdexcept>
+
+#include "observer/render/metrics.hpp"
+#include "observer/render/printable.hpp"
+#include "observer/watch/watch_loop.hpp"
+
+namespace threadvitals::watch {
+
+struct Observer::State {
+  /// A listed name.
+  struct Slot {
+    std::shared_ptr<ProcessRecord> record;
+    /// Null while it is absent.
+    std::shared_ptr<Process> process;
+    std::unique_ptr<WatchLoop> loop;
+  };
+
+  State(ObserverOptions given, base::Log& given_log)
+      : options(std::move(given)),
+        log(given_log),
+        namer(group_namer(options.group_rules)),
+        store({anchored(options.dump_directory), options.max_dumps, options.max_dump_bytes,
+               options.disk_patience},
+              log),
+        recorder(options, store, log) {}
+
+  /// With `mutex` held.
+  Slot& slot_named(const std::string& name) {
+    auto slot = slots.find(name);
+    if (slot != slots.end()) return slot->second;
+    store.include(name);
+    return slots[name] = {.record = std::make_shared<ProcessRecord>(name, options.dump_interval)};
+  }
+
+  std::vector<model::ProcessStatus> statuses(bool with_groups) {
+    std::vector<std::pair<std::shared_ptr<ProcessRecord>, std::shared_ptr<Process>>> listed;
+    {
+      const std::lock_guard lock(mutex);
+      for (const auto& [name, slot] : slots) listed.emplace_back(slot.record, slot.process);
+    }
+    std::vector<model::ProcessStatus> all;
+    for (const auto& [record, process] : listed) {
+      model::ProcessStatus& status =
+          all.emplace_back(process ? process->status(with_groups) : model::ProcessStatus());
+      status.process = record->name;
+      std::copy(record->incidents.begin(), record->incidents.end(), status.incidents.begin());
+      status.requested_dumps = record->requested_dumps;
+      status.incident_dumps = record->incident_dumps;
+      status.dump_failures = record->dump_failures;
+    }
+    return all;
+  }
+
+  const ObserverOptions options;
+  base::Log& log;
+  const GroupNamer namer;
+  incident::IncidentStore store;
+  Recorder recorder;
+  /// Held while a process is attached or detached, which can be slow; taken before `mutex`.
+  std::mutex change_mutex;
+  std::mutex mutex;
+  /// Last, so that the loops stop first and the recorder then finishes what they gave it.
+  std::map<std::string, Slot, std::less<>> slots;
+};
+
+namespace {
+
+std::string usable_name(std::string_view name) { return name.empty() ? "process" : render::valid_utf8(name); }
+
+}  // namespace
+
+Observer::Observer(ObserverOptions options, base::Log& log)
+    : state_(std::make_unique<State>(std::move(options), log)) {}
+
+Observer::~Observer() = default;
+
+void Observer::expect(std::string_view name) {
+  const std::lock_guard lock(state_->mutex);
+  state_->slot_named(usable_name(name));
+}
+
+std::string Observer::attach(std::string_view name, pid_t pid) {
+  const std::lock_guard change(state_->change_mutex);
+  std::unique_lock lock(state_->mutex);
+  const std::string base = usable_name(name);
+  State::Slot* slot = &state_->slot_named(base);
+  for (int suffix = 2; slot->process; ++suffix)
+    slot = &state_->slot_named(base + '-' + std::to_string(suffix));
+  lock.unlock();
+
+  const ObserverOptions& options = state_->options;
+  auto process = std::make_shared<Process>(slot->record, pid, options, state_->namer);
+  if (pid == ::getpid() && !options.own_ledger.empty()) {
+    process->set_ledger(snapshot::PoolSource::of_memory(options.own_ledger));
+  }
+  slot->loop = std::make_unique<WatchLoop>(process, state_->recorder, state_->log);
+  lock.lock();
+  slot->process = std::move(process);
+  return slot->record->name;
+}
+
+void Observer::detach(std::string_view process, Ending ending) {
+  const std::lock_guard change(state_->change_mutex);
+  std::unique_ptr<WatchLoop> loop;
+  {
+    const std::lock_guard lock(state_->mutex);
+    const auto slot = state_->slots.find(process);
+    if (slot == state_->slots.end() || !slot->second.process) return;
+    slot->second.process.reset();
+    loop = std::move(slot->second.loop);
+  }
+  loop->finish(ending);
+}
+
+void Observer::forget(std::string_view process) {
+  const std::scoped_lock locks(state_->change_mutex, state_->mutex);
+  const auto slot = state_->slots.find(process);
+  if (slot == state_->slots.end() || slot->second.process) return;
+  state_->store.retire(slot->first);
+  state_->slots.erase(slot);
+}
+
+std::vector<std::string> Observer::processes() const {
+  const std::lock_guard lock(state_->mutex);
+  std::vector<std::string> names;
+  for (const auto& [name, slot] : state_->slots) {
+    if (slot.process) names.push_back(name);
+  }
+  return names;
+}
+
+std::vector<model::ProcessStatus> Observer::status() { return state_->statuses(false); }
+
+std::vector<model::ProcessStatus> Observer::scrape() { return state_->statuses(true); }
+
+std::string Observer::metrics() {
+  const base::Clock::time_point start = base::Clock::now();
+  const std::vector<model::ProcessStatus> statuses = scrape();
+  return render::metrics(statuses, std::chrono::duration<double>(base::Clock::now() - start).count());
+}
+
+std::shared_ptr<const model::Dump> Observer::dump(std::string_view process, bool lines) {
+  std::shared_ptr<Process> found;
+  {
+    const std::lock_guard lock(state_->mutex);
+    if (const auto slot = state_->slots.find(process); slot != state_->slots.end())
+      found = slot->second.process;
+  }
+  if (!found)
+    throw std::invalid_argument("no process named '" + render::printable(process) + "' is being watched");
+  return found->requested_dump(lines);
+}
+
+std::vector<model::IncidentEntry> Observer::incidents() const { return state_->store.list(); }
+
+std::shared_ptr<const model::Incident> Observer::incident(std::string_view id) const {
+  return state_->store.find(std::string(id));
+}
+
+}  // namespace threadvitals::watch

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "observer/base/log.hpp"
+#include "observer/model/incident.hpp"
+#include "observer/model/process_status.hpp"
+#include "observer/watch/observer_options.hpp"
+
+namespace threadvitals::watch {
+
+/// How a watched process went.
+struct Ending {
+  /// False if it lives on and is merely no longer watched.
+  bool died = true;
+  /// The signal that killed it, where known.
+  std::optional<int> signal;
+};
+
+/// Watches processes: reads their pools, looks for findings, and records incidents. A `Monitor` attaches
+/// its own process; the agent finds others, and tells the observer when they come and go.
+///
+/// Any thread may call any member. Only `dump` and `incident` may be slow: no other waits for a
+/// capture or the watched process, and `incidents` waits for the disk for at most a second.
+class Observer {
+ public:
+  /// The log must outlive the observer.
+  Observer(ObserverOptions options, base::Log& log);
+  ~Observer();
+
+  /// Lists a process that is not there yet: `up` is 0, and its stored incidents are served.
+  void expect(std::string_view name);
+
+  /// Starts to watch a process, and returns the name it goes by: the first of `name`, `name-2`, ... that no
+  /// live process has. It carries on the counters, intervals and incidents of an absent one of that name.
+  /// The observer itself notices a ledger that appears later, and an exec.
+  /// Throws std::system_error if it cannot start a thread.
+  std::string attach(std::string_view name, pid_t pid);
+
+  /// Takes the last events of a process, by the name that `attach` returned, and records an unclean exit
+  /// if it was one. The name stays listed, with `up` 0.
+  void detach(std::string_view process, Ending ending = {});
+
+  /// Drops an absent process's series, as when a pre-fork server has shrunk.
+  void forget(std::string_view process);
+
+  /// The names of the live processes, in order.
+  std::vector<std::string> processes() const;
+
+  /// Every listed process, with its pools as of now and the findings that hold: for /pools and /health
+  /// (see `render::pools_json`, `render::findings_json`). It leaves out the thread groups.
+  std::vector<model::ProcessStatus> status();
+
+  /// The same with the thread groups, which cost a pass over /proc.
+  std::vector<model::ProcessStatus> scrape();
+
+  /// The answer of /metrics, in Prometheus's text format 0.0.4.
+  std::string metrics();
+
+  /// A fresh dump; requests that arrive together share one capture. Throws std::invalid_argument if no
+  /// live process has that name, and std::runtime_error, naming the cause, if the capture fails.
+  std::shared_ptr<const model::Dump> dump(std::string_view process, bool lines = false);
+
+  /// Newest first.
+  std::vector<model::IncidentEntry> incidents() const;
+
+  /// Nothing if there is no such incident, or its file has gone or is damaged. Throws std::runtime_error if
+  /// the disk does not answer.
+  std::shared_ptr<const model::Incident> incident(std::string_view id) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace threadvitals::watch

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "observer/model/incident.hpp"
+
+namespace threadvitals::watch {
+
+/// $XDG_STATE_HOME/threadvitals, else under ~/.local/state; empty if the user has no home.
+std::filesystem::path default_dump_directory();
+
+/// Made absolute, since a daemon changes its working directory after it has started. A leading `~` is the
+/// home folder: no shell expands it in `--flag=~/x`, a unit file or a URL.
+std::filesystem::path anchored(const std::filesystem::path& directory);
+
+/// Puts the threads whose whole name matches into a group; the group's name may use $1.
+struct GroupRule {
+  std::string pattern;
+  std::string group;
+};
+
+/// Reads REGEX=NAME. Throws std::invalid_argument, naming what is wrong.
+GroupRule parse_group_rule(std::string_view text);
+
+struct ObserverOptions {
+  /// Each process name has its subfolder. Empty keeps incidents in memory only.
+  std::filesystem::path dump_directory;
+  /// Between two incidents of one pool and kind.
+  std::chrono::milliseconds dump_interval = std::chrono::minutes(10);
+  /// Incidents kept for each process name, and their bytes; the newest is kept whatever its size.
+  /// A count of 0 still logs what happens, but records no incidents.
+  std::size_t max_dumps = 50;
+  std::size_t max_dump_bytes = std::size_t{256} << 20;
+  /// How long a write or read of an incident is waited for.
+  std::chrono::milliseconds disk_patience = std::chrono::seconds(10);
+  /// As in `snapshot::SnapshotterOptions`.
+  std::optional<int> dump_signal;
+  std::vector<std::string> debug_directories;
+  /// The first that matches wins, also over a worker's pool.
+  std::vector<GroupRule> group_rules;
+  /// Called on a thread of its own, one incident at a time, with its readable file if that was written.
+  std::function<void(const std::shared_ptr<const model::Incident>&, const std::filesystem::path&)>
+      on_incident;
+  /// This process's ledger, for when it is the one that is attached.
+  std::span<const std::byte> own_ledger;
+};
+
+}  // namespace threadvitals::watch

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "observer/model/process_status.hpp"
+#include "observer/snapshot/pools/pool_source.hpp"
+#include "observer/snapshot/snapshotter.hpp"
+#include "observer/watch/observer_options.hpp"
+#include "observer/watch/process_record.hpp"
+#include "observer/watch/thread_table.hpp"
+
+namespace threadvitals::watch {
+
+/// One watched process, as the watch loop, the recorder and requests share it. Any thread may call any
+/// member.
+class Process {
+ public:
+  /// What the watch loop has learnt, for the others to use.
+  struct ScanResult {
+    /// Those that need stacks: deadlocks, abandoned locks and starvation.
+    std::vector<model::Finding> findings;
+    bool stacks_readable = true;
+    double throttled_share = 0;
+    /// Why its ledger cannot be read.
+    std::string ledger_problem;
+  };
+
+  Process(std::shared_ptr<ProcessRecord> record, pid_t pid, const ObserverOptions& options, GroupNamer namer);
+
+  pid_t pid() const { return pid_; }
+  ProcessRecord& record() const { return *record_; }
+  ThreadTable& threads() { return threads_; }
+
+  /// Null while it has none.
+  std::shared_ptr<snapshot::PoolSource> ledger() const;
+  void set_ledger(std::shared_ptr<snapshot::PoolSource> ledger);
+  snapshot::PoolSource::Reading read_pools() const;
+
+  void publish(ScanResult scan_result);
+
+  /// Waits for no capture.
+  model::ProcessStatus status(bool with_groups);
+
+  /// With what watching has shown. Throws as `Snapshotter::take` does.
+  model::Snapshot take_snapshot(const snapshot::Request& request);
+
+  /// A snapshot with only the pools: what is left to say when the threads cannot be read.
+  model::Snapshot ledger_snapshot() const;
+
+  /// A dump that was begun after this call was; calls that wait together share one.
+  std::shared_ptr<const model::Dump> requested_dump(bool lines);
+
+ private:
+  struct SharedDump {
+    std::mutex turn;
+    std::atomic<std::uint64_t> begun{0};
+    std::atomic<std::size_t> callers{0};
+    /// The result of the last capture begun, while anyone may yet want it.
+    std::shared_ptr<const model::Dump> latest;
+  };
+
+  ScanResult scan_result() const;
+
+  const std::shared_ptr<ProcessRecord> record_;
+  const pid_t pid_;
+  /// Taken before the pools are read, so that their tasks do not grow old in the wait for another capture.
+  std::mutex capture_turn_;
+  snapshot::Snapshotter snapshotter_;
+  ThreadTable threads_;
+  /// Without lines, and with.
+  std::array<SharedDump, 2> shared_dumps_;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<snapshot::PoolSource> ledger_;
+  ScanResult scan_result_;
+};
+
+}  // namespace threadvitals::watch

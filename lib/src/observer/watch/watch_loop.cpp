@@ -1,0 +1,123 @@
+#include "observer/watch/watch_loop.hpp"
+
+#include <algorithm>
+
+#include "observer/base/file.hpp"
+#include "observer/base/own_thread.hpp"
+
+namespace threadvitals::watch {
+
+WatchLoop::WatchLoop(std::shared_ptr<Process> process, Recorder& recorder, base::Log& log)
+    : process_(std::move(process)),
+      log_(log),
+      reporter_(process_, recorder, log),
+      scanner_(*process_),
+      finder_(*process_) {
+  if (!process_->ledger()) finder_.look(base::Clock::now());
+  process_->publish({.stacks_readable = may_read_stacks(), .ledger_problem = finder_.problem()});
+  thread_ = base::start_own_thread("tv-watch", [this] { run(); });
+}
+
+void WatchLoop::finish(Ending ending) noexcept {
+  if (!thread_.joinable()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    stop_.notify_all();
+    if (const auto ledger = process_->ledger()) ledger->interrupt();
+  }
+  thread_.join();
+  try {
+    take_events();
+    if (ending.died) reporter_.report_death(ending.signal);
+  } catch (const std::exception& error) {
+    log_.error(error.what());
+  }
+}
+
+bool WatchLoop::sleep_until(base::Clock::time_point time) {
+  std::unique_lock lock(mutex_);
+  const auto ledger = process_->ledger();
+  if (!ledger) return !stop_.wait_until(lock, time, [this] { return stopping_; });
+  if (stopping_) return false;
+  lock.unlock();
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(time - base::Clock::now());
+  if (left.count() > 0) ledger->wait_for_events(left);
+  lock.lock();
+  return !stopping_;
+}
+
+void WatchLoop::run() {
+  constexpr std::chrono::seconds period{1};
+  base::Clock::time_point next_tick = base::Clock::now();
+  while (sleep_until(process_->ledger() ? next_tick : std::min(next_tick, finder_.due()))) {
+    try {
+      const base::Clock::time_point now = base::Clock::now();
+      const bool ticks = now >= next_tick;
+      if (ticks) next_tick = now - next_tick < period ? next_tick + period : now + period;
+      if (!process_->ledger() && now >= finder_.due()) finder_.look(now);
+      take_events();
+      if (ticks) tick(now);
+    } catch (const std::exception& error) {
+      // Out of memory, or the process has just gone. The next round may do better.
+      log_.debug(error.what());
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+  }
+}
+
+void WatchLoop::take_events() {
+  if (const auto ledger = process_->ledger()) reporter_.report(ledger->take_events());
+}
+
+void WatchLoop::tick(base::Clock::time_point now) {
+  finder_.check_for_exec(now);
+  const snapshot::PoolSource::Reading reading = process_->read_pools();
+  for (const std::string& note : reading.notes) reporter_.note(note);
+  reporter_.note(finder_.problem());
+
+  Process::ScanResult scan_result{.findings = scanner_.scan(reading.pools, now),
+                                  .stacks_readable = may_read_stacks(),
+                                  .throttled_share = throttled_share(reading.pools),
+                                  .ledger_problem = finder_.problem()};
+  const bool newly_unreadable =
+      std::exchange(stacks_readable_, scan_result.stacks_readable) && !stacks_readable_;
+  process_->publish(scan_result);
+  reporter_.report(reading.pools, scan_result.findings);
+  take_events();
+
+  if (newly_unreadable) {
+    // A snapshot's notes say what is missing, and how to grant it.
+    const auto snapshot =
+        process_->take_snapshot({.running_threads = false, .only_threads = {process_->pid()}});
+    for (const std::string& note : snapshot.notes) reporter_.note(note);
+  }
+}
+
+/// The kernel guards a thread's `syscall` file as it does its memory.
+bool WatchLoop::may_read_stacks() {
+  const proc::TaskFolder tasks(process_->pid());
+  const auto may_read = [&](int id) { return tasks.system_call(id) || (errno != EACCES && errno != EPERM); };
+  if (may_read(process_->pid())) return true;
+  // The files of a main thread that has exited belong to root.
+  const auto stat = tasks.stat(process_->pid());
+  if (!stat || stat->state != 'Z') return !stat;
+  const auto ids = base::list_numbers(base::path_of(process_->pid(), "task")).value_or(std::vector<int>());
+  return ids.size() < 2 || std::any_of(ids.begin(), ids.end(), may_read);
+}
+
+double WatchLoop::throttled_share(const std::vector<model::Pool>& pools) {
+  constexpr std::size_t window = 5;
+  const auto now =
+      pools.empty() ? std::nullopt : proc::read_throttling("/proc/" + std::to_string(process_->pid()));
+  if (!now || (!throttling_.empty() && now->periods < throttling_.back().periods)) throttling_.clear();
+  if (!now) return 0;
+  if (throttling_.size() > window) throttling_.pop_front();
+  throttling_.push_back(*now);
+  const proc::Throttling& then = throttling_.front();
+  if (now->periods == then.periods || now->throttled_periods < then.throttled_periods) return 0;
+  return static_cast<double>(now->throttled_periods - then.throttled_periods) /
+         static_cast<double>(now->periods - then.periods);
+}
+
+}  // namespace threadvitals::watch

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "observer/source/live/proc/cgroup.hpp"
+#include "observer/watch/ledger_finder.hpp"
+#include "observer/watch/observer.hpp"
+#include "observer/watch/reporter.hpp"
+#include "observer/watch/scanner.hpp"
+
+namespace threadvitals::watch {
+
+/// The thread that watches one process. It sleeps on the ledger's events, and looks around once a second.
+class WatchLoop {
+ public:
+  /// Looks for the ledger, unless the process has been given one. Throws std::system_error if it cannot
+  /// start its thread.
+  WatchLoop(std::shared_ptr<Process> process, Recorder& recorder, base::Log& log);
+  ~WatchLoop() { finish({.died = false}); }
+
+  /// Stops, and reports the last events. Later calls do nothing.
+  void finish(Ending ending) noexcept;
+
+ private:
+  void run();
+  /// False once it is time to stop.
+  bool sleep_until(base::Clock::time_point time);
+  void take_events();
+  void tick(base::Clock::time_point now);
+  bool may_read_stacks();
+  double throttled_share(const std::vector<model::Pool>& pools);
+
+  const std::shared_ptr<Process> process_;
+  base::Log& log_;
+  Reporter reporter_;
+  Scanner scanner_;
+  LedgerFinder finder_;
+  /// The last few seconds' readings, oldest first.
+  std::deque<proc::Throttling> throttling_;
+  bool stacks_readable_ = true;
+
+  std::mutex mutex_;
+  std::condition_variable stop_;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace threadvitals::watch

@@ -1,0 +1,11 @@
+foreach(folder model base diagnose render incident watch http)
+  add_subdirectory(${folder})
+endforeach()
+
+if(NOT THREADVITALS_UNWIND_LIBRARY)
+  message(STATUS "The tests that take dumps are left out: stacks are not unwound on ${CMAKE_SYSTEM_PROCESSOR}")
+  return()
+endif()
+foreach(folder targets source symbols unwind waits snapshot)
+  add_subdirectory(${folder})
+endforeach()

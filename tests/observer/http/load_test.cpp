@@ -1,0 +1,117 @@
+#include <doctest/doctest.h>
+#include <malloc.h>
+
+#include <atomic>
+#include <latch>
+#include <optional>
+
+#include "observer/base/file.hpp"
+#include "raw_client.hpp"
+#include "sample_routes.hpp"
+#include "support/contains.hpp"
+#include "support/eventually.hpp"
+
+namespace threadvitals::test {
+namespace {
+
+constexpr std::chrono::hours never(1);
+
+std::size_t heap_bytes() {
+  const auto heap = ::mallinfo2();
+  return heap.uordblks + heap.hblkhd;
+}
+
+bool scrapes(const http::Server& server) {
+  return round_trip(server.port(), last_request("/metrics")).ends_with("numbers\n");
+}
+
+/// A slow route whose first call waits to be let go.
+struct HeldRoute {
+  std::vector<http::Route> routes() {
+    auto all = sample_routes();
+    all.push_back({.path = "/held", .slow = true, .answer = [this](const http::Request&) {
+                     const int call = ++calls;
+                     if (call == 1) entered.count_down();
+                     release.wait();
+                     return http::plain_response(200, "call " + std::to_string(call));
+                   }});
+    return all;
+  }
+
+  std::atomic<int> calls = 0;
+  std::latch entered{1};
+  std::latch release{1};
+};
+
+}  // namespace
+
+TEST_CASE("silent and half-spoken connections neither lock out a scrape nor delay shutdown") {
+  std::optional<http::Server> server(
+      std::in_place, http::ServerOptions{.listen = any_port, .deadline = never}, sample_routes());
+  const std::size_t descriptors = base::list_numbers("/proc/self/fd")->size();
+  std::vector<RawClient> silent;
+  for (int count = 0; count < 300; ++count) {
+    silent.emplace_back(server->port());
+    if (count % 2 == 0) silent.back().send("GET /metr");
+  }
+  CHECK(scrapes(*server));
+  CHECK(base::list_numbers("/proc/self/fd")->size() <= descriptors + silent.size() + 128);
+  CHECK(silent.front().read_all().empty());
+  CHECK_FALSE(silent.back().readable());
+  server.reset();
+  CHECK(silent.back().read_all().empty());
+}
+
+TEST_CASE("trickling bytes does not extend the deadline") {
+  const http::Server server({.listen = any_port, .deadline = std::chrono::milliseconds(200)},
+                            sample_routes());
+  const RawClient slow(server.port());
+  slow.send("GET /metrics HTTP/1.1\r\nX: ");
+  CHECK(eventually([&] { return !slow.send("a"); }));
+}
+
+TEST_CASE("a 16 MB header is refused without being kept") {
+  const http::Server server({.listen = any_port}, sample_routes());
+  const std::string piece(std::size_t{1} << 16, 'a');
+  const std::size_t before = heap_bytes();
+  const RawClient client(server.port());
+  client.send("GET /metrics HTTP/1.1\r\nX: ");
+  for (int count = 0; count < 256; ++count) client.send(piece);
+  CHECK(heap_bytes() < before + (std::size_t{1} << 20));
+  CHECK_HAS(client.read_all(), "HTTP/1.1 431");
+  CHECK(scrapes(server));
+}
+
+TEST_CASE("clients that never read hold a bounded amount of memory") {
+  const http::Server server({.listen = any_port, .deadline = never}, sample_routes());
+  const std::size_t before = heap_bytes();
+  std::vector<RawClient> deaf;
+  for (int count = 0; count < 12; ++count) {
+    deaf.emplace_back(server.port()).send(last_request("/large"));
+    REQUIRE(eventually([&] { return deaf.back().readable(); }));
+  }
+  CHECK(scrapes(server));
+  CHECK(heap_bytes() < before + 5 * large_body_bytes);
+  CHECK(deaf.back().read_all().size() > large_body_bytes);
+}
+
+TEST_CASE(
+    "during a slow route scrapes are answered, its like requests share one call, and a crowd is refused") {
+  HeldRoute held;
+  const http::Server server({.listen = any_port}, held.routes());
+  const RawClient first(server.port());
+  first.send(last_request("/held"));
+  held.entered.wait();
+
+  std::vector<RawClient> crowd;
+  for (int count = 0; count < 60; ++count) crowd.emplace_back(server.port()).send(last_request("/held"));
+  CHECK_HAS(crowd.back().read_all(), "HTTP/1.1 503");
+  CHECK(scrapes(server));
+
+  held.release.count_down();
+  CHECK_HAS(first.read_all(), "call 1");
+  CHECK_HAS(crowd[0].read_all(), "call 2");
+  CHECK_HAS(crowd[1].read_all(), "call 2");
+}
+
+}  // namespace threadvitals::test

@@ -1,0 +1,4 @@
+threadvitals_test(
+  incident
+  SOURCES incident_store_test.cpp
+  LIBRARIES threadvitals_incident)

@@ -1,0 +1,112 @@
+#include "observer/render/json.hpp"
+
+#include <doctest/doctest.h>
+
+#include <random>
+
+#include "observer/render/format.hpp"
+#include "observer/render/printable.hpp"
+#include "observer/render/samples.hpp"
+#include "support/contains.hpp"
+#include "support/whole_file.hpp"
+
+namespace threadvitals::test {
+namespace {
+
+model::Incident incident_in(const std::string& text) {
+  return std::get<model::Incident>(render::parse_json(text));
+}
+
+}  // namespace
+
+TEST_CASE("JSON has the public field names") {
+  const std::string text = render::json(sample_dump());
+  CHECK(text.starts_with(
+      R"({"schemaVersion":1,"time":"2026-12-25T16:00:00.123Z","host":"web-7","pid":4100,"process":"shop",)"));
+  for (const char* part :
+       {R"({"name":"shop","path":"/usr/bin/shop","buildId":"9f2c","loadBias":"0x55d0c0a00000"})",
+        R"("findings":[{"kind":"deadlock","summary":"Two threads","threadIds":[4101,4102]}])",
+        R"("threadId":4101,"namespaceThreadId":8,"threadName":"io-1","threadState":"BLOCKED")",
+        R"("waitKind":"mutex")", R"("lockName":"g_accounts+64","lockOwnerId":4102,"lockOwnerName":"io-2")",
+        R"("pool":"io","task":"pay 1","taskSeconds":12.5)", R"("stackComplete":true,"stackTrace":[)",
+        R"({"address":"0x55d0c0a01234","module":"shop","moduleOffset":"0x1234",)",
+        R"js("methodName":"bank::transfer(int, int)","fileName":"/src/bank.cpp","lineNumber":42})js"}) {
+    CHECK_HAS(text, part);
+  }
+}
+
+TEST_CASE("what JSON wrote reads back the same") {
+  const std::string dump = render::json(sample_dump());
+  CHECK(render::json(std::get<model::Dump>(render::parse_json(dump))) == dump);
+  const std::string incident = render::json(sample_incident());
+  CHECK(render::json(incident_in(incident)) == incident);
+  CHECK(render::json(incident_in("\xef\xbb\xbf" + incident + "\r\n")) == incident);
+  CHECK(render::parse_incident_entry(incident).summary == "Pool io is full");
+  for (const std::string& name : hostile_names) {
+    CHECK(incident_in(render::json(hostile_incident(name))).dump.snapshot.threads[0].name ==
+          render::valid_utf8(name));
+  }
+}
+
+TEST_CASE("a delay of less than a millisecond before the stacks is read back") {
+  for (const int rejection_us : {100, 900}) {
+    model::Incident incident = sample_incident();
+    incident.exhaustion->time += std::chrono::microseconds(rejection_us);
+    incident.dump.snapshot.time = incident.exhaustion->time + std::chrono::microseconds(400);
+    const model::Incident read = incident_in(render::json(incident));
+    CHECK(std::chrono::round<std::chrono::microseconds>(read.dump.snapshot.time - read.exhaustion->time)
+              .count() == 400);
+    CHECK(render::incident(read, render::Format::text) == render::incident(incident, render::Format::text));
+  }
+}
+
+TEST_CASE("a version 1 incident stays readable") {
+  // Never regenerate this file: it stands for those on users' disks.
+  const model::Incident incident = incident_in(whole_file(render_fixtures + "incident-v1.json"));
+  CHECK(render::incident(incident, render::Format::text) ==
+        render::incident(sample_incident(), render::Format::text));
+  CHECK(incident.entry.time == sample_incident().entry.time);
+}
+
+TEST_CASE("what is no dump is refused, with the reason") {
+  const std::string whole = render::json(sample_incident());
+  const auto with = [&](const std::string& part, const std::string& other) {
+    return std::string(whole).replace(whole.find(part), part.size(), other);
+  };
+  const std::pair<std::string, const char*> cases[] = {
+      {"", "it is not JSON"},
+      {whole.substr(0, whole.size() - 20), "it is not JSON"},
+      {"[]", "it has no \"schemaVersion\""},
+      {std::string(100'000, '['), "nested too deeply"},
+      {with("\"schemaVersion\":1", "\"schemaVersion\":2"), "schema version 2"},
+      {with("\"pid\":4100", "\"pid\":\"4100\""), "\"pid\" has the wrong type"},
+      {with("\"pid\":4100", "\"pid\":1e300"), "\"pid\" is not a whole number"},
+      {with("0x55d0c0a00000", "0xzz"), "\"loadBias\" is not an address"},
+  };
+  for (const auto& each : cases) {
+    CHECK_THROWS_WITH_AS(render::parse_json(each.first), doctest::Contains(each.second), std::runtime_error);
+  }
+  CHECK_THROWS_AS(render::parse_incident_entry(cases[1].first), std::runtime_error);
+}
+
+TEST_CASE("a damaged incident is refused or shown, and nothing worse") {
+  std::mt19937 random(20261225);
+  const std::string whole = render::json(sample_incident());
+  int shown = 0;
+  int refused = 0;
+  for (int round = 0; round < 300; ++round) {
+    std::string text = whole;
+    text[random() % text.size()] = "9-e\"x{"[random() % 6];
+    try {
+      const auto read = [](const auto& document) { return render::json(document); };
+      shown += std::visit(read, render::parse_json(text)).empty() ? 0 : 1;
+    } catch (const std::runtime_error&) {
+      ++refused;
+    }
+  }
+  CHECK(shown > 0);
+  CHECK(refused > 0);
+  CHECK(shown + refused == 300);
+}
+
+}  // namespace threadvitals::test

@@ -1,0 +1,5 @@
+threadvitals_test(
+  source
+  SOURCES cgroup_test.cpp denial_test.cpp disturbance_test.cpp parsing_test.cpp signal_interrupter_test.cpp target_test.cpp
+  LIBRARIES threadvitals_snapshot ${CMAKE_DL_LIBS}
+  DEPENDS dump_targets)

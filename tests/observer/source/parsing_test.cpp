@@ -1,0 +1,99 @@
+#include <doctest/doctest.h>
+#include <unistd.h>
+
+#include "observer/base/file.hpp"
+#include "observer/source/live/proc/maps.hpp"
+#include "observer/source/live/proc/resources.hpp"
+#include "observer/source/live/proc/task.hpp"
+
+namespace threadvitals::proc {
+namespace {
+
+const std::string stat_line =
+    "4101 (a) b\n(c) S 4000 4100 4100 0 -1 4194368 12 0 0 0 70 9 0 0 20 0 33 0 123456 1000 100 "
+    "18446744073709551615 1 1 1 0 0 0 0 0 0 0 0 0 -1 1 0 0 0 0 0 1 1 1 1 1 1 1 11\n";
+
+TEST_CASE("stat is read past a name with spaces, parentheses and a newline") {
+  const Stat stat = parse_stat(stat_line).value();
+  CHECK(stat.name == "a) b\n(c");
+  CHECK(stat.state == 'S');
+  CHECK(stat.parent == 4000);
+  CHECK(stat.user_ticks == 70);
+  CHECK(stat.system_ticks == 9);
+  CHECK(stat.threads == 33);
+  CHECK(stat.start_ticks == 123456);
+  CHECK(stat.exit_status == 11);
+  CHECK_FALSE(stat.kernel_thread);
+}
+
+TEST_CASE("text that is cut short is refused") {
+  for (std::size_t size = 0; size < stat_line.find("123456"); ++size)
+    CHECK_FALSE(parse_stat(stat_line.substr(0, size)));
+  CHECK_FALSE(parse_status("Name:\tshop\n"));
+  CHECK_FALSE(parse_schedstat("1 2"));
+  CHECK_FALSE(parse_system_call("202 0x1 0x2"));
+}
+
+TEST_CASE("status gives the innermost id and the effective user") {
+  const Status status = parse_status(
+                            "Name:\tTgid: 1\nTgid:\t4100\nPid:\t4101\nTracerPid:\t77\nUid:\t1\t2\t3\t4\n"
+                            "NSpid:\t4101\t50\t8\nSigBlk:\t8000000000000002\nvoluntary_ctxt_switches:\t5\n"
+                            "nonvoluntary_ctxt_switches:\t6\n")
+                            .value();
+  CHECK(status.process == 4100);
+  CHECK(status.namespace_id == 8);
+  CHECK(status.namespace_depth == 3);
+  CHECK(status.tracer == 77);
+  CHECK(status.uid == 2);
+  CHECK(status.blocked_signals == 0x8000000000000002);
+  CHECK(status.voluntary_switches == 5);
+  CHECK(status.involuntary_switches == 6);
+}
+
+TEST_CASE("the syscall file has three forms") {
+  CHECK(parse_system_call("running\n").value().running);
+  CHECK(parse_system_call("-1 0x7f00 0x4000\n") ==
+        SystemCall{.stack_pointer = 0x7f00, .program_counter = 0x4000});
+  CHECK(parse_system_call("202 0x10 0x80 0x2 0x0 0x0 0xffffffffffffffff 0x7f00 0x4000\n") ==
+        SystemCall{false, 202, {0x10, 0x80, 2, 0, 0, ~0ULL}, 0x7f00, 0x4000});
+}
+
+TEST_CASE("this kernel's files are understood") {
+  CHECK(parse_stat(read_record("/proc/thread-self/stat").value()).value().parent == ::getppid());
+  CHECK(parse_status(read_record("/proc/thread-self/status").value()).value().namespace_id == ::gettid());
+  const auto mappings = parse_maps(read_file("/proc/self/maps").value());
+  const Mapping* code = mapping_at(mappings, reinterpret_cast<std::uint64_t>(&parse_maps));
+  REQUIRE(code != nullptr);
+  CHECK(code->executable);
+  CHECK(code->path == read_link("/proc/self/exe"));
+}
+
+TEST_CASE("maps keeps paths whole, and stays in order when it was read while changing") {
+  const auto mappings = parse_maps(
+      "1000-3000 r-xp 00002000 fe:01 42     /opt/my shop/lib.so (deleted)\n"
+      "not a mapping\n"
+      "3000-5000 rw-p 00000000 00:00 0 \n"
+      "4000-6000 rw-s 00000000 00:00 0 \n");
+  REQUIRE(mappings.size() == 2);
+  CHECK(mappings[0].path == "/opt/my shop/lib.so");
+  CHECK(mappings[0].deleted);
+  CHECK(mappings[0].offset == 0x2000);
+  CHECK(mappings[1].shared);
+  CHECK(mapping_at(mappings, 0x2fff) == mappings.data());
+  CHECK(mapping_at(mappings, 0x3000) == nullptr);
+}
+
+TEST_CASE("sockets are described by their ends") {
+  CHECK(
+      parse_socket_table("tcp6",
+                         "  sl  local_address remote_address st\n"
+                         "0: 00000000000000000000000001000000:A028 00000000000000000000000001000000:0CEA 01 "
+                         "0:0 0:0 0 0 0 71 1\n") == SocketTable{{71, "tcp [::1]:41000 -> [::1]:3306"}});
+  CHECK(parse_socket_table("udp", "0: 00000000:0035 00000000:0000 07 0:0 0:0 0 0 0 72 2\n") ==
+        SocketTable{{72, "udp 0.0.0.0:53"}});
+  CHECK(parse_socket_table("unix", "0: 2 0 10000 0001 01 73 /run/my db.sock\n0: 3 0 0 0001 03 74\n") ==
+        SocketTable{{73, "unix /run/my db.sock"}, {74, "unix socket:[74]"}});
+}
+
+}  // namespace
+}  // namespace threadvitals::proc

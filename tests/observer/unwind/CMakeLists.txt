@@ -1,0 +1,5 @@
+threadvitals_test(
+  unwind
+  SOURCES machine_code_test.cpp shapes_test.cpp
+  LIBRARIES threadvitals_snapshot ${CMAKE_DL_LIBS}
+  DEPENDS dump_targets)

@@ -1,0 +1,96 @@
+#include <set>
+
+#include "observer/staged.hpp"
+
+namespace threadvitals::test {
+namespace {
+
+const std::vector<std::string> five_builds{"shapes_optimised", "shapes_stripped", "shapes_static",
+                                           "shapes_unoptimised", "shapes_frame_pointer"};
+
+std::set<std::string> incomplete_in(const model::Snapshot& snapshot) {
+  std::set<std::string> names;
+  for (const model::Thread& thread : snapshot.threads) {
+    CHECK(thread.stack_complete == thread.stack_problem.empty());
+    if (!thread.stack_complete) names.insert(thread.name);
+  }
+  return names;
+}
+
+TEST_CASE("stacks equal eu-stack's however the program was built, and only alloca and JIT end early") {
+  for (const std::string& build : five_builds) {
+    CAPTURE(build);
+    const Staged target({built(build)});
+    const model::Snapshot snapshot = target.dump();
+    auto theirs = eu_stack(target.pid());
+
+    CHECK(snapshot.threads.size() == 12);
+    for (const model::Thread& thread : snapshot.threads) {
+      INFO(stack_text(thread));
+      CHECK(thread.frames.size() >= 2);
+      CHECK(thread.stack_complete == (thread.name != "alloca" && thread.name != "jit-bare"));
+      CHECK(agrees(thread, theirs[thread.id]));
+    }
+  }
+}
+
+TEST_CASE("a thorough dump completes an alloca frame, and interrupts no complete thread") {
+  const Staged target({built("shapes_optimised")});
+  const model::Snapshot before = target.dump();
+  auto request = patient();
+  request.thorough = true;
+  const model::Snapshot thorough = target.dump(request);
+
+  CHECK(incomplete_in(thorough) == std::set<std::string>{"jit-bare"});
+  check_complete_under(thread_named(thorough, "alloca"), "shapes::growing_frame()");
+  CHECK(thread_named(thorough, "alloca").wait.value().system_call == "pause");
+  CHECK(thread_named(target.dump(), "plain").run_count == thread_named(before, "plain").run_count);
+  CHECK(agrees(thread_named(thorough, "alloca"), eu_stack(target.pid())[thread_named(before, "alloca").id]));
+}
+
+TEST_CASE("generated code has no module, and a signal handler's frames lead to those it interrupted") {
+  const model::Snapshot snapshot = Staged({built("shapes_optimised")}).dump();
+
+  const model::Thread jit = thread_named(snapshot, "jit");
+  check_complete_under(jit, "shapes::run_generated");
+  CHECK_FALSE(jit.frames.at(2).module);
+
+  const model::Thread handler = thread_named(snapshot, "handler");
+  check_complete_under(handler, "shapes::signalled()");
+  CHECK(handler.frames.at(1).function == "shapes::handler(int)");
+  CHECK(handler.frames.at(3).interrupted);
+}
+
+TEST_CASE("a thread that runs deep in a recursion has its innermost frames, and a mark") {
+  const model::Thread thread = thread_named(Staged({built("restless"), "recursion"}).dump(), "run-compute");
+  CHECK(thread.frames.size() == 1024);
+  CHECK(thread.frames.back().function == "restless::descend(int)");
+  CHECK(thread.stack_problem == "cut off at 1024 frames");
+}
+
+TEST_CASE("running threads are unwound wherever they are caught, the vDSO included") {
+  for (const std::string build : {"shapes_optimised", "shapes_static", "shapes_frame_pointer"}) {
+    CAPTURE(build);
+    const Staged target({built(build), "running"});
+    snapshot::Snapshotter snapshotter({.pid = target.pid()});
+    const model::Snapshot first = snapshotter.take(patient(), {});
+    check_complete_under(thread_named(first, "run-compute"), "shapes::compute()");
+
+    auto request = patient();
+    request.thorough = true;
+    request.only_threads = {thread_named(first, "run-clock").id};
+    int samples = 0;
+    bool seen_in_vdso = false;
+    // It is caught at the same place again and again unless it has had a CPU in between.
+    CHECK(eventually([&] {
+      const model::Snapshot snapshot = snapshotter.take(request, {});
+      const model::Thread& thread = snapshot.threads.at(0);
+      check_complete_under(thread, "shapes::read_clock()");
+      if (snapshot.modules.at(thread.frames.at(0).module.value()).name == "[vdso]") seen_in_vdso = true;
+      return ++samples >= 30 && seen_in_vdso;
+    }));
+  }
+}
+
+}  // namespace
+}  // namespace threadvitals::test

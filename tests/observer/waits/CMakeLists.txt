@@ -1,0 +1,5 @@
+threadvitals_test(
+  waits
+  SOURCES descriptors_test.cpp waits_test.cpp
+  LIBRARIES threadvitals_snapshot
+  DEPENDS dump_targets)
