@@ -20,6 +20,8 @@ struct IncidentEntry {
   /// When it happened; the dump has the time at which the stacks were taken.
   Time time;
   std::string summary;
+  /// Its snapshot's. It is stored, because another user's process may take the name later.
+  std::optional<std::uint32_t> owner;
 };
 
 /// One second of a pool's life.

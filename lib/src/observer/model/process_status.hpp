@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,8 @@ struct ProcessStatus {
   std::uint64_t requested_dumps = 0;
   std::uint64_t incident_dumps = 0;
   std::uint64_t dump_failures = 0;
+  /// As in `Snapshot`.
+  std::optional<std::uint32_t> owner;
 };
 
 }  // namespace threadvitals::model

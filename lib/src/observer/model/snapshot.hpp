@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +27,8 @@ struct Snapshot {
   double throttled_share = 0;
   /// What is missing from this snapshot, why, and what to do about it: a sentence or two each.
   std::vector<std::string> notes;
+  /// The user who may fetch it from the agent: see `watch::ProcessOwner`.
+  std::optional<std::uint32_t> owner;
 };
 
 }  // namespace threadvitals::model

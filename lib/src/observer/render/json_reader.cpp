@@ -276,6 +276,7 @@ model::IncidentEntry parsed_entry(const Parsed& object) {
   load(object, "process", entry.process);
   load(object, "pool", entry.pool);
   load(object, "summary", entry.summary);
+  entry.owner = optional_member<std::uint32_t>(object, "ownerId");
   return entry;
 }
 

@@ -215,6 +215,7 @@ std::string json(const model::Incident& incident) {
   object.update(entry_document(incident.entry));
   // "time" is the dump's, as in every dump.
   object["incidentTime"] = model::time_text(incident.entry.time);
+  if (incident.entry.owner) object["ownerId"] = *incident.entry.owner;
   if (const auto& exhaustion = incident.exhaustion) {
     object["exhaustion"] = {
         {"time", model::time_text(exhaustion->time)},

@@ -21,6 +21,7 @@ std::shared_ptr<snapshot::PoolSource> Process::ledger() const {
 }
 
 void Process::set_ledger(std::shared_ptr<snapshot::PoolSource> ledger) {
+  owner_.read();
   const std::lock_guard lock(mutex_);
   ledger_.swap(ledger);
 }
@@ -31,6 +32,7 @@ snapshot::PoolSource::Reading Process::read_pools() const {
 }
 
 void Process::publish(ScanResult scan_result) {
+  owner_.read();
   const std::lock_guard lock(mutex_);
   scan_result_ = std::move(scan_result);
 }
@@ -56,15 +58,18 @@ model::ProcessStatus Process::status(bool with_groups) {
                               .pools = std::move(pools.pools),
                               .ledger_overflow = reading.overflow,
                               .findings = std::move(known.findings)};
+  status.owner = owner_.read();
   if (with_groups) status.groups = threads_.groups(status.pools, base::Clock::now());
   return status;
 }
 
 model::Snapshot Process::take_snapshot(const snapshot::Request& request) {
   const std::lock_guard turn(capture_turn_);
+  const std::optional<uid_t> owner = owner_.read();
   snapshot::PoolSource::Reading reading = read_pools();
   model::Snapshot snapshot = snapshotter_.take(request, std::move(reading.pools));
   snapshot.process = record_->name;
+  if (owner_.read() == owner) snapshot.owner = owner;
   snapshot.notes.insert(snapshot.notes.end(), reading.notes.begin(), reading.notes.end());
   const ScanResult known = scan_result();
   if (!known.ledger_problem.empty()) snapshot.notes.push_back(known.ledger_problem);
@@ -84,7 +89,8 @@ model::Snapshot Process::ledger_snapshot() const {
           .pid = pid_,
           .process = record_->name,
           .pools = std::move(reading.pools),
-          .notes = std::move(reading.notes)};
+          .notes = std::move(reading.notes),
+          .owner = owner_.read()};
 }
 
 std::shared_ptr<const model::Dump> Process::requested_dump(bool lines) {

@@ -12,6 +12,7 @@
 #include "observer/snapshot/pools/pool_source.hpp"
 #include "observer/snapshot/snapshotter.hpp"
 #include "observer/watch/observer_options.hpp"
+#include "observer/watch/process_owner.hpp"
 #include "observer/watch/process_record.hpp"
 #include "observer/watch/thread_table.hpp"
 
@@ -69,6 +70,8 @@ class Process {
 
   const std::shared_ptr<ProcessRecord> record_;
   const pid_t pid_;
+  /// Also read at each scan and for each new ledger, so that it is recent when the process dies.
+  const ProcessOwner owner_{pid_};
   /// Taken before the pools are read, so that their tasks do not grow old in the wait for another capture.
   std::mutex capture_turn_;
   snapshot::Snapshotter snapshotter_;

@@ -147,7 +147,8 @@ void Recorder::make_incident(IncidentRequest& occasion) {
                      .process = record.name,
                      .pool = occasion.finding.pool,
                      .time = occasion.time,
-                     .summary = incident->dump.findings.front().summary};
+                     .summary = incident->dump.findings.front().summary,
+                     .owner = incident->dump.snapshot.owner};
   incident->exhaustion = std::move(occasion.exhaustion);
   incident->history = std::move(occasion.history);
   if (!incident->dump.snapshot.threads.empty()) incident->stillness = second_look(incident->dump.snapshot);
