@@ -15,5 +15,15 @@ pkg_check_modules(threadvitals_elf REQUIRED IMPORTED_TARGET libdw libelf zlib)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   find_library(THREADVITALS_UNWIND_LIBRARY unwind-x86_64 REQUIRED)
 endif()
-pkg_check_modules(threadvitals_engine REQUIRED IMPORTED_TARGET cpp-httplib openssl>=3 libcrypt yaml-cpp)
+pkg_check_modules(threadvitals_engine REQUIRED IMPORTED_TARGET openssl>=3 libcrypt yaml-cpp)
+
+# Debian's cpp-httplib has only a .pc file, and one installed by its own CMake only a package file.
+pkg_check_modules(threadvitals_httplib IMPORTED_TARGET cpp-httplib)
+if(threadvitals_httplib_FOUND)
+  add_library(threadvitals_httplib ALIAS PkgConfig::threadvitals_httplib)
+else()
+  find_package(httplib CONFIG REQUIRED)
+  add_library(threadvitals_httplib ALIAS httplib::httplib)
+endif()
+
 find_package(CLI11 REQUIRED)

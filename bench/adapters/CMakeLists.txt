@@ -1,9 +1,8 @@
 find_path(THREADVITALS_ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 find_package(TBB REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(bench_httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 
-threadvitals_benchmark(adapters SOURCES hooking.cpp LIBRARIES threadvitals::core TBB::tbb PkgConfig::bench_httplib)
+threadvitals_benchmark(adapters SOURCES hooking.cpp LIBRARIES threadvitals::core TBB::tbb threadvitals_httplib)
 target_include_directories(bench_adapters SYSTEM PRIVATE ${THREADVITALS_ASIO_INCLUDE_DIR})
 
 pkg_check_modules(bench_grpc IMPORTED_TARGET grpc++)

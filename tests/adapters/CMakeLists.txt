@@ -1,5 +1,4 @@
 find_package(TBB REQUIRED)
-pkg_check_modules(test_httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 
 # Programs and plug-ins for hosts_test.cpp. Those in C are strict C99.
 add_executable(adapters_plugin_host targets/plugin_host.c)
@@ -26,7 +25,7 @@ endforeach()
 threadvitals_test(
   adapters
   SOURCES asio_test.cpp c_api_test.cpp examples_test.cpp hosts_test.cpp httplib_test.cpp tbb_test.cpp
-  LIBRARIES threadvitals::threadvitals TBB::tbb PkgConfig::test_httplib
+  LIBRARIES threadvitals::threadvitals TBB::tbb threadvitals_httplib
   DEPENDS ${hosts} example_asio example_event_loop example_httplib example_pthread_pool example_tbb)
 target_include_directories(adapters_test SYSTEM PRIVATE ${THREADVITALS_ASIO_INCLUDE_DIR})
 target_compile_definitions(adapters_test PRIVATE C_PLUGIN="$<TARGET_FILE:adapters_c_plugin>"

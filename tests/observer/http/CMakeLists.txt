@@ -14,7 +14,7 @@ foreach(host ${hosts})
   target_link_libraries(${host} PRIVATE http_host_main)
 endforeach()
 set_target_properties(http_host_same_httplib http_host_exported_httplib PROPERTIES ENABLE_EXPORTS ON)
-target_link_libraries(http_host_same_httplib PRIVATE PkgConfig::threadvitals_engine)
+target_link_libraries(http_host_same_httplib PRIVATE threadvitals_httplib)
 
 threadvitals_test(
   http

@@ -25,7 +25,8 @@ set_target_properties(
              LINK_DEPENDS ${exports})
 target_include_directories(threadvitals_http_engine PRIVATE ${PROJECT_SOURCE_DIR}/lib/src)
 target_link_options(threadvitals_http_engine PRIVATE LINKER:--version-script=${exports})
-target_link_libraries(threadvitals_http_engine PRIVATE PkgConfig::threadvitals_engine Threads::Threads)
+target_link_libraries(threadvitals_http_engine PRIVATE threadvitals_httplib PkgConfig::threadvitals_engine
+                                                       Threads::Threads)
 
 # The page's files become string literals. This is done while configuring, so that clang-tidy finds them.
 file(GLOB page_paths CONFIGURE_DEPENDS page/*.html page/*.css page/*.js page/*.svg)

@@ -2,4 +2,4 @@ threadvitals_component(
   snapshot
   SOURCES pools/pool_source.cpp pools/pool_values.cpp pools/vanished_workers.cpp snapshotter.cpp stack_collector.cpp
   USES base diagnose ledger model source symbols unwind waits
-  LIBRARIES utf8cpp)
+  LIBRARIES utf8::cpp)

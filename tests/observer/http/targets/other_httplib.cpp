@@ -3,6 +3,6 @@
 
 namespace httplib::detail {
 
-const char* status_message(int) { std::abort(); }
+bool is_space_or_tab(char) { std::abort(); }
 
 }  // namespace httplib::detail

@@ -12,17 +12,16 @@
 #include <thread>
 
 #include "observer/base/fields.hpp"
+#include "observer/http/engine/httplib_versions.hpp"
 #include "observer/http/engine/words.hpp"
 
 namespace threadvitals::http {
 namespace {
 
-class MemoryStream final : public httplib::Stream {
+class MemoryStream final : public SocketlessStream {
  public:
   explicit MemoryStream(std::string_view input) : input_(input) {}
 
-  bool is_readable() const override { return true; }
-  bool is_writable() const override { return true; }
   ssize_t read(char* into, size_t size) override {
     const std::size_t count = input_.copy(into, size);
     input_.remove_prefix(count);
@@ -32,9 +31,6 @@ class MemoryStream final : public httplib::Stream {
     output.append(bytes, size);
     return static_cast<ssize_t>(size);
   }
-  void get_remote_ip_and_port(std::string&, int&) const override {}
-  void get_local_ip_and_port(std::string&, int&) const override {}
-  socket_t socket() const override { return 0; }
 
   std::string output;
 
@@ -71,7 +67,7 @@ class CodecUse {
 };
 
 /// Has no routes, because httplib matches those with std::regex, which overflows the stack on long input.
-class Protocol final : public httplib::Server {
+class Protocol final : public StreamServer {
  public:
   Protocol() {
     set_pre_routing_handler([](const httplib::Request&, httplib::Response& out) {
@@ -93,9 +89,8 @@ class Protocol final : public httplib::Server {
                        const std::function<void(httplib::Request&)>& on_request) {
     const CodecUse use;
     MemoryStream stream(head);
-    bool closed = false;
     reply_ = reply;
-    process_request(stream, last, closed, on_request);
+    serve_one_request(*this, stream, last, on_request);
     return std::move(stream.output);
   }
 
@@ -145,7 +140,7 @@ Request request_from(const httplib::Request& parsed) {
       (parsed.has_header("Content-Length") && parsed.get_header_value("Content-Length") != "0");
   return {.method = parsed.method,
           .path = parsed.path,
-          .parameters = parsed.params,
+          .parameters = {parsed.params.begin(), parsed.params.end()},
           .host = parsed.get_header_value("Host"),
           .accept = parsed.get_header_value("Accept"),
           .authorization = parsed.get_header_value("Authorization"),
