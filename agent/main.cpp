@@ -12,6 +12,7 @@
 #include "exit_status.hpp"
 #include "observer/base/duration.hpp"
 #include "observer/base/fields.hpp"
+#include "observer/http/users.hpp"
 #include "run.hpp"
 #include "serve.hpp"
 #include "show.hpp"
@@ -101,6 +102,13 @@ void add_sidecar_options(CLI::App& command, SidecarOptions& options) {
   add_value(command, "--web.config.file", "FILE",
             "TLS and passwords, in the Prometheus exporter toolkit's YAML",
             [&options](const std::string& text) { options.server.web_config_file = text; });
+  add_value(command, "--web.allow-user", "NAME", "Serve every target's dumps to this local user too",
+            [&options](const std::string& text) {
+              const std::vector<std::string> names = http::split_user_names(text);
+              if (names.empty()) throw std::invalid_argument("it is empty");
+              for (const std::string& name : names)
+                options.server.allowed_users.push_back(http::user_id_of(name));
+            });
   command.add_flag("--web.remote-diagnostics", options.server.remote_diagnostics,
                    "Serve dumps to other machines without authentication");
   add_value(command, "--dump.directory", "DIR", "Where incidents are kept [~/.local/state/threadvitals]",

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <string>
 
@@ -14,7 +15,8 @@ namespace threadvitals::agent {
 
 struct SidecarOptions {
   Selection selection;
-  http::ServerOptions server{.listen = "127.0.0.1:10075"};
+  /// Whoever starts the agent chooses its options, so that user is allowed even if its file has capabilities.
+  http::ServerOptions server{.listen = "127.0.0.1:10075", .allowed_users = {::getuid()}};
   watch::ObserverOptions observer{.dump_directory = watch::default_dump_directory()};
   base::LogOptions log;
 };

@@ -39,6 +39,8 @@ TEST_CASE("wrong usage exits with 2 and names the fault") {
   check_refusal({"serve", service.id(), "--log.format", "xml"}, 2, "json");
   check_refusal({"serve", service.id(), "--web.listen-address", "localhost"}, 2, "port");
   check_refusal({"serve", service.id(), "--debug-dir", "/no/such/folder"}, 2, "is not a folder");
+  check_refusal({"serve", service.id(), "--web.allow-user", "no-such-user"}, 2, "no user 'no-such-user'");
+  check_refusal({"serve", service.id(), "--web.allow-user", ""}, 2, "empty");
   check_refusal({"run"}, 2, "command");
   check_refusal({"run", "true"}, 2, "after --");
 }

@@ -1,4 +1,5 @@
 #include "observer/base/file.hpp"
+#include "public_copy.hpp"
 #include "served.hpp"
 #include "support/requirement.hpp"
 
@@ -20,32 +21,6 @@ std::string children_of(pid_t pid) {
   return base::read_file(base::path_of(pid, "task/" + std::to_string(pid) + "/children")).value();
 }
 
-/// The programs and libraries where any user may read them, which a home folder often prevents.
-struct PublicCopy {
-  PublicCopy() {
-    namespace fs = std::filesystem;
-    fs::permissions(folder.path(), fs::perms::others_exec, fs::perm_options::add);
-    fs::create_directory(folder.path() / "bin");
-    for (const char* program : {"threadvitals", "agent_service"})
-      fs::copy(built(program), folder.path() / "bin");
-    fs::copy(built("../lib"), folder.path() / "lib",
-             fs::copy_options::recursive | fs::copy_options::copy_symlinks);
-    run({"chmod", "-R", "a+rX", folder.path()});
-  }
-
-  Words as_nobody(const std::string& program) const {
-    return {"LD_LIBRARY_PATH=" + (folder.path() / "lib").string(),
-            "setpriv",
-            "--reuid=65534",
-            "--regid=65534",
-            "--clear-groups",
-            "--pdeathsig=keep",
-            folder.path() / "bin" / program};
-  }
-
-  ScratchFolder folder;
-};
-
 }  // namespace
 
 TEST_CASE("an agent that is not root") {
@@ -53,16 +28,16 @@ TEST_CASE("an agent that is not root") {
   const PublicCopy programs;
 
   SUBCASE("reads the pools and stacks of its own user's process") {
-    Service service(programs.as_nobody("agent_service"));
+    Service service(programs.command(nobody, "agent_service"));
     service.order("exhaust");
-    const Served served("serve", {service.id()}, programs.as_nobody("threadvitals"));
+    const Served served("serve", {service.id()}, programs.command(nobody, "threadvitals"));
     CHECK_HAS(served.get(served.incident("exhaustion")).body, "hold_a_worker");
     CHECK(served.metric("stacks_readable") == 1);
   }
   SUBCASE("serves the thread metrics of another user's, and says how to get the stacks") {
     Service service;
     service.order("fill");
-    const Served served("serve", {service.id()}, programs.as_nobody("threadvitals"));
+    const Served served("serve", {service.id()}, programs.command(nobody, "threadvitals"));
     CHECK(served.comes_to(2, "threads", {process_label("agent_service"), "group=\"orders\"", "sleeping"}));
     CHECK(served.comes_to(0, "stacks_readable"));
     CHECK_HAS(served.get("/threaddump").body, "CAP_SYS_PTRACE");

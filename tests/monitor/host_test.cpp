@@ -85,8 +85,8 @@ TEST_CASE_FIXTURE(Host, "a host that closes our descriptors keeps the files that
   waiting.send("GET /-/healthy HTTP/1.1\r\n\r\n");
   REQUIRE(eventually([&] { return waiting.readable(); }));
   const std::filesystem::path file = folder.path() / "the host's";
-  // Its own, and those of the listener, the connection and two events.
-  REQUIRE(ask("reuse_descriptors " + file.string()) == "5");
+  // Its own, and those of the listener, the connection, the netlink socket and two events.
+  REQUIRE(ask("reuse_descriptors " + file.string()) == "6");
   SUBCASE("the Monitor goes at once") {}
   SUBCASE("the Monitor stays") {
     CHECK(logs("the program has closed the server's descriptors"));
@@ -94,7 +94,7 @@ TEST_CASE_FIXTURE(Host, "a host that closes our descriptors keeps the files that
     CHECK(logs("-exhaustion.txt\n"));
   }
   ask("stop");
-  CHECK(ask("descriptors_of " + file.string()) == "5");
+  CHECK(ask("descriptors_of " + file.string()) == "6");
   CHECK(whole_file(file) == "");
   check_clean_end();
 }
@@ -105,10 +105,12 @@ TEST_CASE_FIXTURE(Host, "a connection that fails because the host took its numbe
   waiting.send("GET /-/healthy HTTP/1.1\r\n\r\n");
   REQUIRE(eventually([&] { return waiting.readable(); }));
   const std::filesystem::path file = folder.path() / "the host's";
-  REQUIRE(ask("reuse_connections " + file.string()) == "2");
+  // Its own, and those of the connection and the netlink socket.
+  REQUIRE(ask("reuse_connections " + file.string()) == "3");
   // To answer this, the server has gone through its connections.
   CHECK_HAS(get("/metrics"), "threadvitals_build_info");
-  CHECK(ask("descriptors_of " + file.string()) == "2");
+  CHECK_HAS(get("/pools"), R"("pools":)");
+  CHECK(ask("descriptors_of " + file.string()) == "3");
   check_clean_end();
 }
 

@@ -1,7 +1,10 @@
+#include <threadvitals/monitor.h>
+
 #include <csignal>
 #include <cstdlib>
 
 #include "monitor/monitored.hpp"
+#include "support/other_users.hpp"
 
 namespace threadvitals::test {
 namespace {
@@ -67,6 +70,40 @@ TEST_CASE_FIXTURE(Monitored, "a bad variable is an error to read, never an excep
   CHECK_HAS(monitor->error(), "THREADVITALS_LISTEN: ");
   CHECK(monitor->port() == 0);
   monitor.reset();
+}
+
+TEST_CASE_FIXTURE(Monitored, "other local users see code only if they are allowed") {
+  if (!can_switch_users()) return;
+  std::optional<Variable> variable;
+  SUBCASE("by the option") { options.allowed_users = {"no-such-user", "61001"}; }
+  SUBCASE("by the variable") {
+    options.allowed_users = {"61002"};
+    variable.emplace("THREADVITALS_ALLOWED_USERS", "no-such-user, 61001,\r");
+  }
+  start();
+  CHECK_HAS(monitor->error(), "allowed_users: there is no user 'no-such-user'");
+  const std::string url = "http://127.0.0.1:" + std::to_string(monitor->port());
+  for (const char* path : {"/threaddump", "/pools", "/incidents", "/", "/page/status"}) {
+    INFO(std::string(path));
+    CHECK(fetch_as(alice, url + path).status == 200);
+    CHECK(fetch_as(bob, url + path).status == 403);
+  }
+  CHECK(fetch_as(bob, url + "/metrics").status == 200);
+  monitor.reset();
+}
+
+TEST_CASE_FIXTURE(Monitored, "the C options name allowed users too") {
+  if (!can_switch_users()) return;
+  threadvitals_monitor_options given = THREADVITALS_MONITOR_OPTIONS_INIT;
+  given.listen = "127.0.0.1:0";
+  given.dump_directory = folder.path().c_str();
+  given.log_level = THREADVITALS_LOG_ERROR;
+  given.allowed_users = "root,61001";
+  threadvitals_monitor* made = threadvitals_monitor_create(&given);
+  const std::string url = "http://127.0.0.1:" + std::to_string(threadvitals_monitor_port(made)) + "/pools";
+  CHECK(fetch_as(alice, url).status == 200);
+  CHECK(fetch_as(bob, url).status == 403);
+  threadvitals_monitor_destroy(made);
 }
 
 TEST_CASE_FIXTURE(Monitored, "the defaults are the executable's name and the user's state folder") {

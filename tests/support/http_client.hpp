@@ -14,10 +14,12 @@ struct Reply {
   std::string body;
 };
 
-/// One request by curl.
-inline Reply fetch(const std::string& url, std::vector<std::string> options = {}) {
+/// One request by curl, which the command `launcher` starts if there is one.
+inline Reply fetch(const std::string& url, std::vector<std::string> options = {},
+                   const std::vector<std::string>& launcher = {}) {
   options.insert(options.begin(), {"curl", "--disable", "--noproxy", "*", "--globoff", "--no-progress-meter",
                                    "--include", "--max-time", "100", url});
+  options.insert(options.begin(), launcher.begin(), launcher.end());
   const Outcome outcome = run(options);
   const auto head_end = outcome.out.find("\r\n\r\n");
   if (outcome.status != 0 || head_end == std::string::npos) return {.body = outcome.err};

@@ -60,12 +60,14 @@ typedef struct threadvitals_monitor_options {
   void (*log_sink)(int level, const char* message, void* user_data);
   void (*on_incident)(const threadvitals_incident* incident, void* user_data);
   void* user_data;
+  /* Names or numeric ids, separated by commas. */
+  const char* allowed_users;
 } threadvitals_monitor_options;
 
 #define THREADVITALS_MONITOR_OPTIONS_INIT                                                                \
   {                                                                                                      \
     sizeof(threadvitals_monitor_options), NULL, NULL, NULL, 600.0, 50, THREADVITALS_ANY_SIGNAL, NULL, 0, \
-        THREADVITALS_LOG_INFO, NULL, NULL, NULL                                                          \
+        THREADVITALS_LOG_INFO, NULL, NULL, NULL, NULL                                                    \
   }
 
 /* Null options are the defaults. Returns null for an invalid option: see threadvitals_last_error. Trouble

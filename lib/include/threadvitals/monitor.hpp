@@ -23,6 +23,7 @@
 #include <string_view>
 #include <threadvitals/detail/metric_source.hpp>
 #include <threadvitals/dump.hpp>
+#include <vector>
 
 namespace threadvitals {
 
@@ -71,6 +72,10 @@ struct MonitorOptions {
   std::function<void(LogLevel, std::string_view)> log_sink;
   /// Called once an incident has been stored.
   std::function<void(const Incident&)> on_incident;
+
+  /// Local users who may fetch dumps, pools and incidents, besides root and this process's own user: names
+  /// or numeric ids, which the variable separates by commas. An unknown name goes to `Monitor::error`.
+  std::vector<std::string> allowed_users;
 
   /// Takes Dubbo's `dump.directory` and `dump.enable` from parameters, bare or in a whole URL, and passes
   /// over other keys. Throws std::invalid_argument, naming the key, for a bad value.

@@ -5,6 +5,8 @@
 #include <threadvitals/detail/c_boundary.hpp>
 #include <threadvitals/monitor.hpp>
 
+#include "observer/http/users.hpp"
+
 struct threadvitals_monitor {
   explicit threadvitals_monitor(threadvitals::MonitorOptions options) : monitor(std::move(options)) {}
 
@@ -39,6 +41,7 @@ MonitorOptions monitor_options_from_c(const threadvitals_monitor_options& given)
   if (given.dump_signal != THREADVITALS_ANY_SIGNAL) options.dump_signal = given.dump_signal;
   if (given.web_config_file != nullptr) options.web_config_file = given.web_config_file;
   options.remote_diagnostics = given.remote_diagnostics != 0;
+  if (given.allowed_users != nullptr) options.allowed_users = http::split_user_names(given.allowed_users);
   options.log_level = enumerator_from_c(given.log_level, LogLevel::error,
                                         "threadvitals: log_level is none of the THREADVITALS_LOG_ values");
   if (given.log_sink != nullptr) {

@@ -13,6 +13,7 @@
 #include "observer/base/clock.hpp"
 #include "observer/http/routes.hpp"
 #include "observer/http/server.hpp"
+#include "observer/http/users.hpp"
 #include "observer/render/metrics.hpp"
 #include "observer/watch/observer.hpp"
 
@@ -114,12 +115,26 @@ struct Monitor::State {
     }
   }
 
+  /// An account that this machine lacks must not end the program, or shut the other users out.
+  std::vector<uid_t> allowed_user_ids(const MonitorOptions& options) {
+    std::vector<uid_t> ids;
+    for (const std::string& name : options.allowed_users) {
+      try {
+        ids.push_back(http::user_id_of(name));
+      } catch (const std::invalid_argument& failure) {
+        fail(std::string("allowed_users: ") + failure.what());
+      }
+    }
+    return ids;
+  }
+
   void start_serving(const monitor::Settings& settings) {
     const MonitorOptions& options = settings.options;
     try {
       server.emplace(http::ServerOptions{.listen = options.listen,
                                          .web_config_file = options.web_config_file,
                                          .remote_diagnostics = options.remote_diagnostics,
+                                         .allowed_users = allowed_user_ids(options),
                                          .warn = [this](const std::string& what) { log.warning(what); }},
                      http::routes_of(*observer));
       log.info("Watching " + options.process + " on " + server->url());

@@ -10,6 +10,7 @@
 #include "observer/base/fields.hpp"
 #include "observer/base/file.hpp"
 #include "observer/base/log.hpp"
+#include "observer/http/users.hpp"
 #include "observer/render/printable.hpp"
 
 namespace threadvitals {
@@ -113,6 +114,7 @@ monitor::Settings monitor::settle(MonitorOptions options) {
   take("THREADVITALS_DUMP_SIGNAL", options.dump_signal, signal_of);
   take("THREADVITALS_WEB_CONFIG_FILE", options.web_config_file, as_text);
   take("THREADVITALS_REMOTE_DIAGNOSTICS", options.remote_diagnostics, truth_of);
+  take("THREADVITALS_ALLOWED_USERS", options.allowed_users, http::split_user_names);
   take("THREADVITALS_LOG_LEVEL", options.log_level, level_of);
   // The one variable that means something when it is empty.
   if (const char* listen = ::secure_getenv("THREADVITALS_LISTEN")) {

@@ -61,7 +61,7 @@ std::size_t reuse_descriptors(const std::string& path) {
   return descriptors_of(path).size();
 }
 
-/// The same, met halfway: only a connection's number is the file's.
+/// The same, met halfway: only the numbers of sockets that do not listen are the file's.
 std::size_t reuse_connections(const std::string& path) {
   const int file = ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600);
   for (const int number : descriptors_of("socket:")) {

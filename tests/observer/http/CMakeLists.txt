@@ -18,6 +18,7 @@ target_link_libraries(http_host_same_httplib PRIVATE threadvitals_httplib)
 
 threadvitals_test(
   http
-  SOURCES guest_test.cpp listening_test.cpp load_test.cpp protocol_test.cpp web_config_test.cpp
+  SOURCES access_test.cpp guest_test.cpp listening_test.cpp load_test.cpp protocol_test.cpp web_config_test.cpp
   LIBRARIES threadvitals_http threadvitals_source
   DEPENDS ${hosts})
+target_compile_definitions(http_test PRIVATE HTTP_MODULE="$<TARGET_FILE:threadvitals_http_engine>")

@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <optional>
 
 #include "observer/base/file.hpp"
@@ -13,6 +14,7 @@
 #include "support/eventually.hpp"
 #include "support/http_client.hpp"
 #include "support/scratch_folder.hpp"
+#include "support/whole_file.hpp"
 
 namespace threadvitals::test {
 namespace {
@@ -72,6 +74,7 @@ TEST_CASE("a host that has used up its descriptors is still served") {
   Child host({"sh", "-c", R"(ulimit -n 64; exec "$0" 127.0.0.1:0)", built("http_host")});
   const std::string url = host.read_line();
   for (int count = 0; count < 3; ++count) CHECK(fetch(url + "/metrics").body == "numbers\n");
+  CHECK(fetch(url + "/secret").body == "stacks\n");
 }
 
 TEST_CASE("a host that uses the system's httplib works, even if it exports its symbols") {
@@ -95,6 +98,21 @@ TEST_CASE("a missing module is named") {
   const Outcome outcome = run({folder.path() / "bin/http_host", any_port, "true"});
   CHECK(outcome.status == 1);
   CHECK_HAS(outcome.err, "threadvitals-http-");
+}
+
+TEST_CASE("a library that the module lacks is named, and the module is not blamed") {
+  const ScratchFolder folder;
+  std::filesystem::create_directory(folder.path() / "lib");
+  std::filesystem::create_directory(folder.path() / "bin");
+  std::filesystem::copy(built("http_host"), folder.path() / "bin");
+  const std::filesystem::path module = HTTP_MODULE;
+  std::string content = whole_file(module);
+  content.replace(content.find("libyaml-cpp.so"), 7, "libgone");
+  std::ofstream(folder.path() / "lib" / module.filename()) << content;
+  const Outcome outcome = run({folder.path() / "bin/http_host", any_port, "true"});
+  CHECK(outcome.status == 1);
+  CHECK_HAS(outcome.err, "libgone-cpp.so");
+  CHECK_HAS(outcome.err, "Install the libraries");
 }
 
 }  // namespace threadvitals::test

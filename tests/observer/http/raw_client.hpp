@@ -25,6 +25,8 @@ class RawClient {
     }
   }
 
+  int descriptor() const { return socket_.get(); }
+
   /// False once the server has dropped the connection.
   bool send(std::string_view bytes) const {
     return ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL) ==

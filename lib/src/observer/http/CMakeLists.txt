@@ -2,18 +2,21 @@
 # the seam between the two is no stable interface.
 add_library(
   threadvitals_http_engine MODULE
+  engine/access_policy.cpp
   engine/address.cpp
   engine/codec.cpp
   engine/connection.cpp
   engine/dispatcher.cpp
   engine/listener.cpp
   engine/passwords.cpp
+  engine/peer.cpp
   engine/poll_loop.cpp
   engine/security.cpp
   engine/side_thread.cpp
   engine/tls.cpp
   engine/transport.cpp
   engine/web_config.cpp
+  ../base/file.cpp
   ../base/own_thread.cpp)
 threadvitals_compile_options(threadvitals_http_engine)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/engine/exports.map)
@@ -39,7 +42,7 @@ foreach(path ${page_paths})
 endforeach()
 configure_file(page_files.hpp.in generated/observer/http/page_files.hpp @ONLY)
 
-threadvitals_component(http SOURCES module.cpp page.cpp routes.cpp server.cpp USES watch render
+threadvitals_component(http SOURCES module.cpp page.cpp routes.cpp server.cpp users.cpp USES watch render
                        LIBRARIES ${CMAKE_DL_LIBS})
 add_dependencies(threadvitals_http threadvitals_http_engine)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "observer/http/access.hpp"
+
 namespace threadvitals::http {
 
 /// What the server needs of a request's head. The path and the parameters are decoded, so any bytes.
@@ -18,8 +20,7 @@ struct Request {
   std::string authorization;
   bool accepts_gzip = false;
   bool keep_alive = false;
-  /// Whether its sender may see code and addresses.
-  bool trusted = false;
+  Access access;
 };
 
 using Headers = std::vector<std::pair<std::string, std::string>>;
@@ -36,11 +37,16 @@ inline Response plain_response(int status, const std::string& sentence) {
   return {.status = status, .body = sentence + '\n'};
 }
 
+inline Response forbidden(const Request& request) { return plain_response(403, request.access.refusal()); }
+
 struct Route {
   /// With a trailing `*`, every path that starts with what comes before it.
   std::string path;
-  /// Shows code or addresses, so a stranger gets it only by authenticating or by `remote_diagnostics`.
+  /// Shows code or addresses, so it is only for requests with unrestricted access.
   bool diagnostic = false;
+  /// A diagnostic route that also takes other local users' requests. `answer` must then refuse them unless
+  /// `Access::covers` the owner of all that it shows.
+  bool checks_owners = false;
   /// May take long, so it runs beside the server's thread. Other routes must never wait.
   bool slow = false;
   /// An exception becomes a 500 with its message.

@@ -97,10 +97,19 @@ void refuse_second_copy(void* module, const link_map& module_object, const Priva
 }  // namespace
 
 StartEngine* load_engine(bool with_web_config) {
-  Loaded module(::dlopen(module_file().c_str(), RTLD_NOW | RTLD_LOCAL));
+  const fs::path file = module_file();
+  Loaded module(::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL));
   void* start = module ? ::dlsym(module.get(), "threadvitals_http_start") : nullptr;
   if (start == nullptr) {
-    throw std::runtime_error(std::string("cannot load the HTTP module: ") + ::dlerror() +
+    const std::string cause = ::dlerror();
+    std::error_code ignored;
+    if (fs::exists(file, ignored)) {
+      throw std::runtime_error(
+          "cannot serve HTTP: " + cause +
+          ". Install the libraries that threadvitals was built with, or build it on this "
+          "system.");
+    }
+    throw std::runtime_error("cannot load the HTTP module: " + cause +
                              ". It is installed beside libthreadvitals, and must be shipped with it.");
   }
   refuse_second_copy(module.get(), *object_holding(start), httplib_library);

@@ -68,6 +68,7 @@ std::string process_json(const model::ProcessStatus& status) {
 /// /pools and every finding as of one moment, with the processes. `?groups` costs a pass over /proc.
 Response page_status(watch::Observer& observer, const Request& request) {
   const auto processes = request.parameters.contains("groups") ? observer.scrape() : observer.status();
+  if (!request.access.covers_processes(processes)) return forbidden(request);
   return {.content_type = "application/json",
           .body = R"({"version":")" THREADVITALS_VERSION R"(","processes":)" +
                   json_array(processes, process_json) + ',' + members_of(render::findings_json(processes)) +
@@ -77,12 +78,17 @@ Response page_status(watch::Observer& observer, const Request& request) {
 }  // namespace
 
 std::vector<Route> page_routes(watch::Observer& observer) {
+  // The files hold no secret, but a page that could show nothing is better refused with the reason.
+  const auto index = [&observer](const Request& request) {
+    return request.access.covers_processes(observer.status()) ? page_file("index.html") : forbidden(request);
+  };
   const auto part = [&observer](const Request& request) {
     const std::string name = request.path.substr(page_prefix.size());
     return name == "status" ? page_status(observer, request) : page_file(name);
   };
-  return {{.path = "/", .diagnostic = true, .answer = [](const Request&) { return page_file("index.html"); }},
-          {.path = std::string(page_prefix) + '*', .diagnostic = true, .answer = part}};
+  return {
+      {.path = "/", .diagnostic = true, .checks_owners = true, .answer = index},
+      {.path = std::string(page_prefix) + '*', .diagnostic = true, .checks_owners = true, .answer = part}};
 }
 
 }  // namespace threadvitals::http

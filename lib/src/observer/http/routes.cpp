@@ -84,23 +84,37 @@ Response health_page(watch::Observer& observer, const Request& request) {
     std::erase_if(process.findings,
                   [&](const model::Finding& finding) { return !kinds.contains(finding.kind); });
     healthy = healthy && process.findings.empty();
-    if (request.trusted) continue;
+    if (request.access.covers(process.owner)) continue;
     for (model::Finding& finding : process.findings) finding.summary = "See /threaddump for the cause";
   }
   return json_response(render::findings_json(processes), healthy ? 200 : 503);
 }
 
-/// Leaves the live processes that have the pool, and returns the names of all their pools.
-std::vector<std::string> keep_owners_of(const std::string& pool, std::vector<std::string>& processes,
-                                        watch::Observer& observer) {
+/// The process that the request names, or else all.
+std::vector<model::ProcessStatus> wanted_processes(watch::Observer& observer, const Request& request) {
+  const std::string wanted = parameter(request, "process");
+  std::vector<model::ProcessStatus> processes = observer.status();
+  if (wanted.empty()) return processes;
+  std::erase_if(processes, [&](const model::ProcessStatus& status) { return status.process != wanted; });
+  return processes;
+}
+
+Response no_such_process(watch::Observer& observer, const Request& request) {
+  return refusal(404, "No watched process is named \"" + parameter(request, "process") +
+                          "\". Running now: " + listed(observer.processes()) + '.');
+}
+
+/// Leaves the processes that have the pool, and returns the names of the pools of all.
+std::vector<std::string> keep_those_with(const std::string& pool,
+                                         std::vector<model::ProcessStatus>& processes) {
   std::set<std::string> pools;
-  for (const model::ProcessStatus& status : observer.status()) {
-    if (std::find(processes.begin(), processes.end(), status.process) == processes.end()) continue;
+  for (const model::ProcessStatus& status : processes) {
     for (const model::Pool& each : status.pools) pools.insert(each.name);
-    const auto is_wanted = [&](const model::Pool& each) { return each.name == pool; };
-    if (std::none_of(status.pools.begin(), status.pools.end(), is_wanted))
-      std::erase(processes, status.process);
   }
+  std::erase_if(processes, [&](const model::ProcessStatus& status) {
+    const auto is_wanted = [&](const model::Pool& each) { return each.name == pool; };
+    return std::none_of(status.pools.begin(), status.pools.end(), is_wanted);
+  });
   return {pools.begin(), pools.end()};
 }
 
@@ -109,20 +123,21 @@ Response thread_dump_page(watch::Observer& observer, const Request& request) {
   const bool lines = switch_parameter(request, "lines");
   const std::string pool = parameter(request, "pool");
 
-  std::vector<std::string> processes = observer.processes();
-  if (const std::string wanted = parameter(request, "process"); !wanted.empty()) {
-    if (std::find(processes.begin(), processes.end(), wanted) == processes.end()) {
-      return refusal(
-          404, "No watched process is named \"" + wanted + "\". Running now: " + listed(processes) + '.');
-    }
-    processes = {wanted};
-  }
-  if (processes.empty()) return refusal(503, "No watched process is running. /incidents may say why.");
+  std::vector<model::ProcessStatus> statuses = wanted_processes(observer, request);
+  std::erase_if(statuses, [](const model::ProcessStatus& status) { return status.pid == 0; });
+  if (statuses.empty() && !parameter(request, "process").empty()) return no_such_process(observer, request);
+  if (statuses.empty()) return refusal(503, "No watched process is running. /incidents may say why.");
   if (!pool.empty()) {
-    const std::vector<std::string> pools = keep_owners_of(pool, processes, observer);
-    if (processes.empty())
+    const std::vector<std::string> pools = keep_those_with(pool, statuses);
+    if (statuses.empty())
       return refusal(404, "No pool is named \"" + pool + "\". Pools: " + listed(pools) + '.');
   }
+  // Before any capture, so that a stranger cannot have one taken.
+  if (!request.access.covers_processes(statuses)) return forbidden(request);
+
+  std::vector<std::string> processes;
+  processes.reserve(statuses.size());
+  for (const model::ProcessStatus& status : statuses) processes.push_back(status.process);
   if (format == render::Format::json && processes.size() > 1) {
     return refusal(400,
                    "A JSON dump is of one process. Add process=NAME, one of: " + listed(processes) + '.');
@@ -133,6 +148,8 @@ Response thread_dump_page(watch::Observer& observer, const Request& request) {
     if (!body.empty() && format != render::Format::folded) body += '\n';
     try {
       const auto dump = observer.dump(process, lines);
+      // It may have run a set-user-id program meanwhile, or another process may have taken its name.
+      if (!request.access.covers(dump->snapshot.owner)) return forbidden(request);
       body +=
           pool.empty() ? render::dump(*dump, format) : render::dump(render::only_pool(*dump, pool), format);
     } catch (const std::exception& error) {
@@ -150,6 +167,7 @@ Response incident_page(watch::Observer& observer, const Request& request) {
   const auto incident = observer.incident(id);
   if (!incident)
     return refusal(404, "There is no incident \"" + id + "\". /incidents lists those that are kept.");
+  if (!request.access.covers(incident->entry.owner)) return forbidden(request);
   return formatted_response(format, render::incident(*incident, format));
 }
 
@@ -157,12 +175,23 @@ Response metrics_page(watch::Observer& observer, const Request&) {
   return {.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = observer.metrics()};
 }
 
-Response pools_page(watch::Observer& observer, const Request&) {
-  return json_response(render::pools_json(observer.status(), std::chrono::system_clock::now()));
+Response pools_page(watch::Observer& observer, const Request& request) {
+  const std::vector<model::ProcessStatus> processes = wanted_processes(observer, request);
+  if (processes.empty() && !parameter(request, "process").empty()) return no_such_process(observer, request);
+  if (!request.access.covers_processes(processes)) return forbidden(request);
+  return json_response(render::pools_json(processes, std::chrono::system_clock::now()));
 }
 
-Response incidents_page(watch::Observer& observer, const Request&) {
-  return json_response(render::incidents_json(observer.incidents()));
+Response incidents_page(watch::Observer& observer, const Request& request) {
+  const std::vector<model::ProcessStatus> processes = wanted_processes(observer, request);
+  if (!request.access.covers_processes(processes)) return forbidden(request);
+  std::vector<model::IncidentEntry> entries = observer.incidents();
+  if (const std::string wanted = parameter(request, "process"); !wanted.empty()) {
+    std::erase_if(entries, [&](const model::IncidentEntry& entry) { return entry.process != wanted; });
+    if (entries.empty() && processes.empty()) return no_such_process(observer, request);
+  }
+  if (!request.access.covers_incidents(entries)) return forbidden(request);
+  return json_response(render::incidents_json(entries));
 }
 
 }  // namespace
@@ -181,11 +210,20 @@ std::vector<Route> routes_of(watch::Observer& observer) {
       {.path = "/metrics", .answer = observing(metrics_page)},
       {.path = "/health", .answer = observing(health_page)},
       {.path = "/-/healthy", .answer = [](const Request&) { return plain_response(200, "Healthy."); }},
-      {.path = "/threaddump", .diagnostic = true, .slow = true, .answer = observing(thread_dump_page)},
-      {.path = "/pools", .diagnostic = true, .answer = observing(pools_page)},
-      {.path = "/incidents", .diagnostic = true, .slow = true, .answer = observing(incidents_page)},
+      {.path = "/threaddump",
+       .diagnostic = true,
+       .checks_owners = true,
+       .slow = true,
+       .answer = observing(thread_dump_page)},
+      {.path = "/pools", .diagnostic = true, .checks_owners = true, .answer = observing(pools_page)},
+      {.path = "/incidents",
+       .diagnostic = true,
+       .checks_owners = true,
+       .slow = true,
+       .answer = observing(incidents_page)},
       {.path = std::string(incident_prefix) + '*',
        .diagnostic = true,
+       .checks_owners = true,
        .slow = true,
        .answer = observing(incident_page)},
   };

@@ -6,6 +6,8 @@
 // None takes the host's signals.
 #pragma once
 
+#include <sys/types.h>
+
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -24,6 +26,8 @@ struct ServerOptions {
   std::string web_config_file;
   /// Gives dumps, pools and incidents to any peer, also without authentication.
   bool remote_diagnostics = false;
+  /// Local users who may see dumps, pools and incidents, besides root and the server's own user.
+  std::vector<uid_t> allowed_users;
   /// Told of trouble while serving, such as a changed web configuration that is invalid. Must not wait.
   std::function<void(const std::string&)> warn;
   /// For a whole request to arrive, and again for a whole response to leave.

@@ -23,11 +23,6 @@ in6_addr mapped(const in_addr& ipv4) {
   return ip;
 }
 
-in6_addr ip_of(const sockaddr_storage& storage) {
-  return storage.ss_family == AF_INET ? mapped(reinterpret_cast<const sockaddr_in&>(storage).sin_addr)
-                                      : reinterpret_cast<const sockaddr_in6&>(storage).sin6_addr;
-}
-
 std::optional<in6_addr> parse_ip(const std::string& text) {
   if (in_addr ipv4{}; ::inet_pton(AF_INET, text.c_str(), &ipv4) == 1) return mapped(ipv4);
   if (in6_addr ip{}; ::inet_pton(AF_INET6, text.c_str(), &ip) == 1) return ip;
@@ -76,16 +71,21 @@ int Endpoint::port() const {
                                             : reinterpret_cast<const sockaddr_in6&>(storage).sin6_port);
 }
 
-bool Endpoint::is_loopback() const { return is_loopback_ip(ip_of(storage)); }
+in6_addr Endpoint::ip() const {
+  return storage.ss_family == AF_INET ? mapped(reinterpret_cast<const sockaddr_in&>(storage).sin_addr)
+                                      : reinterpret_cast<const sockaddr_in6&>(storage).sin6_addr;
+}
+
+bool Endpoint::is_loopback() const { return is_loopback_ip(ip()); }
 
 std::string Endpoint::url_host() const {
-  const in6_addr ip = ip_of(storage);
-  if (is_any_ip(ip)) return "127.0.0.1";
+  const in6_addr own = ip();
+  if (is_any_ip(own)) return "127.0.0.1";
   std::array<char, INET6_ADDRSTRLEN> text{};
-  if (IN6_IS_ADDR_V4MAPPED(&ip)) {
-    return ::inet_ntop(AF_INET, &ip.s6_addr[mapped_ipv4_offset], text.data(), text.size());
+  if (IN6_IS_ADDR_V4MAPPED(&own)) {
+    return ::inet_ntop(AF_INET, &own.s6_addr[mapped_ipv4_offset], text.data(), text.size());
   }
-  return '[' + std::string(::inet_ntop(AF_INET6, &ip, text.data(), text.size())) + ']';
+  return '[' + std::string(::inet_ntop(AF_INET6, &own, text.data(), text.size())) + ']';
 }
 
 bool is_local_host(std::string_view header) {

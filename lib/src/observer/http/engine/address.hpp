@@ -24,6 +24,8 @@ struct Endpoint {
 
   sockaddr* address() { return reinterpret_cast<sockaddr*>(&storage); }
   int port() const;
+  /// An IPv4 address is given in its v4-mapped form.
+  in6_addr ip() const;
   bool is_loopback() const;
   /// As in a URL. "Every interface" is given as the loopback one.
   std::string url_host() const;

@@ -8,9 +8,9 @@
 
 namespace threadvitals::http {
 
-Connection::Connection(base::Descriptor socket, bool loopback_peer, const Services& services)
+Connection::Connection(base::Descriptor socket, Peer peer, const Services& services)
     : services_(services),
-      loopback_peer_(loopback_peer),
+      peer_(std::move(peer)),
       security_(services.security.current()),
       transport_(std::move(socket), security_->tls ? &*security_->tls : nullptr) {}
 
@@ -60,7 +60,7 @@ void Connection::read_request() {
   }
   exchange_ = std::make_shared<Exchange>();
   exchange_->security = services_.security.current();
-  exchange_->loopback_peer = loopback_peer_;
+  exchange_->peer = peer_;
   exchange_->authenticated = transport_.has_verified_certificate();
   // A certificate that the new configuration would refuse must not live on in an old connection.
   if (security_->tls && exchange_->security != security_) return enter(Phase::closed);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "observer/http/engine/dispatcher.hpp"
+#include "observer/http/engine/peer.hpp"
 #include "observer/http/engine/security.hpp"
 #include "observer/http/engine/transport.hpp"
 
@@ -24,7 +25,7 @@ class Connection {
     std::chrono::milliseconds phase_limit;
   };
 
-  Connection(base::Descriptor socket, bool loopback_peer, const Services& services);
+  Connection(base::Descriptor socket, Peer peer, const Services& services);
 
   /// Does what can be done without waiting, for at most one request. `signalled` is poll's verdict.
   void advance(bool signalled) noexcept;
@@ -50,7 +51,7 @@ class Connection {
   void drain();
 
   const Services& services_;
-  const bool loopback_peer_;
+  const Peer peer_;
   /// As of the handshake. It holds the transport's TLS context.
   const std::shared_ptr<const Security> security_;
   Transport transport_;

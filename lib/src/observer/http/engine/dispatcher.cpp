@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "observer/http/engine/address.hpp"
 #include "observer/http/engine/codec.hpp"
 
 namespace threadvitals::http {
@@ -52,17 +51,17 @@ Response not_found(const std::vector<Route>& routes) {
 
 }  // namespace
 
-/// Like requests that wait together get one answer, begun after the last of them arrived.
+/// Equal requests with equal access that wait together get one answer, begun after the last of them arrived.
 struct Dispatcher::SlowAnswer {
   Request request;
   std::atomic<bool> begun = false;
   Response response;
 };
 
-Dispatcher::Dispatcher(std::vector<Route> routes, bool remote_diagnostics, std::size_t max_waiting,
+Dispatcher::Dispatcher(std::vector<Route> routes, AccessPolicy policy, std::size_t max_waiting,
                        std::function<void()> wake)
     : routes_(std::move(routes)),
-      remote_diagnostics_(remote_diagnostics),
+      policy_(std::move(policy)),
       wake_(std::move(wake)),
       slow_routes_("tv-http-slow", max_waiting),
       password_checks_("tv-http-auth", max_waiting) {}
@@ -95,16 +94,10 @@ void Dispatcher::route(const std::shared_ptr<Exchange>& exchange) {
       std::find_if(routes_.begin(), routes_.end(), [&](const Route& route) { return serves(route, path); });
   if (found == routes_.end()) return finish(*exchange, not_found(routes_));
 
-  const bool local = exchange->loopback_peer && is_local_host(exchange->request.host);
-  exchange->request.trusted = local || exchange->authenticated || remote_diagnostics_;
-  if (found->diagnostic && !exchange->request.trusted) {
-    return finish(
-        *exchange,
-        plain_response(403,
-                       "This page shows code and addresses, so it is served only to this machine, as "
-                       "localhost or 127.0.0.1.\nForward the port, set up authentication in a web "
-                       "configuration file, or turn on remote diagnostics. /metrics is open."));
-  }
+  Access& access = exchange->request.access;
+  access = policy_.access_of(exchange->peer, exchange->request.host, exchange->authenticated);
+  const bool admitted = !found->diagnostic || access.unrestricted || (found->checks_owners && access.user);
+  if (!admitted) return finish(*exchange, forbidden(exchange->request));
   if (found->slow) return answer_slowly(exchange, *found);
   finish(*exchange, answer_of(*found, exchange->request));
 }
@@ -114,7 +107,8 @@ void Dispatcher::answer_slowly(const std::shared_ptr<Exchange>& exchange, const 
   const std::lock_guard lock(mutex_);
   auto shared = last_slow_answer_.lock();
   if (!shared || shared->begun || shared->request.path != request.path ||
-      shared->request.parameters != request.parameters || shared->request.accept != request.accept) {
+      shared->request.parameters != request.parameters || shared->request.accept != request.accept ||
+      shared->request.access != request.access) {
     shared = std::make_shared<SlowAnswer>();
     shared->request = request;
     last_slow_answer_ = shared;

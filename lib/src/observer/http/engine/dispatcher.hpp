@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "observer/http/engine/access_policy.hpp"
+#include "observer/http/engine/peer.hpp"
 #include "observer/http/engine/security.hpp"
 #include "observer/http/engine/side_thread.hpp"
 #include "observer/http/message.hpp"
@@ -17,7 +19,7 @@ namespace threadvitals::http {
 struct Exchange {
   Request request;
   std::shared_ptr<const Security> security;
-  bool loopback_peer = false;
+  Peer peer;
   bool authenticated = false;
 
   /// Written by whichever thread answers, then published by `answered`. Empty drops the connection.
@@ -25,11 +27,11 @@ struct Exchange {
   std::atomic<bool> answered = false;
 };
 
-/// Decides who may ask for what, and which thread answers.
+/// Authenticates a request, finds its route, and decides which thread answers.
 class Dispatcher {
  public:
   /// `wake` is called, on any thread, when an exchange has been answered.
-  Dispatcher(std::vector<Route> routes, bool remote_diagnostics, std::size_t max_waiting,
+  Dispatcher(std::vector<Route> routes, AccessPolicy policy, std::size_t max_waiting,
              std::function<void()> wake);
 
   /// The exchange is answered now, or later from another thread. It waits only if none can be started.
@@ -45,7 +47,7 @@ class Dispatcher {
   void defer(SideThread& thread, const std::shared_ptr<Exchange>& exchange, Step step);
 
   const std::vector<Route> routes_;
-  const bool remote_diagnostics_;
+  const AccessPolicy policy_;
   const std::function<void()> wake_;
   std::mutex mutex_;
   std::weak_ptr<SlowAnswer> last_slow_answer_;  // Guarded by `mutex_`.

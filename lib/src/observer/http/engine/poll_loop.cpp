@@ -16,6 +16,7 @@
 #include "observer/http/engine/codec.hpp"
 #include "observer/http/engine/connection.hpp"
 #include "observer/http/engine/listener.hpp"
+#include "observer/http/engine/peer.hpp"
 
 namespace threadvitals::http {
 namespace {
@@ -45,9 +46,14 @@ class PollLoop final : public Engine {
         scheme_(security_.current()->tls ? "https://" : "http://"),
         listener_(options.listen),
         // Both queues full and running still leave connections to take a scrape on.
-        dispatcher_(std::move(routes), options.remote_diagnostics, max_connections_ / 4, [this] { wake(); }),
+        dispatcher_(std::move(routes), {options.remote_diagnostics, options.allowed_users},
+                    max_connections_ / 4, [this] { wake(); }),
         services_{dispatcher_, security_, options.deadline} {
     if (!wake_) throw std::system_error(errno, std::generic_category(), "cannot serve " + options.listen);
+    const bool needs_peers = !options.remote_diagnostics && options.web_config_file.empty();
+    if (const std::string problem = peers_.problem(); needs_peers && !problem.empty() && warn_) {
+      warn_("dumps will be refused to every local user, because " + problem + '.');
+    }
     prepare_codec();
     thread_ = base::start_own_thread("tv-http", [this] { serve(); });
   }
@@ -125,18 +131,19 @@ class PollLoop final : public Engine {
 
   /// One a turn, so that a flood of connections cannot push out a new one before it has been read.
   void accept() {
-    Endpoint peer;
-    base::Descriptor socket = listener_.accept(peer);
+    Endpoint remote;
+    base::Descriptor socket = listener_.accept(remote);
     if (!socket && (errno == EMFILE || errno == ENFILE)) {
       if (!drop_longest_waiting(0)) spare_.reset();
-      socket = listener_.accept(peer);
+      socket = listener_.accept(remote);
     }
     if (!socket) {
       if (errno != EAGAIN && errno != ECONNABORTED) accept_after_ = Clock::now() + retry_pause;
       return;
     }
     if (connections_.size() >= max_connections_ && !drop_longest_waiting(0)) return;
-    connections_.emplace_back(std::move(socket), peer.is_loopback(), services_);
+    Peer peer = peers_.identify(socket.get(), remote);
+    connections_.emplace_back(std::move(socket), std::move(peer), services_);
   }
 
   /// Makes room at the cost of the client that has kept us waiting longest, never of the newcomer:
@@ -169,6 +176,7 @@ class PollLoop final : public Engine {
   SecuritySource security_;
   const std::string scheme_;
   Listener listener_;
+  PeerFinder peers_;
   /// Given up for a connection when the host has run out of descriptors, which is when it needs us.
   base::Descriptor spare_ = make_event();
   base::Descriptor wake_ = make_event();
