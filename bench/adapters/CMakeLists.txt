@@ -2,11 +2,17 @@ find_path(THREADVITALS_ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 find_package(TBB REQUIRED)
 find_package(PkgConfig REQUIRED)
 
-threadvitals_benchmark(adapters SOURCES hooking.cpp LIBRARIES threadvitals::core TBB::tbb threadvitals_httplib)
+threadvitals_benchmark(
+  adapters
+  SOURCES hooking.cpp
+  LIBRARIES threadvitals::core TBB::tbb threadvitals_httplib PkgConfig::threadvitals_prometheus)
 target_include_directories(bench_adapters SYSTEM PRIVATE ${THREADVITALS_ASIO_INCLUDE_DIR})
 
 pkg_check_modules(bench_grpc IMPORTED_TARGET grpc++)
 if(bench_grpc_FOUND)
-  threadvitals_benchmark(grpc SOURCES grpc_calls.cpp LIBRARIES threadvitals::core PkgConfig::bench_grpc)
+  threadvitals_benchmark(
+    grpc
+    SOURCES grpc_calls.cpp
+    LIBRARIES threadvitals::core PkgConfig::bench_grpc PkgConfig::threadvitals_prometheus)
   target_include_directories(bench_grpc PRIVATE ${PROJECT_SOURCE_DIR}/examples/adapters)
 endif()

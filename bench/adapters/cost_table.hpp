@@ -1,36 +1,16 @@
-// CPU time, not wall time, so that a figure means the same with more threads than cores.
+// The table that the benchmarks of adapters print.
 #pragma once
 
 #include <cstdio>
-#include <ctime>
 #include <functional>
-#include <latch>
-#include <thread>
-#include <vector>
 
+#include "cpu_timer.hpp"
 #include "interleaved.hpp"
+#include "prometheus_objects.hpp"
 
 namespace threadvitals::bench {
 
 inline constexpr int thread_counts[] = {1, 2, 4, 8, 32};
-
-/// The nanoseconds of CPU that the whole process spends on `work`, for each of its tasks.
-template <class Work>
-double cpu_per_task(int tasks, Work work) {
-  const std::clock_t start = std::clock();
-  work();
-  return static_cast<double>(std::clock() - start) * 1e9 / CLOCKS_PER_SEC / tasks;
-}
-
-/// The same where each thread calls `work` with its share of the tasks.
-template <class Work>
-double cpu_per_task(int tasks, int threads, Work work) {
-  return cpu_per_task(tasks, [&] {
-    std::latch ready(threads);
-    std::vector<std::jthread> all(threads);
-    for (auto& thread : all) thread = std::jthread([&] { ready.arrive_and_wait(), work(tasks / threads); });
-  });
-}
 
 inline void print_heading(const char* title) {
   std::printf("%s\n\n| Threads |", title);
@@ -40,16 +20,26 @@ inline void print_heading(const char* title) {
   std::puts("");
 }
 
-/// Each cell is what hooking adds, and in brackets the cost without it. A shared core changes speed by a
-/// third from one second to the next, so each hooked run is compared with the plain one just before it.
-inline void print_row(const char* name, const std::function<double(int threads, bool hooked)>& cost) {
+using HookingCost = std::function<double(int threads, bool hooked)>;
+
+enum class Comparison { none, with_prometheus };
+
+/// Each cell is what hooking adds, then in brackets the cost without it, and then any ratio of what it adds
+/// to the cost of prometheus-cpp's objects. A shared core changes speed by a third from one second to the
+/// next, so each hooked run is compared with the runs next to it.
+inline void print_row(const char* name, const HookingCost& cost,
+                      Comparison comparison = Comparison::with_prometheus) {
   std::printf("| %s |", name);
   for (const int threads : thread_counts) {
     double plain = 0;
-    const auto medians = interleaved(
-        {[&] { return plain = cost(threads, false); }, [&] { return cost(threads, true) - plain; }},
-        short_rounds);
-    std::printf(" %+.0f (%.0f) |", medians[1], medians[0]);
+    double added = 0;
+    const auto ratio = [&] { return comparison == Comparison::none ? 0 : added / prometheus_cost(threads); };
+    const auto medians = interleaved({[&] { return plain = cost(threads, false); },
+                                      [&] { return added = cost(threads, true) - plain; }, ratio},
+                                     short_rounds);
+    std::printf(" %+.0f (%.0f)", medians[1], medians[0]);
+    if (comparison != Comparison::none) std::printf(" %.2fx", medians[2]);
+    std::printf(" |");
   }
   std::puts("");
   std::fflush(stdout);

@@ -7,7 +7,6 @@
 #include <threadvitals/adapters/grpc.hpp>
 
 #include "adapters/cost_table.hpp"
-#include "pace.hpp"
 #include "shop_service.hpp"
 
 namespace threadvitals::bench {
@@ -94,16 +93,12 @@ class Replayer final : public experimental::ServerInterceptorFactoryInterface {
       batches[i].SetRecvMessage(info, nullptr);
       batches[i].SetSendStatus(&code, &nothing, &nothing);
     }
-    // Real calls are too far apart to be sampled.
-    at_pace(Pace::broken, times_, [&](int count) {
-      for (int i = 0; i < count; ++i) {
-        for (const auto& factory : factories_) {
-          const std::unique_ptr<experimental::Interceptor> interceptor(
-              factory->CreateServerInterceptor(info));
-          for (Batch& batch : batches) interceptor->Intercept(&batch);
-        }
+    for (int i = 0; i < times_; ++i) {
+      for (const auto& factory : factories_) {
+        const std::unique_ptr<experimental::Interceptor> interceptor(factory->CreateServerInterceptor(info));
+        for (Batch& batch : batches) interceptor->Intercept(&batch);
       }
-    });
+    }
     return nullptr;
   }
 
@@ -141,9 +136,10 @@ double of_an_empty_one(int threads, bool hooked) {
 int main() {
   using namespace threadvitals::bench;
   print_heading(
-      "Nanoseconds of CPU that hooking adds to a gRPC call (and the cost without it, with any pauses)");
+      "Nanoseconds of CPU that hooking adds to a gRPC call (the cost without it), and its ratio to "
+      "prometheus-cpp's objects");
   print_row("Our interceptor's own work", of_ours<replayed_cost>);
   print_row("An empty interceptor's own work", of_an_empty_one<replayed_cost>);
-  print_row("A whole call with ours, client included", of_ours<whole_call_cost>);
-  print_row("A whole call with an empty one", of_an_empty_one<whole_call_cost>);
+  print_row("A whole call with ours, client included", of_ours<whole_call_cost>, Comparison::none);
+  print_row("A whole call with an empty one", of_an_empty_one<whole_call_cost>, Comparison::none);
 }

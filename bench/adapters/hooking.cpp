@@ -12,7 +12,6 @@
 #include <threadvitals/adapters/tbb.hpp>
 
 #include "adapters/cost_table.hpp"
-#include "pace.hpp"
 
 namespace threadvitals::bench {
 namespace {
@@ -23,25 +22,23 @@ constexpr int batch = 64;
 
 /// Queues and runs `count` tasks, a batch at a time.
 template <class Queue, class Run>
-void in_batches(Pace pace, int count, Queue queue, Run run) {
-  at_pace(pace, count, [&](int left) {
-    for (; left > 0; left -= batch) {
-      for (int i = 0; i < batch; ++i) queue(i);
-      run();
-    }
-  });
+void in_batches(int count, Queue queue, Run run) {
+  for (; count > 0; count -= batch) {
+    for (int i = 0; i < batch; ++i) queue(i);
+    run();
+  }
 }
 
 /// `dress` turns the context's executor, or the probed one, into the one that is posted to.
 template <class Dress>
-auto asio_cost(Pace pace, Dress dress) {
-  return [pace, dress](int threads, bool hooked) {
+auto asio_cost(Dress dress) {
+  return [dress](int threads, bool hooked) {
     PoolProbe probe;
     return cpu_per_task(tasks_for(threads), threads, [&](int share) {
       asio::io_context context;
       const auto feed = [&](const auto& executor) {
         in_batches(
-            pace, share, [&](int) { asio::post(executor, [] { nothing(); }); },
+            share, [&](int) { asio::post(executor, [] { nothing(); }); },
             [&] { context.restart(), context.run(); });
       };
       hooked ? feed(dress(probed(context, probe))) : feed(dress(context.get_executor()));
@@ -49,19 +46,27 @@ auto asio_cost(Pace pace, Dress dress) {
   };
 }
 
-double wrap_cost(Pace pace, int threads, bool hooked) {
-  PoolProbe probe;
-  return cpu_per_task(tasks_for(threads), threads, [&](int share) {
-    at_pace(pace, share, [&](int count) {
-      for (int i = 0; i < count; ++i) hooked ? probe.wrap([] { nothing(); })() : nothing();
-    });
-  });
+double labelled_cost(int threads, bool hooked) {
+  const auto label = [](auto executor) {
+    if constexpr (requires { executor.labelled(""); }) {
+      return executor.labelled("check out");
+    } else {
+      return executor;
+    }
+  };
+  return asio_cost(label)(threads, hooked);
 }
 
-double tbb_cost(Pace pace, int threads, bool hooked) {
+double wrap_cost(int threads, bool hooked) {
+  PoolProbe probe;
+  return cpu_per_call(tasks_for(threads), threads,
+                      [&] { hooked ? probe.wrap([] { nothing(); })() : nothing(); });
+}
+
+double tbb_cost(int threads, bool hooked) {
   const auto feed = [&](auto&& group, int share) {
     in_batches(
-        pace, share, [&](int) { group.run([] { nothing(); }); }, [&] { group.wait(); });
+        share, [&](int) { group.run([] { nothing(); }); }, [&] { group.wait(); });
   };
   ProbedArena shared({}, 1, 1);
   return cpu_per_task(tasks_for(threads), threads, [&](int share) {
@@ -82,19 +87,15 @@ double httplib_cost(int threads, bool hooked) {
   });
 }
 
-double guard_cost(Pace pace, int threads, bool hooked) {
+double guard_cost(int threads, bool hooked) {
   PoolProbe probe;
-  return cpu_per_task(tasks_for(threads), threads, [&](int share) {
-    at_pace(pace, share, [&](int count) {
-      for (int i = 0; i < count; ++i) {
-        const auto turn = hooked ? probe.task("turn") : PoolProbe::TaskGuard();
-        nothing();
-      }
-    });
+  return cpu_per_call(tasks_for(threads), threads, [&] {
+    const auto turn = hooked ? probe.task("turn") : PoolProbe::TaskGuard();
+    nothing();
   });
 }
 
-double c_cost(Pace pace, int threads, bool hooked) {
+double c_cost(int threads, bool hooked) {
   threadvitals_probe* probe = threadvitals_probe_create(nullptr);
   const double cost = cpu_per_task(tasks_for(threads), threads, [&](int share) {
     threadvitals_ticket tickets[batch];
@@ -107,36 +108,30 @@ double c_cost(Pace pace, int threads, bool hooked) {
       }
     };
     in_batches(
-        pace, share,
-        [&](int i) { tickets[i] = hooked ? threadvitals_task_queue(probe) : threadvitals_ticket{}; }, run);
+        share, [&](int i) { tickets[i] = hooked ? threadvitals_task_queue(probe) : threadvitals_ticket{}; },
+        run);
   });
   threadvitals_probe_destroy(probe);
   return cost;
 }
 
-void print_table(Pace pace, const char* title) {
-  print_heading(title);
-  print_row("No adapter: probe.wrap, called at once", std::bind_front(wrap_cost, pace));
-  print_row("Asio, post", asio_cost(pace, [](auto executor) { return executor; }));
-  print_row("Asio, strand", asio_cost(pace, [](auto executor) { return asio::make_strand(executor); }));
+void print_table() {
+  print_heading(
+      "Nanoseconds of CPU that hooking adds to a task (the cost without it), and its ratio to "
+      "prometheus-cpp's objects, for which the goal is at most 0.33");
+  print_row("No adapter: probe.wrap, called at once", wrap_cost);
+  print_row("Asio, post", asio_cost([](auto executor) { return executor; }));
+  print_row("Asio, labelled", labelled_cost);
+  print_row("Asio, strand", asio_cost([](auto executor) { return asio::make_strand(executor); }));
   print_row("Asio, any_io_executor",
-            asio_cost(pace, [](auto executor) { return asio::any_io_executor(executor); }));
-  print_row("oneTBB, task_group", std::bind_front(tbb_cost, pace));
-  // A ThreadPool times every task at any pace.
-  if (pace == Pace::unbroken) print_row("cpp-httplib, in place of its own pool", httplib_cost);
-  print_row("Event loop", std::bind_front(guard_cost, pace));
-  print_row("C, with a ticket", std::bind_front(c_cost, pace));
+            asio_cost([](auto executor) { return asio::any_io_executor(executor); }));
+  print_row("oneTBB, task_group", tbb_cost);
+  print_row("cpp-httplib, in place of its own pool", httplib_cost);
+  print_row("Event loop", guard_cost);
+  print_row("C, with a ticket", c_cost);
 }
 
 }  // namespace
 }  // namespace threadvitals::bench
 
-int main() {
-  using namespace threadvitals::bench;
-  print_table(
-      Pace::unbroken,
-      "Nanoseconds of CPU that hooking adds to a task in an unbroken stream (and the cost without it)");
-  std::puts("");
-  print_table(Pace::broken,
-              "The same with pauses, so that every task is timed (the cost without it includes them)");
-}
+int main() { threadvitals::bench::print_table(); }

@@ -1,7 +1,5 @@
 // ThreadPool, with all its accounting, beside bare pools.
-#include <cmath>
 #include <cstdio>
-#include <stdexcept>
 #include <string>
 #include <utility>
 
@@ -78,32 +76,6 @@ void bursts_of_tasks(Jdk& jdk) {
   }
 }
 
-/// A chain of multiplications, which takes the same time whatever else is in the caches.
-void compute(long steps) {
-  std::uint64_t value = 3;
-  for (long i = 0; i < steps; ++i) asm volatile("" : "+r"(value = value * value + 1));
-}
-
-double computing_rate(long steps) {
-  OurPool pool(2);
-  return throughput(pool, 1, [steps] { compute(steps); }) / 1e6;
-}
-
-void cost_of_timing() {
-  constexpr long trial = 10'000'000;
-  const double trial_seconds = interleaved({[] { return seconds_of([] { compute(trial); }); }}).front();
-  const std::string steps = std::to_string(std::lround(trial * 1e-6 / trial_seconds));
-  const auto in_child = [&](const std::string& preload) {
-    const tv::test::Outcome outcome =
-        tv::test::run({tv::test::built("bench_pool"), steps}, {"LD_PRELOAD=" + preload});
-    if (!outcome.err.empty()) throw std::runtime_error(outcome.err);
-    return std::stod(outcome.out);
-  };
-  const auto rates = interleaved({[&] { return in_child(""); }, [&] { return in_child(UNTIMED_POOL); }});
-  std::puts("\n| Tasks of 1 µs | ThreadPool | Without timing | Slower by |\n|---|---|---|---|");
-  std::printf("| 1/2 | %.2f | %.2f | %.1f%% |\n", rates[0], rates[1], (1 - rates[0] / rates[1]) * 100);
-}
-
 void idle_pool() {
   OurPool ours(2);
   AsioPool asio(2);
@@ -124,14 +96,12 @@ void idle_pool() {
 
 }  // namespace
 
-int main(int count, char** arguments) {
-  if (count > 1) return std::printf("%f\n", computing_rate(std::stol(arguments[1]))) > 0 ? 0 : 1;
+int main() {
   {
     Jdk jdk;
     tiny_tasks(jdk);
     bursts_of_tasks(jdk);
   }
   unbounded_queue();
-  cost_of_timing();
   idle_pool();
 }

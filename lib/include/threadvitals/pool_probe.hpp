@@ -5,9 +5,8 @@
 //
 //   auto running = probe.task("GetCart");  // where there is nothing to wrap
 //
-// A task costs three reads of the clock and a few stores to memory that only its thread writes. In a long
-// stream of tiny tasks their times are sampled, which saves most reads; counts are always exact.
-// The probe sees only what passes through it, and the age of the queue assumes first in, first out.
+// A task costs three reads of the clock and a few stores to memory that only its thread writes. The probe
+// sees only what passes through it, and the age of the queue assumes first in, first out.
 #pragma once
 
 #include <chrono>

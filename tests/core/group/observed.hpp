@@ -1,21 +1,10 @@
 #pragma once
 
-#include <stdexcept>
+#include <cstdint>
 #include <string>
 
-#include <threadvitals/detail/observation.hpp>
-
-#include "ledger/reader.hpp"
+#include "core/observed.hpp"
 #include "support/eventually.hpp"
-
-/// A group as any observer reads it from the ledger.
-inline threadvitals::ledger::PoolReading observed(const std::string& name) {
-  using threadvitals::ledger::Reader;
-  for (auto& pool : Reader(Reader::fetch_from(threadvitals::detail::ledger_memory())).pools()) {
-    if (pool.name == name) return pool;
-  }
-  throw std::runtime_error("the ledger has no pool " + name);
-}
 
 inline threadvitals::ledger::GroupReading observed_group(const std::string& name) {
   return observed(name).group.value_or(threadvitals::ledger::GroupReading());

@@ -5,7 +5,7 @@ threadvitals_test(
   DEPENDS dump_targets)
 threadvitals_test(
   pool_source
-  SOURCES pools/other_process_test.cpp pools/own_process_test.cpp ../../ledger/sampling_test.cpp
+  SOURCES pools/other_process_test.cpp pools/own_process_test.cpp
   LIBRARIES threadvitals::core threadvitals_snapshot
   DEPENDS ledger_target)
 

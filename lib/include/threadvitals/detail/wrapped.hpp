@@ -19,18 +19,11 @@ class ProbeThread;
 
 namespace threadvitals::detail {
 
-/// When a task began.
-struct Start {
-  std::uint64_t at = 0;
-  /// 0 unless its thread is sampling.
-  std::uint64_t rush = 0;
-};
-
 /// A task that has begun.
 struct RunningTask {
   /// Null if it is not being counted.
   pool::ProbeThread* thread = nullptr;
-  Start start;
+  std::uint64_t started_at = 0;
   /// How far its thread was unwinding already: exceptions in flight, and whether it was exiting.
   int exceptions = 0;
   bool exiting = false;

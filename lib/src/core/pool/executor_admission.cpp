@@ -51,7 +51,7 @@ inline bool Executor::enqueue(Task& task, std::uint64_t now) {
 
 std::optional<Refusal> Executor::offer(Task& task) {
   if (account_.inherited()) return Refusal{ledger::RejectReason::shutdown};
-  const std::uint64_t now = ledger::task_time(account_.clock());
+  const std::uint64_t now = account_.clock().now();
   if (enqueue(task, now)) return std::nullopt;
   return offer_under_lock(task, now);
 }

@@ -123,7 +123,7 @@ inline bool Worker::take_task(std::uint64_t not_before) noexcept {
   while (!task_) {
     if ((queued_at = pool_.queue_.pop(task_, known_tail_)) == 0) return false;
   }
-  started_at_ = not_before != 0 ? std::max(not_before, queued_at) : ledger::task_time(pool_.account_.clock());
+  started_at_ = not_before != 0 ? std::max(not_before, queued_at) : pool_.account_.clock().now();
   slot_.begin(task_.label(), started_at_, true);
   slot_.observe_wait(queued_at, started_at_);
   busy_ = true;
@@ -196,7 +196,7 @@ inline void Worker::call_after_task(const std::exception_ptr& error) {
 inline void Worker::count_task(bool failed) noexcept {
   busy_ = false;
   if (pool_.account_.inherited()) return;
-  ended_at_ = ledger::task_time(pool_.account_.clock());
+  ended_at_ = pool_.account_.clock().now();
   slot_.observe_run(started_at_, ended_at_);
   slot_.end(ended_at_);
   if (failed) pool_.record_.failed.add();

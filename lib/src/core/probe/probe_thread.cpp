@@ -20,7 +20,7 @@ const std::optional<pthread_key_t> ProbeThread::end_of_thread_ = [] {
 ProbeThread::ProbeThread(std::shared_ptr<Probe> probe)
     : probe_id_(probe->account().id()),
       generation_(ledger::Region::generation()),
-      clock_({probe->account().clock()}),
+      clock_(probe->account().clock()),
       probe_(std::move(probe)) {}
 
 ProbeThread* ProbeThread::find_or_make(std::uint64_t probe) noexcept {
@@ -103,7 +103,6 @@ ledger::WorkerSlot ProbeThread::release_slot() noexcept {
 
 void ProbeThread::begin(detail::RunningTask& span, std::string_view label,
                         const std::uint64_t* queued_at) noexcept {
-  if (std::exchange(irregular_, false)) clock_.start_over();
   if (!slot_ && !ensure_slot()) {
     // Memory is short, so the task is not tracked. Counting it as dropped takes it out of the queue.
     if (queued_at != nullptr) probe_->account().record().dropped.add();
@@ -128,25 +127,21 @@ void ProbeThread::end(const detail::RunningTask& span, bool failed) noexcept {
     die(ledger::DeathCause::thread_exit);
     return;
   }
-  if (!on_own_thread || overlapping_) irregular_ = true;
-  const auto [now, charged] = !on_own_thread                   ? clock_.finish_elsewhere(span.start)
-                              : clock_.ends_unseen(span.start) ? Clock::Run{span.start.at, 0}
-                                                               : clock_.finish(span.start);
+  const std::uint64_t now = clock_.now();
   const bool thrown =
       (on_own_thread ? unwinding_.exceptions() : std::uncaught_exceptions()) > span.exceptions;
   if (thrown && worker_guards_ > 0) remember_failure(now);
   if (failed || thrown || exiting) probe_->account().record().failed.add();
-  slot_.observe_run(span.start.at, now, charged);
-  const std::uint64_t busy = span.outermost ? charged : slot_.shown_for(now);
+  slot_.observe_run(span.started_at, now);
   if (--depth_ == 0) {
-    slot_.end_charging(busy);
+    slot_.end(now);
     return;
   }
   slot_.record().nested_completed.bump();
   // The start times of overlapping tasks are not kept, so the worker is stuck only once none of them has
   // ended for `stuck_after`.
   overlapping_ = overlapping_ || span.outermost;
-  if (overlapping_) slot_.forget_task(now, busy);
+  if (overlapping_) slot_.forget_task(now);
 }
 
 void ProbeThread::remember_failure(std::uint64_t now) noexcept try {

@@ -12,10 +12,10 @@
 
 #include <threadvitals/detail/wrapped.hpp>
 
-#include "core/probe/paced_clock.hpp"
 #include "core/probe/probe.hpp"
 #include "core/probe/unwinding.hpp"
 #include "core/reporting/death_report.hpp"
+#include "ledger/clock.hpp"
 #include "ledger/worker_slot.hpp"
 
 namespace threadvitals::pool {
@@ -73,8 +73,6 @@ class ProbeThread {
   void unlock() noexcept { locked_.store(false, std::memory_order_release); }
 
  private:
-  using Clock = PacedClock<SystemClocks>;
-
   explicit ProbeThread(std::shared_ptr<Probe> probe);
   [[gnu::noinline]] static ProbeThread* find_or_make(std::uint64_t probe) noexcept;
   static void thread_ended(void* round) noexcept;
@@ -114,7 +112,7 @@ class ProbeThread {
   const std::uint64_t probe_id_;
   const std::uint64_t generation_;
   const Unwinding unwinding_;
-  Clock clock_;
+  const ledger::Clock clock_;
   /// Null once detached.
   std::shared_ptr<Probe> probe_;
   /// The next in `thread_list_`.
@@ -127,8 +125,6 @@ class ProbeThread {
   std::uint32_t depth_ = 0;
   /// True if the outermost task has ended before the others, so that the slot shows none of them.
   bool overlapping_ = false;
-  /// Since a task last began, one has ended out of order or on another thread. Such tasks are not sampled.
-  bool irregular_ = false;
   /// True if the next task can take the fast path: the thread has a slot, and no clean-up is pending.
   bool fast_path_ready_ = false;
   std::uint32_t worker_guards_ = 0;
@@ -166,7 +162,7 @@ class ProbeThread {
   span.exceptions = unwinding_.exceptions();
   span.exiting = unwinding_.exiting();
   span.outermost = outermost;
-  const std::uint64_t now = clock_.begin(span.start);
+  const std::uint64_t now = span.started_at = clock_.now();
   ++depth_;
   if (queued_at != nullptr) slot_.observe_wait(*queued_at, now);
 }
@@ -175,16 +171,14 @@ class ProbeThread {
                                                                 std::string_view label,
                                                                 const std::uint64_t* queued_at) noexcept {
   open(span, queued_at, true);
-  slot_.begin(label, span.start.at, queued_at != nullptr);
+  slot_.begin(label, span.started_at, queued_at != nullptr);
 }
 
 [[gnu::always_inline]] inline void ProbeThread::end_fast(const detail::RunningTask& span) noexcept {
   depth_ = 0;
-  if (clock_.ends_unseen(span.start)) [[likely]]
-    return slot_.end_unseen();
-  const auto [now, charged] = clock_.finish(span.start);
-  slot_.observe_run(span.start.at, now, charged);
-  slot_.end_charging(charged);
+  const std::uint64_t now = clock_.now();
+  slot_.observe_run(span.started_at, now);
+  slot_.end(now);
 }
 
 [[gnu::always_inline]] inline void ProbeThread::begin_call(detail::RunningTask& span, std::string_view label,
