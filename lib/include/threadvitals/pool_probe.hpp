@@ -56,7 +56,7 @@ class THREADVITALS_EXPORT PoolProbe {
     TaskGuard& operator=(TaskGuard&& other) noexcept;
     ~TaskGuard();
 
-    /// Exempts what this worker is running from `stuck_after`.
+    /// Exempts this task from `stuck_after`, but not a task that runs inside it or goes on after it.
     void long_lived() noexcept;
     /// Counts the task as failed although nothing is thrown.
     void fail() noexcept { failed_ = true; }
@@ -65,7 +65,7 @@ class THREADVITALS_EXPORT PoolProbe {
     friend PoolProbe;
     void end() noexcept;
 
-    detail::RunningTask span_;
+    detail::RunningTask task_;
     bool failed_ = false;
   };
 

@@ -89,9 +89,12 @@ WorkerRecord copy_worker(Fetch fetch) {
   WorkerRecord copy{};
   for (int attempt = 0; attempt < copy_attempts; ++attempt) {
     fetch(0, words_of(copy));
-    std::array<Word, 2> serials{};
-    fetch(0, serials);
-    if (serials[0].bits == copy.queued_serial.bits && serials[1].bits == copy.direct_serial.bits) return copy;
+    std::array<Word, 3> again{};
+    fetch(0, again);
+    if (again[0].bits == copy.queued_serial.bits && again[1].bits == copy.direct_serial.bits &&
+        again[2].bits == copy.started_at.bits) {
+      return copy;
+    }
   }
   // The worker's tasks are shorter than a copy takes, so the task is shown with no label and no age.
   copy.label.size.bits = 0;

@@ -39,10 +39,15 @@ class WorkerSlot {
   /// The task that the slot shows has ended, but others that overlapped it keep the worker busy.
   void forget_task(std::uint64_t now) const noexcept {
     record_->label.set({});
-    record_->exempt.set(0);
-    const std::uint64_t age = ticks_between(record_->started_at.get(), now);
-    record_->started_at.bump(age);
-    record_->busy.bump_real(age);
+    discount(0, now);
+  }
+
+  /// Takes the time from `since` to `now` off the age of the shown task. It still counts as busy time.
+  void discount(std::uint64_t since, std::uint64_t now) const noexcept {
+    const std::uint64_t ticks = ticks_between(std::max(since, record_->started_at.get()), now);
+    // The start comes first: a reader that sees any later store also sees that the start moved, and retries.
+    record_->started_at.bump(ticks);
+    record_->busy.bump_real(ticks);
   }
 
   [[gnu::always_inline]] void observe_wait(std::uint64_t from, std::uint64_t to) const noexcept {

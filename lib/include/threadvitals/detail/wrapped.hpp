@@ -27,8 +27,11 @@ struct RunningTask {
   /// How far its thread was unwinding already: exceptions in flight, and whether it was exiting.
   int exceptions = 0;
   bool exiting = false;
-  /// The worker shows this task's label, as it is not nested in another.
-  bool outermost = false;
+  bool long_lived = false;
+  /// Whether the worker was exempt from `stuck_after` just before this task began inside another.
+  bool was_exempt = false;
+  /// How many tasks its thread was running already. If none, the worker shows this task's label.
+  std::uint32_t outer_tasks = 0;
 };
 
 /// How many threads may call or copy one wrapped function at a time. With one, no locked instruction is
@@ -102,7 +105,7 @@ class THREADVITALS_EXPORT Call {
  private:
   void begin(const Ticket& ticket, Callers callers, std::string_view label) noexcept;
 
-  RunningTask span_;
+  RunningTask task_;
   bool guarded_ = false;
 };
 

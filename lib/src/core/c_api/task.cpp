@@ -18,14 +18,16 @@ static_assert(sizeof(RunningTask) <= sizeof(threadvitals_task) &&
               alignof(threadvitals_task) % alignof(RunningTask) == 0 &&
               std::is_trivially_copyable_v<RunningTask>);
 
-RunningTask& span_in(threadvitals_task* task) { return *std::launder(reinterpret_cast<RunningTask*>(task)); }
+RunningTask& running_in(threadvitals_task* task) {
+  return *std::launder(reinterpret_cast<RunningTask*>(task));
+}
 
 ProbeThread* thread_of(threadvitals_probe* probe) { return probe != nullptr ? probe->thread() : nullptr; }
 
 [[gnu::always_inline]] inline void end_c_task(threadvitals_task* task, bool failed) {
   if (task == nullptr) return;
-  RunningTask& span = span_in(task);
-  if (auto* thread = std::exchange(span.thread, nullptr)) thread->end_call(span, failed);
+  RunningTask& running = running_in(task);
+  if (auto* thread = std::exchange(running.thread, nullptr)) thread->end_call(running, failed);
 }
 
 }  // namespace
@@ -54,9 +56,9 @@ void threadvitals_task_drop(threadvitals_ticket* ticket) {
     threadvitals_task_drop(ticket);
   }
   if (task == nullptr) return;
-  RunningTask& span = *::new (task) RunningTask;
+  RunningTask& running = *::new (task) RunningTask;
   if (thread != nullptr)
-    thread->begin_call(span, label != nullptr ? label : "", queued_at ? &*queued_at : nullptr);
+    thread->begin_call(running, label != nullptr ? label : "", queued_at ? &*queued_at : nullptr);
 }
 
 void threadvitals_task_end(threadvitals_task* task) { end_c_task(task, false); }
@@ -64,5 +66,6 @@ void threadvitals_task_end(threadvitals_task* task) { end_c_task(task, false); }
 void threadvitals_task_fail(threadvitals_task* task) { end_c_task(task, true); }
 
 void threadvitals_task_long_lived(threadvitals_task* task) {
-  if (task != nullptr && span_in(task).thread != nullptr) span_in(task).thread->exempt();
+  if (task != nullptr && running_in(task).thread != nullptr)
+    running_in(task).thread->mark_long_lived(running_in(task));
 }

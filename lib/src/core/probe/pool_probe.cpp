@@ -34,7 +34,7 @@ std::uint64_t PoolProbe::id() noexcept {
 
 [[gnu::flatten]] PoolProbe::TaskGuard PoolProbe::task(std::string_view label) noexcept {
   TaskGuard guard;
-  if (pool::ProbeThread* thread = state_->thread()) thread->begin_guard(guard.span_, label);
+  if (pool::ProbeThread* thread = state_->thread()) thread->begin_guard(guard.task_, label);
   return guard;
 }
 
@@ -69,7 +69,7 @@ PoolStats PoolProbe::stats() const {
 PoolProbe::TaskGuard& PoolProbe::TaskGuard::operator=(TaskGuard&& other) noexcept {
   if (this != &other) {
     end();
-    span_ = std::exchange(other.span_, {});
+    task_ = std::exchange(other.task_, {});
     failed_ = other.failed_;
   }
   return *this;
@@ -78,11 +78,11 @@ PoolProbe::TaskGuard& PoolProbe::TaskGuard::operator=(TaskGuard&& other) noexcep
 PoolProbe::TaskGuard::~TaskGuard() { end(); }
 
 void PoolProbe::TaskGuard::end() noexcept {
-  if (span_.thread != nullptr) span_.thread->end_guard(span_, failed_);
+  if (task_.thread != nullptr) task_.thread->end_guard(task_, failed_);
 }
 
 void PoolProbe::TaskGuard::long_lived() noexcept {
-  if (span_.thread != nullptr) span_.thread->exempt();
+  if (task_.thread != nullptr) task_.thread->mark_long_lived(task_);
 }
 
 PoolProbe::WorkerGuard& PoolProbe::WorkerGuard::operator=(WorkerGuard&& other) noexcept {

@@ -101,7 +101,7 @@ ledger::WorkerSlot ProbeThread::release_slot() noexcept {
   return std::exchange(slot_, {});
 }
 
-void ProbeThread::begin(detail::RunningTask& span, std::string_view label,
+void ProbeThread::begin(detail::RunningTask& task, std::string_view label,
                         const std::uint64_t* queued_at) noexcept {
   if (!slot_ && !ensure_slot()) {
     // Memory is short, so the task is not tracked. Counting it as dropped takes it out of the queue.
@@ -109,30 +109,34 @@ void ProbeThread::begin(detail::RunningTask& span, std::string_view label,
   } else if (depth_ == 0) {
     failure_.reset();
     overlapping_ = false;
+    long_lived_tasks_ = 0;
     fast_path_ready_ = true;
-    begin_outermost(span, FittedLabel(label).text(), queued_at);
+    begin_outermost(task, FittedLabel(label).text(), queued_at);
   } else {
-    open(span, queued_at, false);
+    open(task, queued_at);
+    task.was_exempt = slot_.record().exempt.get() != 0;
+    update_exemption(false, task.started_at, task.started_at);
     (queued_at != nullptr ? slot_.record().nested_queued : slot_.record().nested_direct).bump();
   }
 }
 
-void ProbeThread::end(const detail::RunningTask& span, bool failed) noexcept {
+void ProbeThread::end(const detail::RunningTask& task, bool failed) noexcept {
   // The task was counted when its thread died.
   if (depth_ == 0) return;
   fast_path_ready_ = false;
   const bool on_own_thread = unwinding_.is_own();
-  const bool exiting = on_own_thread && unwinding_.exiting() && !span.exiting;
+  const bool exiting = on_own_thread && unwinding_.exiting() && !task.exiting;
   if (exiting && depth_ == 1) {
     die(ledger::DeathCause::thread_exit);
     return;
   }
   const std::uint64_t now = clock_.now();
   const bool thrown =
-      (on_own_thread ? unwinding_.exceptions() : std::uncaught_exceptions()) > span.exceptions;
+      (on_own_thread ? unwinding_.exceptions() : std::uncaught_exceptions()) > task.exceptions;
   if (thrown && worker_guards_ > 0) remember_failure(now);
   if (failed || thrown || exiting) probe_->account().record().failed.add();
-  slot_.observe_run(span.started_at, now);
+  slot_.observe_run(task.started_at, now);
+  if (task.long_lived && long_lived_tasks_ > 0) --long_lived_tasks_;
   if (--depth_ == 0) {
     slot_.end(now);
     return;
@@ -140,8 +144,25 @@ void ProbeThread::end(const detail::RunningTask& span, bool failed) noexcept {
   slot_.record().nested_completed.bump();
   // The start times of overlapping tasks are not kept, so the worker is stuck only once none of them has
   // ended for `stuck_after`.
-  overlapping_ = overlapping_ || span.outermost;
+  overlapping_ = overlapping_ || task.outer_tasks == 0;
   if (overlapping_) slot_.forget_task(now);
+  const bool was_innermost = task.outer_tasks >= depth_;
+  update_exemption(was_innermost ? task.was_exempt : slot_.record().exempt.get() != 0, now, now);
+}
+
+void ProbeThread::update_exemption(bool innermost_is_long_lived, std::uint64_t since,
+                                   std::uint64_t now) noexcept {
+  ledger::Word& shown = slot_.record().exempt;
+  const bool all_are_long_lived = long_lived_tasks_ >= depth_;
+  const bool exempt = all_are_long_lived || (innermost_is_long_lived && long_lived_tasks_ > 0);
+  if (all_are_long_lived) {
+    exempt_since_ = 0;
+  } else if (shown.get() == 0) {
+    exempt_since_ = since;
+  } else if (!exempt) {
+    slot_.discount(exempt_since_, now);
+  }
+  shown.set(exempt ? 1 : 0);
 }
 
 void ProbeThread::remember_failure(std::uint64_t now) noexcept try {
@@ -169,38 +190,41 @@ void ProbeThread::die(ledger::DeathCause cause) noexcept {
   report.send({}, false);
 }
 
-[[gnu::noinline]] void ProbeThread::begin_call_slow(detail::RunningTask& span, std::string_view label,
+[[gnu::noinline]] void ProbeThread::begin_call_slow(detail::RunningTask& task, std::string_view label,
                                                     const std::uint64_t* queued_at) noexcept {
   const std::unique_lock lock = lock_if_shared();
-  begin(span, label, queued_at);
+  begin(task, label, queued_at);
 }
 
-[[gnu::noinline]] void ProbeThread::end_call_slow(const detail::RunningTask& span, bool failed) noexcept {
+[[gnu::noinline]] void ProbeThread::end_call_slow(const detail::RunningTask& task, bool failed) noexcept {
   if (inherited()) return;
   const std::unique_lock lock = lock_if_shared();
-  end(span, failed);
+  end(task, failed);
 }
 
-[[gnu::noinline]] void ProbeThread::begin_guard_slow(detail::RunningTask& span,
+[[gnu::noinline]] void ProbeThread::begin_guard_slow(detail::RunningTask& task,
                                                      std::string_view label) noexcept {
   const std::unique_lock lock = lock_if_shared();
-  begin(span, label, nullptr);
-  if (span.thread == nullptr) return;
+  begin(task, label, nullptr);
+  if (task.thread == nullptr) return;
   task_guards_.store(task_guards_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
 }
 
-[[gnu::noinline]] void ProbeThread::end_guard_slow(const detail::RunningTask& span, bool failed) noexcept {
+[[gnu::noinline]] void ProbeThread::end_guard_slow(const detail::RunningTask& task, bool failed) noexcept {
   if (inherited()) return;
   lock();
-  end(span, failed);
+  end(task, failed);
   task_guards_.store(task_guards_.load(std::memory_order_relaxed) - 1, std::memory_order_release);
   unlock_or_delete();
 }
 
-void ProbeThread::exempt() noexcept {
+void ProbeThread::mark_long_lived(detail::RunningTask& task) noexcept {
   if (inherited()) return;
   const std::lock_guard lock(*this);
-  if (depth_ > 0) slot_.record().exempt.set(1);
+  if (depth_ == 0 || std::exchange(task.long_lived, true)) return;
+  ++long_lived_tasks_;
+  const bool is_innermost = task.outer_tasks + 1 >= depth_;
+  update_exemption(is_innermost || slot_.record().exempt.get() != 0, task.started_at, clock_.now());
 }
 
 void ProbeThread::join() noexcept {

@@ -45,15 +45,16 @@ class ProbeThread {
   std::uint64_t probe_id() const noexcept { return probe_id_; }
 
   /// A wrapped call. `queued_at` is null unless it takes its task out of the queue.
-  void begin_call(detail::RunningTask& span, std::string_view label, const std::uint64_t* queued_at) noexcept;
-  void end_call(const detail::RunningTask& span, bool failed = false) noexcept;
+  void begin_call(detail::RunningTask& task, std::string_view label, const std::uint64_t* queued_at) noexcept;
+  void end_call(const detail::RunningTask& task, bool failed = false) noexcept;
   bool has_worker_guard() const noexcept { return worker_guards_ > 0; }
   void note(const std::exception& error) noexcept;
 
   /// `end_guard` and `end_worker` may delete this object.
-  void begin_guard(detail::RunningTask& span, std::string_view label) noexcept;
-  void end_guard(const detail::RunningTask& span, bool failed) noexcept;
-  void exempt() noexcept;
+  void begin_guard(detail::RunningTask& task, std::string_view label) noexcept;
+  void end_guard(const detail::RunningTask& task, bool failed) noexcept;
+  /// Exempts the task from `stuck_after`.
+  void mark_long_lived(detail::RunningTask& task) noexcept;
 
   bool begin_worker() noexcept;
   void end_worker(bool by_exception) noexcept;
@@ -85,20 +86,23 @@ class ProbeThread {
   /// The fast path takes no lock. It is for a task that is its thread's only one, and returns normally on
   /// that thread.
   bool can_begin_fast(std::string_view label) const noexcept;
-  bool can_end_fast(const detail::RunningTask& span, bool failed, std::uint32_t own_guards) const noexcept;
-  void open(detail::RunningTask& span, const std::uint64_t* queued_at, bool outermost) noexcept;
-  void begin_outermost(detail::RunningTask& span, std::string_view label,
+  bool can_end_fast(const detail::RunningTask& task, bool failed, std::uint32_t own_guards) const noexcept;
+  void open(detail::RunningTask& task, const std::uint64_t* queued_at) noexcept;
+  void begin_outermost(detail::RunningTask& task, std::string_view label,
                        const std::uint64_t* queued_at) noexcept;
-  void end_fast(const detail::RunningTask& span) noexcept;
+  void end_fast(const detail::RunningTask& task) noexcept;
 
-  void begin_call_slow(detail::RunningTask& span, std::string_view label,
+  void begin_call_slow(detail::RunningTask& task, std::string_view label,
                        const std::uint64_t* queued_at) noexcept;
-  void end_call_slow(const detail::RunningTask& span, bool failed) noexcept;
-  void begin_guard_slow(detail::RunningTask& span, std::string_view label) noexcept;
-  void end_guard_slow(const detail::RunningTask& span, bool failed) noexcept;
+  void end_call_slow(const detail::RunningTask& task, bool failed) noexcept;
+  void begin_guard_slow(detail::RunningTask& task, std::string_view label) noexcept;
+  void end_guard_slow(const detail::RunningTask& task, bool failed) noexcept;
   /// The general path, which handles every kind of task.
-  void begin(detail::RunningTask& span, std::string_view label, const std::uint64_t* queued_at) noexcept;
-  void end(const detail::RunningTask& span, bool failed) noexcept;
+  void begin(detail::RunningTask& task, std::string_view label, const std::uint64_t* queued_at) noexcept;
+  void end(const detail::RunningTask& task, bool failed) noexcept;
+  /// The worker is exempt while its innermost task is long-lived. Time that it spends so is taken off the age
+  /// of the other tasks, which would else be stuck as soon as the long-lived one ends.
+  void update_exemption(bool innermost_is_long_lived, std::uint64_t since, std::uint64_t now) noexcept;
   void remember_failure(std::uint64_t now) noexcept;
   void die(ledger::DeathCause cause) noexcept;
   /// Removes the thread from the pool. This object is deleted now, or else by its last guard.
@@ -123,6 +127,10 @@ class ProbeThread {
   ledger::WorkerSlot slot_;
   /// Tasks that have begun and not ended.
   std::uint32_t depth_ = 0;
+  /// Those of them that are long-lived.
+  std::uint32_t long_lived_tasks_ = 0;
+  /// While the worker is exempt: since when. 0 means since the start that the slot shows.
+  std::uint64_t exempt_since_ = 0;
   /// True if the outermost task has ended before the others, so that the slot shows none of them.
   bool overlapping_ = false;
   /// True if the next task can take the fast path: the thread has a slot, and no clean-up is pending.
@@ -148,66 +156,65 @@ class ProbeThread {
 }
 
 // A later thread may get this one's thread pointer, but `depth_` is 0 by then, so the test still fails.
-[[gnu::always_inline]] inline bool ProbeThread::can_end_fast(const detail::RunningTask& span, bool failed,
+[[gnu::always_inline]] inline bool ProbeThread::can_end_fast(const detail::RunningTask& task, bool failed,
                                                              std::uint32_t own_guards) const noexcept {
-  return !failed && span.outermost && !inherited() && unwinding_.is_own() &&
+  return !failed && task.outer_tasks == 0 && !task.long_lived && !inherited() && unwinding_.is_own() &&
          task_guards_.load(std::memory_order_acquire) == own_guards && depth_ == 1 && !unwinding_.exiting() &&
-         unwinding_.exceptions() <= span.exceptions;
+         unwinding_.exceptions() <= task.exceptions;
 }
 
-[[gnu::always_inline]] inline void ProbeThread::open(detail::RunningTask& span,
-                                                     const std::uint64_t* queued_at,
-                                                     bool outermost) noexcept {
-  span.thread = this;
-  span.exceptions = unwinding_.exceptions();
-  span.exiting = unwinding_.exiting();
-  span.outermost = outermost;
-  const std::uint64_t now = span.started_at = clock_.now();
+[[gnu::always_inline]] inline void ProbeThread::open(detail::RunningTask& task,
+                                                     const std::uint64_t* queued_at) noexcept {
+  task.thread = this;
+  task.exceptions = unwinding_.exceptions();
+  task.exiting = unwinding_.exiting();
+  task.outer_tasks = depth_;
+  const std::uint64_t now = task.started_at = clock_.now();
   ++depth_;
   if (queued_at != nullptr) slot_.observe_wait(*queued_at, now);
 }
 
-[[gnu::always_inline]] inline void ProbeThread::begin_outermost(detail::RunningTask& span,
+[[gnu::always_inline]] inline void ProbeThread::begin_outermost(detail::RunningTask& task,
                                                                 std::string_view label,
                                                                 const std::uint64_t* queued_at) noexcept {
-  open(span, queued_at, true);
-  slot_.begin(label, span.started_at, queued_at != nullptr);
+  open(task, queued_at);
+  slot_.begin(label, task.started_at, queued_at != nullptr);
 }
 
-[[gnu::always_inline]] inline void ProbeThread::end_fast(const detail::RunningTask& span) noexcept {
+[[gnu::always_inline]] inline void ProbeThread::end_fast(const detail::RunningTask& task) noexcept {
   depth_ = 0;
   const std::uint64_t now = clock_.now();
-  slot_.observe_run(span.started_at, now);
+  slot_.observe_run(task.started_at, now);
   slot_.end(now);
 }
 
-[[gnu::always_inline]] inline void ProbeThread::begin_call(detail::RunningTask& span, std::string_view label,
+[[gnu::always_inline]] inline void ProbeThread::begin_call(detail::RunningTask& task, std::string_view label,
                                                            const std::uint64_t* queued_at) noexcept {
   if (!can_begin_fast(label)) [[unlikely]]
-    return begin_call_slow(span, label, queued_at);
-  begin_outermost(span, label, queued_at);
+    return begin_call_slow(task, label, queued_at);
+  begin_outermost(task, label, queued_at);
 }
 
-[[gnu::always_inline]] inline void ProbeThread::end_call(const detail::RunningTask& span,
+[[gnu::always_inline]] inline void ProbeThread::end_call(const detail::RunningTask& task,
                                                          bool failed) noexcept {
-  if (!can_end_fast(span, failed, 0)) [[unlikely]]
-    return end_call_slow(span, failed);
-  end_fast(span);
+  if (!can_end_fast(task, failed, 0)) [[unlikely]]
+    return end_call_slow(task, failed);
+  end_fast(task);
 }
 
-[[gnu::always_inline]] inline void ProbeThread::begin_guard(detail::RunningTask& span,
+[[gnu::always_inline]] inline void ProbeThread::begin_guard(detail::RunningTask& task,
                                                             std::string_view label) noexcept {
   if (!can_begin_fast(label)) [[unlikely]]
-    return begin_guard_slow(span, label);
-  begin_outermost(span, label, nullptr);
+    return begin_guard_slow(task, label);
+  begin_outermost(task, label, nullptr);
   task_guards_.store(1, std::memory_order_relaxed);
 }
 
-[[gnu::always_inline]] inline void ProbeThread::end_guard(const detail::RunningTask& span,
+[[gnu::always_inline]] inline void ProbeThread::end_guard(const detail::RunningTask& task,
                                                           bool failed) noexcept {
-  if (!can_end_fast(span, failed, 1)) [[unlikely]]
-    return end_guard_slow(span, failed);
-  end_fast(span);
+  if (!can_end_fast(task, failed, 1)) [[unlikely]]
+    return end_guard_slow(task, failed);
+  end_fast(task);
   task_guards_.store(0, std::memory_order_relaxed);
 }
 

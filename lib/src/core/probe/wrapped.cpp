@@ -70,8 +70,8 @@ void Ticket::release() noexcept {
   // If the call cannot be counted, the ticket stays unused, and so counts as dropped in the end.
   pool::ProbeThread* thread = pool::ProbeThread::of(ticket.probe_);
   if (thread == nullptr) return;
-  thread->begin_call(span_, label, ticket.use(callers) ? &ticket.queued_at_ : nullptr);
-  guarded_ = span_.thread != nullptr && thread->has_worker_guard();
+  thread->begin_call(task_, label, ticket.use(callers) ? &ticket.queued_at_ : nullptr);
+  guarded_ = task_.thread != nullptr && thread->has_worker_guard();
 }
 
 [[gnu::flatten]] Call::Call(const Ticket& ticket, Callers callers, std::string_view label) noexcept {
@@ -83,9 +83,9 @@ void Ticket::release() noexcept {
 }
 
 [[gnu::flatten]] Call::~Call() {
-  if (span_.thread != nullptr) span_.thread->end_call(span_);
+  if (task_.thread != nullptr) task_.thread->end_call(task_);
 }
 
-void Call::note(const std::exception& error) const noexcept { span_.thread->note(error); }
+void Call::note(const std::exception& error) const noexcept { task_.thread->note(error); }
 
 }  // namespace threadvitals::detail
