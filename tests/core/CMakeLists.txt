@@ -1,3 +1,3 @@
-foreach(folder options pool probe group)
+foreach(folder reporting options pool probe group)
   add_subdirectory(${folder})
 endforeach()

@@ -48,7 +48,7 @@ class ExecutorGroup {
       : group_(std::move(options),
                std::make_unique<detail::TypedClient<Message>>(std::move(handler), std::move(on_failure))) {}
 
-  /// Shuts down and joins the lanes. What halted keys still hold is destroyed, and standard error says so.
+  /// Shuts down and joins the lanes. What halted keys still hold is destroyed, and the log says so.
   /// On one of the lanes it cannot wait: the group then drains in the background.
   ~ExecutorGroup() = default;
 

@@ -31,7 +31,7 @@ enum class Growth {
 
 enum class Rejection {
   abort,           ///< Throws `Rejected`.
-  caller_runs,     ///< Runs the task on the submitting thread; after shutdown, drops it.
+  caller_runs,     ///< Runs the task on the submitting thread, with no hooks; after shutdown, drops it.
   discard,         ///< Drops the task.
   discard_oldest,  ///< Drops the queue's head to make room; with no queue, or after shutdown, the new task.
   block            ///< Waits for room; throws `Rejected` after shutdown, or if no thread can be started.
@@ -65,7 +65,7 @@ struct THREADVITALS_EXPORT PoolOptions {
   std::function<void(Task task, const PoolStats& stats)> on_rejected = nullptr;
 
   /// These run on the worker, under no lock. An exception from the first two is a worker death;
-  /// one from the other three is written to standard error. `error` is null if the task returned.
+  /// one from the other three is logged. `error` is null if the task returned.
   std::function<void(std::string_view label)> before_task = nullptr;
   std::function<void(std::string_view label, std::exception_ptr error)> after_task = nullptr;
   std::function<void()> on_worker_start = nullptr;

@@ -11,7 +11,6 @@
 
 #include <cerrno>
 #include <climits>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <functional>
@@ -87,11 +86,6 @@ Region::Region() {
   if (memory == MAP_FAILED) throw std::bad_alloc();
   layout_ = static_cast<Layout*>(memory);
   map_empty_ledger();
-  if (descriptor_ < 0) {
-    ::dprintf(STDERR_FILENO,
-              "threadvitals: cannot share the ledger (memfd_create: %m). Pools and a Monitor work, "
-              "but an agent will not see this process's pools.\n");
-  }
 }
 
 void Region::map_empty_ledger() noexcept {
@@ -102,7 +96,9 @@ void Region::map_empty_ledger() noexcept {
       ::mmap(layout_, sizeof(Layout), access, MAP_SHARED | MAP_FIXED, descriptor_, 0) != MAP_FAILED) {
     device_ = status.st_dev;
     inode_ = status.st_ino;
+    sharing_error_ = 0;
   } else {
+    sharing_error_ = errno;
     if (descriptor_ >= 0) ::close(descriptor_);
     descriptor_ = -1;
     // This replaces a mapping of the same size, and reserves nothing.

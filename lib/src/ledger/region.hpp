@@ -31,6 +31,8 @@ class Region {
   Layout& layout() const { return *layout_; }
   const Clock& clock() const { return clock_; }
   const Buckets& buckets() const { return buckets_; }
+  /// The errno value that says why the ledger has no memfd for an agent to find, or 0 if it has one.
+  int sharing_error() const { return sharing_error_; }
 
   /// Zeroed records. When the ledger is full they come from the heap, where no observer sees them.
   PoolRecord* take_pool();
@@ -75,6 +77,7 @@ class Region {
 
   Layout* layout_ = nullptr;
   int descriptor_ = -1;
+  int sharing_error_ = 0;
   dev_t device_ = 0;
   ino_t inode_ = 0;
   Clock clock_;

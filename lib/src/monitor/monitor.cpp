@@ -91,7 +91,6 @@ struct Monitor::State {
   explicit State(const MonitorOptions& options) : log(log_options(options)) {}
 
   ~State() {
-    if (link->observer != nullptr) detail::release_death_reports();
     const std::lock_guard lock(link->mutex);
     link->observer = nullptr;
   }
@@ -107,8 +106,8 @@ struct Monitor::State {
     try {
       observer.emplace(observer_options(options), log);
       observer->attach(options.process, ::getpid());
+      core_log.emplace([this](std::string_view line) { log.warning(line); });
       link->observer = &*observer;
-      detail::claim_death_reports();
     } catch (const std::exception& failure) {
       observer.reset();
       fail(std::string("cannot start the monitor: ") + failure.what());
@@ -152,6 +151,7 @@ struct Monitor::State {
   base::Log log;
   std::optional<watch::Observer> observer;
   std::optional<http::Server> server;
+  std::optional<detail::LogReceiver> core_log;
 };
 
 Monitor::Monitor(MonitorOptions options) {

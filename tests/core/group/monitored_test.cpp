@@ -99,3 +99,16 @@ TEST_CASE("a stuck batch and a dead lane are named by their key") {
 }
 
 }  // namespace threadvitals::test
+
+TEST_CASE("an on_failure that throws is ten lines in the Monitor's sink") {
+  const threadvitals::test::LogLines log;
+  {
+    const tv::Monitor monitor({.listen = "", .max_dumps = 0, .log_sink = log});
+    NumberGroup group(
+        {.name = "failing", .lanes = 1, .check_interval = 1ms}, [](tv::Batch<int>) { throw 1; },
+        [](const tv::Failure<int>&) -> tv::Recovery { throw 2; });
+    for (int key = 0; key < 500; ++key) group.execute(std::to_string(key), key);
+  }
+  CHECK(log.count("on_failure of pool failing threw int") == 10);
+  CHECK(log.count("had not handled (500)") == 1);
+}

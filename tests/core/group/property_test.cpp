@@ -201,10 +201,9 @@ TEST_CASE("under throws, thread exits and shutdown, each accepted message ends o
   if (const char* seeds = std::getenv("THREADVITALS_SEEDS"))
     REQUIRE(std::sscanf(seeds, "%u-%u", &first, &last) == 2);
   // Keeps the deaths off standard error.
-  tv::detail::claim_death_reports();
+  const tv::detail::LogReceiver quiet_log([](std::string_view) {});
   for (unsigned seed = first; seed <= last; ++seed) {
     CAPTURE(seed);
     Trial(seed).run();
   }
-  tv::detail::release_death_reports();
 }

@@ -204,3 +204,21 @@ TEST_CASE("a submit makes no system call while the workers are busy" * doctest::
     CHECK(status == 0);
   }
 }
+
+TEST_CASE("a task that the caller runs gets no hooks") {
+  tv::PoolOptions options = with(tv::Rejection::caller_runs, tv::PoolOptions::fixed("hooked", 1, 0));
+  std::vector<std::string> hooked;
+  options.before_task = [&](std::string_view label) { hooked.emplace_back(label); };
+  options.after_task = [&](std::string_view label, const std::exception_ptr&) { hooked.emplace_back(label); };
+  Gate gate;
+  tv::ThreadPool pool(options);
+  pool.execute("worker's", gate.task());
+  bool ran = false;
+  pool.execute("caller's", [&] { ran = true; });
+  gate.open();
+  const tv::PoolStats stats = drained(pool);
+  CHECK(ran);
+  CHECK(hooked == std::vector<std::string>{"worker's", "worker's"});
+  CHECK(stats.rejected == 1);
+  CHECK(stats.submitted == 1);
+}

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
+#include <string_view>
 
 #include <threadvitals/detail/export.h>
 
@@ -11,9 +13,18 @@ namespace threadvitals::detail {
 /// This process's ledger, made on first use. It stays at this address for good, also after a fork.
 THREADVITALS_EXPORT std::span<const std::byte> ledger_memory();
 
-/// While any claim is held, core leaves the reporting of worker deaths to the claimant.
-/// A forked child starts with none.
-THREADVITALS_EXPORT void claim_death_reports() noexcept;
-THREADVITALS_EXPORT void release_death_reports() noexcept;
+/// While one exists, core's warnings go to the newest instead of to standard error, and core leaves worker
+/// deaths and halted keys to the observer, which reads them from the ledger. A forked child starts with none.
+class THREADVITALS_EXPORT LogReceiver {
+ public:
+  /// `receive` is called on the application's threads, one call at a time. It must not block or throw.
+  explicit LogReceiver(std::function<void(std::string_view)> receive);
+  LogReceiver(const LogReceiver&) = delete;
+  LogReceiver& operator=(const LogReceiver&) = delete;
+  ~LogReceiver();
+
+ private:
+  const std::function<void(std::string_view)> receive_;
+};
 
 }  // namespace threadvitals::detail

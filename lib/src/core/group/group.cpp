@@ -8,6 +8,7 @@
 
 #include "core/reporting/death_report.hpp"
 #include "core/reporting/label.hpp"
+#include "core/reporting/log.hpp"
 #include "core/reporting/stats.hpp"
 #include "ledger/uncancellable.hpp"
 
@@ -28,6 +29,7 @@ Group::Group(GroupOptions options, std::unique_ptr<detail::GroupClient> client)
       backlog_(account_, *client_),
       lanes_(options_.lanes),
       scheduler_(lanes_, options_.assignment, lock_) {
+  warn_if_ledger_is_private();
   ::pthread_sigmask(SIG_SETMASK, nullptr, &signal_mask_);
   for (std::size_t number = 0; number < lanes_.size(); ++number) {
     lanes_[number].group = this;

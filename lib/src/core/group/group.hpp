@@ -153,8 +153,6 @@ class Group : public std::enable_shared_from_this<Group> {
   /// The mask of the thread that made the group, which lanes get whoever starts them.
   sigset_t signal_mask_{};
   pthread_t supervisor_{};
-  /// Since the supervisor's last check.
-  std::atomic<unsigned> halts_reported_{0};
 
   /// Guards what follows, and the account.
   GroupLock lock_;

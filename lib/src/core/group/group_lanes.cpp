@@ -149,15 +149,13 @@ Group::Outcome Group::handle_batch(Lane& lane, std::uint64_t started_at) {
 Group::Outcome Group::consult(Lane& lane, const detail::UntypedBatch& batch,
                               const std::exception_ptr& error) {
   using Action = Recovery::Action;
-  // An outage halts every key at once, and the first few lines say it all.
-  constexpr unsigned most_lines = 10;
   Recovery recovery = Recovery::halt();
   bool asked_for = false;
   if (client_->traits.has_on_failure) {
     lane.deciding = true;
     const std::size_t attempt = lane.box->retry.throws + 1;
     if (const auto also = exception_from([&] { recovery = client_->on_failure(batch, error, attempt); })) {
-      if (halts_reported_++ < most_lines) report_hook_failure(account_.name(), "on_failure", also);
+      report_hook_failure(account_.name(), "on_failure", also);
     } else {
       asked_for = recovery.action == Action::halt;
     }
@@ -167,7 +165,7 @@ Group::Outcome Group::consult(Lane& lane, const detail::UntypedBatch& batch,
     return {recovery};
   }
   Outcome outcome{.recovery = Recovery::halt(), .failure = failure_text(error)};
-  if (!asked_for && halts_reported_++ < most_lines) {
+  if (!asked_for) {
     report_halted_key(account_.name(), FittedLabel(batch.key).text(), outcome.failure);
   }
   return outcome;

@@ -63,7 +63,6 @@ void Group::check_lanes() noexcept {
     const GroupLock::Released released(lock_);
     record_death(lane, ledger::DeathCause::vanished);
   }
-  halts_reported_ = 0;
   backlog_.free_idle_memory();
   for (int turn = 0; turn < 256 && backlog_.relist_some(); ++turn) {
     const GroupLock::Released released(lock_);

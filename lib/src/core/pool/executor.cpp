@@ -8,6 +8,7 @@
 
 #include "core/options/validation.hpp"
 #include "core/pool/worker.hpp"
+#include "core/reporting/log.hpp"
 #include "ledger/uncancellable.hpp"
 
 namespace threadvitals::pool {
@@ -34,6 +35,7 @@ Executor::Executor(PoolOptions options)
       core_(static_cast<std::int64_t>(options_.core_threads)),
       max_(static_cast<std::int64_t>(options_.max_threads)) {
   publish_limits(0);
+  warn_if_ledger_is_private();
 }
 
 std::int64_t Executor::served_limit() const {

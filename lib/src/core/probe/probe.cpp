@@ -11,30 +11,18 @@
 #include <vector>
 
 #include "core/reporting/death_report.hpp"
+#include "core/reporting/log.hpp"
+#include "ledger/per_process.hpp"
 
 namespace threadvitals::pool {
 namespace {
 
-/// The open probes. Never destroyed; a forked child, which may have inherited a held lock, makes its own.
 struct ProbeRegistry {
-  const std::uint64_t generation = ledger::Region::generation();
   std::recursive_mutex mutex;
   std::unordered_map<std::uint64_t, std::shared_ptr<Probe>> probes;
-
-  static inline std::atomic<ProbeRegistry*> latest{nullptr};
-
-  static ProbeRegistry* existing() noexcept {
-    ProbeRegistry* registry = latest.load();
-    return registry != nullptr && registry->generation == ledger::Region::generation() ? registry : nullptr;
-  }
-
-  static ProbeRegistry& get() {
-    ProbeRegistry* stale = latest.load();
-    if (ProbeRegistry* registry = existing()) return *registry;
-    auto made = std::make_unique<ProbeRegistry>();
-    return latest.compare_exchange_strong(stale, made.get()) ? *made.release() : *stale;
-  }
 };
+
+using OpenProbes = ledger::PerProcess<ProbeRegistry>;
 
 constexpr std::size_t stripe_count = sizeof(ledger::PoolRecord::wrapped) / sizeof(ledger::Stripe);
 
@@ -53,18 +41,20 @@ Probe::Probe(const ProbeOptions& options)
                 .max_threads = options.max_threads,
                 .queue_capacity = options.queue_capacity,
                 .stuck_after = options.stuck_after,
-                .exhausted_after = options.exhausted_after}) {}
+                .exhausted_after = options.exhausted_after}) {
+  warn_if_ledger_is_private();
+}
 
 Probe* Probe::open(const ProbeOptions& options) {
   const auto probe = std::make_shared<Probe>(options);
-  ProbeRegistry& registry = ProbeRegistry::get();
+  ProbeRegistry& registry = OpenProbes::get();
   const std::lock_guard lock(registry.mutex);
   registry.probes.emplace(probe->account_.id(), probe);
   return probe.get();
 }
 
 Probe* Probe::reopen(std::atomic<Probe*>& inherited, const ProbeOptions& options) {
-  const std::lock_guard lock(ProbeRegistry::get().mutex);
+  const std::lock_guard lock(OpenProbes::get().mutex);
   if (inherited.load()->inherited()) inherited = open(options);
   return inherited;
 }
@@ -72,13 +62,13 @@ Probe* Probe::reopen(std::atomic<Probe*>& inherited, const ProbeOptions& options
 void Probe::close() noexcept {
   account_.close();
   const std::shared_ptr<Probe> freed_after_unlock = shared_from_this();
-  ProbeRegistry& registry = *ProbeRegistry::existing();
+  ProbeRegistry& registry = *OpenProbes::existing();
   const std::lock_guard lock(registry.mutex);
   registry.probes.erase(account_.id());
 }
 
 [[gnu::noinline]] std::shared_ptr<Probe> Probe::find(std::uint64_t id) noexcept {
-  ProbeRegistry* registry = ProbeRegistry::existing();
+  ProbeRegistry* registry = OpenProbes::existing();
   if (registry == nullptr) return nullptr;
   const std::lock_guard lock(registry->mutex);
   const auto found = registry->probes.find(id);
@@ -188,7 +178,7 @@ void Probe::record_death_under_lock(ledger::WorkerSlot slot, ledger::DeathCause 
 }
 
 void Probe::find_vanished_workers() noexcept {
-  // Reports go out after the lock is released: standard error may block.
+  // Reports make system calls, so they go out after the lock is released.
   std::vector<DeathReport> reports;
   const int saved_errno = errno;
   try {

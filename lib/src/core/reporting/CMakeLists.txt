@@ -1,1 +1,8 @@
-target_sources(threadvitals_core PRIVATE allow_agent.cpp death_report.cpp label.cpp)
+target_sources(
+  threadvitals_core
+  PRIVATE allow_agent.cpp
+          death_report.cpp
+          label.cpp
+          ledger_memory.cpp
+          log.cpp
+          standard_error.cpp)

@@ -1,35 +1,16 @@
 #include "core/reporting/death_report.hpp"
 
 #include <cxxabi.h>
-#include <unistd.h>
 
-#include <atomic>
 #include <cstdlib>
 #include <memory>
 #include <typeinfo>
 #include <utility>
 
-#include <threadvitals/detail/observation.hpp>
-
-#include "core/reporting/label.hpp"
-#include "ledger/uncancellable.hpp"
+#include "core/reporting/log.hpp"
 
 namespace threadvitals::pool {
 namespace {
-
-/// The ledger's generation in the high half, so that a forked child starts with no claims.
-std::atomic<std::uint64_t> death_claims{0};
-
-std::uint64_t claims_in(std::uint64_t word) {
-  return word >> 32 == ledger::Region::generation() ? word & 0xffff'ffff : 0;
-}
-
-void change_claims(bool more) noexcept {
-  for (std::uint64_t word = death_claims.load();;) {
-    const std::uint64_t claims = more ? claims_in(word) + 1 : std::max<std::uint64_t>(claims_in(word), 1) - 1;
-    if (death_claims.compare_exchange_weak(word, ledger::Region::generation() << 32 | claims)) return;
-  }
-}
 
 std::string type_name(const std::type_info* type) {
   if (type == nullptr) return {};
@@ -40,13 +21,6 @@ std::string type_name(const std::type_info* type) {
 
 std::string describe_exception(const std::string& type, const std::string& message) {
   return (type.empty() ? "an exception" : type) + (message.empty() ? "" : ": " + message);
-}
-
-/// One write, and not through stdio, whose lock a hung thread may hold.
-void write_error_line(const std::string& text) {
-  const ledger::Uncancellable uncancellable;
-  const std::string line = "threadvitals: " + one_line(text) + '\n';
-  [[maybe_unused]] const auto written = ::write(STDERR_FILENO, line.data(), line.size());
 }
 
 }  // namespace
@@ -92,7 +66,7 @@ void DeathReport::explain(ExceptionText error, ledger::TaskReading task) noexcep
 
 void DeathReport::send(std::string_view thread, bool handled) const noexcept try {
   ledger::Region::instance().post(event_);
-  if (handled || claims_in(death_claims.load()) > 0) return;
+  if (handled || is_monitored()) return;
 
   std::string text = "worker " +
                      (thread.empty() ? std::to_string(event_.worker.thread_id) : std::string(thread)) +
@@ -113,41 +87,32 @@ void DeathReport::send(std::string_view thread, bool handled) const noexcept try
       text += ": its thread vanished, with no destructor run";
       break;
   }
-  write_error_line(text);
+  log_warning(event_.pool, "death", std::move(text));
 } catch (const std::bad_alloc&) {
 }
 
 void report_halted_key(std::string_view group, std::string_view key, std::string_view failure) noexcept try {
-  if (claims_in(death_claims.load()) > 0) return;
-  write_error_line("key \"" + std::string(key) + "\" of group " + std::string(group) +
-                   " is halted until it is resumed, by " + std::string(failure));
+  if (is_monitored()) return;
+  log_warning(group, "halt",
+              "key \"" + std::string(key) + "\" of group " + std::string(group) +
+                  " is halted until it is resumed, by " + std::string(failure));
 } catch (const std::bad_alloc&) {
 }
 
 void report_dropped_messages(std::string_view group, std::uint64_t messages) noexcept try {
-  write_error_line("group " + std::string(group) + " was destroyed with messages that it had not handled (" +
-                   std::to_string(messages) + "). shutdown_now() would have returned them");
+  log_warning(group, "dropped",
+              "group " + std::string(group) + " was destroyed with messages that it had not handled (" +
+                  std::to_string(messages) + "). shutdown_now() would have returned them");
 } catch (const std::bad_alloc&) {
 }
 
 void report_hook_failure(std::string_view pool, const char* hook, const std::exception_ptr& error) noexcept
     try {
   const ExceptionText text = ExceptionText::of(error);
-  write_error_line(hook + (" of pool " + std::string(pool)) + " threw " +
-                   describe_exception(text.type, text.message));
+  log_warning(
+      pool, hook,
+      hook + (" of pool " + std::string(pool)) + " threw " + describe_exception(text.type, text.message));
 } catch (const std::bad_alloc&) {
 }
 
 }  // namespace threadvitals::pool
-
-namespace threadvitals::detail {
-
-void claim_death_reports() noexcept { pool::change_claims(true); }
-
-void release_death_reports() noexcept { pool::change_claims(false); }
-
-std::span<const std::byte> ledger_memory() {
-  return std::as_bytes(std::span(&ledger::Region::instance().layout(), 1));
-}
-
-}  // namespace threadvitals::detail

@@ -16,8 +16,8 @@ struct ExceptionText {
   static ExceptionText of(const std::exception_ptr& error);
 };
 
-/// Tells observers, and standard error if nobody else will, why a worker died. Where memory is short it
-/// says less, or nothing; the counters do not depend on it.
+/// Tells observers why a worker died, and logs it if no hook or `Monitor` will. Where memory is short it says
+/// less, or nothing; the counters do not depend on it.
 class DeathReport {
  public:
   /// Notes what the slot shows: make it before the slot is cleared.
@@ -36,7 +36,7 @@ class DeathReport {
   ledger::DeathEvent event_;
 };
 
-/// Writes to standard error, unless a `Monitor` reports it.
+/// Logs it, unless a `Monitor` reports it.
 void report_halted_key(std::string_view group, std::string_view key, std::string_view failure) noexcept;
 void report_dropped_messages(std::string_view group, std::uint64_t messages) noexcept;
 

@@ -1,0 +1,1 @@
+threadvitals_test(reporting SOURCES log_test.cpp LIBRARIES threadvitals::core)
