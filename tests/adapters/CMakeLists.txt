@@ -25,7 +25,7 @@ endforeach()
 threadvitals_test(
   adapters
   SOURCES asio_test.cpp c_api_test.cpp examples_test.cpp hosts_test.cpp httplib_test.cpp tbb_test.cpp
-  LIBRARIES threadvitals::threadvitals TBB::tbb threadvitals_httplib
+  LIBRARIES threadvitals::threadvitals threadvitals_ledger TBB::tbb threadvitals_httplib
   DEPENDS ${hosts} example_asio example_event_loop example_httplib example_pthread_pool example_tbb)
 target_include_directories(adapters_test SYSTEM PRIVATE ${THREADVITALS_ASIO_INCLUDE_DIR})
 target_compile_definitions(adapters_test PRIVATE C_PLUGIN="$<TARGET_FILE:adapters_c_plugin>"
@@ -46,7 +46,7 @@ if(THREADVITALS_HEAVY_TESTS)
   threadvitals_test(
     adapters_boost
     SOURCES asio_test.cpp
-    LIBRARIES threadvitals::core Boost::headers
+    LIBRARIES threadvitals::core threadvitals_ledger Boost::headers
     DEPENDS example_boost_asio
     LABELS heavy)
   target_compile_definitions(adapters_boost_test PRIVATE WITH_BOOST)

@@ -33,6 +33,7 @@ namespace asio = boost::asio;
 #include <threadvitals/adapters/asio.hpp>
 
 #include "adapters/watched_program.hpp"
+#include "core/observed.hpp"
 #include "support/gate.hpp"
 
 namespace threadvitals::test {
@@ -91,6 +92,25 @@ struct HandlerWithHook {
 }  // namespace
 
 TEST_CASE("the Asio example") { CHECK(check_backlog_example(EXAMPLE) == "20005 tasks\n"); }
+
+TEST_CASE("a label outlives the string that it was made from, and its executor") {
+  for (const std::size_t size : {5, 31, 32, 120}) {
+    asio::io_context context;
+    PoolProbe probe({.name = "labelled"});
+    std::string shown;
+    {
+      std::string name(size, 'n');
+      const auto executor = probed(context, probe).labelled(name.c_str());
+      static_assert(std::is_nothrow_copy_constructible_v<decltype(executor)>);
+      CHECK(executor == probed(context, probe).labelled(name));
+      asio::post(asio::make_strand(executor),
+                 [&] { shown = observed("labelled").workers.at(0).task.value().label; });
+      std::fill(name.begin(), name.end(), 'x');
+    }
+    context.run();
+    CHECK(shown == std::string(size, 'n'));
+  }
+}
 
 TEST_CASE("posts from many threads, to a pool and to a strand, are counted one by one") {
   asio::thread_pool pool(4);

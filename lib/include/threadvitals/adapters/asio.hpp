@@ -19,6 +19,7 @@
 
 #include <threadvitals/detail/asio_flavour.hpp>
 #include <threadvitals/detail/probe_link.hpp>
+#include <threadvitals/detail/shared_label.hpp>
 
 namespace threadvitals {
 namespace detail {
@@ -52,12 +53,11 @@ class ProbedExecutor {
  public:
   /// Made by `probed`.
   ProbedExecutor(Inner inner, detail::ProbeLink link, Label label) noexcept
-      : inner_(std::move(inner)), link_(link), label_(label) {}
+      : inner_(std::move(inner)), link_(link), label_(std::move(label)) {}
 
-  /// A copy whose tasks show this label in dumps. The text is not copied, and must outlive every task: pass a
-  /// string literal.
-  ProbedExecutor<Inner, std::string_view> labelled(const char* label) const noexcept {
-    return {inner_, link_, label};
+  /// A copy whose tasks show this label in dumps. The text is copied, which allocates for more than 31 bytes.
+  ProbedExecutor<Inner, detail::SharedLabel> labelled(std::string_view label) const {
+    return {inner_, link_, detail::SharedLabel(label)};
   }
 
   template <class Function>

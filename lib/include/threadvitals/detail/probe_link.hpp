@@ -19,7 +19,7 @@ class THREADVITALS_EXPORT ProbeLink {
 
   /// As `PoolProbe::wrap`, for a pool that gives each function to one thread.
   template <class Label = CopiedLabel, class Text, class Function>
-  [[nodiscard]] Wrapped<std::decay_t<Function>, Label, Callers::one> wrap(Text label,
+  [[nodiscard]] Wrapped<std::decay_t<Function>, Label, Callers::one> wrap(const Text& label,
                                                                           Function&& function) const {
     return {label, [&] { return Queued{id_, enqueue()}; }, std::forward<Function>(function)};
   }

@@ -109,14 +109,14 @@ class THREADVITALS_EXPORT Call {
   bool guarded_ = false;
 };
 
-/// `Label` is `NoLabel`, `CopiedLabel`, or a view of text that outlives every task.
+/// `Label` is `NoLabel`, `CopiedLabel`, or `SharedLabel`.
 template <class Function, class Label = CopiedLabel, Callers Concurrency = Callers::any>
 class Wrapped {
  public:
   /// The label is made in place, as moving a fresh one would cost as much as reading the clock.
   /// `enqueue` comes after it, so that a label that throws counts no task.
   template <class Text, class Enqueue, class Argument>
-  Wrapped(Text label, Enqueue enqueue, Argument&& function)
+  Wrapped(const Text& label, Enqueue enqueue, Argument&& function)
       : label_(label), ticket_(enqueue()), function_(std::forward<Argument>(function)) {}
 
   template <class... Arguments>
