@@ -31,7 +31,7 @@ target_include_directories(adapters_test SYSTEM PRIVATE ${THREADVITALS_ASIO_INCL
 target_compile_definitions(adapters_test PRIVATE C_PLUGIN="$<TARGET_FILE:adapters_c_plugin>"
                                                  MONITOR_PLUGIN="$<TARGET_FILE:adapters_monitor_plugin>")
 
-threadvitals_test(adapters_later_httplib SOURCES later_httplib_test.cpp LIBRARIES threadvitals::core)
+threadvitals_test(adapters_later_httplib SOURCES later_httplib_test.cpp LIBRARIES threadvitals::core threadvitals_ledger)
 target_include_directories(adapters_later_httplib_test PRIVATE later_httplib)
 
 # Debian has one version of cpp-httplib. This runs the adapter's tests against another.

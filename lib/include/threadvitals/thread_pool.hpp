@@ -31,6 +31,13 @@ namespace pool {
 class Executor;
 }
 
+class ThreadPool;
+
+namespace detail {
+/// For an adapter that learns only later how long a healthy task may take.
+THREADVITALS_EXPORT void set_stuck_after(ThreadPool& pool, std::chrono::nanoseconds limit) noexcept;
+}  // namespace detail
+
 /// A task that was refused. `what()` gives the cause and the pool's numbers.
 class THREADVITALS_EXPORT Rejected : public std::runtime_error {
  public:
@@ -113,6 +120,8 @@ class THREADVITALS_EXPORT ThreadPool {
   PoolStats stats() const;
 
  private:
+  friend void detail::set_stuck_after(ThreadPool& pool, std::chrono::nanoseconds limit) noexcept;
+
   std::shared_ptr<pool::Executor> executor_;
 };
 

@@ -130,4 +130,9 @@ bool ThreadPool::await_termination(std::chrono::duration<double> timeout) {
 
 PoolStats ThreadPool::stats() const { return pool::stats_of(executor_->counts()); }
 
+void detail::set_stuck_after(ThreadPool& pool, std::chrono::nanoseconds limit) noexcept {
+  const ledger::Account& account = pool.executor_->account();
+  if (!account.inherited()) account.record().stuck_after_ns.set(limit.count());
+}
+
 }  // namespace threadvitals
