@@ -56,8 +56,10 @@ endfunction()
 threadvitals_fuzzer(proc_text FILES observer/base/file.cpp observer/source/live/proc/maps.cpp
                     observer/source/live/proc/resources.cpp observer/source/live/proc/task.cpp)
 threadvitals_fuzzer(prologue FILES observer/unwind/x86_64/frame_depth.cpp observer/unwind/x86_64/instruction.cpp)
-threadvitals_fuzzer(pool_url FILES core/reporting/label.cpp core/options/pool_options.cpp core/options/url_parameter.cpp core/options/usable_cpus.cpp
-                                   core/options/validation.cpp)
+threadvitals_fuzzer(
+  pool_url
+  FILES core/options/cgroup_quota.cpp core/options/pool_options.cpp core/options/url_parameter.cpp
+        core/options/usable_cpus.cpp core/options/validation.cpp core/reporting/label.cpp)
 threadvitals_fuzzer(
   ledger_bytes
   FILES model/spelling.cpp render/printable.cpp snapshot/pool_ledger.cpp snapshot/pool_roll_call.cpp

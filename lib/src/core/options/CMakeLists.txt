@@ -1,1 +1,7 @@
-target_sources(threadvitals_core PRIVATE pool_options.cpp url_parameter.cpp usable_cpus.cpp validation.cpp)
+target_sources(
+  threadvitals_core
+  PRIVATE cgroup_quota.cpp
+          pool_options.cpp
+          url_parameter.cpp
+          usable_cpus.cpp
+          validation.cpp)
