@@ -17,7 +17,7 @@ Reader::Fetch Reader::fetch_from(std::span<const std::byte> memory) {
   };
 }
 
-Reader::Reader(Fetch fetch) : fetch_(std::move(fetch)) {
+Reader::Reader(Fetch fetch, std::int64_t clock_offset_ns) : fetch_(std::move(fetch)) {
   const Header copy = header();
   if (copy.magic.bits != format_magic) throw std::runtime_error("its ledger is damaged: wrong magic number");
   if (copy.version.bits != format_version) {
@@ -29,6 +29,7 @@ Reader::Reader(Fetch fetch) : fetch_(std::move(fetch)) {
   if (clock_.kind > ClockKind::tsc || clock_.ticks_per_second < 1'000'000) {
     throw std::runtime_error("its ledger is damaged: unknown clock");
   }
+  if (clock_.kind == ClockKind::monotonic) offset_ticks_ = clock_offset_ns;
 }
 
 Header Reader::header() const {
@@ -82,7 +83,7 @@ std::vector<PoolReading> Reader::pools() const {
     if (id == 0) continue;
     const PoolRecord pool =
         copy_pool([&](std::size_t offset, std::span<Word> words) { fetch_(base + offset, words); });
-    const std::uint64_t now = clock_.now();
+    const std::uint64_t now = clock_.now() + offset_ticks_;
     std::vector<bool> seen_before = seen;
     const std::vector<WorkerRecord> slots = slots_from(pool.first_worker.bits, seen);
     std::vector<KeyReading> keys;

@@ -24,7 +24,9 @@ class Reader {
   static Fetch fetch_from(std::span<const std::byte> memory);
 
   /// Throws std::runtime_error if this is no ledger, or one of a version that it does not know.
-  explicit Reader(Fetch fetch);
+  /// `clock_offset_ns` is how far the writer's CLOCK_MONOTONIC is ahead of this process's, as it may be in
+  /// another time namespace.
+  explicit Reader(Fetch fetch, std::int64_t clock_offset_ns = 0);
 
   const Clock& clock() const { return clock_; }
   Header header() const;
@@ -45,6 +47,8 @@ class Reader {
 
   Fetch fetch_;
   Clock clock_;
+  /// Added to the time here to get the writer's. A time namespace does not shift the time-stamp counter.
+  std::int64_t offset_ticks_ = 0;
   std::uint64_t exhaustions_read_ = 0;
   std::uint64_t deaths_read_ = 0;
 };

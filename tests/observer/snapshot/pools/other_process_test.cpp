@@ -1,7 +1,9 @@
 // Pools read from outside their process.
 #include <doctest/doctest.h>
 
+#include <chrono>
 #include <csignal>
+#include <fstream>
 #include <set>
 
 #include "ledger/reader.hpp"
@@ -11,6 +13,7 @@
 #include "support/child.hpp"
 #include "support/eventually.hpp"
 #include "support/requirement.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace {
 
@@ -110,6 +113,49 @@ TEST_CASE("a vanished worker is noticed from outside, across a PID namespace too
   REQUIRE(test::eventually([&] { return source->read().pools.at(1).deaths.vanished == 1; }));
   CHECK(source->read().pools[1].active == 0);
   CHECK(source->take_events().deaths.at(0).task.value().label == "doomed");
+}
+
+TEST_CASE("ages are right for a target in a time namespace, on a machine whose clock is not the TSC") {
+  const test::ScratchFolder folder;
+  const std::string clock_source = folder.path() / "clocksource";
+  std::ofstream(clock_source) << "kvm-clock\n";
+  const auto in_namespace = [&](const std::string& offset, const std::string& program) {
+    return std::vector<std::string>{
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "--time",
+        "--monotonic=" + offset,
+        "--kill-child",
+        "sh",
+        "-c",
+        R"(mount --bind "$0" /sys/devices/system/clocksource/clocksource0/current_clocksource && exec "$1")",
+        clock_source,
+        program};
+  };
+  if (!test::available(test::run(in_namespace("-10", "true")).status == 0,
+                       "no time namespace can be made here"))
+    return;
+
+  for (const std::string offset : {"-10", "100000"}) {
+    CAPTURE(offset);
+    using Clock = std::chrono::steady_clock;
+    const Clock::time_point started = Clock::now();
+    test::Child target(in_namespace(offset, test::built("ledger_target")));
+    target.read_line();
+    const Clock::time_point running = Clock::now();
+    const std::string children = "task/" + std::to_string(target.pid()) + "/children";
+    const auto source =
+        PoolSource::of_process(std::stoi(base::read_file(base::path_of(target.pid(), children)).value()));
+    REQUIRE(source);
+    const std::chrono::duration<double> least = Clock::now() - running;
+    const model::Pool orders = source->read().pools.at(0);
+    const std::chrono::duration<double> most = Clock::now() - started;
+    for (const double age : {orders.oldest_running_seconds, orders.oldest_queued_seconds}) {
+      CHECK(age >= least.count());
+      CHECK(age <= most.count());
+    }
+  }
 }
 
 TEST_CASE("a version 1 ledger stays readable") {

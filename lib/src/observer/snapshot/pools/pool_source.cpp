@@ -68,7 +68,9 @@ class PoolTrack {
 class LedgerSource final : public PoolSource {
  public:
   LedgerSource(live::LedgerAccess access, pid_t pid)
-      : events_posted_(access.events_posted), reader_(std::move(access.fetch)), vanished_workers_(pid) {}
+      : events_posted_(access.events_posted),
+        reader_(std::move(access.fetch), access.clock_offset_ns),
+        vanished_workers_(pid) {}
 
   Reading read() override {
     const std::lock_guard lock(mutex_);

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 
@@ -77,6 +78,24 @@ bool belongs_to(const LedgerAccess& access, pid_t pid) {
   return status && header.process_id.bits == static_cast<std::uint64_t>(status->namespace_id);
 }
 
+/// The offset of a time namespace from the initial one. 0 on a kernel that has no time namespaces.
+std::int64_t monotonic_offset_ns(const std::string& timens_offsets) {
+  // The monotonic clock is the first line.
+  std::string clock;
+  std::int64_t seconds = 0;
+  std::int64_t nanoseconds = 0;
+  std::istringstream(base::read_file(timens_offsets).value_or("")) >> clock >> seconds >> nanoseconds;
+  return seconds * 1'000'000'000 + nanoseconds;
+}
+
+std::int64_t clock_offset_of(pid_t task) {
+  // The offsets are those that a process's children get, so they are not asked where the namespace is ours.
+  const auto own_namespace = base::read_link("/proc/self/ns/time");
+  if (base::read_link(base::path_of(task, "ns/time")) == own_namespace) return 0;
+  return monotonic_offset_ns(base::path_of(task, "timens_offsets")) -
+         monotonic_offset_ns("/proc/self/timens_offsets");
+}
+
 }  // namespace
 
 LedgerAccess access_to(std::span<const std::byte> memory) {
@@ -100,6 +119,7 @@ std::optional<LedgerAccess> find_ledger(pid_t pid) {
     if (mapping.path != ledger_path() || mapping.offset != 0) continue;
     std::optional<LedgerAccess> access = through_descriptor(task, mapping);
     if (!access) access = through_memory(task, mapping);
+    access->clock_offset_ns = clock_offset_of(task);
     if (belongs_to(*access, pid)) return access;
   }
   return std::nullopt;

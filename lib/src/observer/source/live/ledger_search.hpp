@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <span>
 
@@ -16,6 +17,8 @@ struct LedgerAccess {
   ledger::Reader::Fetch fetch;
   /// The futex that the writer wakes. Null if the ledger is not mapped here, and has to be polled.
   const ledger::Word* events_posted = nullptr;
+  /// How far the writer's CLOCK_MONOTONIC is ahead of this process's.
+  std::int64_t clock_offset_ns = 0;
 };
 
 LedgerAccess access_to(std::span<const std::byte> memory);
