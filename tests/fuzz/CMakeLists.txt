@@ -58,7 +58,8 @@ threadvitals_fuzzer(proc_text FILES observer/base/file.cpp observer/source/live/
 threadvitals_fuzzer(prologue FILES observer/unwind/x86_64/frame_depth.cpp observer/unwind/x86_64/instruction.cpp)
 threadvitals_fuzzer(
   pool_url
-  FILES core/options/cgroup_quota.cpp core/options/pool_options.cpp core/options/url_parameter.cpp
+  FILES core/options/cgroup_quota.cpp core/options/parameter_key.cpp core/options/parameter_line.cpp
+        core/options/parameter_text.cpp core/options/parameters.cpp core/options/pool_options.cpp
         core/options/usable_cpus.cpp core/options/validation.cpp core/reporting/label.cpp)
 threadvitals_fuzzer(
   ledger_bytes

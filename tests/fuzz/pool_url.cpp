@@ -15,7 +15,7 @@ void pool_url(std::string_view input) {
     options = PoolOptions::parse(input);
   } catch (const std::invalid_argument& error) {
     const std::string_view message = error.what();
-    require(message.find('=') != std::string_view::npos, "a refusal names the parameter");
+    require(message.starts_with("threadvitals: line "), "a refusal names the line");
     require(!has_control_character(message), "a refusal can be printed");
     return;
   }

@@ -30,7 +30,24 @@ TEST_CASE("MonitorOptions::parse takes Dubbo's dump parameters") {
   CHECK(options.max_dumps == 50);
   CHECK(MonitorOptions::parse("dump.enable=FALSE").max_dumps == 0);
   CHECK_THROWS_WITH_AS(MonitorOptions::parse("dump.enable=maybe"),
-                       "dump.enable: 'maybe' is not true or false", std::invalid_argument);
+                       "threadvitals: line 1: dump.enable: 'maybe' is not true or false",
+                       std::invalid_argument);
+}
+
+TEST_CASE("MonitorOptions::parse reads text as people write it") {
+  for (const char* text :
+       {"\xef\xbb\xbf# Where to?\r\nDump.Directory = \"/var/my dumps\" # ours\r\ndump.enable=false\r\n# "
+        "dump.enable=true",
+        "dubbo.application.dump-directory=/var/my "
+        "dumps\ndubbo.application.dumpEnable=false\ndubbo.protocol.threads=8",
+        "dubbo:\n  application:\n    dump:\n      directory: '/var/my dumps'\n      enable: no\n",
+        "dubbo%3A%2F%2Fh%3A1%2Fs%3Fdump.directory%3D%2Fvar%2Fmy%2520dumps%26dump.enable%3Dfalse"}) {
+    CAPTURE(text);
+    CHECK(MonitorOptions::parse(text).dump_directory == "/var/my dumps");
+    CHECK(MonitorOptions::parse(text).max_dumps == 0);
+  }
+  CHECK_THROWS_WITH_AS(MonitorOptions::parse("\ndump.directory /var/dumps"), doctest::Contains("line 2"),
+                       std::invalid_argument);
 }
 
 TEST_CASE_FIXTURE(Monitored, "an invalid option is named") {

@@ -77,8 +77,8 @@ struct MonitorOptions {
   /// or numeric ids, which the variable separates by commas. An unknown name goes to `Monitor::error`.
   std::vector<std::string> allowed_users;
 
-  /// Takes Dubbo's `dump.directory` and `dump.enable` from parameters, bare or in a whole URL, and passes
-  /// over other keys. Throws std::invalid_argument, naming the key, for a bad value.
+  /// Takes Dubbo's `dump.directory` and `dump.enable` from any text that `PoolOptions::parse` reads, and
+  /// passes over other keys. Throws std::invalid_argument that names the line.
   THREADVITALS_EXPORT static MonitorOptions parse(std::string_view parameters);
 };
 

@@ -83,9 +83,10 @@ struct THREADVITALS_EXPORT PoolOptions {
   static PoolOptions limited(std::string name, std::size_t core, std::size_t max, std::size_t queue);
   static PoolOptions eager(std::string name, std::size_t core, std::size_t max, std::size_t queue);
 
-  /// From Dubbo's `threadpool`, `threadname`, `corethreads`, `threads`, `queues` and `alive`, bare or in
-  /// a whole URL. Passes over other keys. Throws std::invalid_argument that names a bad value.
-  static PoolOptions parse(std::string_view parameters);
+  /// From Dubbo's `threadpool`, `threadname`, `corethreads`, `threads`, `queues` and `alive`: bare, in a
+  /// whole URL, or in a properties or YAML file. Passes over other keys. Throws std::invalid_argument that
+  /// names the line.
+  static PoolOptions parse(std::string_view text);
 };
 
 }  // namespace threadvitals

@@ -4,7 +4,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <stdexcept>
-#include <threadvitals/detail/url_parameter.hpp>
+#include <threadvitals/detail/parameters.hpp>
 
 #include "observer/base/duration.hpp"
 #include "observer/base/fields.hpp"
@@ -128,13 +128,18 @@ monitor::Settings monitor::settle(MonitorOptions options) {
 }
 
 MonitorOptions MonitorOptions::parse(std::string_view parameters) {
+  const detail::Parameters found = detail::read_parameters(parameters, {"dump.directory", "dump.enable"});
   MonitorOptions options;
-  options.dump_directory = detail::url_parameter(parameters, "dump.directory").value_or("");
-  const std::string enable = detail::url_parameter(parameters, "dump.enable").value_or("");
-  try {
-    if (!enable.empty() && !truth_of(enable)) options.max_dumps = 0;
-  } catch (const std::invalid_argument& error) {
-    throw std::invalid_argument(std::string("dump.enable: ") + error.what());
+  if (const auto directory = found.find("dump.directory"); directory != found.end()) {
+    options.dump_directory = directory->second.value;
+  }
+  if (const auto enable = found.find("dump.enable"); enable != found.end() && !enable->second.value.empty()) {
+    try {
+      if (!truth_of(enable->second.value)) options.max_dumps = 0;
+    } catch (const std::invalid_argument& error) {
+      throw std::invalid_argument("threadvitals: line " + std::to_string(enable->second.line) +
+                                  ": dump.enable: " + error.what());
+    }
   }
   return options;
 }

@@ -1,7 +1,10 @@
 target_sources(
   threadvitals_core
   PRIVATE cgroup_quota.cpp
+          parameter_key.cpp
+          parameter_line.cpp
+          parameter_text.cpp
+          parameters.cpp
           pool_options.cpp
-          url_parameter.cpp
           usable_cpus.cpp
           validation.cpp)

@@ -3,31 +3,39 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdint>
-#include <stdexcept>
+#include <string>
 #include <utility>
 
-#include <threadvitals/detail/url_parameter.hpp>
+#include <threadvitals/detail/parameters.hpp>
 
+#include "core/options/parameter_text.hpp"
 #include "core/options/validation.hpp"
-#include "core/reporting/label.hpp"
+#include "ledger/layout.hpp"
 
 namespace threadvitals {
 namespace {
 
-[[noreturn]] void refuse_parameter(std::string_view key, std::string_view value, const std::string& wanted) {
-  throw std::invalid_argument("threadvitals: " + std::string(key) + "=" + pool::one_line(value) +
-                              " must be " + wanted);
+/// The key must be among the parameters.
+[[noreturn]] void refuse_parameter(const detail::Parameters& parameters, const std::string& key,
+                                   const std::string& wanted) {
+  const detail::Parameter& parameter = parameters.at(key);
+  pool::refuse_line(parameter.line, key + '=' + parameter.value, "must be " + wanted);
 }
 
-std::int64_t integer_parameter(std::string_view url, std::string_view key, std::int64_t fallback,
-                               std::int64_t least, std::int64_t most) {
-  const std::optional<std::string> text = detail::url_parameter(url, key);
-  if (!text) return fallback;
+std::string text_parameter(const detail::Parameters& parameters, const std::string& key,
+                           const std::string& fallback) {
+  const auto found = parameters.find(key);
+  return found != parameters.end() ? found->second.value : fallback;
+}
+
+std::int64_t integer_parameter(const detail::Parameters& parameters, const std::string& key,
+                               std::int64_t fallback, std::int64_t least, std::int64_t most) {
+  const std::string text = text_parameter(parameters, key, std::to_string(fallback));
   std::int64_t value = 0;
-  const char* end = text->data() + text->size();
-  const auto parsed = std::from_chars(text->data() + (text->starts_with('+') ? 1 : 0), end, value);
+  const char* end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), end, value);
   if (parsed.ec != std::errc() || parsed.ptr != end || value < least || value > most) {
-    refuse_parameter(key, *text,
+    refuse_parameter(parameters, key,
                      "a whole number from " + std::to_string(least) + " to " + std::to_string(most));
   }
   return value;
@@ -55,21 +63,20 @@ PoolOptions PoolOptions::eager(std::string name, std::size_t core, std::size_t m
   return options;
 }
 
-PoolOptions PoolOptions::parse(std::string_view parameters) {
+PoolOptions PoolOptions::parse(std::string_view text) {
+  const detail::Parameters parameters = detail::read_parameters(
+      text, {"threadpool", "threadname", "corethreads", "threads", "queues", "alive"});
   constexpr auto most = static_cast<std::int64_t>(pool::most_threads);
   constexpr std::int64_t longest_ms = std::chrono::nanoseconds::max().count() / 1'000'000;
 
-  const std::string kind = detail::url_parameter(parameters, "threadpool").value_or("fixed");
+  const std::string kind = pool::lower_case(text_parameter(parameters, "threadpool", "fixed"));
   const bool shrinks = kind == "cached" || kind == "eager";
   if (!shrinks && kind != "fixed" && kind != "limited") {
-    refuse_parameter("threadpool", kind, "fixed, cached, limited or eager");
+    refuse_parameter(parameters, "threadpool", "fixed, cached, limited or eager");
   }
-  std::string name = detail::url_parameter(parameters, "threadname").value_or(PoolOptions().name);
+  std::string name = text_parameter(parameters, "threadname", PoolOptions().name);
   if (name.empty() || name.size() > ledger::max_name_bytes) {
-    refuse_parameter("threadname", name, "1 to " + std::to_string(ledger::max_name_bytes) + " bytes");
-  }
-  if (name.find('=', name.find_first_of(" \t,;")) != std::string::npos) {
-    refuse_parameter("threadname", name, "followed by & or a line break before the next parameter");
+    refuse_parameter(parameters, "threadname", "1 to " + std::to_string(ledger::max_name_bytes) + " bytes");
   }
   const std::int64_t threads = integer_parameter(parameters, "threads", shrinks ? most : 200, 1, most);
   const std::int64_t core = integer_parameter(parameters, "corethreads", 0, 0, most);
@@ -79,7 +86,7 @@ PoolOptions PoolOptions::parse(std::string_view parameters) {
 
   if (kind == "fixed") return fixed(std::move(name), threads, queue);
   if (core > threads) {
-    refuse_parameter("corethreads", std::to_string(core), "at most threads=" + std::to_string(threads));
+    refuse_parameter(parameters, "corethreads", "at most threads=" + std::to_string(threads));
   }
   if (kind == "limited") return limited(std::move(name), core, threads, queue);
   PoolOptions options = (kind == "eager" ? eager : cached)(std::move(name), core, threads, queue);

@@ -1,0 +1,22 @@
+// The steps on plain text that reading parameters takes.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace threadvitals::pool {
+
+/// Without blanks at either end, including the invisible ones that come with pasted text.
+std::string_view trimmed(std::string_view text);
+
+/// Changes only ASCII letters, whatever the locale.
+std::string lower_case(std::string_view text);
+
+/// A percent sign without two hexadecimal digits after it stays.
+std::string percent_decoded(std::string_view text);
+
+/// Throws std::invalid_argument that names the line, quotes the text, and gives the problem.
+[[noreturn]] void refuse_line(std::size_t line, std::string_view text, std::string_view problem);
+
+}  // namespace threadvitals::pool
