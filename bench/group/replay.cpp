@@ -1,4 +1,5 @@
 // The replay example's stream and store: what merging gains, and what the hot table costs the quiet ones.
+#include <algorithm>
 #include <atomic>
 #include <cstdio>
 #include <deque>

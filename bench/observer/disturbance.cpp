@@ -1,6 +1,7 @@
 // What one dump does to its target, beside eu-stack and gdb.
 //   bench_disturbance [THREADS]
 
+#include <algorithm>
 #include <cstdio>
 #include <map>
 

@@ -1,4 +1,7 @@
+#include <threadvitals/adapters/httplib.hpp>
+
 #include <filesystem>
+#include <type_traits>
 
 #include "adapters/watched_program.hpp"
 #include "support/whole_file.hpp"
@@ -54,7 +57,8 @@ TEST_CASE("the cpp-httplib example") {
       eventually([&] { return times_in(example.get("/threaddump?format=json"), "\"reserve_stock") == 4; }));
   Child waiting(customers("/checkout?cart=[1-8]", "8"));
   example.check_comes_to({{"pool_active_threads", 4}, {"pool_queued_tasks", 8}});
-  CHECK(fetch(shop + "/price").status == 503);
+  // A version of httplib that can refuse a connection closes it without an answer.
+  CHECK(fetch(shop + "/price").status == (std::is_void_v<detail::EnqueueResult> ? 503 : 0));
   example.check_comes_to({{"pool_tasks_rejected_total", 1}, {"pool_tasks_submitted_total", 312}});
   example.check_incident("exhaustion", 4, "connection");
   CHECK(example.finish() == "312 tasks\n");

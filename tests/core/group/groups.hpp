@@ -1,6 +1,7 @@
 // What the tests of executor groups share.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <numeric>

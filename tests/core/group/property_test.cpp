@@ -1,6 +1,7 @@
 // Random groups under random abuse. THREADVITALS_SEEDS=FIRST-LAST runs other seeds, or more.
 #include <pthread.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <random>

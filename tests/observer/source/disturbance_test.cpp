@@ -3,6 +3,7 @@
 #include <link.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <csignal>
 #include <future>
 

@@ -2,6 +2,8 @@
 
 #include <sys/resource.h>
 
+#include <algorithm>
+
 #include "observer/staged.hpp"
 
 namespace threadvitals::test {

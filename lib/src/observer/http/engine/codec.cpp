@@ -1,6 +1,7 @@
 #include "observer/http/engine/codec.hpp"
 
 #include <httplib.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <optional>
+#include <system_error>
 #include <thread>
 
 #include "observer/base/fields.hpp"
@@ -70,12 +72,13 @@ class CodecUse {
 class Protocol final : public StreamServer {
  public:
   Protocol() {
-    set_pre_routing_handler([](const httplib::Request&, httplib::Response& out) {
-      if (reply_ != nullptr) {
-        out.status = reply_->status;
-        out.body = std::move(reply_->body);
-        out.set_header("Content-Type", reply_->content_type);
-        for (const auto& [name, value] : reply_->headers) out.set_header(name, value);
+    require_success(::pthread_key_create(&reply_key_, nullptr));
+    set_pre_routing_handler([this](const httplib::Request&, httplib::Response& out) {
+      if (auto* reply = static_cast<Response*>(::pthread_getspecific(reply_key_))) {
+        out.status = reply->status;
+        out.body = std::move(reply->body);
+        out.set_header("Content-Type", reply->content_type);
+        for (const auto& [name, value] : reply->headers) out.set_header(name, value);
       }
       return HandlerResponse::Handled;
     });
@@ -89,14 +92,19 @@ class Protocol final : public StreamServer {
                        const std::function<void(httplib::Request&)>& on_request) {
     const CodecUse use;
     MemoryStream stream(head);
-    reply_ = reply;
+    require_success(::pthread_setspecific(reply_key_, reply));
     serve_one_request(*this, stream, last, on_request);
     return std::move(stream.output);
   }
 
  private:
-  /// A module's thread-local variables are otherwise allocated on first use, and glibc aborts if that fails.
-  [[gnu::tls_model("initial-exec")]] static inline thread_local Response* reply_ = nullptr;
+  static void require_success(int error) {
+    if (error != 0) throw std::system_error(error, std::generic_category(), "cannot serve HTTP");
+  }
+
+  /// The response that each thread is writing. A module's `thread_local` is allocated on first use, and glibc
+  /// aborts if that fails. Static TLS avoids that, but has no room for a header-only httplib's variables.
+  pthread_key_t reply_key_{};
 };
 
 Protocol& protocol() {
