@@ -17,8 +17,9 @@ services:
       - serve
       - --name=memcached
       - --web.listen-address=:10075
-      # A published port's peer is not on loopback. This also shows dumps to the other containers here.
-      - --web.remote-diagnostics
+      # A published port's peer is not on loopback, so it gets only metrics and health. The flag below opens
+      # dumps and the live page to every user of this machine, and to the other containers.
+      # - --web.remote-diagnostics
     pid: service:app
     user: *user
     cap_drop: [ALL]
