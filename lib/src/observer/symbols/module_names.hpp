@@ -9,7 +9,7 @@
 
 #include "observer/model/thread.hpp"
 #include "observer/symbols/source_lines.hpp"
-#include "observer/symbols/symbol_index.hpp"
+#include "observer/symbols/symbol_table.hpp"
 
 namespace threadvitals::symbols {
 

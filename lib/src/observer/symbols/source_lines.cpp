@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <map>
 
-#include "observer/symbols/symbol_index.hpp"
+#include "observer/symbols/symbol_table.hpp"
 
 namespace threadvitals::symbols {
 namespace {

@@ -1,4 +1,4 @@
-#include "observer/symbols/symbol_index.hpp"
+#include "observer/symbols/symbol_table.hpp"
 
 #include <cxxabi.h>
 
