@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "observer/base/file.hpp"
+#include "observer/symbols/hidden_child.hpp"
 
 namespace threadvitals::agent {
 namespace {
@@ -15,6 +16,12 @@ namespace {
 /// A young process may be a script that is about to exec the service. An old one rarely changes.
 constexpr double young_seconds = 60;
 constexpr std::chrono::seconds old_process_pause(5);
+
+/// While an observer reads lines, a child shares its memory, and would pass for a second copy of it.
+/// Until that child has taken its name, it is known by having no exit signal.
+bool supervises_helper(const proc::Stat& stat) {
+  return stat.name == symbols::supervisor_name || stat.exit_signal == 0;
+}
 
 /// A master and its workers often start within one tick, and ids wrap around, so descent counts before them.
 void sort_oldest_first(std::vector<Target>& targets, const std::set<pid_t>& chosen) {
@@ -68,7 +75,7 @@ std::vector<TargetFinder::Candidate> TargetFinder::due_for_a_look(const std::set
     const auto stat = planned <= now ? stat_of(pid) : std::nullopt;
     if (!stat) continue;
     if (age_in_seconds(*stat) > young_seconds) next_look[pid] = now + old_process_pause;
-    if (!stat->kernel_thread && !has_ended(*stat)) due.push_back({pid, *stat});
+    if (!stat->kernel_thread && !has_ended(*stat) && !supervises_helper(*stat)) due.push_back({pid, *stat});
   }
   next_look_ = std::move(next_look);
   return due;

@@ -11,7 +11,10 @@ find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 pkg_check_modules(threadvitals_prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
-pkg_check_modules(threadvitals_elf REQUIRED IMPORTED_TARGET libdw libelf zlib)
+pkg_check_modules(threadvitals_elf REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(threadvitals_zlib REQUIRED IMPORTED_TARGET zlib)
+# Only its C++ demangler is linked, whose licence allows that without conditions.
+find_library(THREADVITALS_IBERTY_LIBRARY iberty REQUIRED)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   find_library(THREADVITALS_UNWIND_LIBRARY unwind-x86_64 REQUIRED)
 endif()

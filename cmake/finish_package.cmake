@@ -25,9 +25,9 @@ function(credit library folder)
   endforeach()
 endfunction()
 
-# Gives the agent a private copy of every library that it and the HTTP module need, glibc's aside.
-function(bundle_libraries agent module folder licence_folder)
-  file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${agent} MODULES ${module} RESOLVED_DEPENDENCIES_VAR libraries
+# Gives the programs a private copy of every library that they and the HTTP module need, glibc's aside.
+function(bundle_libraries programs module folder licence_folder)
+  file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${programs} MODULES ${module} RESOLVED_DEPENDENCIES_VAR libraries
        PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv)\\.so" "^libthreadvitals")
   file(MAKE_DIRECTORY ${folder} ${licence_folder})
   foreach(library ${libraries})
@@ -37,10 +37,12 @@ function(bundle_libraries agent module folder licence_folder)
   endforeach()
   # Unlike a RUNPATH, a program's RPATH also serves all that it loads. So the copies need no change, and a
   # host that loads the same module never gets them.
-  cmake_path(GET agent PARENT_PATH agent_folder)
-  file(RELATIVE_PATH way ${agent_folder} ${folder})
   find_program(patchelf patchelf REQUIRED)
-  must_run(${patchelf} --force-rpath --set-rpath $ORIGIN/${way} ${agent})
+  foreach(program ${programs})
+    cmake_path(GET program PARENT_PATH program_folder)
+    file(RELATIVE_PATH way ${program_folder} ${folder})
+    must_run(${patchelf} --force-rpath --set-rpath $ORIGIN/${way} ${program})
+  endforeach()
 endfunction()
 
 set(prefix ${CPACK_TEMPORARY_DIRECTORY}${CPACK_PACKAGING_INSTALL_PREFIX})
@@ -48,14 +50,15 @@ set(agent ${prefix}/${CPACK_THREADVITALS_INSTALL_BINDIR}/threadvitals)
 set(libdir ${prefix}/${CPACK_THREADVITALS_INSTALL_LIBDIR})
 set(docdir ${prefix}/${CPACK_THREADVITALS_INSTALL_DOCDIR})
 set(module ${libdir}/threadvitals-http-${CPACK_PACKAGE_VERSION}.so)
+set(helper ${libdir}/threadvitals-symbols-${CPACK_PACKAGE_VERSION})
 
 # Symbols stay, because the libraries' own frames are in their users' dumps.
 file(GLOB libraries ${libdir}/libthreadvitals*.so.${CPACK_PACKAGE_VERSION})
-must_run(${CPACK_THREADVITALS_STRIP} --strip-debug ${agent} ${module} ${libraries})
+must_run(${CPACK_THREADVITALS_STRIP} --strip-debug ${agent} ${helper} ${module} ${libraries})
 
 if(CPACK_GENERATOR STREQUAL DEB)
   must_run(gzip -9n ${prefix}/${CPACK_THREADVITALS_INSTALL_MANDIR}/man1/threadvitals.1)
   file(COPY_FILE ${docdir}/LICENSE ${docdir}/copyright)
 else()
-  bundle_libraries(${agent} ${module} ${libdir}/threadvitals ${docdir}/bundled)
+  bundle_libraries("${agent};${helper}" ${module} ${libdir}/threadvitals ${docdir}/bundled)
 endif()

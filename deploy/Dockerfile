@@ -7,8 +7,8 @@ COPY . .
 RUN cmake --preset release -DBUILD_TESTING=OFF \
     && cmake --build build/release --parallel "$(nproc)" \
     && cmake --install build/release --prefix /installed --strip
-# The packages of the libraries that the agent and its HTTP module load.
-RUN ldd /installed/bin/threadvitals /installed/lib/threadvitals-http-*.so \
+# The packages of the libraries that the agent, its HTTP module and its helper program load.
+RUN ldd /installed/bin/threadvitals /installed/lib/threadvitals-http-*.so /installed/lib/threadvitals-symbols-* \
     | awk '$2 == "=>" && $3 !~ /^\/installed/ { print "*/" $1 }' \
     | xargs dpkg-query --search | cut -d: -f1 | sort --unique >/packages
 

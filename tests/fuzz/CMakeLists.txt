@@ -75,5 +75,7 @@ if(THREADVITALS_UNWIND_LIBRARY)
     FILES proc/file.cpp proc/maps.cpp
     COMPONENTS stack
     EXCEPT "signal_|_interrupter|_wait"
-    OPTIONS -lgcc_s ${THREADVITALS_UNWIND_LIBRARY} ${threadvitals_elf_LINK_LIBRARIES})
+    OPTIONS -lgcc_s ${THREADVITALS_UNWIND_LIBRARY} ${threadvitals_zlib_LINK_LIBRARIES}
+            ${THREADVITALS_IBERTY_LIBRARY} "-DTHREADVITALS_SYMBOLS_HELPER=\"threadvitals-symbols-${PROJECT_VERSION}\""
+            "-DTHREADVITALS_BIN_TO_LIB=\"../lib\"")
 endif()

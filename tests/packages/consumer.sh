@@ -71,6 +71,33 @@ check_example() {
   wait "$pid"
 }
 
+# build_sleeper FILE: `FILE AGENT` has that agent dump, with lines, a child that waits in sleeper.c. That shows
+# that the agent finds its helper program, and the helper its libraries.
+build_sleeper() {
+  cat >sleeper.c <<'C'
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+int main(int argc, char** argv) {
+  int ready[2];
+  if (pipe(ready) != 0) return 1;
+  const pid_t child = fork();
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    close(ready[1]);
+    for (;;) pause();
+  }
+  char id[16];
+  close(ready[1]);
+  if (argc != 2 || read(ready[0], id, 1) != 0) return 1;
+  snprintf(id, sizeof id, "%d", child);
+  return execl(argv[1], argv[1], "dump", "--lines", "--thorough", id, NULL);
+}
+C
+  cc -g sleeper.c -o "$1"
+}
+
 # check_contents PREFIX: it holds what is not code.
 check_contents() {
   local file

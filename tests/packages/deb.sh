@@ -37,6 +37,8 @@ apt_get install /threadvitals.deb
 check_contents root/usr
 [[ -z $(find root/etc -name '*threadvitals*.service') ]] || fail "the service is enabled"
 expect clock_nanosleep "${in_root[@]}" threadvitals dump --format folded 1
+build_sleeper root/sleeper
+expect sleeper.c: "${in_root[@]}" /sleeper /usr/bin/threadvitals
 "${in_root[@]}" threadvitals run --web.listen-address=127.0.0.1:0 --dump.directory=/dumps -- true
 
 apt_get install g++ cmake make

@@ -19,6 +19,7 @@ CMAKE
 cmake -S app -B app/build "${quick_build[@]}" -DCMAKE_DISABLE_FIND_PACKAGE_doctest=ON
 cmake --build app/build --parallel 2 --target app
 check_example app/build/app
+compgen -G 'app/build/_deps/threadvitals-build/lib/threadvitals-symbols-*' || fail "the helper program was not built"
 [[ ! -e app/build/CPackConfig.cmake ]] || fail "the project's own packaging was taken over"
 
 # Nor does a build of this project without its tests look for their dependencies.

@@ -24,6 +24,8 @@ c++ -std=c++20 app/main.cpp -o app/app "${flags[@]}" -Wl,-rpath,"$(pkg-config --
 check_example app/app
 
 moved/bin/threadvitals run --web.listen-address=127.0.0.1:0 --dump.directory=dumps -- true
+build_sleeper sleeper
+expect sleeper.c: ./sleeper moved/bin/threadvitals
 
 # The manual page has every option that the agent has, and no other.
 options() { grep --only-matching --extended-regexp -- '--[a-z][a-z.-]*[a-z]' | sort --unique; }

@@ -21,6 +21,8 @@ enter_root
 agent=/opt/threadvitals/bin/threadvitals
 
 expect clock_nanosleep "${in_root[@]}" $agent dump --format folded 1
+build_sleeper root/sleeper
+expect sleeper.c: "${in_root[@]}" /sleeper $agent
 
 # TLS and a password make it use OpenSSL, yaml-cpp and libcrypt too.
 openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -keyout root/server.key -out root/server.crt \

@@ -134,6 +134,26 @@ TEST_CASE("a saved snapshot is named later by build id, and keeps what it had") 
   CHECK(stack_text(thread_named(snapshot, "inlined")) == named);
 }
 
+TEST_CASE("debug information that cannot be read is a note, which goes once it can") {
+  const SplitProgram split;
+  model::Snapshot snapshot = Staged({split.program}).dump();
+  const auto notes = [&] {
+    return std::ranges::count_if(snapshot.notes, [&](auto& note) {
+      return note.starts_with("Lines are missing for " + split.program.string());
+    });
+  };
+  objcopy({"--strip-debug", split.debug_file});
+  objcopy({"--add-section=.debug_info=/dev/null", split.debug_file});
+  for (int round = 0; round < 2; ++round) symbols::resymbolize(snapshot, {split.elsewhere}, true);
+  CHECK(notes() == 1);
+  CHECK(plain_frame(snapshot).function == "shapes::plain()");
+
+  objcopy({"--only-keep-debug", built("shapes_optimised"), split.debug_file});
+  symbols::resymbolize(snapshot, {split.elsewhere}, true);
+  CHECK(notes() == 0);
+  check_inlined_frames(snapshot);
+}
+
 TEST_CASE("a program that was deleted or replaced keeps its names") {
   for (const std::string build : {"shapes_optimised", "shapes_static"}) {
     const ScratchFolder folder;

@@ -69,10 +69,13 @@ std::vector<source::Sample*> in_copying_order(std::span<source::Sample> samples,
   return order;
 }
 
-void name_threads(std::span<model::Thread* const> threads, const unwind::ModuleMap& modules, bool lines) {
+void name_threads(std::span<model::Thread* const> threads, const unwind::ModuleMap& modules, bool lines,
+                  std::vector<std::string>& notes) {
   std::vector<symbols::ModuleNames*> names;
   for (unwind::Module* module : modules.listed()) names.push_back(&module->names);
-  symbols::name_frames(threads, names, lines);
+  for (std::string& note : symbols::name_frames(threads, names, lines)) {
+    if (std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));
+  }
 }
 
 void list_modules(const unwind::ModuleMap& modules, model::Snapshot& snapshot) {
@@ -121,7 +124,8 @@ struct Snapshotter::State {
 
   /// Returns when the first stack was copied.
   std::optional<model::Time> read_stacks(const live::Target& target, const Request& request,
-                                         std::vector<source::Sample*> order) {
+                                         std::vector<source::Sample*> order,
+                                         std::vector<std::string>& notes) {
     StackCollector collector(target, request, modules,
                              target.is_self ? static_cast<live::Interrupter&>(by_signal) : by_ptrace);
     collector.collect(order);
@@ -129,10 +133,10 @@ struct Snapshotter::State {
     std::vector<model::Thread*> threads(order.size());
     std::transform(order.begin(), order.end(), threads.begin(),
                    [](source::Sample* sample) { return &sample->thread; });
-    name_threads(threads, modules, request.lines);
+    name_threads(threads, modules, request.lines, notes);
     waits::describe_waits(target, order, modules, ids);
     // Last, because a waiter that has been interrupted can no longer be confirmed.
-    if (request.thorough) name_threads(collector.complete(order), modules, request.lines);
+    if (request.thorough) name_threads(collector.complete(order), modules, request.lines, notes);
     return collector.first_copy_time();
   }
 
@@ -166,8 +170,9 @@ model::Snapshot Snapshotter::take(const Request& request, std::vector<model::Poo
                            .pools = std::move(pools),
                            .stacks_readable = target.system_calls_readable,
                            .notes = target.notes};
-  snapshot.time = state_->read_stacks(target, request, in_copying_order(samples, request.first_pool))
-                      .value_or(snapshot.time);
+  snapshot.time =
+      state_->read_stacks(target, request, in_copying_order(samples, request.first_pool), snapshot.notes)
+          .value_or(snapshot.time);
   list_modules(state_->modules, snapshot);
   state_->modules.end();
 

@@ -1,9 +1,11 @@
 #include "observer/symbols/elf_file.hpp"
 
-#include <elfutils/libdwelf.h>
-#include <libelf.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <zlib.h>
+
+#include <algorithm>
+#include <cstring>
 
 #include "observer/base/file.hpp"
 #include "observer/symbols/loaded_image.hpp"
@@ -11,48 +13,97 @@
 namespace threadvitals::symbols {
 namespace {
 
-struct stat status_of_file(const base::Descriptor& file) {
-  struct stat about {};
-  ::fstat(file.get(), &about);
-  return about;
-}
+std::string hex_of(std::string_view bytes) { return to_hex(std::as_bytes(std::span(bytes))); }
 
-template <class Matches>
-const Elf64_Shdr* find_section(Elf* elf, Matches matches) {
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
-    const Elf64_Shdr* header = elf64_getshdr(section);
-    if (header != nullptr && matches(*header)) return header;
+std::string build_id_among(std::string_view notes, std::uint64_t stated_alignment) {
+  const std::uint64_t alignment = stated_alignment == 8 ? 8 : 4;
+  const auto aligned = [&](std::uint64_t at) { return (at + alignment - 1) / alignment * alignment; };
+  for (std::uint64_t at = 0; at + sizeof(Elf64_Nhdr) <= notes.size();) {
+    Elf64_Nhdr note{};
+    std::memcpy(&note, notes.data() + at, sizeof note);
+    const std::uint64_t name = at + sizeof note;
+    const std::uint64_t content = aligned(name + note.n_namesz);
+    if (content + note.n_descsz > notes.size()) break;
+    if (note.n_type == NT_GNU_BUILD_ID &&
+        notes.substr(name, note.n_namesz) == std::string_view(ELF_NOTE_GNU, sizeof ELF_NOTE_GNU)) {
+      return hex_of(notes.substr(content, note.n_descsz));
+    }
+    at = aligned(content + note.n_descsz);
   }
-  return nullptr;
+  return {};
 }
 
 }  // namespace
 
-ElfFile::ElfFile(base::Descriptor file, Elf* elf) : file_(std::move(file)), elf_(elf, elf_end) {}
+bool ElfFile::read(std::uint64_t offset, std::span<std::byte> into) const {
+  return ::pread(file_.get(), into.data(), into.size(), static_cast<off_t>(offset)) == std::ssize(into);
+}
+
+template <class Value>
+std::vector<Value> ElfFile::read_array(std::uint64_t offset, std::size_t count) const {
+  std::vector<Value> values(count);
+  if (!read(offset, std::as_writable_bytes(std::span(values)))) values.clear();
+  return values;
+}
+
+std::string ElfFile::read_small(std::uint64_t offset, std::uint64_t size) const {
+  constexpr std::uint64_t max_bytes = 65536;
+  const auto bytes = read_array<char>(offset, std::min(size, max_bytes));
+  return {bytes.begin(), bytes.end()};
+}
 
 std::optional<ElfFile> ElfFile::open(const std::string& path) {
-  [[maybe_unused]] static const unsigned version = elf_version(EV_CURRENT);
-  base::Descriptor descriptor = base::open_regular(path);
-  if (!descriptor) return std::nullopt;
-  Elf* elf = elf_begin(descriptor.get(), ELF_C_READ, nullptr);
-  ElfFile file(std::move(descriptor), elf);
-  if (elf == nullptr || elf64_getehdr(elf) == nullptr) return std::nullopt;
+  ElfFile file;
+  file.file_ = base::open_regular(path);
+  Elf64_Ehdr& header = file.header_;
+  if (!file.file_ || !file.read(0, std::as_writable_bytes(std::span(&header, 1))) ||
+      std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64) {
+    return std::nullopt;
+  }
+  file.sections_ = file.read_array<Elf64_Shdr>(header.e_shoff, header.e_shnum);
   return file;
 }
 
-std::uint64_t ElfFile::inode() const { return status_of_file(file_).st_ino; }
+std::uint64_t ElfFile::inode() const {
+  struct stat about {};
+  ::fstat(file_.get(), &about);
+  return about.st_ino;
+}
 
 std::string ElfFile::build_id() const {
-  const void* bytes = nullptr;
-  const ssize_t size = dwelf_elf_gnu_build_id(handle(), &bytes);
-  return size > 0 ? to_hex({static_cast<const std::byte*>(bytes), static_cast<std::size_t>(size)}) : "";
+  // Sections come first, because the segments of a debug file describe the file that it was split from.
+  for (const Elf64_Shdr& section : sections_) {
+    if (section.sh_type != SHT_NOTE) continue;
+    std::string id = build_id_among(read_small(section.sh_offset, section.sh_size), section.sh_addralign);
+    if (!id.empty()) return id;
+  }
+  for (const Elf64_Phdr& segment : read_array<Elf64_Phdr>(header_.e_phoff, header_.e_phnum)) {
+    if (segment.p_type != PT_NOTE) continue;
+    std::string id = build_id_among(read_small(segment.p_offset, segment.p_filesz), segment.p_align);
+    if (!id.empty()) return id;
+  }
+  return {};
+}
+
+std::string ElfFile::contents_of(std::string_view section_name) const {
+  const auto section = section_named(section_name);
+  return section ? read_small(section->sh_offset, section->sh_size) : std::string();
 }
 
 std::optional<ElfFile::DebugLink> ElfFile::debug_link() const {
-  GElf_Word checksum = 0;
-  const char* name = dwelf_elf_gnu_debuglink(handle(), &checksum);
-  if (name == nullptr) return std::nullopt;
-  return DebugLink{name, checksum};
+  // A name, padding, and the checksum.
+  const std::string bytes = contents_of(".gnu_debuglink");
+  DebugLink link{bytes.substr(0, bytes.find('\0'))};
+  if (link.name.size() + sizeof link.checksum >= bytes.size()) return std::nullopt;
+  std::memcpy(&link.checksum, bytes.data() + bytes.size() - sizeof link.checksum, sizeof link.checksum);
+  return link;
+}
+
+std::optional<ElfFile::SharedLink> ElfFile::shared_link() const {
+  const std::string bytes = contents_of(".gnu_debugaltlink");
+  const std::size_t end = bytes.find('\0');
+  if (end == std::string::npos) return std::nullopt;
+  return SharedLink{bytes.substr(0, end), hex_of(bytes.substr(end + 1))};
 }
 
 std::uint32_t ElfFile::checksum() const {
@@ -66,33 +117,15 @@ std::uint32_t ElfFile::checksum() const {
 }
 
 std::optional<Elf64_Shdr> ElfFile::section_named(std::string_view name) const {
-  std::size_t names = 0;
-  if (elf_getshdrstrndx(handle(), &names) != 0) return std::nullopt;
-  const Elf64_Shdr* found = find_section(handle(), [&](const Elf64_Shdr& section) {
-    const char* its_name = elf_strptr(handle(), names, section.sh_name);
-    return section.sh_type != SHT_NOBITS && its_name != nullptr && its_name == name;
-  });
-  return found != nullptr ? std::optional(*found) : std::nullopt;
-}
-
-// Straight into the vector that is kept: libelf would hold a second copy of tables this large.
-template <class Value>
-std::vector<Value> ElfFile::read_section(const Elf64_Shdr& section) const {
-  constexpr std::uint64_t max_table_bytes = std::uint64_t{1} << 30;
-  const auto file_size = static_cast<std::uint64_t>(status_of_file(file_).st_size);
-  if (section.sh_size > std::min(file_size, max_table_bytes)) return {};
-  std::vector<Value> values(section.sh_size / sizeof(Value));
-  const std::size_t size = values.size() * sizeof(Value);
-  const ssize_t got = ::pread(file_.get(), values.data(), size, static_cast<off_t>(section.sh_offset));
-  if (got != static_cast<ssize_t>(size)) values.clear();
-  return values;
-}
-
-ElfFile::SymbolTable ElfFile::symbol_table(std::uint32_t type) const {
-  const Elf64_Shdr* table = find_section(handle(), [&](auto& section) { return section.sh_type == type; });
-  const Elf64_Shdr* names = table != nullptr ? elf64_getshdr(elf_getscn(handle(), table->sh_link)) : nullptr;
-  if (names == nullptr || names->sh_type != SHT_STRTAB) return {};
-  return {read_section<Elf64_Sym>(*table), read_section<char>(*names)};
+  if (header_.e_shstrndx >= sections_.size()) return std::nullopt;
+  const Elf64_Shdr& table = sections_[header_.e_shstrndx];
+  const std::string names = read_small(table.sh_offset, table.sh_size);
+  for (const Elf64_Shdr& section : sections_) {
+    if (section.sh_type != SHT_NOBITS && section.sh_name < names.size() && &names[section.sh_name] == name) {
+      return section;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace threadvitals::symbols

@@ -1,5 +1,6 @@
 #include "observer/symbols/resymbolize.hpp"
 
+#include <algorithm>
 #include <deque>
 
 #include "observer/model/spelling.hpp"
@@ -36,7 +37,11 @@ void resymbolize(model::Snapshot& snapshot, const std::vector<std::string>& debu
     threads.push_back(&thread);
     if (thread.wait) rename_lock(*thread.wait, snapshot.modules, names);
   }
-  name_frames(threads, names, lines);
+  // Earlier notes on missing lines are about an attempt that this one replaces.
+  if (lines) std::erase_if(snapshot.notes, [](auto& note) { return note.starts_with(missing_lines_note); });
+  for (std::string& note : name_frames(threads, names, lines)) {
+    if (std::ranges::count(snapshot.notes, note) == 0) snapshot.notes.push_back(std::move(note));
+  }
 }
 
 }  // namespace threadvitals::symbols

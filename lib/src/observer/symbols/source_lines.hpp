@@ -1,33 +1,26 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
-#include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "observer/symbols/location.hpp"
 #include "observer/symbols/module_files.hpp"
 
 namespace threadvitals::symbols {
 
-/// A place in a function.
-struct Location {
-  std::string function;
-  std::string file;
-  int line = 0;
+struct SourceLines {
+  /// For each address in turn: the functions inlined there, innermost first, then the one that holds them.
+  /// None is empty. After a failure there are fewer than addresses, and without DWARF there are none.
+  std::vector<std::vector<Location>> chains;
+  /// As a clause; empty if all went well, or the module has no DWARF.
+  std::string failure;
 };
 
-/// The DWARF of one module. It holds descriptors and, for a large program, hundreds of megabytes:
-/// ask it everything at once, then let it go.
-class SourceLines {
- public:
-  /// Null if no file of the module has usable DWARF.
-  static std::unique_ptr<SourceLines> open(const ModuleFiles& files);
-
-  virtual ~SourceLines() = default;
-
-  /// The functions inlined at `address`, innermost first, then the one that holds them.
-  /// Empty if the address is not described.
-  virtual std::vector<Location> locate(std::uint64_t address) = 0;
-};
+/// Has the helper process read a module's DWARF, which can take seconds and hundreds of megabytes.
+SourceLines read_source_lines(const ModuleFiles& files, std::span<const std::uint64_t> addresses,
+                              std::chrono::steady_clock::time_point deadline);
 
 }  // namespace threadvitals::symbols

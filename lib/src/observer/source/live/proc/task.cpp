@@ -44,8 +44,9 @@ std::optional<Stat> parse_stat(std::string_view text) {
   if (!take_number(text, stat.threads)) return std::nullopt;  // 20
   skip_words(text, 1);
   if (!take_number(text, stat.start_ticks)) return std::nullopt;
-  skip_words(text, 16);
-  take_number(text, stat.processor);  // 39
+  skip_words(text, 15);
+  take_number(text, stat.exit_signal);  // 38
+  take_number(text, stat.processor);    // 39
   skip_words(text, 12);
   take_number(text, stat.exit_status);  // 52
   return stat;

@@ -25,6 +25,8 @@ struct Stat {
   int threads = 0;
   /// Since boot. With the id, it tells a task from a later one that reuses the id.
   std::uint64_t start_ticks = 0;
+  /// What its parent is sent when it ends: 0 for nothing, and -1 for a thread other than the first.
+  int exit_signal = -1;
   /// The CPU that it last ran on.
   int processor = -1;
   /// As `waitpid` reports it; 0 while it lives, or if the reader may not trace it.

@@ -1,0 +1,118 @@
+// What a dump with lines does to the host that takes it.
+
+#include <doctest/doctest.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "observer/staged.hpp"
+#include "support/contains.hpp"
+#include "support/scratch_folder.hpp"
+
+namespace threadvitals::test {
+namespace {
+
+std::string ask(Child& host, const std::string& order) {
+  host.write_line(order);
+  return host.read_line();
+}
+
+constexpr const char* a_host_line = "lines_host.cpp:";
+
+TEST_CASE("reading lines runs no fork handler and sends no SIGCHLD") {
+  Child host({built("lines_host")});
+  CHECK_HAS(ask(host, "lines"), a_host_line);
+  CHECK(ask(host, "disturbances") == "0");
+}
+
+// A sanitizer needs more address space than this leaves, and keeps freed memory.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+long peak_kilobytes(pid_t process) {
+  const std::string status = base::read_file(base::path_of(process, "status")).value();
+  return std::stol(status.substr(status.find("VmHWM:") + 6));
+}
+
+TEST_CASE("reading lines takes next to none of the host's memory") {
+  Child host({built("lines_host")});
+  ask(host, "names");
+  const long before = peak_kilobytes(host.pid());
+  CHECK_HAS(ask(host, "lines"), a_host_line);
+  CHECK(peak_kilobytes(host.pid()) - before < 2048);
+}
+
+TEST_CASE("a host with little address space left survives a request for lines") {
+  for (const int megabytes : {1, 17, 19, 21}) {
+    INFO(megabytes);
+    const ScratchFolder folder;
+    Child host({built("lines_host")},
+               {"THREADVITALS_LISTEN=127.0.0.1:0", "THREADVITALS_DUMP_DIRECTORY=" + folder.path().string()});
+    const std::string url = "http://127.0.0.1:" + ask(host, "serve") + "/threaddump";
+    const auto get = [&](const std::string& query) {
+      return run({"curl", "--disable", "--silent", "--noproxy", "*", "--max-time", "100", url + query}).out;
+    };
+    REQUIRE(has(get(""), "main"));
+    ask(host, "leave " + std::to_string(megabytes));
+    const std::string dump = get("?lines=true");
+    if (megabytes >= 17) CHECK_HAS(dump, a_host_line);
+    CHECK(host.finish().status == 0);
+  }
+}
+#endif
+
+TEST_CASE("under a seccomp filter a dump has names, and a note in place of lines") {
+  Child host({built("lines_host")});
+  std::string reason;
+  SUBCASE("one that the host set, and that would kill it") {
+    REQUIRE(ask(host, "kill-on-clone") == "1");
+    reason = "seccomp";
+  }
+  SUBCASE("one that it inherited") {
+    REQUIRE(ask(host, "restart-without-clone") == "1");
+    reason = "permitted";
+  }
+  const std::string dump = ask(host, "lines");
+  CHECK_HAS(dump, "dump_on_one_line");
+  CHECK_HAS(dump, "Lines are missing for");
+  CHECK_HAS(dump, reason);
+  CHECK_FALSE(has(dump, a_host_line));
+}
+
+TEST_CASE("the helper is found beside a library that was moved, and a note says what is wrong with it") {
+  namespace fs = std::filesystem;
+  const ScratchFolder folder;
+  const fs::path original = THREADVITALS_HELPER, helper = folder.path() / original.filename();
+  for (const auto& file : fs::directory_iterator(original.parent_path())) {
+    const std::string name = file.path().filename();
+    if (name.starts_with("libthreadvitals.so.") && file.is_symlink())
+      fs::copy_file(file, folder.path() / name);
+  }
+  const auto script = [&](const std::string& body) {
+    std::ofstream(helper) << "#!/bin/sh\n" << body << '\n';
+    fs::permissions(helper, fs::perms::owner_all);
+  };
+  std::string expected;
+  SUBCASE("sound") {
+    fs::copy_file(original, helper);
+    expected = a_host_line;
+  }
+  SUBCASE("missing") { expected = "shipped"; }
+  SUBCASE("killed") {
+    script("kill -KILL $$");
+    expected = "killed,";
+  }
+  SUBCASE("failing, with none of the host's environment") {
+    script("echo failed_with_${SECRET:-nothing} >&2; exit 1");
+    expected = "failed_with_nothing";
+  }
+  SUBCASE("talking nonsense") {
+    script(R"(printf '99999999999\0f\0')");
+    expected = "Lines are missing for";
+  }
+  Child host({built("lines_host")}, {"LD_LIBRARY_PATH=" + folder.path().string(), "SECRET=it"});
+  const std::string dump = ask(host, "lines");
+  CHECK_HAS(dump, "dump_on_one_line");
+  CHECK_HAS(dump, expected);
+}
+
+}  // namespace
+}  // namespace threadvitals::test
