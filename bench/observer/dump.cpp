@@ -1,5 +1,5 @@
 // A cold, named dump of many blocked threads: the whole command, beside eu-stack, and beside jstack on as
-// many Java threads.
+// many Java threads. Then the same for a large program, node.
 //   bench_dump [THREADS]
 
 #include <cstdio>
@@ -11,17 +11,39 @@
 namespace threadvitals::bench {
 namespace {
 
-void measure_dumps(const std::vector<int>& numbers) {
-  const int threads = numbers.at(0);
+std::function<double()> timed_dump(const Command& command, const std::string& function, int stacks) {
+  return [=] {
+    const Answer dump = timed_command(command);
+    require_mentions(dump, function, stacks);
+    return dump.seconds;
+  };
+}
+
+void print_times(const std::vector<std::string>& names, const std::vector<double>& seconds) {
+  std::puts("| Command | ms | Times as long as the first |\n|---|---:|---:|");
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    std::printf("| `%s` | %.1f | %.1f |\n", names[i].c_str(), seconds[i] * 1e3, seconds[i] / seconds[0]);
+  }
+}
+
+void measure_large_program() {
+  if (!has_peer("node", "nodejs") || !has_peer("eu-stack", "elfutils")) return;
+  test::Child node({"node", "-e", "setInterval(() => {}, 1e6); setImmediate(() => console.log('ready'))"});
+  node.read_line();
+  const std::string id = std::to_string(node.pid());
+  const std::vector<double> seconds =
+      interleaved({timed_dump({test::built("threadvitals"), "dump", id}, "uv_run", 1),
+                   timed_dump({"eu-stack", "-p", id}, "uv_run", 1)});
+  std::printf("\nAn idle node; medians of %d interleaved runs.\n\n", rounds);
+  print_times({"threadvitals dump", "eu-stack"}, seconds);
+}
+
+void measure_many_threads(int threads) {
   std::vector<std::string> names;
   std::vector<std::function<double()>> contenders;
   const auto enter = [&](const std::string& name, const Command& command, int stacks) {
     names.push_back(name);
-    contenders.emplace_back([=] {
-      const Answer dump = timed_command(command);
-      require_mentions(dump, "innermost_frame", stacks);
-      return dump.seconds;
-    });
+    contenders.push_back(timed_dump(command, "innermost_frame", stacks));
   };
 
   Crowd crowd;
@@ -44,10 +66,12 @@ void measure_dumps(const std::vector<int>& numbers) {
   const std::vector<double> seconds = interleaved(contenders);
   if (java) java->finish();  // So that it removes its files from /tmp.
   std::printf("%d blocked threads, 20 calls deep; medians of %d interleaved runs.\n\n", threads, rounds);
-  std::puts("| Command | ms | Times as long as the first |\n|---|---:|---:|");
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    std::printf("| `%s` | %.1f | %.1f |\n", names[i].c_str(), seconds[i] * 1e3, seconds[i] / seconds[0]);
-  }
+  print_times(names, seconds);
+}
+
+void measure_dumps(const std::vector<int>& numbers) {
+  measure_many_threads(numbers.at(0));
+  measure_large_program();
 }
 
 }  // namespace
