@@ -2,8 +2,8 @@
 #include <latch>
 #include <set>
 
+#include "observer/incident/recorder.hpp"
 #include "observer/render/format.hpp"
-#include "observer/watch/recorder.hpp"
 #include "support/contains.hpp"
 #include "system/ailing.hpp"
 

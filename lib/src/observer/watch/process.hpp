@@ -8,12 +8,12 @@
 #include <string>
 #include <vector>
 
+#include "observer/incident/process_record.hpp"
 #include "observer/model/process_status.hpp"
 #include "observer/snapshot/pools/pool_source.hpp"
 #include "observer/snapshot/snapshotter.hpp"
 #include "observer/watch/observer_options.hpp"
 #include "observer/watch/process_owner.hpp"
-#include "observer/watch/process_record.hpp"
 #include "observer/watch/thread_table.hpp"
 
 namespace threadvitals::watch {

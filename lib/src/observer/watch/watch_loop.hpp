@@ -7,10 +7,10 @@
 #include <optional>
 #include <thread>
 
+#include "observer/incident/reporter.hpp"
 #include "observer/source/live/proc/cgroup.hpp"
 #include "observer/watch/ledger_finder.hpp"
 #include "observer/watch/observer.hpp"
-#include "observer/watch/reporter.hpp"
 #include "observer/watch/scanner.hpp"
 
 namespace threadvitals::watch {

@@ -1,4 +1,4 @@
-#include "observer/watch/reporter.hpp"
+#include "observer/incident/reporter.hpp"
 
 #include <algorithm>
 

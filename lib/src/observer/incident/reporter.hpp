@@ -8,7 +8,7 @@
 
 #include "observer/base/log.hpp"
 #include "observer/history/pool_histories.hpp"
-#include "observer/watch/recorder.hpp"
+#include "observer/incident/recorder.hpp"
 
 namespace threadvitals::watch {
 

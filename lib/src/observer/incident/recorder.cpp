@@ -1,4 +1,4 @@
-#include "observer/watch/recorder.hpp"
+#include "observer/incident/recorder.hpp"
 
 #include <algorithm>
 #include <thread>
