@@ -197,9 +197,9 @@ TEST_CASE_FIXTURE(Monitored, "when the disk fails, that is counted and the incid
 }
 
 TEST_CASE_FIXTURE(Monitored, "keep 5: 50 incidents over three restarts leave five, and an unrelated file") {
-  const fs::path shelf = options.dump_directory / "shop";
-  fs::create_directories(shelf);
-  std::ofstream(shelf / "notes.json") << "mine";
+  const fs::path subfolder = options.dump_directory / "shop";
+  fs::create_directories(subfolder);
+  std::ofstream(subfolder / "notes.json") << "mine";
   options.max_dumps = 5;
   for (std::size_t number = 1; number <= 50; ++number) {
     if (number % 17 == 1) start();
@@ -215,8 +215,8 @@ TEST_CASE_FIXTURE(Monitored, "keep 5: 50 incidents over three restarts leave fiv
     CHECK_HAS(get("/incidents/" + incident(number).id).body, "Pool pool" + std::to_string(number));
   }
   CHECK(get("/incidents/" + incident(45).id).status == 404);
-  CHECK(std::distance(fs::directory_iterator(shelf), {}) == 11);
-  CHECK(whole_file(shelf / "notes.json") == "mine");
+  CHECK(std::distance(fs::directory_iterator(subfolder), {}) == 11);
+  CHECK(whole_file(subfolder / "notes.json") == "mine");
 }
 
 TEST_CASE_FIXTURE(Monitored, "worker deaths are logged with the cause and the task, up to a limit") {

@@ -170,9 +170,10 @@ TEST_CASE_FIXTURE(Storage, "a damaged file is skipped with one warning, and goes
 
 TEST_CASE_FIXTURE(Storage, "what a killed writer left is never listed, and is cleared once it is old") {
   incident::IncidentStore store(options, log);
-  const fs::path shelf = store.add(incident_at(1)).path.parent_path();
+  const fs::path subfolder = store.add(incident_at(1)).path.parent_path();
   const std::string id = incident::incident_id({}, model::Kind::deadlock);
-  const std::array left{shelf / (id + ".txt"), shelf / (id + ".json.tmp"), shelf / (id + ".txt.mine")};
+  const std::array left{subfolder / (id + ".txt"), subfolder / (id + ".json.tmp"),
+                        subfolder / (id + ".txt.mine")};
   for (const fs::path& path : left) std::ofstream(path) << "{";
   store.add(incident_at(2));
   CHECK(summaries(store) == "2 1 ");
@@ -190,10 +191,10 @@ TEST_CASE("a writer that is killed at any point leaves whole files or none") {
   const pid_t writer = ::fork();
   if (writer == 0) {
     base::Log log;
-    incident::IncidentIndex shelves({.dump_directory = folder.path(), .max_dumps = 2}, log);
+    incident::IncidentIndex index({.dump_directory = folder.path(), .max_dumps = 2}, log);
     if (::ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0) ::_exit(1);
     ::raise(SIGSTOP);
-    for (int second = 1; second <= 3; ++second) shelves.write(shelves.keep(incident_at(second)));
+    for (int second = 1; second <= 3; ++second) index.write(index.keep(incident_at(second)));
     ::_exit(0);
   }
   int status = 0;

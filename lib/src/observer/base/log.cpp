@@ -49,7 +49,7 @@ class StandardErrorSink final : public spdlog::sinks::base_sink<spdlog::details:
 
 }  // namespace
 
-/// Where lines end up. Only the lane's thread uses it, and may outlive the log to do so.
+/// Where lines end up. Only the queue's thread uses it, and may outlive the log to do so.
 class LogOutlet {
  public:
   explicit LogOutlet(LogOptions options)
@@ -107,10 +107,10 @@ struct Log::State {
 
   LogLevel level;
   std::shared_ptr<LogOutlet> outlet;
-  SerialQueue lane{{.thread_name = "tv-log",
-                    .capacity = most_queued_lines,
-                    .resident = true,
-                    .patience = std::chrono::seconds(2)}};
+  SerialQueue queue{{.thread_name = "tv-log",
+                     .capacity = most_queued_lines,
+                     .resident = true,
+                     .patience = std::chrono::seconds(2)}};
 };
 
 Log::Log(LogOptions options) : state_(std::make_unique<State>(std::move(options))) {}
@@ -128,7 +128,7 @@ void Log::write(LogLevel level, std::string_view message, Fields fields) noexcep
       }
       outlet->write(time, level, text, fields);
     };
-    if (!state_->lane.post(job)) ++state_->outlet->dropped;
+    if (!state_->queue.post(job)) ++state_->outlet->dropped;
   } catch (const std::exception&) {
     ++state_->outlet->dropped;
   }

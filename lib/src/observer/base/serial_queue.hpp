@@ -27,7 +27,7 @@ class SerialQueue {
   SerialQueue& operator=(const SerialQueue&) = delete;
   ~SerialQueue();
 
-  /// Never waits for a job. False if the lane is full. What a job throws is ignored.
+  /// Never waits for a job. False if the queue is full. What a job throws is ignored.
   bool post(std::function<void()> job);
 
   /// Tries again to start a thread for jobs that have found none.
@@ -36,7 +36,7 @@ class SerialQueue {
   /// Runs the queued jobs on the calling thread, if no thread could be started for them.
   void help();
 
-  /// Sleeps, in a job, until the time is up, another job is waiting, or the lane is closing.
+  /// Sleeps, in a job, until the time is up, another job is waiting, or the queue is closing.
   void pause(std::chrono::milliseconds limit);
 
  private:

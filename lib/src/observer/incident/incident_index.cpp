@@ -44,10 +44,10 @@ void IncidentIndex::include(const std::string& process) {
 
 void IncidentIndex::retire(const std::string& process) {
   const std::lock_guard lock(mutex_);
-  const auto shelf = index_.find(process);
-  if (shelf == index_.end()) return;
-  if (shelf->second.empty()) {
-    index_.erase(shelf);
+  const auto stored = index_.find(process);
+  if (stored == index_.end()) return;
+  if (stored->second.empty()) {
+    index_.erase(stored);
     std::erase(retired_, process);
     return;
   }
@@ -65,7 +65,7 @@ void IncidentIndex::mark_retired(const std::string& process) {
 IncidentIndex::Files IncidentIndex::keep(const std::shared_ptr<model::Incident>& incident) {
   model::IncidentEntry& entry = incident->entry;
   std::unique_lock lock(mutex_);
-  const auto is_taken = [&](const auto& shelf) { return shelf.second.contains(entry.id); };
+  const auto is_taken = [&](const auto& stored) { return stored.second.contains(entry.id); };
   for (model::Time time = entry.time; entry.id.empty() || std::any_of(index_.begin(), index_.end(), is_taken);
        time += model::Time::duration(1)) {
     entry.id = incident_id(time, entry.kind);
@@ -76,20 +76,21 @@ IncidentIndex::Files IncidentIndex::keep(const std::shared_ptr<model::Incident>&
   lock.lock();
   // The name may have been retired while this incident was captured.
   if (!index_.contains(entry.process)) mark_retired(entry.process);
-  Shelf& shelf = index_[entry.process];
-  shelf.insert_or_assign(entry.id, Kept{entry, files.text.size() + files.json.size(), incident});
-  trim(shelf, entry.id, false);
+  IncidentsById& stored = index_[entry.process];
+  stored.insert_or_assign(entry.id, Kept{entry, files.text.size() + files.json.size(), incident});
+  trim(stored, entry.id, false);
   return files;
 }
 
-std::vector<std::string> IncidentIndex::trim(Shelf& shelf, const std::string& newest, bool files_too) const {
+std::vector<std::string> IncidentIndex::trim(IncidentsById& stored, const std::string& newest,
+                                             bool files_too) const {
   // The one just added is counted first, also if the clock has been set back.
-  const Kept& added = shelf.at(newest);
+  const Kept& added = stored.at(newest);
   std::size_t count = 1;
   std::uint64_t bytes = added.bytes;
   std::uint64_t memory = added.in_memory ? added.bytes : 0;
   std::vector<std::string> excess, files;
-  for (auto entry = shelf.rbegin(); entry != shelf.rend(); ++entry) {
+  for (auto entry = stored.rbegin(); entry != stored.rend(); ++entry) {
     const auto& [id, kept] = *entry;
     if (id == newest) continue;
     const bool full = count >= max_count_;
@@ -100,15 +101,15 @@ std::vector<std::string> IncidentIndex::trim(Shelf& shelf, const std::string& ne
     if (kept.in_memory || files_too) excess.push_back(id);
     if (!kept.in_memory && files_too) files.push_back(id);
   }
-  for (const std::string& id : excess) shelf.erase(id);
+  for (const std::string& id : excess) stored.erase(id);
   return files;
 }
 
 std::vector<model::IncidentEntry> IncidentIndex::entries() {
   const std::lock_guard lock(mutex_);
   std::vector<model::IncidentEntry> entries;
-  for (const auto& [process, shelf] : index_) {
-    for (const auto& [id, kept] : shelf) {
+  for (const auto& [process, stored] : index_) {
+    for (const auto& [id, kept] : stored) {
       if (!kept.damaged) entries.push_back(kept.entry);
     }
   }
@@ -118,9 +119,9 @@ std::vector<model::IncidentEntry> IncidentIndex::entries() {
 
 IncidentIndex::Place IncidentIndex::place_of(const std::string& id) {
   const std::lock_guard lock(mutex_);
-  for (const auto& [process, shelf] : index_) {
-    const auto kept = shelf.find(id);
-    if (kept != shelf.end() && !kept->second.damaged) return {process, kept->second.in_memory};
+  for (const auto& [process, stored] : index_) {
+    const auto kept = stored.find(id);
+    if (kept != stored.end() && !kept->second.damaged) return {process, kept->second.in_memory};
   }
   return {};
 }
@@ -162,16 +163,16 @@ void IncidentIndex::refresh(const std::string& process) {
     return;  // The next write says why.
   }
   // The name may be retired whenever the mutex is free.
-  const auto with_shelf = [&](const auto& use) {
+  const auto with_incidents = [&](const auto& use) {
     const std::lock_guard lock(mutex_);
-    if (const auto shelf = index_.find(process); shelf != index_.end()) use(shelf->second);
+    if (const auto stored = index_.find(process); stored != index_.end()) use(stored->second);
   };
   std::set<std::string> on_disk;
   // Newest first, for a listing that does not wait for the end.
   for (auto item = items.rbegin(); item != items.rend(); ++item) {
     on_disk.insert(item->id);
     bool is_new = false;
-    with_shelf([&](const Shelf& shelf) { is_new = !shelf.contains(item->id); });
+    with_incidents([&](const IncidentsById& stored) { is_new = !stored.contains(item->id); });
     if (!is_new) continue;
     Kept kept{.bytes = item->bytes};
     try {
@@ -186,10 +187,10 @@ void IncidentIndex::refresh(const std::string& process) {
       warn_of_damage(process, item->id, error);
       kept.damaged = true;
     }
-    with_shelf([&](Shelf& shelf) { shelf.emplace(item->id, std::move(kept)); });
+    with_incidents([&](IncidentsById& stored) { stored.emplace(item->id, std::move(kept)); });
   }
-  with_shelf([&](Shelf& shelf) {
-    std::erase_if(shelf,
+  with_incidents([&](IncidentsById& stored) {
+    std::erase_if(stored,
                   [&](const auto& kept) { return !kept.second.in_memory && !on_disk.contains(kept.first); });
   });
 }
@@ -198,7 +199,7 @@ void IncidentIndex::refresh_all() noexcept try {
   std::vector<std::string> processes;
   {
     const std::lock_guard lock(mutex_);
-    for (const auto& [process, shelf] : index_) processes.push_back(process);
+    for (const auto& [process, stored] : index_) processes.push_back(process);
   }
   for (const std::string& process : processes) refresh(process);
 } catch (const std::bad_alloc&) {

@@ -71,14 +71,14 @@ class IncidentIndex {
     bool damaged = false;
   };
   /// By id, so oldest first.
-  using Shelf = std::map<std::string, Kept>;
+  using IncidentsById = std::map<std::string, Kept>;
 
   IncidentFolder folder_of(const std::string& process) const { return {directory_, process}; }
   void refresh(const std::string& process);
-  /// With `mutex_` held. Drops the shelf that was retired first, if there are too many.
+  /// With `mutex_` held. Drops the incidents of the name that was retired first, if there are too many.
   void mark_retired(const std::string& process);
-  /// Takes what is beyond the limits off the shelf, and returns those of them that are files.
-  std::vector<std::string> trim(Shelf& shelf, const std::string& newest, bool files_too) const;
+  /// Removes the incidents that are beyond the limits, and returns the ids of those that are files.
+  std::vector<std::string> trim(IncidentsById& stored, const std::string& newest, bool files_too) const;
   void warn(std::string_view message);
   void warn_of_damage(const std::string& process, const std::string& id, const std::exception& error);
 
@@ -89,7 +89,7 @@ class IncidentIndex {
   /// Guards what follows, and is never held while the disk is used.
   std::mutex mutex_;
   base::Log* log_;
-  std::map<std::string, Shelf> index_;
+  std::map<std::string, IncidentsById> index_;
   std::deque<std::string> retired_;
 };
 

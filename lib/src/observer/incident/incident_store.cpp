@@ -11,9 +11,9 @@ constexpr const char* no_answer = "the dump directory does not answer";
 }  // namespace
 
 /// The end of a job on the disk's thread. Not a std::promise, whose destructor can need memory.
-class IncidentStore::Errand {
+class IncidentStore::DiskJob {
  public:
-  explicit Errand(base::Clock::time_point deadline) : deadline_(deadline) {}
+  explicit DiskJob(base::Clock::time_point deadline) : deadline_(deadline) {}
 
   void run(const std::function<void()>& job) noexcept {
     std::exception_ptr error;
@@ -52,10 +52,10 @@ class IncidentStore::Errand {
 IncidentStore::IncidentStore(const StorageOptions& options, base::Log& log)
     : index_(std::make_shared<IncidentIndex>(options, log)), patience_(options.disk_patience) {}
 
-std::shared_ptr<IncidentStore::Errand> IncidentStore::send(std::function<void()> job,
-                                                           std::chrono::milliseconds patience) {
-  const auto errand = std::make_shared<Errand>(base::Clock::now() + patience);
-  return queue_.post([errand, job = std::move(job)] { errand->run(job); }) ? errand : nullptr;
+std::shared_ptr<IncidentStore::DiskJob> IncidentStore::post(std::function<void()> job,
+                                                            std::chrono::milliseconds patience) {
+  const auto disk_job = std::make_shared<DiskJob>(base::Clock::now() + patience);
+  return queue_.post([disk_job, job = std::move(job)] { disk_job->run(job); }) ? disk_job : nullptr;
 }
 
 bool IncidentStore::disk_is_behind() {
@@ -65,12 +65,12 @@ bool IncidentStore::disk_is_behind() {
 
 bool IncidentStore::finish_in_time(std::function<void()> job) {
   const bool hangs = disk_is_behind();
-  const auto errand = send(std::move(job), patience_);
+  const auto disk_job = post(std::move(job), patience_);
   queue_.help();
-  if (!errand || hangs) return false;
-  if (errand->wait()) return true;
+  if (!disk_job || hangs) return false;
+  if (disk_job->wait()) return true;
   const std::lock_guard lock(mutex_);
-  late_ = errand;
+  late_ = disk_job;
   return false;
 }
 
@@ -78,8 +78,8 @@ IncidentStore::Receipt IncidentStore::add(const std::shared_ptr<model::Incident>
   IncidentIndex::Files files = index_->keep(incident);
   if (!index_->has_disk()) return {};
   const auto receipt = std::make_shared<Receipt>();
-  const bool written = finish_in_time(
-      [receipt, shelves = index_, files = std::move(files)] { *receipt = shelves->write(files); });
+  const bool written =
+      finish_in_time([receipt, index = index_, files = std::move(files)] { *receipt = index->write(files); });
   return written ? *receipt : Receipt{.failure = no_answer};
 }
 
@@ -87,7 +87,7 @@ std::vector<model::IncidentEntry> IncidentStore::list() {
   if (!index_->has_disk()) return index_->entries();
   std::unique_lock lock(mutex_);
   if (!refresh_ || refresh_->done()) {
-    refresh_ = send([shelves = index_] { shelves->refresh_all(); }, std::chrono::seconds(1));
+    refresh_ = post([index = index_] { index->refresh_all(); }, std::chrono::seconds(1));
   }
   const auto refresh = refresh_;
   lock.unlock();
@@ -105,8 +105,7 @@ std::shared_ptr<const model::Incident> IncidentStore::find(const std::string& id
   if (place.process.empty() || place.in_memory) return place.in_memory;
   const auto found = std::make_shared<std::shared_ptr<const model::Incident>>();
   // A read that nobody waits for would take the place of a write.
-  if (disk_is_behind() ||
-      !finish_in_time([=, shelves = index_] { *found = shelves->read(place.process, id); })) {
+  if (disk_is_behind() || !finish_in_time([=, index = index_] { *found = index->read(place.process, id); })) {
     throw std::runtime_error(no_answer);
   }
   return *found;

@@ -36,10 +36,10 @@ class IncidentStore {
   std::shared_ptr<const model::Incident> find(const std::string& id);
 
  private:
-  class Errand;
+  class DiskJob;
 
   /// Null if too many wait already. The job must own all that it uses.
-  std::shared_ptr<Errand> send(std::function<void()> job, std::chrono::milliseconds patience);
+  std::shared_ptr<DiskJob> post(std::function<void()> job, std::chrono::milliseconds patience);
   bool disk_is_behind();
   /// False if the job is not done in time; it may be yet. It does not wait while an earlier one is late.
   bool finish_in_time(std::function<void()> job);
@@ -48,8 +48,8 @@ class IncidentStore {
   const std::chrono::milliseconds patience_;
 
   std::mutex mutex_;
-  std::shared_ptr<Errand> late_;
-  std::shared_ptr<Errand> refresh_;
+  std::shared_ptr<DiskJob> late_;
+  std::shared_ptr<DiskJob> refresh_;
   base::SerialQueue queue_{{.thread_name = "tv-store", .capacity = 8, .patience = std::chrono::seconds(2)}};
 };
 
