@@ -17,7 +17,7 @@ constexpr std::chrono::milliseconds search_pause(500);
 constexpr std::chrono::minutes absent_grace(5);
 constexpr std::size_t max_absent = 64;
 
-/// Each process holds up to three descriptors, and its thread opens a few more while it looks. Half of
+/// Each process holds up to two descriptors, and its thread opens a few more while it looks. Half of
 /// the limit is left for connections, dumps and files.
 std::size_t max_followed() {
   rlimit descriptors{};

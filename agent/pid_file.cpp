@@ -13,6 +13,7 @@
 
 #include "observer/base/fields.hpp"
 #include "observer/base/file.hpp"
+#include "observer/source/live/proc/hidden.hpp"
 
 namespace threadvitals::agent {
 namespace {
@@ -43,11 +44,14 @@ Target PidFile::read() {
 
   const std::string stale = "the PID file " + path_ + " is stale: process " + std::to_string(pid);
   const auto stat = stat_of(pid);
+  if (const std::string why = stat ? "" : proc::why_hidden(pid); !why.empty())
+    throw std::runtime_error(why + '.');
   if (!stat || has_ended(*stat)) throw std::runtime_error(stale + " is not running.");
 
   const std::pair<std::int64_t, std::int64_t> written{status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
   if (written != written_ || pid != meant_.pid) {
-    if (std::difftime(std::time(nullptr), status.st_mtime) > age_in_seconds(*stat) + clock_slack_seconds) {
+    if (std::difftime(std::time(nullptr), status.st_mtime) >
+        proc::age_in_seconds(*stat) + clock_slack_seconds) {
       throw std::runtime_error(stale +
                                " started after it was written. If that is the right one, touch the file.");
     }

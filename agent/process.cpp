@@ -1,10 +1,11 @@
 #include "process.hpp"
 
-#include <ctime>
 #include <stdexcept>
 #include <string_view>
 
+#include "observer/base/fields.hpp"
 #include "observer/base/file.hpp"
+#include "observer/source/live/proc/hidden.hpp"
 
 namespace threadvitals::agent {
 namespace {
@@ -30,18 +31,25 @@ std::optional<proc::Stat> stat_of(pid_t pid) {
   return proc::parse_stat(base::read_record(base::path_of(pid, "stat")).value_or(""));
 }
 
-double age_in_seconds(const proc::Stat& stat) {
-  timespec now{};
-  ::clock_gettime(CLOCK_BOOTTIME, &now);
-  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) / 1e9 -
-         proc::seconds_of_ticks(stat.start_ticks);
-}
-
 std::string program_name(pid_t pid, const proc::Stat& stat) {
-  if (const std::string path = executable_of(pid); !path.empty()) return file_name(path);
-  // The kernel cuts its name at 15 bytes, and the command line may have the rest.
-  const std::string typed = file_name(started_as(pid));
-  return stat.name.size() == 15 && typed.starts_with(stat.name) ? typed : stat.name;
+  const std::string executable = file_name(executable_of(pid));
+  // The kernel's name is that of the link or script that was started, cut at 15 bytes. But a program may
+  // rename its main thread at any time, so that name counts only if the command line bears it out.
+  const auto is_kernel_name = [&](const std::string& name) {
+    return stat.name.size() == 15 ? name.starts_with(stat.name) : name == stat.name;
+  };
+  if (is_kernel_name(executable)) return executable;
+  const std::string command_line = base::read_record(base::path_of(pid, "cmdline")).value_or("");
+  std::string_view rest = command_line;
+  // A script's name follows its interpreter's, and perhaps one option.
+  for (int count = 0; count < 3 && !rest.empty(); ++count) {
+    const std::string word(base::take_until(rest, '\0'));
+    if (is_kernel_name(file_name(word))) return file_name(word);
+    // A server may have made its title of its name and more: "redis-server *:6379", "nginx: worker process".
+    std::string titled = file_name(word.substr(0, word.find_first_of(" :")));
+    if (is_kernel_name(titled)) return titled;
+  }
+  return executable.empty() ? stat.name : executable;
 }
 
 bool goes_by(pid_t pid, const proc::Stat& stat, const std::string& name) {
@@ -60,6 +68,7 @@ Target target_of(pid_t pid) {
       return {status->process, stat->start_ticks, program_name(status->process, *stat)};
     }
   }
+  if (const std::string why = proc::why_hidden(pid); !why.empty()) throw std::runtime_error(why + '.');
   throw std::runtime_error("no such process: " + std::to_string(pid) +
                            ". A process in a container has another id outside it; try --name.");
 }

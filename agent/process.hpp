@@ -29,9 +29,8 @@ inline bool has_ended(const proc::Stat& stat) {
   return (stat.state == 'Z' || stat.state == 'X') && stat.threads <= 1;
 }
 
-double age_in_seconds(const proc::Stat& stat);
-
-/// The executable's file name, or the nearest to it that this user may see.
+/// The name that `ps` shows, uncut. If the program has only renamed its main thread, its executable's file
+/// name.
 std::string program_name(pid_t pid, const proc::Stat& stat);
 
 /// Whether `name` is its executable's file name or path, the name it was started by, or the kernel's.

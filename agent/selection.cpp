@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "observer/base/file.hpp"
+#include "observer/source/live/proc/hidden.hpp"
 #include "observer/symbols/hidden_child.hpp"
 
 namespace threadvitals::agent {
@@ -33,6 +34,12 @@ void sort_oldest_first(std::vector<Target>& targets, const std::set<pid_t>& chos
   std::ranges::sort(targets, {}, [&](const Target& target) {
     return std::tuple(target.start_ticks, children.contains(target.pid), target.pid);
   });
+}
+
+/// A sentence to add when no process is found; empty if /proc shows them all.
+std::string hiding_note() {
+  const std::string hiding = proc::hiding_of_processes();
+  return hiding.empty() ? "" : " It may be hidden: " + hiding + '.';
 }
 
 }  // namespace
@@ -74,7 +81,7 @@ std::vector<TargetFinder::Candidate> TargetFinder::due_for_a_look(const std::set
     const Clock::time_point planned = next_look[pid] = next_look_[pid];
     const auto stat = planned <= now ? stat_of(pid) : std::nullopt;
     if (!stat) continue;
-    if (age_in_seconds(*stat) > young_seconds) next_look[pid] = now + old_process_pause;
+    if (proc::age_in_seconds(*stat) > young_seconds) next_look[pid] = now + old_process_pause;
     if (!stat->kernel_thread && !has_ended(*stat) && !supervises_helper(*stat)) due.push_back({pid, *stat});
   }
   next_look_ = std::move(next_look);
@@ -99,7 +106,8 @@ void TargetFinder::search(std::set<pid_t>& chosen, Found& found) {
     }
     const auto has_name = [&](pid_t pid) { return goes_by(pid, stat_of(pid).value_or(proc::Stat{}), name); };
     if (!matched && std::none_of(chosen.begin(), chosen.end(), has_name)) {
-      found.absences.push_back("no process is named " + name + ". `ps -e -o pid,comm` lists their names.");
+      found.absences.push_back("no process is named " + name + ". `ps -e -o pid,comm` lists their names." +
+                               hiding_note());
     }
   }
   for (const Candidate& candidate : candidates) {
@@ -117,7 +125,7 @@ void TargetFinder::search(std::set<pid_t>& chosen, Found& found) {
 std::vector<Target> targets_now(const Selection& selection) {
   TargetFinder::Found found = TargetFinder(selection).find({});
   if (!found.absences.empty()) throw std::runtime_error(found.absences.front());
-  if (found.targets.empty()) throw std::runtime_error("no process matches.");
+  if (found.targets.empty()) throw std::runtime_error("no process matches." + hiding_note());
   return std::move(found.targets);
 }
 

@@ -92,6 +92,24 @@ TEST_CASE("a process that is given a dead target's id is not taken for it") {
   CHECK(eventually([&] { return served.get("/threaddump").status == 200; }));
 }
 
+TEST_CASE("a process that hidepid hides is said to be hidden") {
+  if (!available(::geteuid() == 0, "only root can change its user") || !namespaces_work()) return;
+  const PublicCopy copy;
+  const std::string script = R"(
+    mount -t proc -o hidepid=2 proc /proc || exit
+    echo 1 >"$0/shell.pid"; chmod a+r "$0/shell.pid"
+    env "$@"; exit)";
+  const auto error_of = [&](const Words& target) {
+    return run(own_pid_namespace() + Words{"sh", "-c", script, copy.folder.path()} +
+               copy.as_nobody("threadvitals") + Words{"dump"} + target)
+        .err;
+  };
+  CHECK_HAS(error_of({"1"}), "process 1 exists, but /proc is mounted with hidepid=2");
+  CHECK_HAS(error_of({"--pid-file", copy.folder.path() / "shell.pid"}), "process 1 exists, but");
+  CHECK_HAS(error_of({"--name", "sh"}), "It may be hidden: /proc is mounted with hidepid=2");
+  CHECK_HAS(error_of({"4000"}), "no such process");
+}
+
 TEST_CASE("a master keeps the plain name although ids wrapped around before it forked") {
   if (!namespaces_work()) return;
   const ScratchFolder folder;

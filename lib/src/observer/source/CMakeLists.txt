@@ -3,6 +3,7 @@ threadvitals_component(
   SOURCES live/denial.cpp
           live/ledger_search.cpp
           live/proc/cgroup.cpp
+          live/proc/hidden.cpp
           live/proc/maps.cpp
           live/proc/resources.cpp
           live/proc/task.cpp

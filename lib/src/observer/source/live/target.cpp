@@ -14,6 +14,7 @@
 #include "observer/base/fields.hpp"
 #include "observer/base/file.hpp"
 #include "observer/source/live/denial.hpp"
+#include "observer/source/live/proc/hidden.hpp"
 #include "observer/source/live/proc/memory.hpp"
 #include "observer/source/process_gone.hpp"
 #include "observer/source/stack_copy.hpp"
@@ -23,9 +24,12 @@ namespace {
 
 [[noreturn]] void fail_to_open(pid_t id) {
   const std::string process = "process " + std::to_string(id);
-  if (errno != ENOENT && errno != ESRCH && errno != EBADF) {
+  const int error = errno;
+  if (const std::string why = base::ran_short() ? "" : proc::why_hidden(id); !why.empty())
+    throw std::runtime_error(why);
+  if (error != ENOENT && error != ESRCH && error != EBADF) {
     throw std::runtime_error("cannot read " + process +
-                             " in /proc: " + std::generic_category().message(errno));
+                             " in /proc: " + std::generic_category().message(error));
   }
   throw source::ProcessGone("no such " + process +
                             ". If it runs in a container, use its id as this PID namespace sees it");

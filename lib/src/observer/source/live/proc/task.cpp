@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <ctime>
+
 #include "observer/base/fields.hpp"
 
 namespace threadvitals::proc {
@@ -109,6 +111,13 @@ std::optional<SystemCall> parse_system_call(std::string_view text) {
 
 double seconds_of_ticks(std::uint64_t ticks) {
   return static_cast<double>(ticks) / static_cast<double>(::sysconf(_SC_CLK_TCK));
+}
+
+double age_in_seconds(const Stat& stat) {
+  timespec now{};
+  ::clock_gettime(CLOCK_BOOTTIME, &now);
+  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) / 1e9 -
+         seconds_of_ticks(stat.start_ticks);
 }
 
 }  // namespace threadvitals::proc

@@ -82,4 +82,7 @@ std::optional<SystemCall> parse_system_call(std::string_view text);
 
 double seconds_of_ticks(std::uint64_t ticks);
 
+/// How long ago a process or thread started.
+double age_in_seconds(const Stat& stat);
+
 }  // namespace threadvitals::proc
