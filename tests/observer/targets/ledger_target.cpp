@@ -1,5 +1,6 @@
 // Sets up pools in a known state, prints "ready", and waits for the end of its input.
-//   ledger_target [daemon|vanish|leaderless]      ledger_target save >FILE
+//   ledger_target [daemon|vanish|leaderless|daemon_then_leaderless]
+//   ledger_target save >FILE
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -54,9 +55,14 @@ int main(int count, char** arguments) {
     const auto ledger = tv::detail::ledger_memory();
     return std::fwrite(ledger.data(), ledger.size(), 1, stdout) == 1 ? 0 : 1;
   }
-  if (mode == "daemon") ::closefrom(STDERR_FILENO + 1);
+  if (mode.starts_with("daemon")) ::closefrom(STDERR_FILENO + 1);
   if (mode == "vanish") std::thread(io.wrap("doomed", [] { ::syscall(SYS_exit, 0); })).join();
-  if (mode == "leaderless") {
+  if (mode == "daemon_then_leaderless") {
+    std::puts("ready for a line");
+    std::fflush(stdout);
+    std::getchar();
+  }
+  if (mode.ends_with("leaderless")) {
     std::thread([leader = ::pthread_self()] {
       ::pthread_join(leader, nullptr);
       serve_until_end_of_input();

@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 
 #include <algorithm>
+#include <atomic>
 #include <memory>
 #include <sstream>
 #include <stdexcept>
@@ -16,6 +17,7 @@
 #include "observer/source/live/proc/maps.hpp"
 #include "observer/source/live/proc/memory.hpp"
 #include "observer/source/live/proc/task.hpp"
+#include "observer/source/live/proc/task_folder.hpp"
 
 namespace threadvitals::live {
 namespace {
@@ -54,16 +56,46 @@ std::optional<LedgerAccess> through_descriptor(pid_t task, const proc::Mapping& 
   return std::nullopt;
 }
 
+/// Reads a process's memory by way of one of its threads, and changes to another when that one exits.
+/// Any thread may call it.
+class RemoteMemory {
+ public:
+  RemoteMemory(pid_t pid, pid_t task) : pid_(pid), start_ticks_(start_ticks_now()), task_(task) {}
+
+  bool read(std::uint64_t address, std::span<std::byte> into) {
+    if (proc::read_memory(task_, address, into) == into.size()) return true;
+    // The process may have ended, and another may have its id.
+    if (!start_ticks_ || start_ticks_now() != start_ticks_) return false;
+    for (const int id : base::list_numbers(base::path_of(pid_, "task")).value_or(std::vector<int>())) {
+      const std::size_t size = proc::read_memory(id, address, into);
+      if (size == 0 && errno == ESRCH) continue;
+      task_ = id;
+      return size == into.size();
+    }
+    return false;
+  }
+
+ private:
+  std::optional<std::uint64_t> start_ticks_now() const {
+    const auto stat = proc::TaskFolder(pid_).stat(pid_);
+    return stat ? std::optional(stat->start_ticks) : std::nullopt;
+  }
+
+  const pid_t pid_;
+  const std::optional<std::uint64_t> start_ticks_;
+  std::atomic<pid_t> task_;
+};
+
 /// For a daemon that has closed all its descriptors. This way ends with the process.
-LedgerAccess through_memory(pid_t task, const proc::Mapping& mapping) {
+LedgerAccess through_memory(pid_t pid, pid_t task, const proc::Mapping& mapping) {
   if (!proc::read_value<ledger::Word>(task, mapping.start) && (errno == EPERM || errno == EACCES)) {
     throw std::runtime_error(
         "its ledger cannot be read: permission denied. Run the agent as the same user, "
         "and call threadvitals::allow_agent() or add CAP_SYS_PTRACE");
   }
-  return {[task, start = mapping.start](std::size_t offset, std::span<ledger::Word> words) {
-    const std::span<std::byte> bytes = std::as_writable_bytes(words);
-    if (proc::read_memory(task, start + offset, bytes) != bytes.size())
+  return {[memory = std::make_shared<RemoteMemory>(pid, task), start = mapping.start](
+              std::size_t offset, std::span<ledger::Word> words) {
+    if (!memory->read(start + offset, std::as_writable_bytes(words)))
       std::ranges::fill(words, ledger::Word{});
   }};
 }
@@ -118,7 +150,7 @@ std::optional<LedgerAccess> find_ledger(pid_t pid) {
   for (const proc::Mapping& mapping : proc::parse_maps(*maps)) {
     if (mapping.path != ledger_path() || mapping.offset != 0) continue;
     std::optional<LedgerAccess> access = through_descriptor(task, mapping);
-    if (!access) access = through_memory(task, mapping);
+    if (!access) access = through_memory(pid, task, mapping);
     access->clock_offset_ns = clock_offset_of(task);
     if (belongs_to(*access, pid)) return access;
   }
