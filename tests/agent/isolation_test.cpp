@@ -101,7 +101,7 @@ TEST_CASE("a process that hidepid hides is said to be hidden") {
     env "$@"; exit)";
   const auto error_of = [&](const Words& target) {
     return run(own_pid_namespace() + Words{"sh", "-c", script, copy.folder.path()} +
-               copy.as_nobody("threadvitals") + Words{"dump"} + target)
+               copy.command(65534, "threadvitals") + Words{"dump"} + target)
         .err;
   };
   CHECK_HAS(error_of({"1"}), "process 1 exists, but /proc is mounted with hidepid=2");

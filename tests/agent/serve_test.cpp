@@ -8,6 +8,17 @@
 #include "served.hpp"
 
 namespace threadvitals::test {
+namespace {
+
+bool all_threads_fall_asleep(const Service& service) {
+  return eventually([&] {
+    const proc::TaskFolder tasks(service.pid());
+    return std::ranges::all_of(base::list_numbers(base::path_of(service.pid(), "task")).value(),
+                               [&](int thread) { return tasks.stat(thread).value().state == 'S'; });
+  });
+}
+
+}  // namespace
 
 TEST_CASE("a program that links only core gets exact pool metrics and its incident") {
   Service service;
@@ -22,15 +33,49 @@ TEST_CASE("a program that links only core gets exact pool metrics and its incide
   CHECK(served.metric("pool_tasks_rejected_total", {"exhausted"}) == 3);
 }
 
+TEST_CASE("when 1,000 pools are exhausted as a deadlock forms, the deadlock is first, and is kept") {
+  Service service;
+  service.order("fill 1,000 pools");
+  Served served("serve", {service.id(), "--dump.max=3"});
+  service.order("deadlock");
+  REQUIRE(all_threads_fall_asleep(service));
+  service.order("reject in each");
+  REQUIRE(served.logs("Thread Name: 999-full"));
+  REQUIRE(served.logs("-exhaustion.txt"));
+  ::kill(served.agent.pid(), SIGTERM);
+  const std::string log = served.agent.finish().err;
+  const std::string first = log.substr(log.find("Incident in "));
+  CHECK_HAS(first.substr(0, first.find('\n')), "Deadlock of 1 thread");
+  CHECK_FALSE(has(log, "Cannot record"));
+  std::string files;
+  for (const auto& file : std::filesystem::directory_iterator(served.folder.path() / "agent_service"))
+    files += file.path().filename().string() + '\n';
+  CHECK_HAS(files, "-deadlock.json");
+  CHECK(std::ranges::count(files, '\n') == 6);
+}
+
+TEST_CASE("a process has the name that ps shows, unless it has only renamed its main thread") {
+  const ScratchFolder folder;
+  const auto name_of = [](const Service& service) {
+    const std::string dump = run({built("threadvitals"), "dump", service.id()}).out;
+    return dump.substr(0, dump.find(" (pid "));
+  };
+  for (const std::string name : {"cache-server", "a-link-with-a-long-name"}) {
+    std::filesystem::create_symlink(built("agent_service"), folder.path() / name);
+    CHECK(name_of(Service({folder.path() / name})) == name);
+  }
+  const std::string with_title = R"(exec -a "$0 127.0.0.1:6379" "$0")";
+  CHECK(name_of(Service({"bash", "-c", with_title, folder.path() / "cache-server"})) == "cache-server");
+  Service renamed;
+  renamed.order("rename");
+  CHECK(name_of(renamed) == "agent_service");
+}
+
 TEST_CASE("a stopped target is still served") {
   Service service;
   service.order("fill");
   // A worker says that it runs just before it enters `hold_a_worker`.
-  REQUIRE(eventually([&] {
-    const proc::TaskFolder tasks(service.pid());
-    return std::ranges::all_of(base::list_numbers(base::path_of(service.pid(), "task")).value(),
-                               [&](int thread) { return tasks.stat(thread).value().state == 'S'; });
-  }));
+  REQUIRE(all_threads_fall_asleep(service));
   ::kill(service.pid(), SIGSTOP);
   const Served served("serve", {service.id()});
   CHECK(served.comes_to(2, "threads", {"group=\"orders\"", "stopped"}));

@@ -14,7 +14,7 @@ const expected = {
   ],
   "exhaustion-cpu": [/all 8 workers are on CPU.* in shop::recommend/, "PoolExhausted"],
   "exhaustion-mixed": [/no one cause stands out/, "PoolExhausted"],
-  "exhaustion-burst": [/a short burst that had drained/, "PoolExhausted"],
+  "exhaustion-burst": [/had drained by the time of the dump/, "PoolExhausted"],
   "stuck-task": [/1 stuck task: task "checkout cart 1".* waiting on I\/O.*shop::reserve_stock/, "TaskStuck"],
   starvation: [/Pool orders is starved: with 8 tasks queued.*shop::buy_bundle/, "PoolStarved"],
   deadlock: [

@@ -69,7 +69,7 @@ std::vector<std::span<ledger::Word>> records_of(ledger::Layout& layout) {
 
 void check_reading(snapshot::PoolSource& source) {
   std::set<std::string> names;
-  for (const model::Pool& pool : source.read().pools) {
+  for (const model::Pool& pool : source.sample(base::Clock::now()).pools) {
     require(names.insert(pool.name).second, "no two pools share a name");
     require(!pool.name.empty() && render::valid_utf8(pool.name) == pool.name, "a name can be a label");
     for (const double seconds : {pool.busy_seconds, pool.oldest_queued_seconds, pool.oldest_running_seconds,

@@ -122,8 +122,8 @@ TEST_CASE("each finding is made without libc's debug files") {
 
 TEST_CASE("the scan that runs each second finds a deadlock at its second look") {
   const Ailing target("self_lock");
-  watch::Process process(std::make_shared<watch::ProcessRecord>("shop", base::Clock::duration()), target.pid,
-                         {}, watch::group_namer({}));
+  watch::Process process(std::make_shared<incident::ProcessRecord>("shop", base::Clock::duration()),
+                         target.pid, {}, watch::group_namer({}));
   REQUIRE(eventually([&] { return !diagnose::findings(process.take_snapshot({})).empty(); }));
   watch::Scanner scanner(process);
   const base::Clock::time_point start = base::Clock::now();

@@ -2,8 +2,9 @@
 #include <latch>
 #include <set>
 
-#include "observer/incident/recorder.hpp"
+#include "observer/incident/reporter.hpp"
 #include "observer/render/format.hpp"
+#include "observer/watch/incident_subject.hpp"
 #include "support/contains.hpp"
 #include "system/ailing.hpp"
 
@@ -50,14 +51,19 @@ TEST_CASE_FIXTURE(Watching, "a second deadlock within the interval, after a rest
 TEST_CASE_FIXTURE(Watching, "an incident whose process has just gone says so, and is no failure") {
   Ailing target("condition_crowd");
   const watch::ObserverOptions options{.dump_directory = folder.path()};
-  const auto record = std::make_shared<watch::ProcessRecord>("shop", options.dump_interval);
+  const auto record = std::make_shared<incident::ProcessRecord>("shop", options.dump_interval);
   const auto process = std::make_shared<watch::Process>(record, target.pid, options, watch::group_namer({}));
+  const auto subject = watch::incident_subject(process);
   ::kill(target.pid, SIGKILL);
   target.child.finish();
 
-  incident::IncidentStore store(options, log);
-  watch::Recorder(options, store, log)
-      .record({.process = process, .finding = {.kind = model::Kind::worker_death}});
+  incident::IncidentStore store({.dump_directory = folder.path()}, log);
+  {
+    incident::Recorder recorder({}, store, log);
+    model::PoolEvents events;
+    events.deaths.push_back({.time = std::chrono::system_clock::now()});
+    incident::Reporter(subject, recorder, log).report(std::move(events));
+  }
   CHECK(store.find(store.list().at(0).id)->dump.snapshot.notes ==
         std::vector<std::string>{"There are no stacks: the process ended before they could be taken."});
   CHECK(record->dump_failures == 0);

@@ -71,7 +71,7 @@ std::vector<KeyReading> Reader::keys_from(std::uint64_t link, std::uint64_t now)
   return keys;
 }
 
-std::vector<PoolReading> Reader::pools() const {
+std::vector<PoolReading> Reader::pools(std::optional<std::uint64_t> fixed_now) const {
   std::vector<PoolReading> pools;
   // Each slot is read at most once, even if corrupt links form a cycle.
   std::vector<bool> seen(max_workers);
@@ -83,7 +83,7 @@ std::vector<PoolReading> Reader::pools() const {
     if (id == 0) continue;
     const PoolRecord pool =
         copy_pool([&](std::size_t offset, std::span<Word> words) { fetch_(base + offset, words); });
-    const std::uint64_t now = clock_.now() + offset_ticks_;
+    const std::uint64_t now = fixed_now ? *fixed_now : clock_.now() + offset_ticks_;
     std::vector<bool> seen_before = seen;
     const std::vector<WorkerRecord> slots = slots_from(pool.first_worker.bits, seen);
     std::vector<KeyReading> keys;

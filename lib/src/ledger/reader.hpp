@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -31,8 +32,8 @@ class Reader {
   const Clock& clock() const { return clock_; }
   Header header() const;
 
-  /// In order of creation.
-  std::vector<PoolReading> pools() const;
+  /// In order of creation. Ages are as of `fixed_now` on the ledger's clock if it is given, else as of now.
+  std::vector<PoolReading> pools(std::optional<std::uint64_t> fixed_now = {}) const;
 
   /// Each returns the events since its last call, less those that the ring no longer holds.
   std::vector<ExhaustionEvent> new_exhaustions();

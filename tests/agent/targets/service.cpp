@@ -51,6 +51,24 @@ void churn() {
   }
 }
 
+/// Pools whose one worker is busy for good.
+std::vector<tv::ThreadPool*> full_pools;
+void fill_many() {
+  static std::latch running(1000);
+  while (full_pools.size() < 1000) {
+    const auto options = tv::PoolOptions::fixed(std::to_string(full_pools.size()) + "-full", 1, 0);
+    full_pools.emplace_back(new tv::ThreadPool(options))->execute([] {
+      running.count_down();
+      hold_a_worker();
+    });
+  }
+  running.wait();
+}
+
+void reject_in_each() {
+  for (tv::ThreadPool* pool : full_pools) (void)pool->try_execute([] {});
+}
+
 void pose_as_a_later_release() {
   auto* header = reinterpret_cast<const tv::ledger::Header*>(tv::detail::ledger_memory().data());
   const_cast<tv::ledger::Header*>(header)->version.bits = tv::ledger::format_version + 1;
@@ -84,6 +102,9 @@ int main(int, char** argv) {
     if (order == "fill") exhaust("orders", false);
     if (order == "exhaust") exhaust("orders", true);
     if (order == "exhaust an oddly named pool") exhaust("\"订单\"\\\n<b>\xE8\xAE", true);
+    if (order == "fill 1,000 pools") fill_many();
+    if (order == "reject in each") reject_in_each();
+    if (order == "rename") ::prctl(PR_SET_NAME, "MainThread");
     if (order == "churn") churn();
     if (order == "settle") passing_pools.clear();
     if (order == "pose as a later release") pose_as_a_later_release();

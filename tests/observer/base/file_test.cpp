@@ -9,7 +9,7 @@
 #include "observer/source/live/proc/memory.hpp"
 #include "support/scratch_folder.hpp"
 
-namespace threadvitals::proc {
+namespace threadvitals::base {
 namespace {
 
 TEST_CASE("only regular files are opened") {
@@ -33,10 +33,10 @@ TEST_CASE("memory is read up to the first page that cannot be") {
   auto* pages = static_cast<char*>(::mmap(nullptr, 2 * page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   REQUIRE(::mprotect(pages + page, page, PROT_NONE) == 0);
   std::vector<std::byte> into(100);
-  CHECK(read_memory(::getpid(), reinterpret_cast<std::uint64_t>(pages + page - 40), into) == 40);
-  CHECK_FALSE(read_value<int>(::getpid(), reinterpret_cast<std::uint64_t>(pages + page)));
+  CHECK(proc::read_memory(::getpid(), reinterpret_cast<std::uint64_t>(pages + page - 40), into) == 40);
+  CHECK_FALSE(proc::read_value<int>(::getpid(), reinterpret_cast<std::uint64_t>(pages + page)));
   ::munmap(pages, 2 * page);
 }
 
 }  // namespace
-}  // namespace threadvitals::proc
+}  // namespace threadvitals::base

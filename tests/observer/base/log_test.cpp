@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "support/eventually.hpp"
+#include "support/gate.hpp"
 #include "support/log_lines.hpp"
 
 namespace threadvitals::test {
@@ -48,6 +49,22 @@ TEST_CASE("a sink that throws, or ends its thread, loses only that line") {
   }});
   for (const char* line : {"throw", "exit", "still here"}) log.info(line);
   CHECK(eventually([&] { return lines.text() == "still here\n"; }));
+}
+
+TEST_CASE("an urgent line overtakes a flood that a stuck sink has let pile up") {
+  Gate sink;
+  const LogLines lines;
+  base::Log log({.sink = [&](base::LogLevel level, std::string_view line) {
+    sink.pass();
+    lines(level, line);
+  }});
+  log.info("first");
+  sink.await(1);
+  for (int line = 0; line < 2000; ++line) log.info("flood");
+  log.write(base::LogLevel::warning, "deadlock", {}, base::SerialQueue::Priority::urgent);
+  sink.open();
+  REQUIRE(eventually([&] { return lines.count("flood") == 1024; }));
+  CHECK(lines.text().find("deadlock") < lines.text().find("flood"));
 }
 
 }  // namespace threadvitals::test

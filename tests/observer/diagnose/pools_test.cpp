@@ -39,12 +39,27 @@ TEST_CASE("an exhaustion's other verdicts") {
   busy.throttled_share = 0.8;
   CHECK_HAS(verdict_of(busy), "throttled by its cgroup, which ran out of CPU quota in 80% of recent periods");
 
-  const model::Pool then = busy.pools[0];
+  model::Pool then = busy.pools[0];
+  for (model::Worker& worker : then.workers) worker.task->seconds = 0.01;
   busy.pools[0].active = busy.pools[0].queued = 0;
   CHECK_HAS(diagnose::exhaustion(busy, then).summary,
             "a short burst that had drained by the time of the dump");
   busy.pools[0].id = 2;
   CHECK_HAS(diagnose::exhaustion(busy, then).summary, "gone by the time of the dump");
+}
+
+TEST_CASE("a pool that has drained had a short burst only if all of it took under a second") {
+  model::Snapshot snapshot = pool_snapshot_of({reading_thread(1), reading_thread(2)}, 0.01);
+  model::Pool then = snapshot.pools[0];
+  snapshot.pools[0].active = snapshot.pools[0].queued = 0;
+  then.workers[0].task->seconds = 30;
+  double delay = 0.1;
+  REQUIRE(has(diagnose::exhaustion(snapshot, then, delay).summary, "a short burst"));
+  SUBCASE("the stacks came late") { delay = 3; }
+  SUBCASE("every task was old") { then.workers[1].task->seconds = 2; }
+  SUBCASE("the queue was old") { then.oldest_queued_seconds = 2; }
+  CHECK_HAS(diagnose::exhaustion(snapshot, then, delay).summary,
+            "was exhausted, and had drained by the time of the dump");
 }
 
 TEST_CASE("a verdict names the peer that all workers wait on, and a queue that has grown old") {

@@ -2,15 +2,14 @@
 
 #include <doctest/doctest.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include <atomic>
 #include <csignal>
 #include <fstream>
 #include <optional>
 #include <set>
 
+#include "observer/incident/hung_disk.hpp"
 #include "observer/render/samples.hpp"
 #include "support/contains.hpp"
 #include "support/eventually.hpp"
@@ -51,8 +50,6 @@ std::string summaries(incident::IncidentStore& store) {
   return all;
 }
 
-std::atomic<Gate*> hung_disk{nullptr};
-
 /// A store that has listed one stored incident, and has no patience with its disk.
 struct ImpatientStorage : Storage {
   ImpatientStorage() {
@@ -71,11 +68,6 @@ struct ImpatientStorage : Storage {
 };
 
 }  // namespace
-
-extern "C" int fdatasync(int descriptor) {
-  if (Gate* gate = hung_disk.exchange(nullptr)) gate->pass();
-  return static_cast<int>(::syscall(SYS_fdatasync, descriptor));
-}
 
 TEST_CASE_FIXTURE(ImpatientStorage, "a disk that hangs holds up no incident, and not the store's end") {
   static Gate disk;
@@ -139,6 +131,22 @@ TEST_CASE_FIXTURE(Storage, "the newest incident is kept, whatever its size and t
   for (const int second : {5, 6, 1}) store.add(incident_at(second));
   CHECK(summaries(store) == "1 ");
   CHECK(files() == 2);
+}
+
+TEST_CASE_FIXTURE(Storage, "lesser incidents do not push out the newest deadlock") {
+  std::string left = "9 8 2 ";
+  SUBCASE("by their number") {}
+  SUBCASE("by their size") {
+    options.max_dump_bytes = 1;
+    left = "9 2 ";
+  }
+  incident::IncidentStore store(options, log);
+  for (int second = 1; second <= 9; ++second) {
+    const auto incident = incident_at(second);
+    if (second <= 2) incident->entry.kind = model::Kind::deadlock;
+    store.add(incident);
+  }
+  CHECK(summaries(store) == left);
 }
 
 TEST_CASE_FIXTURE(Storage, "incidents of one instant get different ids") {
@@ -220,6 +228,8 @@ TEST_CASE_FIXTURE(Storage, "an incident that the first release stored is listed 
   store.include("shop");
   REQUIRE(eventually([&] { return summaries(store) == "Pool io is full "; }));
   CHECK(store.find(id)->dump.snapshot.threads.size() == 3);
+  CHECK(store.list().at(0).pid == sample_dump().snapshot.pid);
+  CHECK_FALSE(store.list().at(0).process_start_time);
 }
 
 TEST_CASE_FIXTURE(Storage, "no process name leads out of the directory") {

@@ -117,7 +117,8 @@ Log::Log(LogOptions options) : state_(std::make_unique<State>(std::move(options)
 
 Log::~Log() = default;
 
-void Log::write(LogLevel level, std::string_view message, Fields fields) noexcept {
+void Log::write(LogLevel level, std::string_view message, Fields fields,
+                SerialQueue::Priority priority) noexcept {
   if (level < state_->level) return;
   try {
     const auto job = [outlet = state_->outlet, time = std::chrono::system_clock::now(), level,
@@ -128,7 +129,7 @@ void Log::write(LogLevel level, std::string_view message, Fields fields) noexcep
       }
       outlet->write(time, level, text, fields);
     };
-    if (!state_->queue.post(job)) ++state_->outlet->dropped;
+    if (!state_->queue.post(job, priority)) ++state_->outlet->dropped;
   } catch (const std::exception&) {
     ++state_->outlet->dropped;
   }

@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "observer/base/serial_queue.hpp"
+
 namespace threadvitals::base {
 
 enum class LogLevel { debug, info, warning, error };
@@ -35,8 +37,10 @@ class Log {
   /// Writes what is queued, but gives up on a sink that is stuck.
   ~Log();
 
-  /// The message may hold any bytes; control characters are spelled out.
-  void write(LogLevel level, std::string_view message, Fields fields = {}) noexcept;
+  /// The message may hold any bytes; control characters are spelled out. An urgent line overtakes the
+  /// lines that wait for a slow sink, and is not dropped because of them.
+  void write(LogLevel level, std::string_view message, Fields fields = {},
+             SerialQueue::Priority priority = SerialQueue::Priority::ordinary) noexcept;
   void debug(std::string_view message) noexcept { write(LogLevel::debug, message); }
   void info(std::string_view message) noexcept { write(LogLevel::info, message); }
   void warning(std::string_view message) noexcept { write(LogLevel::warning, message); }

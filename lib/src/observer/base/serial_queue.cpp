@@ -15,6 +15,8 @@ struct SerialQueue::State : std::enable_shared_from_this<State> {
   std::mutex mutex;
   std::condition_variable changed;
   std::deque<std::function<void()>> jobs;
+  /// How many of the first jobs are urgent.
+  std::size_t urgent = 0;
   /// The thread that is taking jobs, if any.
   std::optional<std::thread::id> runner;
   bool closing = false;
@@ -42,6 +44,7 @@ struct SerialQueue::State : std::enable_shared_from_this<State> {
     }
     std::function<void()> job = std::move(jobs.front());
     jobs.pop_front();
+    if (urgent > 0) --urgent;
     return job;
   }
 
@@ -80,12 +83,20 @@ SerialQueue::~SerialQueue() {
     state_->changed.wait_for(lock, *state_->options.patience, done);
   }
   state_->jobs.clear();
+  state_->urgent = 0;
 }
 
-bool SerialQueue::post(std::function<void()> job) {
+bool SerialQueue::post(std::function<void()> job, Priority priority) {
   const std::lock_guard lock(state_->mutex);
-  const bool room = state_->jobs.size() < state_->options.capacity;
-  if (room) state_->jobs.push_back(std::move(job));
+  auto& jobs = state_->jobs;
+  const bool urgent = priority == Priority::urgent;
+  const bool room = (urgent ? state_->urgent : jobs.size() - state_->urgent) < state_->options.capacity;
+  if (room && urgent) {
+    jobs.insert(jobs.begin() + static_cast<std::ptrdiff_t>(state_->urgent), std::move(job));
+    ++state_->urgent;
+  } else if (room) {
+    jobs.push_back(std::move(job));
+  }
   if (!state_->runner) state_->start_thread();
   state_->changed.notify_all();
   return room;
@@ -103,11 +114,6 @@ void SerialQueue::help() {
     state_->runner = std::this_thread::get_id();
   }
   state_->run(false);
-}
-
-void SerialQueue::pause(std::chrono::milliseconds limit) {
-  std::unique_lock lock(state_->mutex);
-  state_->changed.wait_for(lock, limit, [this] { return state_->closing || !state_->jobs.empty(); });
 }
 
 }  // namespace threadvitals::base

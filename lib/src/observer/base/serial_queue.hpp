@@ -22,22 +22,22 @@ class SerialQueue {
     std::optional<std::chrono::milliseconds> patience;
   };
 
+  /// Urgent jobs go before ordinary ones, and have a `capacity` of their own.
+  enum class Priority { ordinary, urgent };
+
   explicit SerialQueue(Options options);
   SerialQueue(const SerialQueue&) = delete;
   SerialQueue& operator=(const SerialQueue&) = delete;
   ~SerialQueue();
 
   /// Never waits for a job. False if the queue is full. What a job throws is ignored.
-  bool post(std::function<void()> job);
+  bool post(std::function<void()> job, Priority priority = Priority::ordinary);
 
   /// Tries again to start a thread for jobs that have found none.
   void retry();
 
   /// Runs the queued jobs on the calling thread, if no thread could be started for them.
   void help();
-
-  /// Sleeps, in a job, until the time is up, another job is waiting, or the queue is closing.
-  void pause(std::chrono::milliseconds limit);
 
  private:
   struct State;

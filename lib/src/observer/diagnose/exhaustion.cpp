@@ -106,6 +106,25 @@ std::string full_key_text(const model::Pool& pool) {
          "; ";
 }
 
+/// Whether a pool that has drained is known to have been full for under a second, before and after its
+/// rejection together.
+bool was_short_burst(const model::Pool& pool, double delay_seconds) {
+  // Every worker has been busy since the youngest task began.
+  std::optional<double> youngest_task;
+  for (const model::Worker& worker : pool.workers) {
+    if (worker.task)
+      youngest_task = std::min(worker.task->seconds, youngest_task.value_or(worker.task->seconds));
+  }
+  return std::max(youngest_task.value_or(0), pool.oldest_queued_seconds) + delay_seconds < 1;
+}
+
+/// Explains a backlog in a probe that seems to have threads to spare.
+std::string unseen_work_text(const model::Pool& pool) {
+  const bool seems_free = pool.active < std::max<std::uint64_t>(pool.max_threads, 1);
+  if (pool.kind != model::PoolKind::probe || !pool.backlogged || !seems_free) return {};
+  return "; its queue does not move, so its other threads may be in work that the probe cannot see";
+}
+
 }  // namespace
 
 bool is_exhausted(const model::Pool& pool) {
@@ -118,7 +137,7 @@ bool is_exhausted(const model::Pool& pool) {
   return *pool.queue_capacity > 0 || pool.rejected.exhausted > 0;
 }
 
-model::Finding exhaustion(const model::Snapshot& snapshot, const model::Pool& pool) {
+model::Finding exhaustion(const model::Snapshot& snapshot, const model::Pool& pool, double delay_seconds) {
   const model::Pool* now = model::pool_named(snapshot, pool.name);
   const bool gone = now == nullptr || now->id != pool.id;
   const Workers workers = gone ? Workers() : busy_workers(snapshot, pool.name);
@@ -127,9 +146,11 @@ model::Finding exhaustion(const model::Snapshot& snapshot, const model::Pool& po
     finding.summary = "Pool " + pool.name + " was exhausted, and gone by the time of the dump; it had " +
                       ledger_verdict(pool);
   } else if (now->queued == 0 && now->active * 2 <= pool.active) {
-    finding.summary = "Pool " + pool.name +
-                      " was exhausted by a short burst that had drained by the time of the dump; it had " +
-                      ledger_verdict(pool);
+    const std::string how =
+        was_short_burst(pool, delay_seconds)
+            ? " by a short burst that had drained by the time of the dump"
+            : ", and had drained by the time of the dump, " + model::duration_text(delay_seconds) + " later";
+    finding.summary = "Pool " + pool.name + " was exhausted" + how + "; it had " + ledger_verdict(pool);
   } else if (workers.empty() || !snapshot.stacks_readable) {
     finding.summary = "Pool " + pool.name + " is exhausted: " + full_key_text(*now) + ledger_verdict(pool);
   } else {
@@ -140,6 +161,7 @@ model::Finding exhaustion(const model::Snapshot& snapshot, const model::Pool& po
                          model::duration_text(now->oldest_queued_seconds);
     }
   }
+  if (!gone) finding.summary += unseen_work_text(*now);
   return finding;
 }
 

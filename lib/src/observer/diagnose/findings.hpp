@@ -27,7 +27,6 @@ std::vector<model::Finding> abandoned_locks(const model::Snapshot& snapshot);
 bool may_starve(const model::Pool& pool);
 std::optional<model::Finding> starvation(const model::Snapshot& snapshot, const model::Pool& pool);
 
-bool is_stuck(const model::Pool& pool, const model::Worker& worker);
 /// One for all the pool's tasks that are past `stuck_after`.
 std::optional<model::Finding> stuck_tasks(const model::Snapshot& snapshot, const model::Pool& pool);
 
@@ -36,8 +35,8 @@ std::optional<model::Finding> halted_keys(const model::Snapshot& snapshot, const
 
 /// Whether the pool has shown that it is sent more than it takes: it has no room, or an old backlog.
 bool is_exhausted(const model::Pool& pool);
-/// Why a pool is exhausted. `pool` is as of the rejection, which may be earlier than the snapshot.
-model::Finding exhaustion(const model::Snapshot& snapshot, const model::Pool& pool);
+/// Why a pool is exhausted. `pool` is as of the rejection, which was `delay_seconds` before the snapshot.
+model::Finding exhaustion(const model::Snapshot& snapshot, const model::Pool& pool, double delay_seconds = 0);
 
 // Findings that come from an event.
 

@@ -30,7 +30,7 @@ bool may_starve(const model::Pool& pool) {
   // A probe knows only the threads that have run a task; the rest may yet take the queued ones.
   if (pool.kind == model::PoolKind::probe && pool.threads < pool.max_threads) return false;
   return std::all_of(pool.workers.begin(), pool.workers.end(),
-                     [&](const model::Worker& worker) { return is_stuck(pool, worker); });
+                     [&](const model::Worker& worker) { return model::is_stuck(pool, worker); });
 }
 
 std::optional<model::Finding> starvation(const model::Snapshot& snapshot, const model::Pool& pool) {

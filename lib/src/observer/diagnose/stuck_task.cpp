@@ -27,16 +27,11 @@ std::string what_holds_it(const model::Snapshot& snapshot, const model::Thread& 
 
 }  // namespace
 
-bool is_stuck(const model::Pool& pool, const model::Worker& worker) {
-  return worker.task && !worker.task->exempt && pool.stuck_after_seconds > 0 &&
-         worker.task->seconds > pool.stuck_after_seconds;
-}
-
 std::optional<model::Finding> stuck_tasks(const model::Snapshot& snapshot, const model::Pool& pool) {
   std::unordered_map<int, const model::Worker*> stuck;
   const model::Worker* longest = nullptr;
   for (const model::Worker& worker : pool.workers) {
-    if (!is_stuck(pool, worker)) continue;
+    if (!model::is_stuck(pool, worker)) continue;
     stuck.emplace(worker.namespace_thread_id, &worker);
     if (longest == nullptr || worker.task->seconds > longest->task->seconds) longest = &worker;
   }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,13 +11,14 @@
 
 namespace threadvitals::history {
 
-/// The last minute of every live pool. Not thread-safe.
+/// The last minute of every live pool. Any thread may call any member.
 class PoolHistories {
  public:
   static constexpr std::size_t length = 60;
 
   /// Call it once a second.
   void add(std::span<const model::Pool> pools, model::Time now) {
+    const std::lock_guard lock(mutex_);
     std::map<std::uint64_t, Track> live;
     for (const model::Pool& pool : pools) {
       auto node = tracks_.extract(pool.id);
@@ -39,6 +41,7 @@ class PoolHistories {
   /// That pool's; or, with no name, those of the first few pools.
   std::vector<model::PoolHistory> of(const std::string& pool) const {
     constexpr std::size_t most = 8;
+    const std::lock_guard lock(mutex_);
     std::vector<model::PoolHistory> histories;
     for (const auto& [id, track] : tracks_) {
       if (pool.empty() ? histories.size() < most : track.history.pool == pool)
@@ -54,6 +57,7 @@ class PoolHistories {
     std::uint64_t rejected = 0;
   };
 
+  mutable std::mutex mutex_;
   std::map<std::uint64_t, Track> tracks_;
   bool watching_ = false;
 };

@@ -84,20 +84,34 @@ IncidentIndex::Files IncidentIndex::keep(const std::shared_ptr<model::Incident>&
 
 std::vector<std::string> IncidentIndex::trim(IncidentsById& stored, const std::string& newest,
                                              bool files_too) const {
-  // The one just added is counted first, also if the clock has been set back.
+  // The one just added is counted first, also if the clock has been set back. Then comes the newest of each
+  // graver kind, so that a flood of lesser incidents does not push it out. The rest follow, newest first.
   const Kept& added = stored.at(newest);
+  using Entry = const IncidentsById::value_type*;
+  std::vector<Entry> order, rest;
+  std::set<model::Kind> graver_kinds;
+  for (auto entry = stored.rbegin(); entry != stored.rend(); ++entry) {
+    if (entry->first == newest) continue;
+    const model::Kind kind = entry->second.entry.kind;
+    const bool graver = !entry->second.damaged && model::is_graver(kind, added.entry.kind);
+    (graver && graver_kinds.insert(kind).second ? order : rest).push_back(&*entry);
+  }
+  std::ranges::sort(order, model::is_graver, [](Entry entry) { return entry->second.entry.kind; });
+  const Entry gravest = order.empty() ? nullptr : order.front();
+  order.insert(order.end(), rest.begin(), rest.end());
+
   std::size_t count = 1;
   std::uint64_t bytes = added.bytes;
   std::uint64_t memory = added.in_memory ? added.bytes : 0;
   std::vector<std::string> excess, files;
-  for (auto entry = stored.rbegin(); entry != stored.rend(); ++entry) {
+  for (const Entry entry : order) {
     const auto& [id, kept] = *entry;
-    if (id == newest) continue;
     const bool full = count >= max_count_;
     count += kept.damaged ? 0 : 1;
     bytes += kept.bytes;
     memory += kept.in_memory ? kept.bytes : 0;
-    if (!full && bytes <= max_bytes_ && (!kept.in_memory || memory <= most_bytes_in_memory)) continue;
+    const bool fits = bytes <= max_bytes_ && (!kept.in_memory || memory <= most_bytes_in_memory);
+    if (!full && (fits || entry == gravest)) continue;
     if (kept.in_memory || files_too) excess.push_back(id);
     if (!kept.in_memory && files_too) files.push_back(id);
   }

@@ -10,7 +10,8 @@ constexpr const char* no_answer = "the dump directory does not answer";
 
 }  // namespace
 
-/// The end of a job on the disk's thread. Not a std::promise, whose destructor can need memory.
+/// A job on the disk's thread, whose end can be waited for. Not a std::promise, whose destructor can need
+/// memory.
 class IncidentStore::DiskJob {
  public:
   explicit DiskJob(base::Clock::time_point deadline) : deadline_(deadline) {}

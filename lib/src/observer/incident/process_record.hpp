@@ -9,7 +9,7 @@
 #include "observer/incident/rate_limit.hpp"
 #include "observer/model/finding.hpp"
 
-namespace threadvitals::watch {
+namespace threadvitals::incident {
 
 /// What belongs to a process's name, and so carries on when the process is restarted.
 struct ProcessRecord {
@@ -26,10 +26,9 @@ struct ProcessRecord {
   std::atomic<std::uint64_t> incident_dumps{0};
   std::atomic<std::uint64_t> dump_failures{0};
 
-  /// Only the name's one `WatchLoop` uses these.
-  incident::RateLimit incident_limit;
+  RateLimit incident_limit;
   /// For the log lines about what gets no incident of its own.
-  incident::RateLimit line_limit{std::chrono::minutes(1), lines_a_minute};
+  RateLimit line_limit{std::chrono::minutes(1), lines_a_minute};
 };
 
-}  // namespace threadvitals::watch
+}  // namespace threadvitals::incident

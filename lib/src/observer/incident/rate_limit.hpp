@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <mutex>
 #include <string>
 #include <utility>
 
@@ -10,13 +11,15 @@
 
 namespace threadvitals::incident {
 
-/// Admits a few events of each kind and pool in an interval, which starts with the first. Not thread-safe.
+/// Admits a few events of each kind and pool in an interval, which starts with the first.
+/// Any thread may call it.
 class RateLimit {
  public:
   explicit RateLimit(base::Clock::duration interval, std::size_t burst = 1)
       : interval_(interval), burst_(burst) {}
 
   bool admit(model::Kind kind, const std::string& pool, base::Clock::time_point now) {
+    const std::lock_guard lock(mutex_);
     for (; !starts_.empty() && now - starts_.front().first >= interval_; starts_.pop_front()) {
       admitted_.erase(starts_.front().second);
     }
@@ -30,6 +33,7 @@ class RateLimit {
 
   base::Clock::duration interval_;
   std::size_t burst_;
+  std::mutex mutex_;
   std::map<Key, std::size_t> admitted_;
   /// Oldest first, so that pools that have gone are forgotten.
   std::deque<std::pair<base::Clock::time_point, Key>> starts_;

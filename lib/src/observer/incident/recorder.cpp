@@ -1,188 +1,218 @@
 #include "observer/incident/recorder.hpp"
 
 #include <algorithm>
-#include <thread>
+#include <chrono>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
 
+#include "observer/base/own_thread.hpp"
 #include "observer/diagnose/findings.hpp"
 #include "observer/model/spelling.hpp"
-#include "observer/source/live/proc/task_folder.hpp"
-#include "observer/source/process_gone.hpp"
 
-namespace threadvitals::watch {
+namespace threadvitals::incident {
 namespace {
 
-/// Moves the incident's own finding to the front, as the dump has it if it does, since that has seen more.
-void lead_with_cause(model::Dump& dump, const Recorder::IncidentRequest& occasion) {
-  model::Finding cause = occasion.finding;
-  const auto same =
-      std::find_if(dump.findings.begin(), dump.findings.end(), [&](const model::Finding& other) {
-        return other.kind == cause.kind && other.pool == cause.pool &&
-               (!cause.pool.empty() || other.thread_ids == cause.thread_ids);
-      });
-  if (same != dump.findings.end()) {
-    cause = std::move(*same);
-    dump.findings.erase(same);
-  }
-  if (occasion.exhaustion) cause = diagnose::exhaustion(dump.snapshot, occasion.exhaustion->pool);
-  dump.findings.insert(dump.findings.begin(), std::move(cause));
+/// For each process. Only a capture that the kernel holds up lets so many requests pile up.
+constexpr std::size_t most_waiting_requests = 16'384;
+
+/// Whether the requests of this kind come from a pool's events, rather than from findings that last.
+bool is_event(model::Kind kind) {
+  return kind == model::Kind::exhaustion || kind == model::Kind::worker_death;
 }
 
 bool has_begun(const model::Worker& worker) { return worker.task && worker.namespace_thread_id != 0; }
 
-/// A burst can fill a pool before its threads have taken up their tasks, and their stacks would then say
-/// nothing of the cause.
-void let_workers_begin(const Process& process, const model::Pool& then) {
-  if (std::all_of(then.workers.begin(), then.workers.end(), has_begun)) return;
-  const auto is_starting = [&](const model::Pool& pool) {
-    const auto begun = std::count_if(pool.workers.begin(), pool.workers.end(), has_begun);
-    return pool.id == then.id && static_cast<std::uint64_t>(begun) < pool.active;
-  };
-  for (auto nap = std::chrono::microseconds(250); nap < std::chrono::milliseconds(600); nap *= 2) {
-    const std::vector<model::Pool> pools = process.read_pools().pools;
-    if (std::none_of(pools.begin(), pools.end(), is_starting)) return;
-    std::this_thread::sleep_for(nap);
+/// The stacks if they can be had, else the pools with a note that says why not.
+model::Dump best_dump_of(Subject& subject, const std::string& first_pool) {
+  std::string reason = "the process ended before they could be taken.";
+  try {
+    if (std::optional<model::Dump> dump = subject.take_dump(first_pool)) {
+      ++subject.record().incident_dumps;
+      return std::move(*dump);
+    }
+  } catch (const std::runtime_error& error) {
+    ++subject.record().dump_failures;
+    reason = error.what();
   }
+  model::Dump dump = subject.dump_without_stacks();
+  dump.snapshot.notes.push_back("There are no stacks: " + reason);
+  return dump;
 }
 
-/// What each worker was doing, for a log line that has to do without the file.
-std::string running_tasks(const model::Incident& incident) {
-  constexpr std::size_t longest = 4096;
-  std::string text;
-  const auto add = [&](const model::Pool& pool) {
-    for (const model::Worker& worker : pool.workers) {
-      if (!worker.task || text.size() > longest) continue;
-      const int id = worker.namespace_thread_id;
-      text += (text.empty() ? "" : "; ") + pool.name + (id == 0 ? "" : " thread " + std::to_string(id)) +
-              ": " + model::task_text(worker.task->label) + " for " +
-              model::duration_text(worker.task->seconds);
-      if (text.size() > longest) text += "; and so on";
-    }
-  };
-  if (incident.exhaustion) {
-    add(incident.exhaustion->pool);
-    return text;
+/// The root of an exhaustion is that of its pool's finding in the dump. A finding about a few of the workers,
+/// such as one stuck task, does not explain it.
+int root_of_exhaustion(const model::Pool& pool, const model::Dump& dump) {
+  for (const model::Finding& other : dump.findings) {
+    if (other.root_thread_id == 0 || other.pool != pool.name) continue;
+    if (other.kind == model::Kind::exhaustion || other.thread_ids.size() * 2 >= pool.active)
+      return other.root_thread_id;
   }
-  for (const model::Pool& pool : incident.dump.snapshot.pools) {
-    if (incident.entry.pool.empty() || pool.name == incident.entry.pool) add(pool);
+  return 0;
+}
+
+/// The request's finding as the dump shows it, since the dump has seen more.
+model::Finding cause_of(const IncidentRequest& request, const model::Dump& dump) {
+  if (request.exhaustion) {
+    const double delay = std::max(0.0, model::seconds_between(request.time, dump.snapshot.time));
+    model::Finding cause = diagnose::exhaustion(dump.snapshot, request.exhaustion->pool, delay);
+    if (cause.root_thread_id == 0) cause.root_thread_id = root_of_exhaustion(request.exhaustion->pool, dump);
+    return cause;
   }
-  return text;
+  const auto same = std::ranges::find_if(
+      dump.findings, [&](const model::Finding& other) { return is_same_trouble(other, request.finding); });
+  return same != dump.findings.end() ? *same : request.finding;
+}
+
+/// The request's finding as the ledger alone shows it.
+model::Finding cause_without_stacks(const IncidentRequest& request) {
+  if (!request.exhaustion) return request.finding;
+  model::Snapshot then{.stacks_readable = false};
+  then.pools.push_back(request.exhaustion->pool);
+  return diagnose::exhaustion(then, request.exhaustion->pool);
+}
+
+bool has_graver_finding(const IncidentRequest& request, const IncidentRequest& other) {
+  return model::is_graver(request.finding.kind, other.finding.kind);
 }
 
 }  // namespace
 
-Recorder::Recorder(const ObserverOptions& options, incident::IncidentStore& store, base::Log& log)
-    : options_(options),
-      store_(store),
-      log_(log),
-      callback_(std::make_shared<decltype(options.on_incident)>(options.on_incident)) {}
+Recorder::Recorder(RecorderOptions options, IncidentStore& store, base::Log& log)
+    : options_(std::move(options)), log_(log), writer_(options_, store, log) {}
 
-void Recorder::record(IncidentRequest occasion) {
-  const std::shared_ptr<Process> process = occasion.process;
-  if (options_.max_dumps == 0) {
-    // These two have had their log line.
-    const model::Kind kind = occasion.finding.kind;
-    if (kind == model::Kind::exhaustion || kind == model::Kind::worker_death) return;
-    return log_.warning(process->record().name + ": " + occasion.finding.summary);
+Recorder::~Recorder() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [this] { return serving_ == 0; });
+}
+
+void Recorder::log_only(TrackedProcess& process, const IncidentRequest& request) {
+  // An event has had its log line.
+  const model::Kind kind = request.finding.kind;
+  if (is_event(kind)) return;
+  process.reported.claim_capture(request.finding);
+  if (!process.reported.claim_hang(request.finding)) return;
+  log_.write(base::LogLevel::warning, process.subject->record().name + ": " + request.finding.summary, {},
+             priority_of(kind));
+}
+
+void Recorder::record(const std::shared_ptr<TrackedProcess>& process, Requests requests) {
+  if (requests.empty()) return;
+  if (!options_.records_incidents) {
+    for (const IncidentRequest& request : requests) log_only(*process, request);
+    return;
   }
-  const bool queued = captures_.post([this, occasion = std::move(occasion)]() mutable {
-    try {
-      if (!occasion.predates_watch || !is_recorded(occasion)) make_incident(occasion);
-    } catch (const std::exception& error) {
-      ++occasion.process->record().dump_failures;
-      log_.error(std::string("Cannot record an incident: ") + error.what());
-    }
-  });
-  if (!queued) ++process->record().dump_failures;
-  // When a pool cannot start a thread, nor can we, and that is an incident worth having.
-  captures_.help();
-}
 
-bool Recorder::is_recorded(const IncidentRequest& occasion) {
-  const std::vector<model::IncidentEntry> entries = store_.list();
-  return std::any_of(entries.begin(), entries.end(), [&](const model::IncidentEntry& entry) {
-    const auto margin = std::max<std::chrono::milliseconds>(options_.dump_interval, std::chrono::seconds(1));
-    return entry.process == occasion.process->record().name && entry.kind == occasion.finding.kind &&
-           entry.pool == occasion.finding.pool && entry.time > occasion.time - margin;
-  });
-}
+  std::unique_lock lock(mutex_);
+  const auto added = queues_.try_emplace(process);
+  const Queues::iterator queue = added.first;
+  Requests& waiting = queue->second;
+  waiting.splice(waiting.end(), requests);
+  if (waiting.size() > most_waiting_requests) {
+    waiting.sort(has_graver_finding);
+    process->subject->record().dump_failures += waiting.size() - most_waiting_requests;
+    while (waiting.size() > most_waiting_requests) waiting.pop_back();
+  }
+  changed_.notify_all();
+  if (!added.second) return;
+  ++serving_;
+  lock.unlock();
 
-model::Snapshot Recorder::capture(IncidentRequest& occasion) {
-  if (occasion.remains) return std::move(*occasion.remains);
-  Process& process = *occasion.process;
-  if (occasion.exhaustion) let_workers_begin(process, occasion.exhaustion->pool);
-  std::string reason;
   try {
-    model::Snapshot snapshot = process.take_snapshot({.first_pool = occasion.finding.pool});
-    ++process.record().incident_dumps;
-    return snapshot;
-  } catch (const source::ProcessGone&) {
-    reason = "the process ended before they could be taken.";
-  } catch (const std::runtime_error& error) {
-    ++process.record().dump_failures;
-    reason = error.what();
+    base::start_own_thread("tv-incident", [this, queue] { serve(queue); }).detach();
+  } catch (const std::exception&) {
+    // When a pool cannot start a thread, nor can we, and that is an incident worth having.
+    serve(queue);
   }
-  model::Snapshot snapshot = process.ledger_snapshot();
-  snapshot.notes.push_back("There are no stacks: " + reason);
-  return snapshot;
 }
 
-model::Stillness Recorder::second_look(const model::Snapshot& snapshot) {
-  captures_.pause(std::chrono::milliseconds(100));
-  model::Stillness stillness{.seconds =
-                                 model::seconds_between(snapshot.time, std::chrono::system_clock::now())};
-  const proc::TaskFolder tasks(snapshot.pid);
-  for (const model::Thread& thread : snapshot.threads) {
-    const auto schedstat = tasks.schedstat(thread.id);
-    if (schedstat && has_not_run(thread, *schedstat)) stillness.thread_ids.push_back(thread.id);
+void Recorder::record_without_capture(const std::shared_ptr<TrackedProcess>& process, IncidentRequest request,
+                                      model::Dump dump) {
+  if (!options_.records_incidents) return log_only(*process, request);
+  Requests requests;
+  requests.push_back(std::move(request));
+  writer_.add(process, std::move(requests), std::make_shared<const model::Dump>(std::move(dump)));
+}
+
+void Recorder::serve(Queues::iterator queue) {
+  using namespace std::chrono_literals;
+  const std::shared_ptr<TrackedProcess>& process = queue->first;
+  Requests requests;
+  std::unique_lock lock(mutex_);
+  for (std::chrono::microseconds pause = 250us; !requests.empty() || !queue->second.empty();) {
+    // What is left from the last round waits for its workers. A new request ends the pause.
+    if (!changed_.wait_for(lock, pause, [&] { return !queue->second.empty(); })) {
+      pause = std::min<std::chrono::microseconds>(pause * 2, 100ms);
+    }
+    requests.splice(requests.end(), queue->second);
+    lock.unlock();
+    try {
+      capture(process, take_ready(*process->subject, requests));
+    } catch (const std::exception& error) {
+      ++process->subject->record().dump_failures;
+      log_failure(log_, error);
+    }
+    lock.lock();
   }
-  return stillness;
+
+  // This may be the last owner of the process, which is slow to destroy and must not outlive the recorder.
+  auto finished = queues_.extract(queue);
+  lock.unlock();
+  finished = {};
+  lock.lock();
+  --serving_;
+  changed_.notify_all();
 }
 
-void Recorder::make_incident(IncidentRequest& occasion) {
-  ProcessRecord& record = occasion.process->record();
-  const auto incident = std::make_shared<model::Incident>();
-  incident->dump = diagnose::examine(capture(occasion));
-  lead_with_cause(incident->dump, occasion);
-  incident->entry = {.kind = occasion.finding.kind,
-                     .process = record.name,
-                     .pool = occasion.finding.pool,
-                     .time = occasion.time,
-                     .summary = incident->dump.findings.front().summary,
-                     .owner = incident->dump.snapshot.owner};
-  incident->exhaustion = std::move(occasion.exhaustion);
-  incident->history = std::move(occasion.history);
-  if (!incident->dump.snapshot.threads.empty()) incident->stillness = second_look(incident->dump.snapshot);
-
-  // Before it is listed, so that whoever has seen it finds it counted.
-  ++record.incidents.at(static_cast<std::size_t>(incident->entry.kind));
-  const incident::IncidentStore::Receipt receipt = store_.add(incident);
-  if (!receipt.failure.empty()) ++record.dump_failures;
-  announce(incident, receipt);
+Recorder::Requests Recorder::take_ready(const Subject& subject, Requests& requests) const {
+  // A burst can fill a pool before its threads have taken up their tasks, and their stacks would then say
+  // nothing of the cause.
+  const base::Clock::time_point now = base::Clock::now();
+  const auto may_wait = [&](const IncidentRequest& request) {
+    return request.exhaustion && now - request.requested_at < options_.worker_start_patience &&
+           !std::ranges::all_of(request.exhaustion->pool.workers, has_begun);
+  };
+  std::vector<std::uint64_t> starting_pools;
+  if (std::ranges::any_of(requests, may_wait)) {
+    for (const model::Pool& pool : subject.pools()) {
+      const auto begun = static_cast<std::uint64_t>(std::ranges::count_if(pool.workers, has_begun));
+      if (begun < pool.active) starting_pools.push_back(pool.id);
+    }
+    std::ranges::sort(starting_pools);
+  }
+  Requests ready;
+  for (auto next = requests.begin(); next != requests.end();) {
+    const auto request = next++;
+    if (may_wait(*request) && std::ranges::binary_search(starting_pools, request->exhaustion->pool.id))
+      continue;
+    ready.splice(ready.end(), requests, request);
+  }
+  return ready;
 }
 
-void Recorder::announce(const std::shared_ptr<const model::Incident>& incident,
-                        const incident::IncidentStore::Receipt& receipt) {
-  const model::IncidentEntry& entry = incident->entry;
-  const std::size_t threads = incident->dump.snapshot.threads.size();
-  const std::string what =
-      threads == 0 ? "A record without stacks" : "A dump of " + model::count_text(threads, "thread");
-  std::string where =
-      receipt.path.empty() ? "is kept in memory as " + entry.id : "is in " + receipt.path.string();
-  if (!receipt.failure.empty()) where += " (" + receipt.failure + "; choose another dump directory)";
-  log_.write(base::LogLevel::warning,
-             "Incident in " + entry.process + ": " + entry.summary + ". " + what + ' ' + where,
-             {{"id", entry.id},
-              {"kind", std::string(model::name_of(entry.kind))},
-              {"process", entry.process},
-              {"pool", entry.pool},
-              {"summary", entry.summary},
-              {"tasks", running_tasks(*incident)},
-              {"path", receipt.path.string()}});
+void Recorder::capture(const std::shared_ptr<TrackedProcess>& process, Requests requests) {
+  requests.remove_if([&](const IncidentRequest& request) {
+    if (!is_event(request.finding.kind) && !process->reported.claim_capture(request.finding)) return true;
+    return writer_.join_if_flooded(*process, cause_without_stacks(request));
+  });
+  if (requests.empty()) return;
 
-  if (!options_.on_incident) return;
-  // The job may outlive the observer, if the host's code hangs.
-  const auto job = [callback = callback_, incident, path = receipt.path] { (*callback)(incident, path); };
-  if (!callbacks_.post(job)) log_.warning("The incident callback has fallen behind, and misses " + entry.id);
+  requests.sort(has_graver_finding);
+  const auto dump =
+      std::make_shared<const model::Dump>(best_dump_of(*process->subject, requests.front().finding.pool));
+  for (IncidentRequest& request : requests) request.finding = cause_of(request, *dump);
+  if (!dump->snapshot.threads.empty()) {
+    // The deadlock that fills a pool is in this dump seconds before the watch loop's sweep finds it.
+    for (model::Finding& finding : process->reported.take_new(*dump, base::Clock::now())) {
+      requests.push_back({.time = dump->snapshot.time});
+      requests.back().finding = std::move(finding);
+    }
+    requests.sort(has_graver_finding);
+  }
+  requests.remove_if(
+      [&](const IncidentRequest& request) { return !process->reported.claim_hang(request.finding); });
+  writer_.add(process, std::move(requests), dump);
 }
 
-}  // namespace threadvitals::watch
+}  // namespace threadvitals::incident

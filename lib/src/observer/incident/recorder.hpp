@@ -1,57 +1,60 @@
 #pragma once
 
+#include <condition_variable>
+#include <list>
+#include <map>
 #include <memory>
-#include <optional>
-#include <vector>
+#include <mutex>
 
 #include "observer/base/log.hpp"
-#include "observer/base/serial_queue.hpp"
-#include "observer/incident/incident_store.hpp"
-#include "observer/watch/process.hpp"
+#include "observer/incident/incident_writer.hpp"
 
-namespace threadvitals::watch {
+namespace threadvitals::incident {
 
-/// Turns what a watch loop has noticed into incidents, one at a time: captures, stores, logs, and tells the
-/// host.
+/// Takes the captures for incidents, and hands them to an `IncidentWriter`.
+///
+/// A process has a thread for its captures for as long as any are wanted, and that thread does nothing else.
+/// So a capture never waits for the disk or for another process. All the requests that are waiting when a
+/// capture begins share it.
+///
+/// Any thread may call any member. Each returns at once, unless no thread can be started: the caller then
+/// does the work itself.
 class Recorder {
  public:
-  struct IncidentRequest {
-    std::shared_ptr<Process> process;
-    model::Time time;
-    /// As far as it is known before the stacks are taken.
-    model::Finding finding;
-    std::optional<model::Exhaustion> exhaustion;
-    std::vector<model::PoolHistory> history;
-    /// Stands in for a capture, for a process that has gone.
-    std::optional<model::Snapshot> remains;
-    /// It happened before the process was attached, so an earlier observer may have recorded it.
-    bool predates_watch = false;
-  };
+  /// The store and the log must outlive it.
+  Recorder(RecorderOptions options, IncidentStore& store, base::Log& log);
+  /// Finishes every incident that was requested.
+  ~Recorder();
 
-  /// The arguments must outlive it. Its destructor finishes what is queued.
-  Recorder(const ObserverOptions& options, incident::IncidentStore& store, base::Log& log);
+  void record(const std::shared_ptr<TrackedProcess>& process, std::list<IncidentRequest> requests);
 
-  /// Any thread may call this. It returns at once, unless no thread can be started.
-  void record(IncidentRequest occasion);
+  /// For a process that has gone, and left only `dump`.
+  void record_without_capture(const std::shared_ptr<TrackedProcess>& process, IncidentRequest request,
+                              model::Dump dump);
 
-  /// Call it now and then: the host's callback never borrows a thread, so it may be waiting for one.
-  void retry_callbacks() { callbacks_.retry(); }
+  /// Call it now and then. It resumes work that a lack of threads or memory has stopped.
+  void retry() { writer_.retry(); }
 
  private:
-  bool is_recorded(const IncidentRequest& occasion);
-  void make_incident(IncidentRequest& occasion);
-  model::Snapshot capture(IncidentRequest& occasion);
-  model::Stillness second_look(const model::Snapshot& snapshot);
-  void announce(const std::shared_ptr<const model::Incident>& incident,
-                const incident::IncidentStore::Receipt& receipt);
+  using Requests = std::list<IncidentRequest>;
+  /// A process is listed while its thread runs. These are the requests that the thread has not taken yet.
+  using Queues = std::map<std::shared_ptr<TrackedProcess>, Requests>;
 
-  const ObserverOptions& options_;
-  incident::IncidentStore& store_;
+  void log_only(TrackedProcess& process, const IncidentRequest& request);
+  void serve(Queues::iterator queue);
+  /// Takes out the requests that need not wait for workers to begin their tasks.
+  Requests take_ready(const Subject& subject, Requests& requests) const;
+  void capture(const std::shared_ptr<TrackedProcess>& process, Requests requests);
+
+  const RecorderOptions options_;
   base::Log& log_;
-  std::shared_ptr<decltype(ObserverOptions::on_incident)> callback_;
-  base::SerialQueue callbacks_{
-      {.thread_name = "tv-callback", .capacity = 16, .patience = std::chrono::seconds(2)}};
-  base::SerialQueue captures_{{.thread_name = "tv-incident", .capacity = 256}};
+  IncidentWriter writer_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Queues queues_;
+  /// The calls of `serve` that have not returned.
+  std::size_t serving_ = 0;
 };
 
-}  // namespace threadvitals::watch
+}  // namespace threadvitals::incident

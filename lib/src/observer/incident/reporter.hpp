@@ -1,51 +1,51 @@
 #pragma once
 
+#include <chrono>
+#include <list>
 #include <memory>
 #include <optional>
 #include <set>
 #include <span>
 #include <string>
+#include <utility>
 
 #include "observer/base/log.hpp"
-#include "observer/history/pool_histories.hpp"
 #include "observer/incident/recorder.hpp"
 
-namespace threadvitals::watch {
+namespace threadvitals::incident {
 
 /// Decides which of a process's events and findings deserve a log line or an incident. Not thread-safe.
 class Reporter {
  public:
-  Reporter(std::shared_ptr<Process> process, Recorder& recorder, base::Log& log)
-      : process_(std::move(process)), recorder_(recorder), log_(log) {}
+  Reporter(std::shared_ptr<Subject> process, Recorder& recorder, base::Log& log)
+      : process_(std::make_shared<TrackedProcess>(std::move(process))), recorder_(recorder), log_(log) {}
 
-  /// Call it once a second, with the findings that need stacks. What goes on for long is one incident.
-  void report(const std::vector<model::Pool>& pools, std::span<const model::Finding> findings);
+  /// Call it once a second, with every finding that holds, of any kind. A finding that lasts is one incident.
+  /// The incidents of one call share a capture.
+  void report(std::span<const model::Pool> pools, std::span<const model::Finding> findings,
+              model::PoolEvents events = {});
 
-  void report(snapshot::PoolSource::Events events);
+  /// For the events that come between two such calls.
+  void report(model::PoolEvents events);
 
-  /// For a process that has died; nothing happens if it had called exit, or was idle.
+  /// For a process that has died without calling exit. Nothing happens if it was idle.
   void report_death(std::optional<int> signal);
 
   /// Logs a sentence about the watching itself, once.
   void note(const std::string& sentence);
 
  private:
-  void log_held_back(std::span<const model::Finding> findings);
-  void report_exhaustion(model::Exhaustion exhaustion);
-  void report_worker_death(const model::WorkerDeath& death);
+  void log_held_back(const model::Finding& finding);
+  void add_events(model::PoolEvents events, std::list<IncidentRequest>& requests);
   bool admit(model::Kind kind, const std::string& pool);
-  Recorder::IncidentRequest occasion(model::Finding finding, model::Time time) const;
+  IncidentRequest request_for(model::Finding finding, model::Time time) const;
+  ProcessRecord& record() const { return process_->subject->record(); }
 
-  const std::shared_ptr<Process> process_;
+  const std::shared_ptr<TrackedProcess> process_;
   Recorder& recorder_;
   base::Log& log_;
   const model::Time attached_ = std::chrono::system_clock::now();
-  history::PoolHistories histories_;
-  /// The lasting conditions that have had their incident.
-  std::set<std::string> reported_;
-  /// Those that wait for theirs, and have had a log line.
-  std::set<std::string> held_back_;
   std::set<std::string> notes_;
 };
 
-}  // namespace threadvitals::watch
+}  // namespace threadvitals::incident

@@ -1,5 +1,7 @@
 #include "observer/model/finding.hpp"
 
+#include <algorithm>
+
 namespace threadvitals::model {
 
 std::string_view name_of(Kind kind) {
@@ -7,6 +9,14 @@ std::string_view name_of(Kind kind) {
       "exhaustion", "worker_death",   "stuck_task",   "starvation",
       "deadlock",   "abandoned_lock", "unclean_exit", "halted_key"};
   return names.at(static_cast<std::size_t>(kind));
+}
+
+bool is_graver(Kind kind, Kind other) {
+  constexpr std::array gravest_first{Kind::deadlock,     Kind::abandoned_lock, Kind::starvation,
+                                     Kind::unclean_exit, Kind::halted_key,     Kind::stuck_task,
+                                     Kind::exhaustion,   Kind::worker_death};
+  static_assert(gravest_first.size() == all_kinds.size());
+  return std::ranges::find(gravest_first, kind) < std::ranges::find(gravest_first, other);
 }
 
 std::optional<Kind> kind_named(std::string_view name) {

@@ -28,6 +28,9 @@ inline constexpr std::array all_kinds{Kind::exhaustion,   Kind::worker_death, Ki
 std::string_view name_of(Kind kind);
 std::optional<Kind> kind_named(std::string_view name);
 
+/// Whether `kind` matters more than `other`. Incidents are recorded, and kept, in this order.
+bool is_graver(Kind kind, Kind other);
+
 struct Finding {
   Kind kind = Kind::exhaustion;
   std::string summary;
@@ -37,6 +40,8 @@ struct Finding {
   std::vector<int> thread_ids;
   /// Threads that are no part of a deadlock, but wait behind it.
   std::vector<int> waiting_thread_ids;
+  /// The thread at the root of the trouble; findings with the same root are one hang. 0 if unknown.
+  int root_thread_id = 0;
 };
 
 }  // namespace threadvitals::model

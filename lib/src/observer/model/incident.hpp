@@ -22,6 +22,9 @@ struct IncidentEntry {
   std::string summary;
   /// Its snapshot's. It is stored, because another user's process may take the name later.
   std::optional<std::uint32_t> owner;
+  /// These tell the process from others that have had its name. Older files have no start time.
+  int pid = 0;
+  std::optional<Time> process_start_time;
 };
 
 /// One second of a pool's life.

@@ -105,7 +105,8 @@ struct Pool {
   std::optional<std::uint64_t> queue_capacity;
   /// Whether one more task would start a thread.
   bool can_grow = false;
-  /// Every worker is busy, and the oldest queued task is past the pool's `exhausted_after`.
+  /// The oldest queued task is past the pool's `exhausted_after`, and either every worker is busy or, in a
+  /// probe, no task has started for that long.
   bool backlogged = false;
 
   std::uint64_t submitted = 0;
@@ -130,12 +131,18 @@ struct Pool {
   std::optional<Group> group;
 };
 
+/// Whether a worker's task has run past its pool's `stuck_after`.
+inline bool is_stuck(const Pool& pool, const Worker& worker) {
+  return worker.task && !worker.task->exempt && pool.stuck_after_seconds > 0 &&
+         worker.task->seconds > pool.stuck_after_seconds;
+}
+
 /// A pool that had no room for a task, as it stood then.
 struct Exhaustion {
   enum class Trigger {
     rejected,  ///< The policy was invoked.
     blocked,   ///< A submitter had to wait.
-    backlog    ///< Every worker is busy and the oldest queued task is past the pool's threshold.
+    backlog    ///< See `Pool::backlogged`.
   };
   Time time;
   Trigger trigger = Trigger::rejected;
@@ -155,6 +162,12 @@ struct WorkerDeath {
   /// Demangled; both are empty unless the cause is an exception.
   std::string exception_type;
   std::string exception_message;
+};
+
+/// What has happened in a process's pools since the last look.
+struct PoolEvents {
+  std::vector<Exhaustion> exhaustions;
+  std::vector<WorkerDeath> deaths;
 };
 
 }  // namespace threadvitals::model

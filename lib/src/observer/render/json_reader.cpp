@@ -276,6 +276,9 @@ model::IncidentEntry parsed_entry(const Parsed& object) {
   load(object, "process", entry.process);
   load(object, "pool", entry.pool);
   load(object, "summary", entry.summary);
+  load(object, "pid", entry.pid);
+  if (member_of(object, "processStartTime") != nullptr)
+    entry.process_start_time = time_member(object, "processStartTime");
   entry.owner = optional_member<std::uint32_t>(object, "ownerId");
   return entry;
 }

@@ -160,8 +160,12 @@ Document finding_document(const model::Finding& finding) {
 }
 
 Document entry_document(const model::IncidentEntry& entry) {
-  return {{"id", entry.id},     {"kind", model::name_of(entry.kind)},   {"process", entry.process},
-          {"pool", entry.pool}, {"time", model::time_text(entry.time)}, {"summary", entry.summary}};
+  Document object = {
+      {"id", entry.id},     {"kind", model::name_of(entry.kind)},   {"process", entry.process},
+      {"pool", entry.pool}, {"time", model::time_text(entry.time)}, {"summary", entry.summary}};
+  object["pid"] = entry.pid;
+  if (entry.process_start_time) object["processStartTime"] = model::time_text(*entry.process_start_time);
+  return object;
 }
 
 Document history_document(const model::PoolHistory& history) {

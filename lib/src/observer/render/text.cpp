@@ -130,6 +130,8 @@ std::string text(const model::Incident& incident, Style style) {
   TextPage page(style);
   page.line("Incident " + incident.entry.id, Ink::bold);
   page.line(process_text(snapshot) + ": " + model::count_text(snapshot.threads.size(), "thread"));
+  if (const auto& start = incident.entry.process_start_time)
+    page.line("The process started at " + model::time_text(*start));
   write_findings(page, incident.dump);
   if (incident.exhaustion) write_exhaustion(page, *incident.exhaustion, snapshot);
   write_pools(page, snapshot);

@@ -15,7 +15,7 @@ namespace threadvitals::watch {
 struct Observer::State {
   /// A listed name.
   struct Slot {
-    std::shared_ptr<ProcessRecord> record;
+    std::shared_ptr<incident::ProcessRecord> record;
     /// Null while it is absent.
     std::shared_ptr<Process> process;
     std::unique_ptr<WatchLoop> loop;
@@ -28,18 +28,18 @@ struct Observer::State {
         store({anchored(options.dump_directory), options.max_dumps, options.max_dump_bytes,
                options.disk_patience},
               log),
-        recorder(options, store, log) {}
+        recorder({options.max_dumps > 0, options.dump_interval, options.on_incident}, store, log) {}
 
   /// With `mutex` held.
   Slot& slot_named(const std::string& name) {
     auto slot = slots.find(name);
     if (slot != slots.end()) return slot->second;
     store.include(name);
-    return slots[name] = {.record = std::make_shared<ProcessRecord>(name, options.dump_interval)};
+    return slots[name] = {.record = std::make_shared<incident::ProcessRecord>(name, options.dump_interval)};
   }
 
   std::vector<model::ProcessStatus> statuses(bool with_groups) {
-    std::vector<std::pair<std::shared_ptr<ProcessRecord>, std::shared_ptr<Process>>> listed;
+    std::vector<std::pair<std::shared_ptr<incident::ProcessRecord>, std::shared_ptr<Process>>> listed;
     {
       const std::lock_guard lock(mutex);
       for (const auto& [name, slot] : slots) listed.emplace_back(slot.record, slot.process);
@@ -61,7 +61,7 @@ struct Observer::State {
   base::Log& log;
   const GroupNamer namer;
   incident::IncidentStore store;
-  Recorder recorder;
+  incident::Recorder recorder;
   /// Held while a process is attached or detached, which can be slow; taken before `mutex`.
   std::mutex change_mutex;
   std::mutex mutex;

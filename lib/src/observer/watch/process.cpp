@@ -7,7 +7,7 @@
 
 namespace threadvitals::watch {
 
-Process::Process(std::shared_ptr<ProcessRecord> record, pid_t pid, const ObserverOptions& options,
+Process::Process(std::shared_ptr<incident::ProcessRecord> record, pid_t pid, const ObserverOptions& options,
                  GroupNamer namer)
     : record_(std::move(record)),
       pid_(pid),

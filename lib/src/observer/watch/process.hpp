@@ -32,10 +32,11 @@ class Process {
     std::string ledger_problem;
   };
 
-  Process(std::shared_ptr<ProcessRecord> record, pid_t pid, const ObserverOptions& options, GroupNamer namer);
+  Process(std::shared_ptr<incident::ProcessRecord> record, pid_t pid, const ObserverOptions& options,
+          GroupNamer namer);
 
   pid_t pid() const { return pid_; }
-  ProcessRecord& record() const { return *record_; }
+  incident::ProcessRecord& record() const { return *record_; }
   ThreadTable& threads() { return threads_; }
 
   /// Null while it has none.
@@ -68,7 +69,7 @@ class Process {
 
   ScanResult scan_result() const;
 
-  const std::shared_ptr<ProcessRecord> record_;
+  const std::shared_ptr<incident::ProcessRecord> record_;
   const pid_t pid_;
   /// Also read at each scan and for each new ledger, so that it is recent when the process dies.
   const ProcessOwner owner_{pid_};

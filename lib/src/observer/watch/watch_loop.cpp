@@ -4,13 +4,15 @@
 
 #include "observer/base/file.hpp"
 #include "observer/base/own_thread.hpp"
+#include "observer/diagnose/findings.hpp"
+#include "observer/watch/incident_subject.hpp"
 
 namespace threadvitals::watch {
 
-WatchLoop::WatchLoop(std::shared_ptr<Process> process, Recorder& recorder, base::Log& log)
+WatchLoop::WatchLoop(std::shared_ptr<Process> process, incident::Recorder& recorder, base::Log& log)
     : process_(std::move(process)),
       log_(log),
-      reporter_(process_, recorder, log),
+      reporter_(incident_subject(process_), recorder, log),
       scanner_(*process_),
       finder_(*process_) {
   if (!process_->ledger()) finder_.look(base::Clock::now());
@@ -29,7 +31,8 @@ void WatchLoop::finish(Ending ending) noexcept {
   thread_.join();
   try {
     take_events();
-    if (ending.died) reporter_.report_death(ending.signal);
+    const auto ledger = process_->ledger();
+    if (ending.died && ledger && !ledger->exited_cleanly()) reporter_.report_death(ending.signal);
   } catch (const std::exception& error) {
     log_.error(error.what());
   }
@@ -72,7 +75,8 @@ void WatchLoop::take_events() {
 
 void WatchLoop::tick(base::Clock::time_point now) {
   finder_.check_for_exec(now);
-  const snapshot::PoolSource::Reading reading = process_->read_pools();
+  const auto ledger = process_->ledger();
+  snapshot::PoolSource::Reading reading = ledger ? ledger->sample(now) : snapshot::PoolSource::Reading();
   for (const std::string& note : reading.notes) reporter_.note(note);
   reporter_.note(finder_.problem());
 
@@ -83,8 +87,10 @@ void WatchLoop::tick(base::Clock::time_point now) {
   const bool newly_unreadable =
       std::exchange(stacks_readable_, scan_result.stacks_readable) && !stacks_readable_;
   process_->publish(scan_result);
-  reporter_.report(reading.pools, scan_result.findings);
-  take_events();
+  const model::Snapshot pools{.pools = std::move(reading.pools)};
+  for (model::Finding& finding : diagnose::findings(pools))
+    scan_result.findings.push_back(std::move(finding));
+  reporter_.report(pools.pools, scan_result.findings, ledger ? ledger->take_events() : model::PoolEvents());
 
   if (newly_unreadable) {
     // A snapshot's notes say what is missing, and how to grant it.

@@ -20,7 +20,7 @@ class WatchLoop {
  public:
   /// Looks for the ledger, unless the process has been given one. Throws std::system_error if it cannot
   /// start its thread.
-  WatchLoop(std::shared_ptr<Process> process, Recorder& recorder, base::Log& log);
+  WatchLoop(std::shared_ptr<Process> process, incident::Recorder& recorder, base::Log& log);
   ~WatchLoop() { finish({.died = false}); }
 
   /// Stops, and reports the last events. Later calls do nothing.
@@ -37,7 +37,7 @@ class WatchLoop {
 
   const std::shared_ptr<Process> process_;
   base::Log& log_;
-  Reporter reporter_;
+  incident::Reporter reporter_;
   Scanner scanner_;
   LedgerFinder finder_;
   /// The last few seconds' readings, oldest first.

@@ -73,6 +73,18 @@ TEST_CASE("pools are read from a stopped process, a daemon, and one whose main t
   }
 }
 
+TEST_CASE("a daemon's pools stay when its main thread exits") {
+  test::Child target({test::built("ledger_target"), "daemon_then_leaderless"});
+  target.read_line();
+  const auto source = PoolSource::of_process(target.pid());
+  REQUIRE(source);
+  check_known_state(*source);
+  target.write_line("exit");
+  const proc::TaskFolder tasks(target.pid());
+  REQUIRE(test::eventually([&] { return tasks.stat(target.pid())->state == 'Z'; }));
+  check_known_state(*source);
+}
+
 TEST_CASE("a dead process's ledger keeps its last state, and whether it called exit") {
   for (const bool killed : {true, false}) {
     test::Child target({test::built("ledger_target")});
@@ -110,7 +122,8 @@ TEST_CASE("a vanished worker is noticed from outside, across a PID namespace too
   const auto source = PoolSource::of_process(
       wrapped ? std::stoi(base::read_file(base::path_of(target.pid(), children)).value()) : target.pid());
   REQUIRE(source);
-  REQUIRE(test::eventually([&] { return source->read().pools.at(1).deaths.vanished == 1; }));
+  REQUIRE(
+      test::eventually([&] { return source->sample(base::Clock::now()).pools.at(1).deaths.vanished == 1; }));
   CHECK(source->read().pools[1].active == 0);
   CHECK(source->take_events().deaths.at(0).task.value().label == "doomed");
 }

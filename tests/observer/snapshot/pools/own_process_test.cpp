@@ -65,9 +65,11 @@ TEST_CASE("a long wait under block, and an old backlog, are exhaustions but no r
     pool.execute("hog", gate.task());
     const std::jthread submitter([&] { pool.execute([] {}); });
     std::vector<tv::model::Exhaustion> found;
-    CHECK(eventually([&] { return source->read(), !(found = source->take_events().exhaustions).empty(); }));
+    CHECK(eventually([&] {
+      return source->sample(tv::base::Clock::now()), !(found = source->take_events().exhaustions).empty();
+    }));
     CHECK(eventually([&] { return source->read().pools.at(0).stuck_tasks == 1; }));
-    const tv::model::Pool reading = source->read().pools.at(0);
+    const tv::model::Pool reading = source->sample(tv::base::Clock::now()).pools.at(0);
     gate.open();
     CHECK(found.at(0).trigger == trigger);
     CHECK(found[0].pool.workers.at(0).task.value().label == "hog");
@@ -75,6 +77,75 @@ TEST_CASE("a long wait under block, and an old backlog, are exhaustions but no r
     CHECK(reading.saturated_seconds > 0);
     CHECK(reading.busy_seconds > 0);
   }
+}
+
+TEST_CASE("a reading measures no saturation, makes no event and finds no vanished worker") {
+  Gate gate;
+  const auto source = own_source();
+  tv::PoolOptions options = tv::PoolOptions::fixed("slow", 1, tv::unbounded);
+  options.exhausted_after = 1ms;
+  tv::ThreadPool pool(options);
+  tv::PoolProbe probe;
+  std::thread(probe.wrap([] { ::syscall(SYS_exit, 0); })).join();
+  for (int i = 0; i < 2; ++i) pool.execute(gate.task());
+  // Longer than a worker must be absent to count as vanished.
+  CHECK(eventually([&] { return source->read().pools.at(0).oldest_queued_seconds > 0.5; }));
+  const std::vector<tv::model::Pool> pools = source->read().pools;
+  CHECK(pools.at(0).backlogged);
+  CHECK(pools[0].saturated_seconds == 0);
+  CHECK(pools.at(1).deaths.vanished == 0);
+  tv::model::PoolEvents events = source->take_events();
+  CHECK(events.exhaustions.empty());
+  CHECK(events.deaths.empty());
+
+  const auto start = tv::base::Clock::now();
+  source->sample(start);
+  source->sample(start + 1s);
+  CHECK(source->read().pools[0].saturated_seconds == 1);
+  CHECK(source->read().pools[1].deaths.vanished == 1);
+  events = source->take_events();
+  CHECK(events.exhaustions.size() == 1);
+  CHECK(events.deaths.size() == 1);
+  gate.open();
+}
+
+TEST_CASE("a probe with threads to spare is exhausted by an old queue that does not move") {
+  const auto source = own_source();
+  tv::PoolProbe probe({.max_threads = 4, .exhausted_after = 1ms});
+  const auto queued = probe.wrap([] {});
+  REQUIRE(eventually([&] { return source->read().pools.at(0).oldest_queued_seconds > 0.002; }));
+  auto now = tv::base::Clock::now();
+  const auto is_backlogged = [&] { return source->sample(now += 1s).pools.at(0).backlogged; };
+
+  // Its pool may not have been started yet.
+  for (int second = 0; second < 3; ++second) CHECK_FALSE(is_backlogged());
+  // Other tasks get their turn.
+  for (int second = 0; second < 3; ++second) {
+    static_cast<void>(probe.task());
+    CHECK_FALSE(is_backlogged());
+  }
+  CHECK(source->take_events().exhaustions.empty());
+
+  CHECK(is_backlogged());
+  CHECK(source->read().pools.at(0).backlogged);
+  CHECK(source->take_events().exhaustions.size() == 1);
+  static_cast<void>(probe.task());
+  CHECK_FALSE(source->read().pools.at(0).backlogged);
+}
+
+TEST_CASE("a copy of a ledger is read as of a given moment, with no process behind it") {
+  tv::PoolProbe probe;
+  const auto running = probe.task("price");
+  const auto memory = tv::detail::ledger_memory();
+  const std::vector<std::byte> copy(memory.begin(), memory.end());
+  const auto fetch = tv::ledger::Reader::fetch_from(copy);
+  const tv::ledger::Clock clock = tv::ledger::Reader(fetch).clock();
+  const tv::snapshot::PoolReader reader(fetch, clock.now() + clock.ticks(3600));
+  const tv::model::Pool pool = reader.read().pools.at(0);
+  CHECK(pool.workers.at(0).task.value().label == "price");
+  CHECK(pool.oldest_running_seconds >= 3599);
+  CHECK(pool.stuck_tasks == 1);
+  CHECK(reader.read().pools.at(0).oldest_running_seconds == pool.oldest_running_seconds);
 }
 
 TEST_CASE("a long-lived task is not stuck") {
@@ -161,7 +232,8 @@ TEST_CASE("a vanished worker is reported once, whoever notices first") {
   const auto source = own_source();
   tv::PoolProbe probe;
   std::thread(probe.wrap([] { ::syscall(SYS_exit, 0); })).join();
-  REQUIRE(eventually([&] { return source->read().pools.at(0).deaths.vanished == 1; }));
+  REQUIRE(
+      eventually([&] { return source->sample(tv::base::Clock::now()).pools.at(0).deaths.vanished == 1; }));
   REQUIRE(eventually([&] { return probe.stats().worker_deaths == 1; }));
   CHECK(source->read().pools[0].deaths.vanished == 1);
   CHECK(source->read().pools[0].completed == 1);

@@ -110,7 +110,14 @@
  * @property {{trigger: string, stacksDelaySeconds: number, pool: Pool}} [exhaustion]
  * @property {{pool: string, samples: Second[]}[]} [history]
  *
- * @typedef {{id: string, kind: string, process: string, pool: string, time: string, summary: string}} Entry
+ * @typedef {object} Entry An incident in the list.
+ * @property {string} id
+ * @property {string} kind
+ * @property {string} process
+ * @property {number} pid
+ * @property {string} pool
+ * @property {string} time
+ * @property {string} summary
  */
 
 /**

@@ -72,12 +72,13 @@ export class Feed {
   }
 
   /**
-   * The newest incident like this finding.
+   * The newest incident like this finding, of this very process: another may have had its name before.
    * @param {Finding} finding
    */
   incidentOf({ process, kind, pool = "" }) {
+    const pid = this.status?.processes.find((each) => each.name === process)?.pid;
     return this.incidents.find(
-      (entry) => entry.process === process && entry.kind === kind && entry.pool === pool,
+      (entry) => entry.process === process && entry.pid === pid && entry.kind === kind && entry.pool === pool,
     );
   }
 

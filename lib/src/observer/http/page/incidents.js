@@ -29,12 +29,12 @@ export function downloadLink(selector, id, format) {
 /** @param {Entry[]} incidents @param {Unfolding} unfolding */
 export function incidentList(incidents, unfolding) {
   const { shown, more } = unfolding.part("incidents", incidents, 50);
-  const rows = shown.map(({ id, time, kind, process, pool, summary }) => ({
+  const rows = shown.map(({ id, time, kind, process, pid, pool, summary }) => ({
     key: id,
     cells: [
       h("a.when", { href: `#incidents/${id}` }, moment(time)),
       kindBadge(kind),
-      h("div.where", null, process, pool && h("div.faint", null, pool)),
+      h("div.where", null, process, h("div.faint", null, pool ? `${pool}, pid ${pid}` : `pid ${pid}`)),
       h("div.summary", null, summary),
       h("span.links", null, downloadLink("a", id, "text"), downloadLink("a", id, "json")),
     ],

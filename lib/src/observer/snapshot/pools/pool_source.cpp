@@ -13,6 +13,7 @@
 #include <thread>
 #include <utility>
 
+#include "observer/snapshot/pools/pool_track.hpp"
 #include "observer/snapshot/pools/pool_values.hpp"
 #include "observer/snapshot/pools/vanished_workers.hpp"
 #include "observer/source/live/ledger_search.hpp"
@@ -20,82 +21,32 @@
 namespace threadvitals::snapshot {
 namespace {
 
-/// What is remembered of a pool from one reading to the next.
-class PoolTrack {
- public:
-  using Clock = VanishedWorkers::Clock;
-
-  explicit PoolTrack(std::string name) : name_(std::move(name)) {}
-  const std::string& name() const { return name_; }
-
-  /// A reading is no single instant, so a sum in it can lag behind the previous one's.
-  void continue_in(model::Pool& pool, Clock::time_point now) {
-    const auto hold = [](auto& value, auto& highest) { value = highest = std::max(value, highest); };
-    hold(pool.submitted, submitted_);
-    hold(pool.completed, completed_);
-    hold(pool.failed, failed_);
-    hold(pool.deaths.vanished, vanished_);
-    hold(pool.busy_seconds, busy_seconds_);
-
-    const bool saturated = is_saturated(pool);
-    const double share = (saturated ? 0.5 : 0) + (std::exchange(was_saturated_, saturated) ? 0.5 : 0);
-    if (read_at_) saturated_seconds_ += share * std::chrono::duration<double>(now - *read_at_).count();
-    read_at_ = now;
-    pool.saturated_seconds = saturated_seconds_;
-    pool.name = name_;
-  }
-
-  /// True at most once in ten seconds.
-  bool backlog_due(Clock::time_point now) {
-    if (now < next_backlog_) return false;
-    next_backlog_ = now + std::chrono::seconds(10);
-    return true;
-  }
-
- private:
-  std::string name_;
-  std::uint64_t submitted_ = 0;
-  std::uint64_t completed_ = 0;
-  std::uint64_t failed_ = 0;
-  std::uint64_t vanished_ = 0;
-  double busy_seconds_ = 0;
-  double saturated_seconds_ = 0;
-  bool was_saturated_ = false;
-  std::optional<Clock::time_point> read_at_;
-  Clock::time_point next_backlog_;
-};
-
 class LedgerSource final : public PoolSource {
  public:
   LedgerSource(live::LedgerAccess access, pid_t pid)
       : events_posted_(access.events_posted),
-        reader_(std::move(access.fetch), access.clock_offset_ns),
+        pools_(ledger::Reader(access.fetch, access.clock_offset_ns)),
+        reader_(std::move(access.fetch)),
         vanished_workers_(pid) {}
 
   Reading read() override {
     const std::lock_guard lock(mutex_);
-    const auto now = VanishedWorkers::Clock::now();
-    std::vector<ledger::PoolReading> found = reader_.pools();
-    const ledger::Header header = reader_.header();
+    return reading_of(pools_.copy_pools(), std::nullopt);
+  }
+
+  Reading sample(base::Clock::time_point now) override {
+    const std::lock_guard lock(mutex_);
+    std::vector<ledger::PoolReading> copies = pools_.copy_pools();
     // Once it has called exit, its threads end as they may.
-    if (header.exited.bits == 0) {
-      for (const auto& death : vanished_workers_.call(found, now))
+    if (!exited_cleanly()) {
+      for (const auto& death : vanished_workers_.find(copies, now))
         keep(noticed_.deaths, death_of(death, reader_.clock()));
     }
-    follow(found);
-
-    Reading reading = missing_from(header);
-    for (const ledger::PoolReading& each : found) {
-      model::Pool& pool = reading.pools.emplace_back(pool_of(each, reader_.clock()));
-      PoolTrack& track = tracks_.at(pool.id);
-      track.continue_in(pool, now);
-      const double limit = static_cast<double>(each.counts.exhausted_after_ns) / 1e9;
-      pool.backlogged = limit > 0 && pool.oldest_queued_seconds >= limit && is_saturated(pool);
-      if (pool.backlogged && track.backlog_due(now)) {
-        keep(noticed_.exhaustions,
-             model::Exhaustion{std::chrono::system_clock::now(), model::Exhaustion::Trigger::backlog,
-                               busy_part_of(pool)});
-      }
+    Reading reading = reading_of(std::move(copies), now);
+    for (const model::Pool& pool : reading.pools) {
+      if (!pool.backlogged || !tracks_.at(pool.id).backlog_event_is_due(now)) continue;
+      keep(noticed_.exhaustions, model::Exhaustion{std::chrono::system_clock::now(),
+                                                   model::Exhaustion::Trigger::backlog, busy_part_of(pool)});
     }
     return reading;
   }
@@ -147,36 +98,32 @@ class LedgerSource final : public PoolSource {
     if (events.size() < ledger::max_pools) events.push_back(std::move(event));
   }
 
-  static Reading missing_from(const ledger::Header& header) {
-    Reading reading;
-    const auto note = [&](std::uint64_t missing, std::size_t limit, const std::string& things) {
-      if (missing == 0) return;
-      reading.overflow += missing;
-      reading.notes.push_back("The ledger holds " + std::to_string(limit) + " " + things +
-                              ". Further ones work, but are not shown.");
-    };
-    note(header.unlisted_pools.bits, ledger::max_pools, "pools");
-    note(header.unlisted_workers.bits, ledger::max_workers, "workers");
-    note(header.unlisted_key_tables.bits, ledger::max_key_tables, "groups' lists of keys");
+  Reading reading_of(std::vector<ledger::PoolReading> copies,
+                     std::optional<base::Clock::time_point> sampled_at) {
+    vanished_workers_.remove_from(copies);
+    follow(copies);
+    Reading reading = pools_.reading_of(copies);
+    for (std::size_t i = 0; i < copies.size(); ++i) {
+      const ledger::Counts& counts = copies[i].counts;
+      PoolTrack& track = tracks_.at(counts.id);
+      const std::chrono::nanoseconds exhausted_after(static_cast<std::int64_t>(counts.exhausted_after_ns));
+      if (sampled_at) track.sample(reading.pools[i], exhausted_after, *sampled_at);
+      track.complete(reading.pools[i], has_old_queue(counts, reader_.clock()));
+    }
     return reading;
   }
 
-  /// Gives each pool a track, and a name that no other has: two may differ only in invalid bytes.
-  void follow(std::vector<ledger::PoolReading>& pools) {
+  /// Gives each new pool a track, with a name that it keeps for life, and drops those of the pools that have
+  /// gone.
+  void follow(const std::vector<ledger::PoolReading>& pools) {
     const auto id_of = [](const ledger::PoolReading& pool) { return pool.counts.id; };
-    const auto same_id = [&](const auto& a, const auto& b) { return id_of(a) == id_of(b); };
-    pools.erase(std::unique(pools.begin(), pools.end(), same_id), pools.end());
     std::erase_if(tracks_, [&](const auto& entry) {
       const bool gone = !std::ranges::binary_search(pools, entry.first, {}, id_of);
       if (gone) names_.erase(entry.second.name());
       return gone;
     });
     for (const ledger::PoolReading& pool : pools) {
-      if (tracks_.contains(pool.counts.id)) continue;
-      std::string name = label_for(pool.name);
-      while (names_.contains(name)) name += '-' + std::to_string(pool.counts.id);
-      tracks_.emplace(pool.counts.id, name);
-      names_.insert(std::move(name));
+      if (!tracks_.contains(pool.counts.id)) tracks_.emplace(pool.counts.id, take_unique_name(pool, names_));
     }
   }
 
@@ -185,6 +132,7 @@ class LedgerSource final : public PoolSource {
   }
 
   const ledger::Word* const events_posted_;
+  const PoolReader pools_;
   std::atomic<std::uint64_t> posted_when_taken_{0};
   std::atomic<bool> interrupted_{false};
   std::atomic<int> sleepers_{0};

@@ -6,10 +6,10 @@
 #include <cstddef>
 #include <memory>
 #include <span>
-#include <string>
-#include <vector>
 
+#include "observer/base/clock.hpp"
 #include "observer/model/pool.hpp"
+#include "observer/snapshot/pools/pool_reader.hpp"
 
 namespace threadvitals::snapshot {
 
@@ -18,19 +18,8 @@ namespace threadvitals::snapshot {
 /// Any thread may call any member. All go on working when the process is stopped or has died.
 class PoolSource {
  public:
-  struct Reading {
-    /// In order of creation. Counters never fall from one reading to the next.
-    std::vector<model::Pool> pools;
-    /// What the ledger could not hold, in sentences for a log or a dump.
-    std::vector<std::string> notes;
-    /// Pools and workers that are missing from it.
-    std::uint64_t overflow = 0;
-  };
-
-  struct Events {
-    std::vector<model::Exhaustion> exhaustions;
-    std::vector<model::WorkerDeath> deaths;
-  };
+  using Reading = PoolReader::Reading;
+  using Events = model::PoolEvents;
 
   /// This process's ledger: `threadvitals::detail::ledger_memory()`. Only later events are reported.
   static std::unique_ptr<PoolSource> of_memory(std::span<const std::byte> ledger);
@@ -42,9 +31,13 @@ class PoolSource {
 
   virtual ~PoolSource() = default;
 
-  /// Also samples saturation, and notices backlogs and vanished workers, which become events:
-  /// call it at least once a second.
+  /// The pools as of now, with what the samples so far have shown. It makes no event, and changes nothing
+  /// that a later reading or sample shows, except that counters never fall from one reading to the next.
   virtual Reading read() = 0;
+
+  /// The same, for the watch loop alone, once a second. It also measures saturation, and notices backlogs
+  /// and vanished workers, which become events.
+  virtual Reading sample(base::Clock::time_point now) = 0;
 
   /// Returns each event once.
   virtual Events take_events() = 0;

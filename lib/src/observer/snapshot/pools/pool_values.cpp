@@ -114,10 +114,10 @@ model::Pool pool_of(const ledger::PoolReading& reading, const ledger::Clock& clo
   if (reading.group) pool.group = group_of(*reading.group, clock);
   pool.workers.reserve(reading.workers.size());
   for (const ledger::WorkerReading& worker : reading.workers) {
-    const auto& task = pool.workers.emplace_back(worker_of(worker, clock)).task;
-    if (!task) continue;
-    pool.oldest_running_seconds = std::max(pool.oldest_running_seconds, task->seconds);
-    if (!task->exempt && task->seconds > pool.stuck_after_seconds) ++pool.stuck_tasks;
+    const model::Worker& added = pool.workers.emplace_back(worker_of(worker, clock));
+    if (!added.task) continue;
+    pool.oldest_running_seconds = std::max(pool.oldest_running_seconds, added.task->seconds);
+    if (model::is_stuck(pool, added)) ++pool.stuck_tasks;
   }
   return pool;
 }
@@ -138,6 +138,11 @@ model::WorkerDeath death_of(const ledger::DeathEvent& event, const ledger::Clock
           .task = std::move(worker.task),
           .exception_type = event.exception_type,
           .exception_message = event.exception_message};
+}
+
+bool has_old_queue(const ledger::Counts& counts, const ledger::Clock& clock) {
+  const double limit = static_cast<double>(counts.exhausted_after_ns) / 1e9;
+  return limit > 0 && clock.seconds(static_cast<double>(counts.oldest_queued_ticks)) >= limit;
 }
 
 bool is_saturated(const model::Pool& pool) {

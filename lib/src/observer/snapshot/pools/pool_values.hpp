@@ -17,6 +17,9 @@ model::Pool pool_of(const ledger::PoolReading& reading, const ledger::Clock& clo
 model::Exhaustion exhaustion_of(const ledger::ExhaustionEvent& event, const ledger::Clock& clock);
 model::WorkerDeath death_of(const ledger::DeathEvent& event, const ledger::Clock& clock);
 
+/// The oldest queued task is past the pool's `exhausted_after`.
+bool has_old_queue(const ledger::Counts& counts, const ledger::Clock& clock);
+
 /// Every worker is busy, and one more task would have to wait.
 bool is_saturated(const model::Pool& pool);
 

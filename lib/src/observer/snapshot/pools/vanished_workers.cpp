@@ -13,14 +13,14 @@
 namespace threadvitals::snapshot {
 namespace {
 
-/// A thread that left in good order just after its seat was copied is absent once. So is every thread
+/// A thread that left in good order just after its slot was copied is absent once. So is every thread
 /// of a process that is just being killed.
 constexpr std::chrono::milliseconds absent_before_vanished{200};
-/// Long enough for the probe's own report to arrive, once it has freed the seat.
+/// Long enough for the probe's own report to arrive, once it has freed the slot.
 constexpr std::chrono::seconds absence_remembered{10};
 
-void strike_off(ledger::PoolReading& pool, const ledger::WorkerReading& worker,
-                const ledger::WorkerReading& then) {
+void count_as_dead(ledger::PoolReading& pool, const ledger::WorkerReading& worker,
+                   const ledger::WorkerReading& then) {
   ledger::Counts& counts = pool.counts;
   ++counts.deaths[static_cast<std::size_t>(ledger::DeathCause::vanished)];
   counts.threads -= std::min<std::uint64_t>(counts.threads, 1);
@@ -38,12 +38,17 @@ VanishedWorkers::VanishedWorkers(pid_t pid) : pid_(pid) {
   if (pid == ::getpid()) return;
   const auto status = proc::TaskFolder(pid).status(pid);
   in_other_namespace_ = status && status->namespace_depth > 1;
-  maps_.reset(::open(base::path_of(pid, "maps").c_str(), O_RDONLY | O_CLOEXEC));
 }
 
 bool VanishedWorkers::process_lives() const {
-  char byte = 0;
-  return pid_ == ::getpid() || ::pread(maps_.get(), &byte, 1, 0) == 1;
+  if (pid_ == ::getpid()) return true;
+  // A thread shows no memory once it has begun to exit, and the main thread may exit before the others.
+  const auto has_memory = [this](pid_t id) {
+    const auto statm = base::read_record(base::path_of(pid_, "task/" + std::to_string(id) + "/statm"));
+    return statm && !statm->empty() && !statm->starts_with("0 ");
+  };
+  return std::ranges::any_of(base::list_numbers(base::path_of(pid_, "task")).value_or(std::vector<int>()),
+                             has_memory);
 }
 
 void VanishedWorkers::learn_threads() {
@@ -73,35 +78,43 @@ bool VanishedWorkers::is_present(std::uint64_t namespace_id) {
   return !learnt_this_call_ || outer_ids_.contains(namespace_id);
 }
 
-std::vector<ledger::DeathEvent> VanishedWorkers::call(std::vector<ledger::PoolReading>& pools,
+std::vector<ledger::DeathEvent> VanishedWorkers::find(const std::vector<ledger::PoolReading>& pools,
                                                       Clock::time_point now) {
   std::vector<ledger::DeathEvent> deaths;
   learnt_this_call_ = false;
-  for (ledger::PoolReading& pool : pools) {
+  for (const ledger::PoolReading& pool : pools) {
     if (pool.counts.kind != ledger::PoolKind::probe) continue;
-    std::erase_if(pool.workers, [&](const ledger::WorkerReading& worker) {
-      if (is_present(worker.thread_id)) return false;
+    for (const ledger::WorkerReading& worker : pool.workers) {
+      if (is_present(worker.thread_id)) continue;
       Absence& absence =
           absences_.try_emplace({pool.counts.id, worker.thread_id}, Absence{.first = now, .worker = worker})
               .first->second;
       absence.last = now;
-      if (!absence.reported) {
-        if (now - absence.first < absent_before_vanished || !process_lives()) return false;
-        absence.reported = true;
-        deaths.push_back({.unix_ns = ledger::nanoseconds_on(CLOCK_REALTIME),
-                          .cause = ledger::DeathCause::vanished,
-                          .pool_id = pool.counts.id,
-                          .pool = pool.name,
-                          .worker = absence.worker});
-      }
-      strike_off(pool, worker, absence.worker);
-      return true;
-    });
+      if (absence.reported || now - absence.first < absent_before_vanished || !process_lives()) continue;
+      absence.reported = true;
+      deaths.push_back({.unix_ns = ledger::nanoseconds_on(CLOCK_REALTIME),
+                        .cause = ledger::DeathCause::vanished,
+                        .pool_id = pool.counts.id,
+                        .pool = pool.name,
+                        .worker = absence.worker});
+    }
   }
   std::erase_if(absences_, [&](const auto& entry) {
     return now - entry.second.last > (entry.second.reported ? absence_remembered : std::chrono::seconds(0));
   });
   return deaths;
+}
+
+void VanishedWorkers::remove_from(std::vector<ledger::PoolReading>& pools) const {
+  if (absences_.empty()) return;
+  for (ledger::PoolReading& pool : pools) {
+    std::erase_if(pool.workers, [&](const ledger::WorkerReading& worker) {
+      const auto absence = absences_.find({pool.counts.id, worker.thread_id});
+      if (absence == absences_.end() || !absence->second.reported) return false;
+      count_as_dead(pool, worker, absence->second.worker);
+      return true;
+    });
+  }
 }
 
 bool VanishedWorkers::has_reported(const ledger::DeathEvent& death) const {

@@ -10,12 +10,11 @@
 #include <vector>
 
 #include "ledger/event.hpp"
-#include "observer/base/descriptor.hpp"
 
 namespace threadvitals::snapshot {
 
-/// Finds probed workers whose thread has gone without a word. The probe finds them too, but only when
-/// it is next used, which in a hung process is never.
+/// Finds probed workers whose thread has ended without running its destructors. The probe finds them too, but
+/// only when it is next used, which in a hung process is never.
 ///
 /// One thread at a time may use it.
 class VanishedWorkers {
@@ -24,10 +23,13 @@ class VanishedWorkers {
 
   explicit VanishedWorkers(pid_t pid);
 
-  /// Corrects the readings as the probe will correct the ledger. Returns the deaths that are news.
-  std::vector<ledger::DeathEvent> call(std::vector<ledger::PoolReading>& pools, Clock::time_point now);
+  /// Looks for the threads of these pools, and returns the deaths that are new.
+  std::vector<ledger::DeathEvent> find(const std::vector<ledger::PoolReading>& pools, Clock::time_point now);
 
-  /// Whether `call` has returned this death already.
+  /// Takes the workers that `find` has returned out of the readings, as the probe will out of the ledger.
+  void remove_from(std::vector<ledger::PoolReading>& pools) const;
+
+  /// Whether `find` has returned this death already.
   bool has_reported(const ledger::DeathEvent& death) const;
 
  private:
@@ -45,8 +47,6 @@ class VanishedWorkers {
 
   const pid_t pid_;
   bool in_other_namespace_ = false;
-  /// Readable for as long as the address space that it was opened on lives.
-  base::Descriptor maps_;
   /// By pool id and thread id.
   std::map<std::pair<std::uint64_t, std::uint64_t>, Absence> absences_;
   /// From the process's own ids to ours.

@@ -1,0 +1,280 @@
+#include "observer/incident/incident_writer.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <iterator>
+#include <string>
+#include <utility>
+
+#include "observer/model/spelling.hpp"
+
+namespace threadvitals::incident {
+namespace {
+
+// The limits on what waits to be written, for each process and kind.
+/// With this many incidents waiting, a capture yields only one more. So does a large capture once two are
+/// waiting and their copies of it would have this many threads to write out.
+constexpr std::size_t many_incidents = 16;
+constexpr std::size_t many_threads = 4000;
+/// With this many incidents, or this many threads in their dumps, no further capture is taken.
+constexpr std::size_t most_incidents = 32;
+constexpr std::size_t most_threads = 20'000;
+/// As many as a ledger has pools.
+constexpr std::size_t most_further_findings = 4096;
+
+/// What each worker was doing, for a log line that has to do without the file.
+std::string running_tasks(const model::Incident& incident) {
+  constexpr std::size_t longest = 4096;
+  std::string text;
+  const auto add = [&](const model::Pool& pool) {
+    for (const model::Worker& worker : pool.workers) {
+      if (!worker.task || text.size() > longest) continue;
+      const int id = worker.namespace_thread_id;
+      text += (text.empty() ? "" : "; ") + pool.name + (id == 0 ? "" : " thread " + std::to_string(id)) +
+              ": " + model::task_text(worker.task->label) + " for " +
+              model::duration_text(worker.task->seconds);
+      if (text.size() > longest) text += "; and so on";
+    }
+  };
+  if (incident.exhaustion) {
+    add(incident.exhaustion->pool);
+    return text;
+  }
+  for (const model::Pool& pool : incident.dump.snapshot.pools) {
+    if (incident.entry.pool.empty() || pool.name == incident.entry.pool) add(pool);
+  }
+  return text;
+}
+
+/// Puts the incident's own findings first, in place of the dump's versions of them.
+void lead_with(std::vector<model::Finding> own, model::Dump& dump) {
+  std::erase_if(dump.findings, [&](const model::Finding& finding) {
+    return std::ranges::any_of(own,
+                               [&](const model::Finding& other) { return is_same_trouble(finding, other); });
+  });
+  dump.findings.insert(dump.findings.begin(), std::make_move_iterator(own.begin()),
+                       std::make_move_iterator(own.end()));
+}
+
+/// A start time is worked out from two clocks, so two readings of it differ a little.
+bool is_of_process(const model::IncidentEntry& entry, const Subject& subject) {
+  const std::optional<model::Time> start = subject.start_time();
+  if (entry.pid != subject.pid()) return false;
+  if (!entry.process_start_time || !start) return entry.process == subject.record().name;
+  return std::abs(model::seconds_between(*entry.process_start_time, *start)) < 1;
+}
+
+}  // namespace
+
+bool is_same_trouble(const model::Finding& finding, const model::Finding& other) {
+  if (finding.kind != other.kind || finding.pool != other.pool) return false;
+  return !finding.pool.empty() || finding.thread_ids == other.thread_ids ||
+         (finding.root_thread_id != 0 && finding.root_thread_id == other.root_thread_id);
+}
+
+base::SerialQueue::Priority priority_of(model::Kind kind) {
+  using Priority = base::SerialQueue::Priority;
+  return model::is_graver(kind, model::Kind::halted_key) ? Priority::urgent : Priority::ordinary;
+}
+
+void log_failure(base::Log& log, const std::exception& error) noexcept try {
+  log.error(std::string("Cannot record an incident: ") + error.what());
+} catch (const std::bad_alloc&) {
+  log.error("Cannot record an incident: out of memory");
+}
+
+IncidentWriter::IncidentWriter(const RecorderOptions& options, IncidentStore& store, base::Log& log)
+    : options_(options),
+      store_(store),
+      log_(log),
+      callback_(std::make_shared<RecorderOptions::Callback>(options.on_incident)) {}
+
+IncidentWriter::~IncidentWriter() {
+  const std::lock_guard lock(mutex_);
+  closing_ = true;
+  changed_.notify_all();
+}
+
+void IncidentWriter::add(const std::shared_ptr<TrackedProcess>& process, std::list<IncidentRequest> requests,
+                         const std::shared_ptr<const model::Dump>& dump) {
+  if (requests.empty()) return;
+  const bool has_stacks = !dump->snapshot.threads.empty();
+  const auto second_look_at =
+      base::Clock::now() + (has_stacks ? options_.second_look_after : std::chrono::milliseconds(0));
+  {
+    const std::lock_guard lock(mutex_);
+    for (IncidentRequest& request : requests) {
+      std::size_t alike = 0;
+      Captured* newest = nullptr;
+      for (Captured& other : waiting_) {
+        if (other.process != process || other.request.finding.kind != request.finding.kind) continue;
+        ++alike;
+        newest = &other;
+      }
+      const bool many =
+          alike >= many_incidents || (alike >= 2 && alike * dump->snapshot.threads.size() >= many_threads);
+      if (many && newest != nullptr && newest->dump == dump) {
+        newest->further.push_back(std::move(request.finding));
+        continue;
+      }
+      Captured captured{.process = process, .dump = dump, .second_look_at = second_look_at};
+      captured.history = process->histories.of(request.finding.pool);
+      captured.request = std::move(request);
+      waiting_.push_back(std::move(captured));
+    }
+    changed_.notify_all();
+  }
+  start();
+}
+
+bool IncidentWriter::join_if_flooded(const TrackedProcess& process, model::Finding finding) {
+  const std::lock_guard lock(mutex_);
+  std::size_t incidents = 0;
+  std::size_t threads = 0;
+  std::size_t captures = 0;
+  Captured* newest = nullptr;
+  for (Captured& other : waiting_) {
+    if (other.process.get() != &process || other.request.finding.kind != finding.kind) continue;
+    ++incidents;
+    if (newest == nullptr || newest->dump != other.dump) {
+      ++captures;
+      threads += other.dump->snapshot.threads.size();
+    }
+    newest = &other;
+  }
+  // A second capture is allowed whatever the size of the first.
+  if (newest == nullptr || (incidents < most_incidents && (threads < most_threads || captures < 2)))
+    return false;
+  if (newest->further.size() < most_further_findings) {
+    newest->further.push_back(std::move(finding));
+  } else {
+    ++process.subject->record().dump_failures;
+  }
+  return true;
+}
+
+void IncidentWriter::start() {
+  // If the queue is full, the call that is queued will see what was added.
+  writes_.post([this] { write_all(); });
+  writes_.help();
+}
+
+void IncidentWriter::retry() {
+  // The host's callback never borrows a thread, so it may be waiting for one.
+  callbacks_.retry();
+  std::unique_lock lock(mutex_);
+  if (waiting_.empty()) return;
+  lock.unlock();
+  start();
+}
+
+void IncidentWriter::write_all() {
+  std::unique_lock lock(mutex_);
+  while (!waiting_.empty()) {
+    const auto gravest = std::ranges::min_element(
+        waiting_, model::is_graver, [](const Captured& captured) { return captured.request.finding.kind; });
+    if (const auto due = gravest->second_look_at; !closing_ && base::Clock::now() < due) {
+      changed_.wait_until(lock, due);
+      continue;
+    }
+    Waiting taken;
+    taken.splice(taken.end(), waiting_, gravest);
+    lock.unlock();
+    std::shared_ptr<TrackedProcess> process = taken.front().process;
+    try {
+      if (!is_stored(taken.front())) write(std::move(taken.front()));
+    } catch (const std::exception& error) {
+      ++process->subject->record().dump_failures;
+      log_failure(log_, error);
+    }
+    // Freeing a dump or a process is slow, and the mutex must not hold up a capture.
+    taken.clear();
+    process.reset();
+    lock.lock();
+  }
+}
+
+/// Whether an earlier observer of this very process has recorded it.
+bool IncidentWriter::is_stored(const Captured& captured) {
+  const IncidentRequest& request = captured.request;
+  if (!request.predates_watch || !captured.further.empty()) return false;
+  const auto margin = std::max<std::chrono::milliseconds>(options_.dump_interval, std::chrono::seconds(1));
+  return std::ranges::any_of(store_.list(), [&](const model::IncidentEntry& entry) {
+    return entry.kind == request.finding.kind && entry.pool == request.finding.pool &&
+           entry.time > request.time - margin && is_of_process(entry, *captured.process->subject);
+  });
+}
+
+void IncidentWriter::write(Captured captured) {
+  const Subject& subject = *captured.process->subject;
+  ProcessRecord& record = subject.record();
+  IncidentRequest& request = captured.request;
+  const model::Snapshot& snapshot = captured.dump->snapshot;
+  const auto incident = std::make_shared<model::Incident>();
+
+  if (!snapshot.threads.empty()) {
+    const double seconds = model::seconds_between(snapshot.time, std::chrono::system_clock::now());
+    if (auto unmoved = subject.unmoved_threads(snapshot))
+      incident->stillness = model::Stillness{seconds, std::move(*unmoved)};
+  }
+
+  model::IncidentEntry& entry = incident->entry;
+  entry.kind = request.finding.kind;
+  entry.process = record.name;
+  entry.pool = request.finding.pool;
+  entry.time = request.time;
+  entry.summary = request.finding.summary;
+  if (!captured.further.empty()) {
+    entry.summary += "; with " + model::count_text(captured.further.size(), "more finding") +
+                     " of this kind in the same incident";
+  }
+  entry.owner = snapshot.owner;
+  entry.pid = subject.pid();
+  entry.process_start_time = subject.start_time();
+  incident->exhaustion = std::move(request.exhaustion);
+  incident->history = std::move(captured.history);
+  incident->dump = *captured.dump;
+  captured.further.insert(captured.further.begin(), std::move(request.finding));
+  lead_with(std::move(captured.further), incident->dump);
+
+  // Before it is listed, so that whoever has seen it finds it counted.
+  ++record.incidents.at(static_cast<std::size_t>(entry.kind));
+  const IncidentStore::Receipt receipt = store_.add(incident);
+  if (!receipt.failure.empty()) ++record.dump_failures;
+  announce(incident, receipt);
+}
+
+void IncidentWriter::announce(const std::shared_ptr<const model::Incident>& incident,
+                              const IncidentStore::Receipt& receipt) {
+  const model::IncidentEntry& entry = incident->entry;
+  const std::string pid = std::to_string(entry.pid);
+  const std::string start = entry.process_start_time ? model::time_text(*entry.process_start_time) : "";
+  const std::string which = "[pid " + pid + (start.empty() ? "" : ", started " + start) + "] ";
+  const std::size_t threads = incident->dump.snapshot.threads.size();
+  const std::string what =
+      threads == 0 ? "A record without stacks" : "A dump of " + model::count_text(threads, "thread");
+  std::string where =
+      receipt.path.empty() ? "is kept in memory as " + entry.id : "is in " + receipt.path.string();
+  if (!receipt.failure.empty()) where += " (" + receipt.failure + "; choose another dump directory)";
+  log_.write(base::LogLevel::warning,
+             "Incident in " + entry.process + ": " + which + entry.summary + ". " + what + ' ' + where,
+             {{"id", entry.id},
+              {"kind", std::string(model::name_of(entry.kind))},
+              {"process", entry.process},
+              {"pid", pid},
+              {"processStartTime", start},
+              {"pool", entry.pool},
+              {"summary", entry.summary},
+              {"tasks", running_tasks(*incident)},
+              {"path", receipt.path.string()}},
+             priority_of(entry.kind));
+
+  if (!options_.on_incident) return;
+  // The job may outlive the observer, if the host's code hangs.
+  const auto job = [callback = callback_, incident, path = receipt.path] { (*callback)(incident, path); };
+  if (!callbacks_.post(job, priority_of(entry.kind)))
+    log_.warning("The incident callback has fallen behind, and misses " + entry.id);
+}
+
+}  // namespace threadvitals::incident

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <condition_variable>
+#include <exception>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "observer/base/log.hpp"
+#include "observer/base/serial_queue.hpp"
+#include "observer/incident/incident_store.hpp"
+#include "observer/incident/recorder_options.hpp"
+#include "observer/incident/request.hpp"
+
+namespace threadvitals::incident {
+
+/// Whether two findings, from different looks at a process, are about the same thing.
+bool is_same_trouble(const model::Finding& finding, const model::Finding& other);
+
+/// The kinds that are graver than a halted key overtake others on their way to the log and the callback.
+base::SerialQueue::Priority priority_of(model::Kind kind);
+
+/// Logs that an incident was lost, even if there is no memory to say why.
+void log_failure(base::Log& log, const std::exception& error) noexcept;
+
+/// Finishes the incidents that have been captured, one at a time and gravest first: looks at which threads
+/// have moved, stores the incident, logs it, and tells the host.
+///
+/// What waits here is bounded for each process and kind. In a flood, further findings are listed in an
+/// incident that is waiting, and get none of their own. Any thread may call any member.
+class IncidentWriter {
+ public:
+  /// The arguments must outlive it.
+  IncidentWriter(const RecorderOptions& options, IncidentStore& store, base::Log& log);
+  /// Finishes the incidents that are waiting.
+  ~IncidentWriter();
+
+  /// Returns at once, unless no thread can be started.
+  void add(const std::shared_ptr<TrackedProcess>& process, std::list<IncidentRequest> requests,
+           const std::shared_ptr<const model::Dump>& dump);
+
+  /// If so many captures of this process and kind are waiting that there is no room for another, lists the
+  /// finding in the newest of them, and returns true.
+  bool join_if_flooded(const TrackedProcess& process, model::Finding finding);
+
+  void retry();
+
+ private:
+  struct Captured {
+    std::shared_ptr<TrackedProcess> process;
+    IncidentRequest request;
+    std::shared_ptr<const model::Dump> dump;
+    std::vector<model::PoolHistory> history;
+    /// Findings of the same kind that share this incident.
+    std::vector<model::Finding> further;
+    base::Clock::time_point second_look_at;
+  };
+  /// Oldest first.
+  using Waiting = std::list<Captured>;
+
+  void start();
+  void write_all();
+  bool is_stored(const Captured& captured);
+  void write(Captured captured);
+  void announce(const std::shared_ptr<const model::Incident>& incident,
+                const IncidentStore::Receipt& receipt);
+
+  const RecorderOptions& options_;
+  IncidentStore& store_;
+  base::Log& log_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Waiting waiting_;
+  bool closing_ = false;
+
+  std::shared_ptr<RecorderOptions::Callback> callback_;
+  base::SerialQueue callbacks_{
+      {.thread_name = "tv-callback", .capacity = 16, .patience = std::chrono::seconds(2)}};
+  /// Runs `write_all`. Last, so that it ends before what it uses.
+  base::SerialQueue writes_{{.thread_name = "tv-writer", .capacity = 1}};
+};
+
+}  // namespace threadvitals::incident

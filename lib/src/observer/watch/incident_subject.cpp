@@ -1,0 +1,63 @@
+#include "observer/watch/incident_subject.hpp"
+
+#include <chrono>
+#include <utility>
+
+#include "observer/diagnose/findings.hpp"
+#include "observer/source/live/proc/task_folder.hpp"
+#include "observer/source/process_gone.hpp"
+
+namespace threadvitals::watch {
+namespace {
+
+std::optional<model::Time> start_time_of(pid_t pid) {
+  const auto stat = proc::TaskFolder(pid).stat(pid);
+  if (!stat) return std::nullopt;
+  const std::chrono::duration<double> age(proc::age_in_seconds(*stat));
+  return std::chrono::system_clock::now() - std::chrono::round<model::Time::duration>(age);
+}
+
+class LiveSubject final : public incident::Subject {
+ public:
+  explicit LiveSubject(std::shared_ptr<Process> process)
+      : process_(std::move(process)), start_time_(start_time_of(process_->pid())) {}
+
+  incident::ProcessRecord& record() const override { return process_->record(); }
+  int pid() const override { return process_->pid(); }
+  std::optional<model::Time> start_time() const override { return start_time_; }
+  std::vector<model::Pool> pools() const override { return process_->read_pools().pools; }
+
+  std::optional<model::Dump> take_dump(const std::string& first_pool) override {
+    try {
+      return diagnose::examine(process_->take_snapshot({.first_pool = first_pool}));
+    } catch (const source::ProcessGone&) {
+      return std::nullopt;
+    }
+  }
+
+  model::Dump dump_without_stacks() const override { return diagnose::examine(process_->ledger_snapshot()); }
+
+  std::optional<std::vector<int>> unmoved_threads(const model::Snapshot& snapshot) const override {
+    const proc::TaskFolder tasks(process_->pid());
+    std::optional<std::vector<int>> unmoved;
+    for (const model::Thread& thread : snapshot.threads) {
+      const auto schedstat = tasks.schedstat(thread.id);
+      if (!schedstat) continue;
+      if (!unmoved) unmoved.emplace();
+      if (has_not_run(thread, *schedstat)) unmoved->push_back(thread.id);
+    }
+    return unmoved;
+  }
+
+ private:
+  const std::shared_ptr<Process> process_;
+  const std::optional<model::Time> start_time_;
+};
+
+}  // namespace
+
+std::shared_ptr<incident::Subject> incident_subject(std::shared_ptr<Process> process) {
+  return std::make_shared<LiveSubject>(std::move(process));
+}
+
+}  // namespace threadvitals::watch
