@@ -11,7 +11,7 @@ threadvitals_test(
   SOURCES bad_files_test.cpp demangle_test.cpp helper_test.cpp lines_host_test.cpp names_test.cpp
           symbol_table_test.cpp ${PROJECT_SOURCE_DIR}/lib/src/observer/symbols/helper/confinement.cpp
   LIBRARIES threadvitals_snapshot ${CMAKE_DL_LIBS}
-  DEPENDS dump_targets lines_host)
+  DEPENDS dump_targets lines_host threadvitals_agent)
 target_compile_definitions(symbols_test PRIVATE THREADVITALS_HELPER="$<TARGET_FILE:threadvitals_symbols_helper>")
 # Its own debug information is the large sample that the helper reads.
 target_compile_options(symbols_test PRIVATE -g)

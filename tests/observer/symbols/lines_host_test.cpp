@@ -77,22 +77,46 @@ TEST_CASE("under a seccomp filter a dump has names, and a note in place of lines
   CHECK_FALSE(has(dump, a_host_line));
 }
 
-TEST_CASE("the helper is found beside a library that was moved, and a note says what is wrong with it") {
-  namespace fs = std::filesystem;
-  const ScratchFolder folder;
-  const fs::path original = THREADVITALS_HELPER, helper = folder.path() / original.filename();
-  for (const auto& file : fs::directory_iterator(original.parent_path())) {
-    const std::string name = file.path().filename();
-    if (name.starts_with("libthreadvitals.so.") && file.is_symlink())
-      fs::copy_file(file, folder.path() / name);
+/// A copy of the library in a folder of its own, with no helper yet.
+struct MovedLibrary {
+  MovedLibrary() {
+    for (const auto& file : std::filesystem::directory_iterator(original.parent_path())) {
+      const std::string name = file.path().filename();
+      if (name.starts_with("libthreadvitals.so.") && file.is_symlink()) {
+        std::filesystem::copy_file(file, folder.path() / name);
+      }
+    }
   }
-  const auto script = [&](const std::string& body) {
+
+  /// Puts a shell script in the helper's place.
+  void script(const std::string& body) const {
     std::ofstream(helper) << "#!/bin/sh\n" << body << '\n';
-    fs::permissions(helper, fs::perms::owner_all);
-  };
+    std::filesystem::permissions(helper, std::filesystem::perms::owner_all);
+  }
+
+  ScratchFolder folder;
+  std::filesystem::path original = THREADVITALS_HELPER;
+  std::filesystem::path helper = folder.path() / original.filename();
+};
+
+TEST_CASE_FIXTURE(MovedLibrary, "the agent does not take the helper's supervisor for a child of the host") {
+  script("exec /bin/sleep 1000");
+  const Child host({built("lines_host")}, {"LD_LIBRARY_PATH=" + folder.path().string()});
+  host.write_line("lines");
+  const std::string id = std::to_string(host.pid());
+  const std::string children = base::path_of(host.pid(), "task/" + id + "/children");
+  REQUIRE(eventually([&] { return !base::read_file(children).value().empty(); }));
+  const std::string supervisor = std::to_string(child_of(host.pid()));
+  const std::string dump = run({built("threadvitals"), "dump", "--children", id}).out;
+  CHECK_HAS(dump, "(pid " + id + ")");
+  CHECK_FALSE(has(dump, "(pid " + supervisor + ") on "));
+}
+
+TEST_CASE_FIXTURE(MovedLibrary,
+                  "the helper is found beside the library, or a note says what is wrong with it") {
   std::string expected;
   SUBCASE("sound") {
-    fs::copy_file(original, helper);
+    std::filesystem::copy_file(original, helper);
     expected = a_host_line;
   }
   SUBCASE("missing") { expected = "shipped"; }
