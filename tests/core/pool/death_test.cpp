@@ -105,6 +105,30 @@ TEST_CASE("tasks left with no worker run once threads can be had again") {
   CHECK(waiting.get() == 9);
 }
 
+template <class First, class Second>
+struct Both {};
+
+/// Each level doubles the demangled name, and adds a few bytes to the mangled one.
+template <int levels, class Inner = int>
+auto doubled() {
+  if constexpr (levels == 0) {
+    return Inner{};
+  } else {
+    return doubled<levels - 1, Both<Inner, Inner>>();
+  }
+}
+
+TEST_CASE("an exception's type is demangled unless that would take megabytes") {
+  const tv::test::Outcome outcome = tv::test::forked([] {
+    tv::ThreadPool pool(tv::PoolOptions::fixed("loud", 1, 10));
+    pool.execute([] { throw doubled<1>(); });
+    pool.execute([] { throw doubled<14>(); });
+    return 0;
+  });
+  CHECK(outcome.err.find("Both<int, int>") != std::string::npos);
+  CHECK(outcome.err.find(typeid(doubled<14>()).name()) != std::string::npos);
+}
+
 TEST_CASE("a death that nobody takes is one safe line on standard error") {
   const tv::test::Outcome outcome = tv::test::forked([] {
     tv::ThreadPool pool(tv::PoolOptions::fixed("loud", 1, 10));

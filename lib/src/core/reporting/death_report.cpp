@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <memory>
+#include <string_view>
 #include <typeinfo>
 #include <utility>
 
@@ -12,8 +13,23 @@
 namespace threadvitals::pool {
 namespace {
 
+/// Counts the references to earlier parts of a mangled name, such as "S3_", and what looks like one.
+int count_back_references(std::string_view name) {
+  int count = 0;
+  bool in_reference = false;
+  for (const char letter : name) {
+    if (in_reference && letter == '_') ++count;
+    const bool is_digit = (letter >= '0' && letter <= '9') || (letter >= 'A' && letter <= 'Z');
+    in_reference = letter == 'S' || letter == 'T' || (in_reference && is_digit);
+  }
+  return count;
+}
+
 std::string type_name(const std::type_info* type) {
   if (type == nullptr) return {};
+  // The standard demangler cannot be stopped, and each reference can double its output.
+  constexpr int max_back_references = 12;
+  if (count_back_references(type->name()) > max_back_references) return type->name();
   const std::unique_ptr<char, void (*)(void*)> name(
       abi::__cxa_demangle(type->name(), nullptr, nullptr, nullptr), std::free);
   return name ? name.get() : type->name();
