@@ -8,9 +8,8 @@
 #include <utility>
 
 #include "exit_status.hpp"
-#include "observer/diagnose/findings.hpp"
 #include "observer/snapshot/pools/pool_source.hpp"
-#include "observer/snapshot/snapshotter.hpp"
+#include "observer/snapshot/take_dump.hpp"
 #include "observer/source/live/proc/task_folder.hpp"
 
 namespace threadvitals::agent {
@@ -40,9 +39,10 @@ class Sampler {
   std::size_t sample() {
     if (ended_) return 0;
     try {
-      model::Dump dump = diagnose::examine(take());
+      model::Dump dump = take();
       failed_check_ |= fails_check(dump, options_.report);
       note_if_unreadable(dump.snapshot);
+      note_if_unchecked(dump.snapshot);
       dumps_.push_back(narrowed(std::move(dump), options_.report));
     } catch (const std::runtime_error& error) {
       // A process that ends while it is profiled still leaves its profile.
@@ -57,24 +57,23 @@ class Sampler {
   }
 
  private:
-  model::Snapshot take() {
+  model::Dump take() {
     const auto stat = stat_of(target_.pid);
     if (!stat || stat->start_ticks != target_.start_ticks) {
       throw std::runtime_error(target_.name + " (pid " + std::to_string(target_.pid) + ") has exited");
     }
-    snapshot::Request request{.lines = options_.report.lines,
-                              .thorough = options_.thorough,
-                              .first_pool = options_.report.pool.value_or(""),
-                              .only_threads = options_.report.threads};
-    if (!request.only_threads.empty()) {
-      // So that a deadlock which the thread is part of is still found.
-      for (const int id : snapshotter_.threads_waiting_for_owners()) request.only_threads.push_back(id);
-    }
-    snapshot::PoolSource::Reading reading = read_pools();
-    model::Snapshot snapshot = snapshotter_.take(request, std::move(reading.pools));
-    snapshot.process = target_.name;
-    snapshot.notes.insert(snapshot.notes.end(), reading.notes.begin(), reading.notes.end());
-    return snapshot;
+    // Every thread is read, so that the findings are whole, but only those that were asked for are disturbed.
+    const std::vector<int>& threads = options_.report.threads;
+    const snapshot::Request request{
+        .lines = options_.report.lines,
+        .thorough = options_.thorough,
+        .first_pool = options_.report.pool.value_or(""),
+        .focus = [&](int id,
+                     const std::string&) { return threads.empty() || std::ranges::count(threads, id) > 0; },
+        .may_linger = options_.count == 1,
+        .stall_after = options_.stall_after,
+        .may_read = [](pid_t) { return true; }};
+    return snapshot::take_dump(snapshotter_, request, {target_.name, read_pools()});
   }
 
   /// Stacks are worth having even if the pools cannot be read.
@@ -94,6 +93,12 @@ class Sampler {
     if (snapshot.stacks_readable || (!no_frames && options_.thorough && !options_.report.check)) return;
     ended_ = failed_ = true;
     if (!snapshot.notes.empty()) warn(snapshot.notes.front());
+  }
+
+  /// A check that could not look everywhere has not passed.
+  void note_if_unchecked(const model::Snapshot& snapshot) {
+    if (!options_.report.check || snapshot.unchecked.empty() || std::exchange(failed_, true)) return;
+    warn("cannot check all of " + snapshot.process + ": " + snapshot.unchecked + '.');
   }
 
   Target target_;

@@ -13,6 +13,7 @@ struct DumpOptions {
   bool thorough = false;
   int count = 1;
   std::chrono::nanoseconds interval = std::chrono::milliseconds(100);
+  std::chrono::milliseconds stall_after = std::chrono::seconds(10);
 };
 
 /// `threadvitals dump`. Returns the exit status.

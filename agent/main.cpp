@@ -70,6 +70,12 @@ void add_debug_folders(CLI::App& command, std::vector<std::string>& folders) {
             });
 }
 
+void add_stall_after(CLI::App& command, std::chrono::milliseconds& duration) {
+  add_value(command, "--stall.after", "DURATION",
+            "How long a wait must last to be a stall; 0 turns stalls off [10s]",
+            [&duration](const std::string& text) { duration = base::parse_duration(text); });
+}
+
 void add_target_options(CLI::App& command, Selection& selection) {
   add_value(
       command, "PID", "", "A process id",
@@ -121,6 +127,7 @@ void add_sidecar_options(CLI::App& command, SidecarOptions& options) {
             [&options](const std::string& text) {
               options.observer.max_dumps = text == "0" ? 0 : positive_number(text);
             });
+  add_stall_after(command, options.observer.stall_after);
   add_debug_folders(command, options.observer.debug_directories);
   add_value(command, "--group", "REGEX=NAME", "Count the threads whose names match as one group",
             [&options](const std::string& text) {
@@ -141,7 +148,8 @@ void add_report_options(CLI::App& command, ReportOptions& options) {
             [&options](const std::string& text) { options.threads.push_back(thread_id(text)); });
   command.add_flag("--lines", options.lines, "Add files, lines and inlined frames");
   add_debug_folders(command, options.debug_directories);
-  command.add_flag("--check", options.check, "Exit with 3 on a deadlock or an abandoned lock");
+  command.add_flag("--check", options.check,
+                   "Exit with 3 on a hang that cannot clear, and 1 if that is not known");
 }
 
 void add_dump(CLI::App& app, Action& action) {
@@ -151,6 +159,7 @@ void add_dump(CLI::App& app, Action& action) {
   add_report_options(command, options->report);
   command.add_flag("--thorough", options->thorough,
                    "Interrupt threads to finish their stacks, at the risk of EINTR");
+  add_stall_after(command, options->stall_after);
   add_value(command, "--count", "N", "Take this many dumps and merge them [1]",
             [options](const std::string& text) { options->count = positive_number(text); });
   add_value(command, "--interval", "DURATION", "The time between those dumps [100ms]",

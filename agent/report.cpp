@@ -25,10 +25,10 @@ void keep_only_threads(model::Dump& dump, const std::vector<int>& ids) {
     }
   }
   std::erase_if(threads, [&](const model::Thread& thread) { return !wanted(thread.id); });
-  std::erase_if(dump.findings, [&](const model::Finding& finding) {
-    return std::none_of(finding.thread_ids.begin(), finding.thread_ids.end(), wanted);
-  });
   dump.hints.clear();
+  std::erase_if(dump.highlights, [&](const model::Highlight& highlight) {
+    return std::ranges::none_of(highlight.thread_ids, wanted);
+  });
 }
 
 std::string_view variable(const char* name) {
@@ -51,7 +51,7 @@ model::Dump narrowed(model::Dump dump, const ReportOptions& options) {
 
 bool fails_check(const model::Dump& dump, const ReportOptions& options) {
   return options.check && std::any_of(dump.findings.begin(), dump.findings.end(), [](const auto& finding) {
-           return finding.kind == model::Kind::deadlock || finding.kind == model::Kind::abandoned_lock;
+           return model::will_not_clear(finding) || finding.kind == model::Kind::abandoned_lock;
          });
 }
 

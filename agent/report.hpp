@@ -23,7 +23,7 @@ struct ReportOptions {
 /// The part of `dump` that was asked for. Throws std::runtime_error if it has no such pool or thread.
 model::Dump narrowed(model::Dump dump, const ReportOptions& options);
 
-/// Whether `--check` was given, and the dump has a deadlock or an abandoned lock.
+/// Whether `--check` was given, and the dump has a deadlock, a proven starvation or an abandoned lock.
 bool fails_check(const model::Dump& dump, const ReportOptions& options);
 
 /// Colour for a terminal, unless NO_COLOR is set.

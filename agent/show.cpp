@@ -100,9 +100,9 @@ void print_all(std::vector<Saved>& all, render::Format format) {
 int checked_status(std::vector<Saved>& all, const ReportOptions& report) {
   if (std::ranges::any_of(all, [&](Saved& saved) { return fails_check(dump_in(saved), report); }))
     return exit_check_failed;
-  const auto is_readable = [](Saved& saved) { return dump_in(saved).snapshot.stacks_readable; };
-  if (!report.check || std::ranges::all_of(all, is_readable)) return exit_success;
-  warn("cannot check a dump whose stacks could not be read.");
+  const auto is_checked = [](Saved& saved) { return dump_in(saved).snapshot.unchecked.empty(); };
+  if (!report.check || std::ranges::all_of(all, is_checked)) return exit_success;
+  warn("cannot check a dump whose threads could not all be read.");
   return exit_failure;
 }
 

@@ -8,7 +8,7 @@
 
 #include "observer/base/fields.hpp"
 #include "observer/base/file.hpp"
-#include "observer/source/live/proc/resources.hpp"
+#include "observer/source/live/live_kernel.hpp"
 #include "observer/source/live/proc/task_folder.hpp"
 #include "support/eventually.hpp"
 
@@ -47,10 +47,11 @@ Agent::Agent(const Crowd& target)
 std::string url_of(pid_t server) {
   std::string url;
   const auto listens = [&] {
-    proc::Resources resources;
+    const proc::TaskFolder tasks(server);
+    live::LiveKernel kernel(server, server, tasks);
     for (const int descriptor :
          base::list_numbers(base::path_of(server, "fd")).value_or(std::vector<int>())) {
-      const std::string socket = resources.describe(server, descriptor);
+      const std::string socket = kernel.open_file(descriptor).text;
       if (socket.ends_with(" (listening)")) url = "http://" + socket.substr(4, socket.rfind(' ') - 4);
     }
     return !url.empty();

@@ -53,8 +53,9 @@ function(threadvitals_fuzzer name)
   set_tests_properties(fuzz_${name} PROPERTIES TIMEOUT 600 LABELS heavy)
 endfunction()
 
-threadvitals_fuzzer(proc_text FILES observer/base/file.cpp observer/source/live/proc/maps.cpp
-                    observer/source/live/proc/resources.cpp observer/source/live/proc/task.cpp)
+set(proc observer/source/live/proc)
+threadvitals_fuzzer(proc_text FILES observer/base/file.cpp ${proc}/file_locks.cpp ${proc}/maps.cpp ${proc}/sockets.cpp
+                                    ${proc}/task.cpp)
 threadvitals_fuzzer(prologue FILES observer/unwind/x86_64/frame_depth.cpp observer/unwind/x86_64/instruction.cpp)
 threadvitals_fuzzer(
   pool_url
@@ -63,18 +64,17 @@ threadvitals_fuzzer(
         core/options/usable_cpus.cpp core/options/validation.cpp core/reporting/label.cpp)
 threadvitals_fuzzer(
   ledger_bytes
-  FILES model/spelling.cpp render/printable.cpp snapshot/pool_ledger.cpp snapshot/pool_roll_call.cpp
-        snapshot/pool_source.cpp snapshot/pool_values.cpp
-  COMPONENTS ledger proc
+  FILES observer/base/file.cpp observer/base/own_thread.cpp observer/model/spelling.cpp observer/render/printable.cpp
+  COMPONENTS ledger source snapshot
+  EXCEPT "snapshot/[a-z_]+.cpp"
   # Tracing every comparison would take most of the time in a pass over a ring.
   OPTIONS -fno-sanitize-coverage=trace-cmp)
 threadvitals_fuzzer(incident COMPONENTS model render EXCEPT metrics)
 if(THREADVITALS_UNWIND_LIBRARY)
   threadvitals_fuzzer(
     stack_bytes
-    FILES proc/file.cpp proc/maps.cpp
-    COMPONENTS stack
-    EXCEPT "signal_|_interrupter|_wait"
+    FILES observer/base/file.cpp observer/base/own_thread.cpp observer/model/spelling.cpp
+    COMPONENTS ledger source symbols unwind
     OPTIONS -lgcc_s ${THREADVITALS_UNWIND_LIBRARY} ${threadvitals_zlib_LINK_LIBRARIES}
             ${THREADVITALS_IBERTY_LIBRARY} "-DTHREADVITALS_SYMBOLS_HELPER=\"threadvitals-symbols-${PROJECT_VERSION}\""
             "-DTHREADVITALS_BIN_TO_LIB=\"../lib\"")

@@ -1,8 +1,9 @@
 // Any text as each file of /proc. A process chooses its name and the paths that it maps.
 
 #include "fuzz/harness.hpp"
+#include "observer/source/live/proc/file_locks.hpp"
 #include "observer/source/live/proc/maps.hpp"
-#include "observer/source/live/proc/resources.hpp"
+#include "observer/source/live/proc/sockets.hpp"
 #include "observer/source/live/proc/task.hpp"
 
 namespace threadvitals::fuzz {
@@ -12,13 +13,15 @@ void proc_text(std::string_view input) {
   proc::parse_schedstat(input);
   proc::parse_system_call(input);
   if (const auto status = proc::parse_status(input)) require(status->process != 0, "a status has a process");
+  proc::parse_sched(input);
+  proc::parse_file_locks(input);
   for (const char* table : {"tcp", "udp6", "unix"}) proc::parse_socket_table(table, input);
 
   const auto mappings = proc::parse_maps(input);
   std::uint64_t previous_end = 0;
-  for (const proc::Mapping& mapping : mappings) {
+  for (const source::Mapping& mapping : mappings) {
     require(previous_end <= mapping.start && mapping.start < mapping.end, "mappings are in order");
-    require(proc::mapping_at(mappings, mapping.end - 1) == &mapping, "a mapping is found by its address");
+    require(source::mapping_at(mappings, mapping.end - 1) == &mapping, "a mapping is found by its address");
     previous_end = mapping.end;
   }
 

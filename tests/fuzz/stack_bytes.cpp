@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "fuzz/harness.hpp"
+#include "observer/source/live/live_process.hpp"
 #include "observer/unwind/unwinder.hpp"
 
 namespace threadvitals::fuzz {
@@ -21,10 +22,10 @@ std::uint64_t map_zeroes(int protection) {
 
 struct Scene {
   Scene() {
-    modules.begin(::getpid());
+    modules.begin(*process);
     // In an order that is the same in every run, so that a finding can be repeated.
     for (const char* file : {"/libc.so", "/libstdc++.so", "/fuzz_stack_bytes", "/ld-linux", "[vdso]"}) {
-      for (const proc::Mapping& mapping : modules.mappings()) {
+      for (const source::Mapping& mapping : modules.mappings()) {
         if (mapping.executable && mapping.path.find(file) != std::string::npos) areas.push_back(mapping);
       }
     }
@@ -37,14 +38,15 @@ struct Scene {
     const std::uint64_t offset = choice & 0xffffff;
     if (area >= 0xf0) return ~offset;
     if (area >= 0xe0) return offset;
-    const proc::Mapping& mapping = areas[area % areas.size()];
+    const source::Mapping& mapping = areas[area % areas.size()];
     return mapping.start + offset % (mapping.end - mapping.start);
   }
 
   const std::uint64_t stack = map_zeroes(PROT_READ | PROT_WRITE);
   const std::uint64_t generated_code = map_zeroes(PROT_READ | PROT_EXEC);
-  std::vector<proc::Mapping> areas{{stack, stack + scene_bytes},
-                                   {generated_code, generated_code + scene_bytes}};
+  std::vector<source::Mapping> areas{{stack, stack + scene_bytes},
+                                     {generated_code, generated_code + scene_bytes}};
+  const std::unique_ptr<source::ProcessSource> process = live::opener(::getpid())();
   unwind::ModuleMap modules{{}};
   int runs = 0;
 };
@@ -54,7 +56,7 @@ struct Scene {
 void stack_bytes(std::string_view input) {
   static Scene scene;
   // As between two dumps, which bounds what is remembered.
-  if (++scene.runs % 4096 == 0) scene.modules.begin(::getpid());
+  if (++scene.runs % 4096 == 0) scene.modules.begin(*scene.process);
 
   const auto flags = take<std::uint8_t>(input);
   source::StackCopy copy{.start = scene.stack};
@@ -67,7 +69,7 @@ void stack_bytes(std::string_view input) {
   const auto bytes = std::as_bytes(std::span(words));
   copy.bytes.assign(bytes.begin(), bytes.end());
 
-  unwind::Unwound unwound = unwind::unwind(copy, scene.modules, (flags & 2) != 0 ? ::getpid() : 0);
+  unwind::Unwound unwound = unwind::unwind(copy, scene.modules, (flags & 2) != 0);
   require(!unwound.frames.empty() && unwound.frames.size() <= unwind::max_frames, "frames are bounded");
   require(unwound.frames_from_copy.value_or(0) <= unwound.frames.size(), "the copy's frames are among them");
   std::vector<symbols::ModuleNames*> names;

@@ -9,8 +9,10 @@
 #include <string_view>
 
 #include "observer/snapshot/snapshotter.hpp"
+#include "observer/source/live/perf_sample.hpp"
 #include "observer/source/live/proc/task_folder.hpp"
 #include "support/eventually.hpp"
+#include "support/requirement.hpp"
 
 // Asking questions of snapshots.
 
@@ -18,6 +20,17 @@ namespace threadvitals::test {
 
 /// A request whose deadline no load on the machine can reach.
 inline snapshot::Request patient() { return {.deadline = std::chrono::minutes(2)}; }
+
+/// The same, for the tests of signals and ptrace, which perf would make unnecessary.
+inline snapshot::Request without_perf() {
+  snapshot::Request request = patient();
+  request.use_perf = false;
+  return request;
+}
+
+inline bool perf_is_allowed() {
+  return available(live::PerfSample::request(::gettid()).has_value(), "perf_event_open is refused here");
+}
 
 inline bool holds(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
 

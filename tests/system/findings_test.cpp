@@ -121,14 +121,31 @@ TEST_CASE("each finding is made without libc's debug files") {
 }
 
 TEST_CASE("the scan that runs each second finds a deadlock at its second look") {
-  const Ailing target("self_lock");
+  const Ailing target("mutex_cycle");
   watch::Process process(std::make_shared<incident::ProcessRecord>("shop", base::Clock::duration()),
                          target.pid, {}, watch::group_namer({}));
-  REQUIRE(eventually([&] { return !diagnose::findings(process.take_snapshot({})).empty(); }));
+  REQUIRE(eventually([&] { return !process.take_dump({}).findings.empty(); }));
   watch::Scanner scanner(process);
   const base::Clock::time_point start = base::Clock::now();
   CHECK(scanner.scan({}, start).empty());
   CHECK(scanner.scan({}, start + std::chrono::seconds(1)).size() == 1);
+}
+
+TEST_CASE("a deadlock beside 10,000 idle threads is found within 15 scans") {
+  Child target({built("hangs"), "crowd"});
+  REQUIRE(target.read_line() == "ready");
+  watch::Process process(std::make_shared<incident::ProcessRecord>("shop", base::Clock::duration()),
+                         target.pid(), {}, watch::group_namer({}));
+  watch::Scanner scanner(process);
+  base::Clock::time_point now = base::Clock::now();
+  REQUIRE(scanner.scan({}, now).empty());
+
+  // Just after a sweep, which is the worst moment.
+  target.write_line("go");
+  REQUIRE(eventually([&] { return !process.take_dump({}).findings.empty(); }));
+  int scans = 1;
+  while (scans <= 15 && scanner.scan({}, now += std::chrono::seconds(1)).empty()) ++scans;
+  CHECK(scans <= 15);
 }
 
 TEST_CASE("health recovers once a starved pool does") {
@@ -168,16 +185,14 @@ TEST_CASE_FIXTURE(Watching, "an exhaustion has a verdict") {
   CHECK_HAS(verdict("full_on_cpu", "shop::parse"), "all 3 workers are on CPU in shop::parse");
 }
 
-TEST_CASE_FIXTURE(Watching, "a hang on a condition variable is a hint") {
+TEST_CASE_FIXTURE(Watching,
+                  "threads that are parked on a condition variable are in the summary, and no finding") {
   const Ailing target("condition_crowd");
   observer.attach("shop", target.pid);
   std::string text;
-  const auto is_hinted = [&] {
-    return has(text = render::dump(*observer.dump("shop"), render::Format::text),
-               "3 threads have not run for ");
-  };
-  CHECK(eventually(is_hinted));
-  CHECK_HAS(text, " s, under bank::await_turn.");
+  CHECK(eventually([&] {
+    return has(text = render::dump(*observer.dump("shop"), render::Format::text), " are idle: writer (3)");
+  }));
   CHECK_HAS(text, "Findings\n  none");
   CHECK(observer.incidents().empty());
 }

@@ -77,6 +77,10 @@ struct MonitorOptions {
   /// or numeric ids, which the variable separates by commas. An unknown name goes to `Monitor::error`.
   std::vector<std::string> allowed_users;
 
+  /// How long threads must have waited for a lock, or for another process, to be a `stall`. 0 turns stalls
+  /// off.
+  std::chrono::milliseconds stall_after = std::chrono::seconds(10);
+
   /// Takes Dubbo's `dump.directory` and `dump.enable` from any text that `PoolOptions::parse` reads, and
   /// passes over other keys. Throws std::invalid_argument that names the line.
   THREADVITALS_EXPORT static MonitorOptions parse(std::string_view parameters);

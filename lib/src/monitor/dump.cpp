@@ -6,11 +6,10 @@
 #include "ledger/uncancellable.hpp"
 #include "monitor/dump_content.hpp"
 #include "monitor/settings.hpp"
-#include "observer/diagnose/findings.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/format.hpp"
 #include "observer/snapshot/pools/pool_source.hpp"
-#include "observer/snapshot/snapshotter.hpp"
+#include "observer/snapshot/take_dump.hpp"
 
 namespace threadvitals {
 
@@ -60,12 +59,10 @@ std::string Dump::to_string(DumpFormat format) const {
 Dump dump_threads(const DumpOptions& options) {
   const ledger::Uncancellable uncancellable;
   const MonitorOptions settings = monitor::settle({.dump_signal = options.dump_signal}).options;
-  auto reading = snapshot::PoolSource::of_memory(detail::ledger_memory())->read();
   snapshot::Snapshotter snapshotter({.pid = ::getpid(), .signal = settings.dump_signal});
-  model::Snapshot snapshot = snapshotter.take({.lines = options.lines}, std::move(reading.pools));
-  snapshot.process = settings.process;
-  snapshot.notes.insert(snapshot.notes.end(), reading.notes.begin(), reading.notes.end());
-  return monitor::public_dump(std::make_shared<model::Dump>(diagnose::examine(std::move(snapshot))));
+  return monitor::public_dump(std::make_shared<model::Dump>(snapshot::take_dump(
+      snapshotter, {.lines = options.lines, .stall_after = settings.stall_after},
+      {settings.process, snapshot::PoolSource::of_memory(detail::ledger_memory())->read()})));
 }
 
 }  // namespace threadvitals

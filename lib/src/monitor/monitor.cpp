@@ -47,7 +47,8 @@ watch::ObserverOptions observer_options(const MonitorOptions& options) {
                               .dump_interval = options.dump_interval,
                               .max_dumps = options.max_dumps,
                               .dump_signal = options.dump_signal,
-                              .own_ledger = detail::ledger_memory()};
+                              .own_ledger = detail::ledger_memory(),
+                              .stall_after = options.stall_after};
   if (options.on_incident) {
     made.on_incident = [callback = options.on_incident](
                            const std::shared_ptr<const model::Incident>& incident,

@@ -2,6 +2,7 @@
 
 #include "observer/diagnose/findings.hpp"
 #include "observer/diagnose/made_up.hpp"
+#include "support/contains.hpp"
 
 namespace threadvitals::test {
 
@@ -38,17 +39,76 @@ TEST_CASE("a lock whose owner has exited is abandoned") {
         "other thread");
 }
 
-TEST_CASE("a crowd on a condition variable is a hint, not a finding") {
+TEST_CASE("a crowd on a condition variable is in the summary, and is no finding") {
   auto snapshot = snapshot_of({parked_thread(1), parked_thread(2), parked_thread(3), parked_thread(4)});
-  snapshot.threads[0].quiet_seconds = 240;
-  snapshot.threads[1].quiet_seconds = 300;
-  snapshot.threads[2].quiet_seconds = 1;
-  snapshot.threads[3].pool = "idle workers do not count";
+  for (const int i : {0, 1}) {
+    snapshot.threads[i].wait_seconds = 240 + 60 * i;
+    for (const char* caller : {"a()", "b()", "c()", "d()", "e()"})
+      snapshot.threads[i].frames.push_back({.module = 0, .function = caller});
+  }
+  snapshot.threads[3].pool = "orders";
+
   const model::Dump dump = diagnose::examine(snapshot);
+
   CHECK(dump.findings.empty());
-  REQUIRE(dump.hints.size() == 2);
-  CHECK(dump.hints[0] == "2 threads have not run for 4 min, under Writer::await.");
-  CHECK(dump.hints[1].starts_with("Not checked for deadlock: 3 threads"));
+  REQUIRE(dump.highlights.size() == 2);
+  CHECK(dump.highlights[0].summary ==
+        "2 threads (t) have been in a condition wait under Writer::await for up to 5 min, called from a < b "
+        "< c < d < e.");
+  CHECK(dump.highlights[1].summary == "2 threads are idle: orders (1), t (1).");
+  CHECK(dump.hints.at(0).starts_with("Not checked for deadlock: 2 threads"));
+}
+
+TEST_CASE("a stall follows its chain to the root") {
+  auto snapshot = snapshot_of(
+      {blocked_thread(1, 3, "a"), blocked_thread(2, 3, "a"), blocked_thread(3, 4, "b"), reading_thread(4)});
+  for (model::Thread& thread : snapshot.threads) thread.wait_seconds = 40 + thread.id;
+
+  const auto found = diagnose::findings(snapshot);
+
+  REQUIRE(found.size() == 1);
+  CHECK(found[0].root_thread_id == 4);
+  CHECK(found[0].summary ==
+        "2 threads (t) have waited up to 42 s for a under Bank::pay. It is held by t3 (3), which waits for b "
+        "under "
+        "Bank::pay, held by t4 (4), which has been in recvfrom under Db::query for 44 s");
+
+  SUBCASE("not before its time") { snapshot.stall_after_seconds = 45; }
+  SUBCASE("not if stalls are turned off") { snapshot.stall_after_seconds = 0; }
+  SUBCASE("not in a process that is frozen") { snapshot.frozen = true; }
+  CHECK(diagnose::findings(snapshot).empty());
+}
+
+TEST_CASE("a cycle through a process is a deadlock only if none of its threads could break it") {
+  const auto file_waiter = [](int id, int holder) {
+    model::Thread thread = waiting_thread(id,
+                                          {.kind = model::WaitKind::file_lock,
+                                           .resource = "/run/a.lock",
+                                           .confirmed = true,
+                                           .owner_pids = {holder}},
+                                          "Index::open");
+    thread.wait_seconds = 20;
+    return thread;
+  };
+  const auto process_of = [](int pid, std::vector<model::Thread> threads) {
+    model::Snapshot process = snapshot_of(std::move(threads));
+    process.pid = pid;
+    process.thread_count = process.threads.size();
+    return process;
+  };
+  model::Snapshot snapshot = process_of(10, {file_waiter(10, 20)});
+  snapshot.others = {process_of(20, {file_waiter(20, 10)})};
+  CHECK(diagnose::findings(snapshot).at(0).kind == model::Kind::deadlock);
+
+  SUBCASE("another thread is free") {
+    snapshot.others = {process_of(20, {file_waiter(20, 10), parked_thread(21)})};
+  }
+  SUBCASE("another thread was not read") { snapshot.others[0].thread_count = 2; }
+  SUBCASE("the holders are not all known") { snapshot.threads[0].wait->confirmed = false; }
+  const auto found = diagnose::findings(snapshot);
+  REQUIRE(found.size() == 1);
+  CHECK(found[0].kind == model::Kind::stall);
+  CHECK_HAS(found[0].summary, "That is a cycle");
 }
 
 }  // namespace threadvitals::test

@@ -25,7 +25,7 @@ TEST_CASE("an exhaustion's verdict follows a lock to its holder") {
   snapshot.threads[2].quiet_seconds = 12;
   CHECK(verdict_of(snapshot) ==
         "Pool orders is exhausted: 2 of 3 workers wait for g_lock, held by t3 (3), "
-        "which has been in recvfrom under Db::query for 12 s");
+        "which has been in recvfrom under Db::query for at least 12 s");
 }
 
 TEST_CASE("an exhaustion's other verdicts") {
@@ -136,6 +136,11 @@ TEST_CASE("starvation needs every one of its conditions") {
   SUBCASE("a worker waits for I/O") { worker.wait = reading_thread(2).wait; }
   SUBCASE("a long task has only just begun to wait") { worker.quiet_seconds = 2; }
   SUBCASE("the process is stopped") { worker.kernel_state = 'T'; }
+  SUBCASE("the process is frozen") { snapshot.frozen = true; }
+  SUBCASE("a worker waits for a thread that is merely slow") {
+    worker.wait = blocked_thread(2, 3).wait;
+    snapshot.threads.push_back(reading_thread(3));
+  }
   SUBCASE("one look finds a worker at a lock") {
     worker.quiet_seconds.reset();
     worker.wait = blocked_thread(2, 0).wait;

@@ -8,6 +8,7 @@
 
 #include "observer/base/file.hpp"
 #include "observer/observed.hpp"
+#include "support/child.hpp"
 
 namespace threadvitals::test {
 namespace own_process {
@@ -99,14 +100,14 @@ TEST_CASE("a running thread that blocks the signal is marked, long before the de
   const Spinner spinner(true);
   // Were the deadline waited out, the test would never end.
   const model::Thread thread =
-      thread_with_id(dump_from_here({.deadline = std::chrono::hours(24)}), spinner.id());
+      thread_with_id(dump_from_here({.deadline = std::chrono::hours(24), .use_perf = false}), spinner.id());
   CHECK(thread.frames.empty());
   CHECK(holds(thread.stack_problem, "blocks the dump signal"));
 }
 
 TEST_CASE("running threads are left alone on request, or with the signal turned off") {
   const Spinner spinner;
-  auto request = patient();
+  auto request = without_perf();
   const auto silent = snapshot::Snapshotter({.pid = ::getpid(), .signal = 0}).take(request, {});
   CHECK(holds(thread_with_id(silent, spinner.id()).stack_problem, "signal is turned off"));
   request.running_threads = false;
@@ -121,8 +122,8 @@ TEST_CASE("the application's own handler is never replaced") {
   theirs.sa_handler = [](int) { std::abort(); };
   ::sigaction(taken, &theirs, &before);
 
-  check_complete_under(thread_with_id(dump_from_here(), spinner.id()), "spin_here");
-  const auto insistent = snapshot::Snapshotter({.pid = ::getpid(), .signal = taken}).take(patient(), {});
+  check_complete_under(thread_with_id(dump_from_here(without_perf()), spinner.id()), "spin_here");
+  const auto insistent = snapshot::Snapshotter({.pid = ::getpid(), .signal = taken}).take(without_perf(), {});
   CHECK(holds(thread_with_id(insistent, spinner.id()).stack_problem, "is in use"));
 
   struct sigaction after {};
@@ -144,6 +145,20 @@ TEST_CASE("several snapshotters work at once") {
   std::vector<std::future<int>> counts(4);
   for (auto& count : counts) count = std::async(std::launch::async, count_good_stacks);
   for (auto& count : counts) CHECK(count.get() == 25);
+}
+
+TEST_CASE("perf reads a running thread that no signal could") {
+  if (!perf_is_allowed()) return;
+  const Spinner spinner(true);
+  const auto snapshot = snapshot::Snapshotter({.pid = ::getpid(), .signal = 0}).take(patient(), {});
+  check_complete_under(thread_with_id(snapshot, spinner.id()), "Spinner::spin_here()");
+}
+
+TEST_CASE("a host whose seccomp policy kills for perf_event_open or sched_setaffinity survives its dump") {
+  const Outcome outcome =
+      run({built("confined"), "kill", built("snapshot_test"), "--test-case=a process sees its blocked*"});
+  CHECK_MESSAGE(outcome.status == 0, outcome.out);
+  CHECK(holds(outcome.out, " 1 passed"));
 }
 
 TEST_CASE("a forked child dumps itself") {
@@ -190,7 +205,9 @@ TEST_CASE("endless recursion is cut off, and marked") {
 
 TEST_CASE("threads not reached by the deadline are listed and marked") {
   const Waiter waiter;
-  const model::Thread thread = thread_with_id(dump_from_here({.deadline = {}}), waiter.id());
+  const model::Snapshot snapshot = dump_from_here({.deadline = {}});
+  const model::Thread thread = thread_with_id(snapshot, waiter.id());
+  CHECK(holds(snapshot.unchecked, "could not be read (not reached before the dump's deadline)"));
   CHECK(thread.frames.empty());
   CHECK(holds(thread.stack_problem, "deadline"));
 }

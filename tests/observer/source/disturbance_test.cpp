@@ -9,6 +9,7 @@
 
 #include "observer/staged.hpp"
 #include "observer/targets/fragile_calls.hpp"
+#include "observer/targets/streaming_calls.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace threadvitals::test {
@@ -48,6 +49,43 @@ TEST_CASE("dumps from outside cause no EINTR and no short write") {
   Staged target({built("restless"), "fragile"}, false);
   dump_repeatedly(target.pid(), 300, patient());
   CHECK(target.finish().out == "0\n");
+}
+
+TEST_CASE("2,000 dumps of streaming threads cause no EINTR and no short write") {
+  snapshot::Request request;
+  SUBCASE("with perf") {
+    if (!perf_is_allowed()) return;
+  }
+  SUBCASE("without perf") { request.use_perf = false; }
+  {
+    const StreamingCalls calls;
+    dump_repeatedly(::getpid(), 2000, request);
+    CHECK(calls.spoiled() == 0);
+    CHECK(calls.made() > 100);
+  }
+  Staged target({built("restless"), "streaming"}, false);
+  dump_repeatedly(target.pid(), 2000, request);
+  CHECK(target.finish().out == "0\n");
+}
+
+TEST_CASE("without perf, a thread that is busy with system calls is marked, and --thorough reads it") {
+  const Staged target({built("restless"), "signals"});
+  const model::Thread left = thread_named(target.dump(without_perf()), "run-signals");
+  CHECK(left.frames.empty());
+  CHECK(holds(left.stack_problem, "--thorough"));
+  CHECK(thread_named(target.dump(impatient()), "run-signals").stack_complete);
+}
+
+TEST_CASE("an agent whose seccomp policy refuses perf, or kills for it, still reads a thread that computes") {
+  const Staged target({built("restless"), "crowd", "0", "1"});
+  for (const char* action : {"refuse", "kill"}) {
+    CHECK(eventually([&] {
+      const Outcome outcome =
+          run({built("confined"), action, built("threadvitals"), "dump", std::to_string(target.pid())});
+      REQUIRE(outcome.status == 0);
+      return holds(outcome.out, "restless::compute()");
+    }));
+  }
 }
 
 TEST_CASE("a thread in uninterruptible sleep shows its own stack") {
@@ -172,6 +210,7 @@ TEST_CASE("the process may exit during a dump, and its parent still learns how")
 TEST_CASE("many more running threads than CPUs are all read") {
   const Staged target({built("restless"), "crowd", "0", "24"});
   CHECK(dump_repeatedly(target.pid(), 1, patient()) == 0);
+  CHECK(dump_repeatedly(target.pid(), 1, without_perf()) == 0);
 }
 
 }  // namespace

@@ -2,8 +2,9 @@
 #include <unistd.h>
 
 #include "observer/base/file.hpp"
+#include "observer/source/live/proc/file_locks.hpp"
 #include "observer/source/live/proc/maps.hpp"
-#include "observer/source/live/proc/resources.hpp"
+#include "observer/source/live/proc/sockets.hpp"
 #include "observer/source/live/proc/task.hpp"
 
 namespace threadvitals::proc {
@@ -88,11 +89,37 @@ TEST_CASE("sockets are described by their ends") {
       parse_socket_table("tcp6",
                          "  sl  local_address remote_address st\n"
                          "0: 00000000000000000000000001000000:A028 00000000000000000000000001000000:0CEA 01 "
-                         "0:0 0:0 0 0 0 71 1\n") == SocketTable{{71, "tcp [::1]:41000 -> [::1]:3306"}});
+                         "0:0 0:0 0 0 0 71 1\n") == SocketTable{{71, {"[::1]:41000", "[::1]:3306"}}});
   CHECK(parse_socket_table("udp", "0: 00000000:0035 00000000:0000 07 0:0 0:0 0 0 0 72 2\n") ==
-        SocketTable{{72, "udp 0.0.0.0:53"}});
+        SocketTable{{72, {"0.0.0.0:53"}}});
   CHECK(parse_socket_table("unix", "0: 2 0 10000 0001 01 73 /run/my db.sock\n0: 3 0 0 0001 03 74\n") ==
-        SocketTable{{73, "unix /run/my db.sock"}, {74, "unix socket:[74]"}});
+        SocketTable{{73, {"/run/my db.sock"}}, {74, {}}});
+}
+
+TEST_CASE("the scheduler's record is read whatever the thread is called") {
+  const Sched sched =
+      parse_sched(
+          "\nse.exec_start: (7, #threads: 1)\n-----\nse.exec_start           :   720648.250000\n"
+          "nr_voluntary_switches   :   3\nse.avg.util_avg         :   512\n")
+          .value();
+  CHECK(sched.last_ran_seconds == doctest::Approx(720.64825));
+  CHECK(sched.voluntary_switches == 3);
+  CHECK(sched.utilization == 0.5);
+  CHECK_FALSE(parse_sched(""));
+}
+
+TEST_CASE("only the file locks that are held count, and only where they overlap") {
+  const auto locks = parse_file_locks(
+      "1: POSIX  ADVISORY  READ 812 fe:00:1234 10 19\n1: -> POSIX  ADVISORY  WRITE 813 fe:00:1234 0 EOF\n"
+      "lock:\t2: OFDLCK ADVISORY  WRITE -1 fe:00:99 0 EOF\n");
+  REQUIRE(locks.size() == 2);
+  CHECK(locks[0].taken_by == 812);
+  CHECK(locks[0].inode == 1234);
+  CHECK(locks[1].taken_by == 0);
+  CHECK(stands_in_the_way(locks[0].lock, {.exclusive = true, .first = 19}));
+  CHECK_FALSE(stands_in_the_way(locks[0].lock, {.exclusive = true, .first = 20}));
+  CHECK_FALSE(stands_in_the_way(locks[0].lock, {.exclusive = false}));
+  CHECK_FALSE(stands_in_the_way(locks[1].lock, {.is_flock = true, .exclusive = true}));
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 #include "observer/source/live/signal_handler.hpp"
 #include "support/forked.hpp"
 
-namespace threadvitals::stack {
+namespace threadvitals::live {
 namespace {
 
 using namespace std::chrono_literals;
@@ -94,4 +94,4 @@ TEST_CASE("no signal goes to a thread that blocks it, even while glibc blocks al
 }
 
 }  // namespace
-}  // namespace threadvitals::stack
+}  // namespace threadvitals::live

@@ -79,7 +79,7 @@ TEST_CASE("under a debugger, blocked threads are still read") {
   // The end of the tracing thread lets the target go.
   std::jthread([&] {
     for (const int thread : threads_of(target.pid())) ::ptrace(PTRACE_SEIZE, thread, nullptr, nullptr);
-    snapshot = target.dump();
+    snapshot = target.dump(without_perf());
   }).join();
   CHECK(holds(snapshot.notes.at(0), "is traced by a debugger"));
   CHECK(holds(thread_named(snapshot, "run-compute").stack_problem, "a debugger is attached"));

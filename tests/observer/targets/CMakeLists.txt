@@ -19,6 +19,11 @@ threadvitals_dump_target(waits_named wait_kinds.cpp -O2)
 threadvitals_dump_target(waits_nameless wait_kinds.cpp -O2 -static -s)
 threadvitals_dump_target(restless restless.cpp -O1)
 
+add_executable(confined confined.c)
+add_library(sparse_proc MODULE sparse_proc.c)
+set_target_properties(sparse_proc PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_dependencies(dump_targets confined sparse_proc)
+
 add_executable(small_32_bit small_32_bit.c)
 target_compile_options(small_32_bit PRIVATE -m32 -fno-sanitize=all -fno-stack-protector)
 target_link_options(small_32_bit PRIVATE -m32 -fno-sanitize=all -nostdlib -static)

@@ -11,6 +11,7 @@
 
 #include "fragile_calls.hpp"
 #include "stage.hpp"
+#include "streaming_calls.hpp"
 
 namespace restless {
 
@@ -28,8 +29,9 @@ void idle() {
 }
 
 /// Prints how many of its calls were spoiled.
-void fragile() {
-  const threadvitals::test::FragileCalls calls;
+template <class Calls>
+void count_spoiled() {
+  const Calls calls;
   stage::announce_and_wait();
   std::printf("%d\n", calls.spoiled());
 }
@@ -142,6 +144,22 @@ void recursion() {
   stage::announce_and_wait();
 }
 
+[[gnu::noinline]] void call_nothing() {
+  void (*volatile nothing)() = nullptr;
+  nothing();  // NOLINT(clang-analyzer-core.CallAndMessage): the crash is the point
+  stage::over = true;
+}
+
+/// A call through a null pointer, and a crash handler that hangs.
+void null_call() {
+  std::signal(SIGSEGV, [](int) {
+    stage::take_name("crashed");
+    while (!stage::over) ::pause();
+  });
+  stage::start(call_nothing);
+  stage::announce_and_wait();
+}
+
 /// A thread, and a file that it waits on, have the names that the other arguments give.
 void oddly_named() {
   stage::start([] {
@@ -167,9 +185,19 @@ int main(int, char** arguments) {
   restless::arguments = arguments;
   ::prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
   const std::pair<std::string_view, void (*)()> scenes[] = {
-      {"fragile", fragile},       {"signals", signals},           {"churn", churn},      {"contend", contend},
-      {"vfork", uninterruptible}, {"without-main", without_main}, {"exec", then_exec},   {"crowd", crowd},
-      {"plugin", in_plugin},      {"recursion", recursion},       {"named", oddly_named}};
+      {"fragile", count_spoiled<threadvitals::test::FragileCalls>},
+      {"streaming", count_spoiled<threadvitals::test::StreamingCalls>},
+      {"null-call", null_call},
+      {"signals", signals},
+      {"churn", churn},
+      {"contend", contend},
+      {"vfork", uninterruptible},
+      {"without-main", without_main},
+      {"exec", then_exec},
+      {"crowd", crowd},
+      {"plugin", in_plugin},
+      {"recursion", recursion},
+      {"named", oddly_named}};
   for (const auto& [name, scene] : scenes) {
     if (name == arguments[1]) scene();
   }

@@ -61,6 +61,14 @@ TEST_CASE("generated code has no module, and a signal handler's frames lead to t
   CHECK(handler.frames.at(3).interrupted);
 }
 
+TEST_CASE("a call through a null pointer has its callers") {
+  const model::Thread thread = thread_named(Staged({built("restless"), "null-call"}).dump(), "crashed");
+  check_complete_under(thread, "restless::call_nothing()");
+  const auto null = std::ranges::find(thread.frames, 0, &model::Frame::address);
+  REQUIRE(null != thread.frames.end());
+  CHECK(std::next(null)->function == "restless::call_nothing()");
+}
+
 TEST_CASE("a thread that runs deep in a recursion has its innermost frames, and a mark") {
   const model::Thread thread = thread_named(Staged({built("restless"), "recursion"}).dump(), "run-compute");
   CHECK(thread.frames.size() == 1024);

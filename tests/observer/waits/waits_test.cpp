@@ -1,6 +1,8 @@
 #include <csignal>
 
+#include "observer/source/live/live_process.hpp"
 #include "observer/staged.hpp"
+#include "observer/waits/waits.hpp"
 
 namespace threadvitals::test {
 namespace {
@@ -106,7 +108,7 @@ TEST_CASE("other waits show their call, and the file or socket") {
   CHECK(thread_named(snapshot, "epoll").state == ThreadState::waiting);
 }
 
-TEST_CASE("a timed wait keeps its kind after the process was stopped and continued") {
+TEST_CASE("a timed wait keeps its kind, its owner and its peer after the process was stopped and continued") {
   const Staged target({built("waits_named")});
   const int sleeper = thread_named(target.dump(), "sleep").id;
   ::kill(target.pid(), SIGSTOP);
@@ -114,9 +116,15 @@ TEST_CASE("a timed wait keeps its kind after the process was stopped and continu
   ::kill(target.pid(), SIGCONT);
   REQUIRE(eventually([&] { return blocked_in(target.pid(), sleeper) == SYS_restart_syscall; }));
 
-  const model::Wait wait = wait_of(target.dump(), "sleep");
-  CHECK(wait.kind == WaitKind::sleep);
-  CHECK(wait.timed);
+  REQUIRE(eventually([&] { return is_settled(target.pid()); }));
+  const model::Snapshot snapshot = target.dump();
+  CHECK(wait_of(snapshot, "sleep").kind == WaitKind::sleep);
+  CHECK(wait_of(snapshot, "sleep").timed);
+  CHECK(blocked_in(target.pid(), thread_named(snapshot, "timed").id) == SYS_restart_syscall);
+  CHECK(wait_of(snapshot, "timed").owner_id == thread_named(snapshot, "holder").id);
+  CHECK(wait_of(snapshot, "timed").timed);
+  CHECK(wait_of(snapshot, "poll").system_call == "poll");
+  CHECK(wait_of(snapshot, "poll").resource.starts_with("pipe:["));
 }
 
 TEST_CASE("the quick scan lists exactly the threads that wait for an owner") {
@@ -126,7 +134,12 @@ TEST_CASE("the quick scan lists exactly the threads that wait for an owner") {
     if (thread.wait.value().owner_namespace_id != 0) expected.push_back(thread.id);
   }
   CHECK(expected.size() == 11);
-  CHECK(snapshot::Snapshotter({.pid = target.pid()}).threads_waiting_for_owners() == expected);
+  const auto source = live::opener(target.pid())();
+  std::vector<int> found = source->list_threads().value();
+  std::erase_if(found, [&](int id) {
+    return waits::apparent_wait(*source, source->system_call(id).value()).owner_namespace_id == 0;
+  });
+  CHECK(found == expected);
 }
 
 TEST_CASE("contended locks are never confirmed as a cycle or as abandoned") {

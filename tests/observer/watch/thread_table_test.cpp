@@ -9,6 +9,7 @@
 #include <future>
 #include <latch>
 
+#include "observer/source/live/live_process.hpp"
 #include "support/eventually.hpp"
 
 namespace threadvitals::test {
@@ -52,7 +53,7 @@ model::ThreadGroup group_in(const std::vector<model::ThreadGroup>& groups, const
 }  // namespace
 
 TEST_CASE("a group's counters outlive its threads by five minutes") {
-  watch::ThreadTable table(::getpid(), watch::group_namer({}));
+  watch::ThreadTable table(live::opener(::getpid()), watch::group_namer({}));
   const base::Clock::time_point start;
   const auto sleepers = [&](base::Clock::duration later) {
     return group_in(table.groups({}, start + later), "sleeper");
@@ -75,7 +76,7 @@ TEST_CASE("a group's counters outlive its threads by five minutes") {
 }
 
 TEST_CASE("a thread that is renamed in its sleep changes its group within a minute") {
-  watch::ThreadTable table(::getpid(), watch::group_namer({}));
+  watch::ThreadTable table(live::opener(::getpid()), watch::group_namer({}));
   const Sleepers one({"before"});
   const base::Clock::time_point start;
   REQUIRE(eventually([&] { return group_in(table.groups({}, start), "before").sleeping == 1; }));
@@ -85,14 +86,14 @@ TEST_CASE("a thread that is renamed in its sleep changes its group within a minu
 }
 
 TEST_CASE("a worker is in its pool's group") {
-  watch::ThreadTable table(::getpid(), watch::group_namer({}));
+  watch::ThreadTable table(live::opener(::getpid()), watch::group_namer({}));
   const Sleepers one({"any-name"});
   const std::vector<model::Pool> pools{{.name = "orders", .workers = {{one.last_id, {}}}}};
   CHECK(group_in(table.groups(pools, {}), "orders").started == 1);
 }
 
 TEST_CASE("10,000 threads with different names come and go, and the groups stay capped") {
-  watch::ThreadTable table(::getpid(), watch::group_namer({}));
+  watch::ThreadTable table(live::opener(::getpid()), watch::group_namer({}));
   const std::size_t at_first = table.groups({}, {}).size();
   for (int batch = 0; batch < 100; ++batch) {
     std::vector<std::string> names;
@@ -107,7 +108,7 @@ TEST_CASE("10,000 threads with different names come and go, and the groups stay 
 }
 
 TEST_CASE("with no descriptor to spare, no thread is taken to have exited") {
-  watch::ThreadTable table(::getpid(), watch::group_namer({}));
+  watch::ThreadTable table(live::opener(::getpid()), watch::group_namer({}));
   const Sleepers one({"steady"});
   table.groups({}, {});
   rlimit before{};

@@ -1,5 +1,19 @@
 threadvitals_component(
   diagnose
-  SOURCES abandoned_lock.cpp activity.cpp deadlock.cpp exhaustion.cpp findings.cpp halted_key.cpp
-          quiet_threads.cpp starvation.cpp stuck_task.cpp unclean_exit.cpp worker_death.cpp
+  SOURCES abandoned_lock.cpp
+          activity.cpp
+          chain_text.cpp
+          cycle_finding.cpp
+          cycles.cpp
+          exhaustion.cpp
+          findings.cpp
+          halted_key.cpp
+          highlights.cpp
+          idle.cpp
+          stall.cpp
+          starvation.cpp
+          stuck_task.cpp
+          unclean_exit.cpp
+          wait_graph.cpp
+          worker_death.cpp
   USES model)

@@ -30,8 +30,10 @@ std::vector<model::Finding> abandoned_locks(const model::Snapshot& snapshot) {
         "Lock " + lock_text(first) + " is held by thread " + std::to_string(first.wait->owner_namespace_id) +
         ", which has exited: " + model::thread_text(first) + " waits for it" + under_frame(snapshot, first);
     if (waiters.size() > 1) summary += ", with " + model::count_text(waiters.size() - 1, "other thread");
-    found.push_back(
-        {.kind = model::Kind::abandoned_lock, .summary = std::move(summary), .thread_ids = ids_of(waiters)});
+    found.push_back({.kind = model::Kind::abandoned_lock,
+                     .summary = std::move(summary),
+                     .thread_ids = ids_of(waiters),
+                     .root_thread_id = first.id});
   }
   return found;
 }

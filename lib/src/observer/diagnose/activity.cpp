@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
@@ -11,8 +12,9 @@ namespace {
 
 /// Templates are compiled into the application, and so is all of libc when it is linked statically.
 constexpr std::array runtime_prefixes{
-    "std::",          "__",     "_IO_",          "_start", "pthread_", "sem_",
-    "threadvitals::", "asio::", "boost::asio::", "tbb::"};
+    "std::",          "__",      "_IO_",          "_start",      "pthread_",  "sem_",
+    "threadvitals::", "asio::",  "boost::asio::", "tbb::",       "absl::",    "core::",
+    "alloc::",        "tokio::", "rayon_core::",  "parking_lot", "crossbeam_"};
 constexpr std::array libc_functions{"syscall",      "read",
                                     "write",        "recv",
                                     "recvfrom",     "recvmsg",
@@ -61,39 +63,100 @@ std::string inlined_lambda(std::string_view function) {
   return {};
 }
 
+/// Calls that say more than the system call under them does.
+constexpr std::array well_known_calls{
+    "getaddrinfo",    "getnameinfo",      "gethostbyname", "gethostbyname_r",
+    "gethostbyname2", "gethostbyname2_r", "gethostbyaddr", "gethostbyaddr_r",
+    "res_query",      "res_nquery",       "getpwnam",      "getpwnam_r",
+    "getpwuid",       "getpwuid_r",       "getgrnam",      "getgrnam_r",
+    "getgrgid",       "getgrgid_r",       "getgrouplist",  "initgroups",
+    "syslog",         "vsyslog",          "system",        "popen",
+    "pclose",         "posix_spawn",      "posix_spawnp",  "fork",
+    "dlopen",         "dlclose",          "exit"};
+
+/// The outermost well-known call among these frames; empty if there is none.
+std::string well_known_call(const model::Snapshot& snapshot, std::span<const model::Frame> frames) {
+  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+    if (std::ranges::count(well_known_calls, frame->function) > 0 &&
+        (model::is_in_runtime(snapshot, *frame) || snapshot.modules.size() == 1)) {
+      return frame->function;
+    }
+  }
+  return {};
+}
+
+/// A frame as summaries name it; empty if it is not the application's.
+std::string application_name(const model::Snapshot& snapshot, const model::Frame& frame) {
+  if (model::is_in_runtime(snapshot, frame)) return {};
+  std::string name = model::frame_text(snapshot, frame);
+  if (!is_runtime_name(name)) return name;
+  // The lambda of a wait is its predicate, and its caller is the next frame.
+  return name.find("wait") != std::string::npos ? "" : inlined_lambda(frame.function);
+}
+
+/// A library's inner functions often have no names, so a named frame close by is preferred to the innermost.
+std::vector<model::Frame>::const_iterator telling_frame(const model::Snapshot& snapshot,
+                                                        const model::Thread& thread) {
+  constexpr int most_passed_over = 8;
+  auto innermost = thread.frames.end();
+  int passed_over = 0;
+  for (auto frame = thread.frames.begin(); frame != thread.frames.end() && passed_over <= most_passed_over;
+       ++frame) {
+    if (!is_application_frame(snapshot, *frame)) continue;
+    if (!frame->function.empty()) return frame;
+    if (passed_over++ == 0) innermost = frame;
+  }
+  return innermost;
+}
+
 /// From the system call, since a stripped libc has no names for many of its frames.
 std::string call_text(const model::Wait& wait) {
   if (model::is_lock(wait.kind)) return "a wait for a lock";
   if (wait.kind == model::WaitKind::join) return "a join";
-  if (wait.kind == model::WaitKind::condition) return "a condition wait";
-  if (wait.kind == model::WaitKind::sleep) return "a sleep";
+  if (wait.kind == model::WaitKind::future) return "a wait for a future";
+  if (wait.kind == model::WaitKind::condition)
+    return wait.timed ? "a timed condition wait" : "a condition wait";
+  if (wait.kind == model::WaitKind::sleep) return wait.timed ? "a sleep" : wait.system_call;
   return wait.system_call.empty() ? "the kernel" : wait.system_call;
 }
 
 }  // namespace
 
+bool is_application_frame(const model::Snapshot& snapshot, const model::Frame& frame) {
+  return !application_name(snapshot, frame).empty();
+}
+
 std::string application_frame(const model::Snapshot& snapshot, const model::Thread& thread) {
-  for (const model::Frame& frame : thread.frames) {
-    if (model::is_in_runtime(snapshot, frame)) continue;
-    std::string name = model::frame_text(snapshot, frame);
-    if (!is_runtime_name(name)) return name;
-    // The lambda of a wait is its predicate, and its caller is the next frame.
-    if (name.find("wait") != std::string::npos) continue;
-    if (std::string lambda = inlined_lambda(frame.function); !lambda.empty()) return lambda;
-  }
-  return {};
+  const auto frame = telling_frame(snapshot, thread);
+  return frame != thread.frames.end() ? application_name(snapshot, *frame) : "";
 }
 
 std::string under_frame(const model::Snapshot& snapshot, const model::Thread& thread) {
-  const std::string frame = application_frame(snapshot, thread);
-  return frame.empty() ? frame : " under " + frame;
+  const auto frame = telling_frame(snapshot, thread);
+  const bool found = frame != thread.frames.end();
+  const std::string under = found ? " under " + application_name(snapshot, *frame) : "";
+  // A destructor that runs in `exit` or a constructor that runs in `dlopen` is the application's own code.
+  const std::string outer = well_known_call(snapshot, {frame, thread.frames.end()});
+  return outer.empty() ? under : under + " during " + outer;
+}
+
+std::string within_call(const model::Snapshot& snapshot, const model::Thread& thread) {
+  const std::string call =
+      well_known_call(snapshot, {thread.frames.begin(), telling_frame(snapshot, thread)});
+  return (call.empty() ? "" : " in " + call) + under_frame(snapshot, thread);
 }
 
 std::string place_text(const model::Snapshot& snapshot, const model::Thread& thread) {
-  if (thread.kernel_state == 'T' || thread.kernel_state == 't')
-    return "stopped" + under_frame(snapshot, thread);
-  if (thread.wait) return "in " + call_text(*thread.wait) + under_frame(snapshot, thread);
-  if (thread.state != model::ThreadState::runnable) return "asleep" + under_frame(snapshot, thread);
+  if (is_stopped(thread)) return "stopped" + under_frame(snapshot, thread);
+  if (snapshot.frozen) return "frozen" + under_frame(snapshot, thread);
+  if (thread.wait) {
+    const std::string within = within_call(snapshot, thread);
+    return within.starts_with(" in ") ? within.substr(1) : "in " + call_text(*thread.wait) + within;
+  }
+  if (thread.state != model::ThreadState::runnable) {
+    return (thread.kernel_state == 'D' ? "in an uninterruptible sleep" : "asleep") +
+           under_frame(snapshot, thread);
+  }
   const std::string frame = application_frame(snapshot, thread);
   return (waits_for_cpu(thread) ? "waiting for a CPU" : "on a CPU") + (frame.empty() ? "" : " in " + frame);
 }
@@ -102,17 +165,27 @@ std::string lock_text(const model::Thread& waiter) {
   return waiter.wait->lock_name.empty() ? model::hex_text(waiter.wait->lock_address) : waiter.wait->lock_name;
 }
 
-std::string holder_text(const model::Snapshot& snapshot, const model::Thread& waiter) {
-  const model::Thread* owner = model::owner_of(snapshot, waiter);
-  if (owner == nullptr) return {};
-  const std::string holder = ", held by " + model::thread_text(*owner);
-  const std::string place = place_text(snapshot, *owner);
-  if (owner->quiet_seconds.value_or(0) >= 1) {
-    return holder + ", which has been " + place + " for " + model::duration_text(*owner->quiet_seconds);
+std::string names_text(std::span<const model::Thread* const> threads, bool with_counts) {
+  constexpr std::size_t most_names = 6;
+  std::map<std::string, std::size_t> counts;
+  for (const model::Thread* thread : threads) {
+    ++counts[thread->pool.empty() ? model::name_without_number(thread->name) : thread->pool];
   }
-  if (!owner->task) return holder + ", which is " + place;
-  return holder + ", which is " + place + ", " + model::duration_text(owner->task_seconds) + " into " +
-         model::task_text(*owner->task);
+  std::vector<std::pair<std::string, std::size_t>> names(counts.begin(), counts.end());
+  std::ranges::stable_sort(names, std::greater(), &std::pair<std::string, std::size_t>::second);
+  std::string text;
+  for (std::size_t i = 0; i < std::min(names.size(), most_names); ++i) {
+    text += (i == 0 ? "" : ", ") + names[i].first +
+            (with_counts ? " (" + std::to_string(names[i].second) + ')' : "");
+  }
+  return names.size() > most_names
+             ? text + ", and " + model::count_text(names.size() - most_names, "more name")
+             : text;
+}
+
+std::string subject_text(std::span<const model::Thread* const> threads, const char* one, const char* many) {
+  if (threads.size() == 1) return model::thread_text(*threads.front()) + ' ' + one;
+  return std::to_string(threads.size()) + " threads (" + names_text(threads, false) + ") " + many;
 }
 
 bool waits_for_cpu(const model::Thread& thread) {

@@ -9,8 +9,11 @@
 
 namespace threadvitals::diagnose {
 
-/// The innermost frame that is the application's, not a runtime's, an executor's or ours; empty if there is
-/// none.
+/// Whether a frame is the application's, and not a runtime's, an executor's or ours.
+bool is_application_frame(const model::Snapshot& snapshot, const model::Frame& frame);
+
+/// The name of the application's innermost frame, or of a close one if that has none. Empty if there is no
+/// such frame.
 std::string application_frame(const model::Snapshot& snapshot, const model::Thread& thread);
 
 /// " under Db::query", or nothing.
@@ -22,8 +25,19 @@ std::string place_text(const model::Snapshot& snapshot, const model::Thread& thr
 /// The lock that it waits for, which it must: "g_db_mutex".
 std::string lock_text(const model::Thread& waiter);
 
-/// ", held by orders-3 (4103), which has been in recv under Db::query for 12 s"; nothing if unknown.
-std::string holder_text(const model::Snapshot& snapshot, const model::Thread& waiter);
+/// `under_frame`, after the well-known call that the thread is in, if any: " in getaddrinfo under
+/// Db::connect".
+std::string within_call(const model::Snapshot& snapshot, const model::Thread& thread);
+
+/// "worker, main", or with counts "worker (12), main (1)".
+std::string names_text(std::span<const model::Thread* const> threads, bool with_counts);
+
+/// "main (4100) waits", or "12 threads (worker) wait", given the verb's two forms.
+std::string subject_text(std::span<const model::Thread* const> threads, const char* one, const char* many);
+
+inline bool is_stopped(const model::Thread& thread) {
+  return thread.kernel_state == 'T' || thread.kernel_state == 't';
+}
 
 /// Runnable, but kept off the CPUs for most of the time.
 bool waits_for_cpu(const model::Thread& thread);

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "observer/diagnose/activity.hpp"
+#include "observer/diagnose/chain_text.hpp"
 #include "observer/diagnose/findings.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
@@ -61,16 +62,25 @@ std::string shared_peer(const Workers& workers) {
   return most_alike(workers, peer_of).size() == workers.size() ? ", waiting on " + peer_of(*workers[0]) : "";
 }
 
-std::string stack_verdict(const model::Snapshot& snapshot, const Workers& workers) {
+/// Also sets the finding's root, to that of the workers whom the verdict is about.
+std::string stack_verdict(const model::Snapshot& snapshot, const Workers& workers, model::Finding& finding) {
   const std::size_t all = workers.size();
-  const Workers on_a_lock = most_alike(workers, [](const model::Thread& worker) {
-    return worker.wait && model::is_lock(worker.wait->kind) ? lock_text(worker) : std::string();
+  const auto follow = [&](const model::Thread& worker) {
+    finding.root_thread_id = chain_from(snapshot, {&snapshot, &worker}).root()->id;
+    return rest_of_chain(snapshot, {&snapshot, &worker});
+  };
+  // Each worker waits for a task of its own, so those are alike by their pool.
+  const Workers waiting = most_alike(workers, [](const model::Thread& worker) {
+    if (!worker.wait || !worker.wait->pool.empty()) return worker.wait ? "pool " + worker.wait->pool : "";
+    const bool at_lock = model::is_lock(worker.wait->kind) || worker.wait->kind == model::WaitKind::file_lock;
+    return at_lock ? awaited_text(worker) : "";
   });
-  if (on_a_lock.size() * 2 >= all) {
-    const model::Thread& waiter = *on_a_lock.front();
-    const std::string holder = holder_text(snapshot, waiter);
-    return subject(on_a_lock.size(), all, "waits", "wait") + " for " + lock_text(waiter) +
-           (holder.empty() ? under_frame(snapshot, waiter) : holder);
+  if (waiting.size() * 2 >= all) {
+    const model::Thread& waiter = *waiting.front();
+    const std::string rest = follow(waiter);
+    const bool one_of_many = waiter.wait->task && waiting.size() > 1;
+    return subject(waiting.size(), all, "waits", "wait") + (one_of_many ? " for tasks such as " : " for ") +
+           awaited_text(waiter) + (rest.empty() ? within_call(snapshot, waiter) : rest);
   }
 
   const auto is_runnable = [](const model::Thread* worker) { return worker->kernel_state == 'R'; };
@@ -81,7 +91,9 @@ std::string stack_verdict(const model::Snapshot& snapshot, const Workers& worker
   const Workers alike =
       most_alike(workers, [&](const model::Thread& worker) { return place_text(snapshot, worker); });
   const std::string verdict = subject(alike.size(), all, "is", "are") + ' ' + place_text(snapshot, *alike[0]);
-  return alike.size() * 2 > all ? verdict + shared_peer(alike) : "no one cause stands out; " + verdict;
+  if (alike.size() * 2 <= all) return "no one cause stands out; " + verdict;
+  const std::string rest = follow(*alike[0]);
+  return verdict + (rest.empty() ? shared_peer(alike) : rest);
 }
 
 std::string ledger_verdict(const model::Pool& pool) {
@@ -154,8 +166,8 @@ model::Finding exhaustion(const model::Snapshot& snapshot, const model::Pool& po
   } else if (workers.empty() || !snapshot.stacks_readable) {
     finding.summary = "Pool " + pool.name + " is exhausted: " + full_key_text(*now) + ledger_verdict(pool);
   } else {
-    finding.summary =
-        "Pool " + pool.name + " is exhausted: " + full_key_text(*now) + stack_verdict(snapshot, workers);
+    finding.summary = "Pool " + pool.name + " is exhausted: " + full_key_text(*now) +
+                      stack_verdict(snapshot, workers, finding);
     if (!now->group && now->queued > 0 && now->oldest_queued_seconds >= 1) {
       finding.summary += "; with " + model::count_text(now->queued, "task") + " queued, the oldest for " +
                          model::duration_text(now->oldest_queued_seconds);

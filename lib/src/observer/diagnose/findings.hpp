@@ -2,9 +2,11 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "observer/diagnose/cycles.hpp"
 #include "observer/model/dump.hpp"
 
 namespace threadvitals::diagnose {
@@ -12,19 +14,24 @@ namespace threadvitals::diagnose {
 /// Every finding that one snapshot can prove, gravest first.
 std::vector<model::Finding> findings(const model::Snapshot& snapshot);
 
-/// The snapshot with its findings and hints.
+/// The snapshot with its findings, its summary and its hints, and with its idle threads marked.
 model::Dump examine(model::Snapshot snapshot);
 
 // The parts of `findings`, each in the file of its name.
 
-/// One for each cycle of threads that wait for each other, without a time limit.
-std::vector<model::Finding> deadlocks(const model::Snapshot& snapshot);
+/// A deadlock, or a starvation if the cycle runs through a pool's queue. Nothing if it is all in other
+/// processes.
+std::optional<model::Finding> cycle_finding(const model::Snapshot& snapshot, const ProvenCycle& cycle);
+
+/// One for each root that threads have waited for too long. `explained` are the threads of graver findings.
+std::vector<model::Finding> stalls(const model::Snapshot& snapshot, const std::set<int>& explained);
 
 /// One for each lock that is waited for and whose owner has exited.
 std::vector<model::Finding> abandoned_locks(const model::Snapshot& snapshot);
 
 /// Whether the ledger alone leaves starvation possible, so that the workers deserve a look.
 bool may_starve(const model::Pool& pool);
+/// A starvation that is not proven: every worker has long waited for something that is not known.
 std::optional<model::Finding> starvation(const model::Snapshot& snapshot, const model::Pool& pool);
 
 /// One for all the pool's tasks that are past `stuck_after`.
@@ -45,7 +52,7 @@ model::Finding worker_death(const model::WorkerDeath& death);
 /// For a process that died without calling exit; nothing if it had no task running or queued.
 std::optional<model::Finding> unclean_exit(const std::vector<model::Pool>& pools, std::optional<int> signal);
 
-/// Where many threads have long been waiting for something that has no known owner.
-std::vector<std::string> quiet_threads(const model::Snapshot& snapshot);
+/// The summary of a dump whose findings are made and whose idle threads are marked. Never empty.
+std::vector<model::Highlight> highlights(const model::Dump& dump);
 
 }  // namespace threadvitals::diagnose

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "observer/diagnose/activity.hpp"
+#include "observer/diagnose/chain_text.hpp"
 #include "observer/diagnose/findings.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
@@ -11,7 +12,7 @@ namespace {
 bool is_parked(const model::Thread& thread, double longer_than) {
   if (thread.kernel_state != 'S' || !thread.wait) return false;
   if (thread.wait->timed || !thread.wait->system_call.starts_with("futex")) return false;
-  if (thread.quiet_seconds) return *thread.quiet_seconds > longer_than;
+  if (thread.wait_seconds || thread.quiet_seconds) return model::seconds_asleep(thread) > longer_than;
   // One look cannot time the wait, and a long task that is making progress often waits briefly for a lock.
   return !model::is_lock(thread.wait->kind);
 }
@@ -34,10 +35,13 @@ bool may_starve(const model::Pool& pool) {
 }
 
 std::optional<model::Finding> starvation(const model::Snapshot& snapshot, const model::Pool& pool) {
-  if (!may_starve(pool)) return std::nullopt;
+  if (!may_starve(pool) || snapshot.frozen) return std::nullopt;
   const auto workers = busy_workers(snapshot, pool.name);
   const auto parked = [&](const model::Thread* thread) {
-    return is_parked(*thread, pool.stuck_after_seconds);
+    if (!is_parked(*thread, pool.stuck_after_seconds)) return false;
+    // A chain that ends in a thread which is merely slow will clear.
+    const Node root = chain_from(snapshot, {&snapshot, thread}).nodes.back();
+    return is_parked(*root.thread, pool.stuck_after_seconds);
   };
   if (workers.size() != pool.workers.size() || !std::all_of(workers.begin(), workers.end(), parked)) {
     return std::nullopt;
@@ -47,8 +51,9 @@ std::optional<model::Finding> starvation(const model::Snapshot& snapshot, const 
   std::string summary = "Pool " + pool.name + " is starved: with " + model::count_text(pool.queued, "task") +
                         " queued, every worker (" + std::to_string(workers.size()) +
                         ") waits with no time limit; " + model::thread_text(first);
-  if (model::is_lock(first.wait->kind)) {
-    summary += " waits for " + lock_text(first) + under_frame(snapshot, first) + holder_text(snapshot, first);
+  if (model::is_lock(first.wait->kind) || has_edge(first)) {
+    summary += " waits for " + awaited_text(first) + under_frame(snapshot, first) +
+               rest_of_chain(snapshot, {&snapshot, &first});
   } else if (std::all_of(workers.begin(), workers.end(), waits_for_a_future)) {
     summary += " waits for a future" + under_frame(snapshot, first) +
                ", as do the rest, perhaps that of a task in this same queue";
@@ -58,7 +63,8 @@ std::optional<model::Finding> starvation(const model::Snapshot& snapshot, const 
   return model::Finding{.kind = model::Kind::starvation,
                         .summary = std::move(summary),
                         .pool = pool.name,
-                        .thread_ids = ids_of(workers)};
+                        .thread_ids = ids_of(workers),
+                        .root_thread_id = chain_from(snapshot, {&snapshot, &first}).root()->id};
 }
 
 }  // namespace threadvitals::diagnose

@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include "observer/diagnose/activity.hpp"
+#include "observer/diagnose/chain_text.hpp"
 #include "observer/diagnose/findings.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
@@ -11,18 +12,21 @@ namespace {
 
 std::string what_holds_it(const model::Snapshot& snapshot, const model::Thread& thread) {
   std::string place = place_text(snapshot, thread);
-  if (thread.kernel_state == 'T' || thread.kernel_state == 't') return place;
+  if (is_stopped(thread) || snapshot.frozen) return place;
   if (!thread.wait) {
     const bool spinning = thread.state == model::ThreadState::runnable && !waits_for_cpu(thread);
     return spinning ? "spinning " + place : place;
   }
-  if (model::is_lock(thread.wait->kind)) {
-    return "waiting on the lock " + lock_text(thread) + under_frame(snapshot, thread) +
-           holder_text(snapshot, thread);
+  const model::Wait& wait = *thread.wait;
+  const std::string rest = rest_of_chain(snapshot, {&snapshot, &thread});
+  if (wait.kind == model::WaitKind::io || wait.kind == model::WaitKind::disk) {
+    return "waiting on I/O " + place + (wait.resource.empty() ? "" : " (" + wait.resource + ')') + rest;
   }
-  if (thread.wait->kind != model::WaitKind::io && thread.wait->kind != model::WaitKind::disk) return place;
-  return "waiting on I/O " + place +
-         (thread.wait->resource.empty() ? "" : " (" + thread.wait->resource + ')');
+  if (!model::is_lock(wait.kind) && !has_edge(thread)) return place;
+  // The locks that are no variable of the program's have a description for a name.
+  const bool is_variable = model::is_lock(wait.kind) && wait.lock_name.find(' ') == std::string::npos;
+  return (is_variable ? "waiting on the lock " : "waiting for ") + awaited_text(thread) +
+         within_call(snapshot, thread) + rest;
 }
 
 }  // namespace
@@ -45,6 +49,7 @@ std::optional<model::Finding> stuck_tasks(const model::Snapshot& snapshot, const
     if (!stuck.contains(thread->namespace_id)) continue;
     finding.thread_ids.push_back(thread->id);
     if (thread->namespace_id == longest->namespace_thread_id) {
+      finding.root_thread_id = chain_from(snapshot, {&snapshot, thread}).root()->id;
       finding.summary +=
           " on " + model::thread_text(*thread) + ", and is " + what_holds_it(snapshot, *thread);
     }

@@ -73,7 +73,7 @@ std::set<model::Kind> checked_kinds(const Request& request) {
                                   '.');
     }
   }
-  return kinds.empty() ? std::set{model::Kind::deadlock, model::Kind::starvation} : kinds;
+  return kinds;
 }
 
 Response health_page(watch::Observer& observer, const Request& request) {
@@ -81,8 +81,9 @@ Response health_page(watch::Observer& observer, const Request& request) {
   std::vector<model::ProcessStatus> processes = observer.status();
   bool healthy = true;
   for (model::ProcessStatus& process : processes) {
-    std::erase_if(process.findings,
-                  [&](const model::Finding& finding) { return !kinds.contains(finding.kind); });
+    std::erase_if(process.findings, [&](const model::Finding& finding) {
+      return kinds.empty() ? !model::will_not_clear(finding) : !kinds.contains(finding.kind);
+    });
     healthy = healthy && process.findings.empty();
     if (request.access.covers(process.owner)) continue;
     for (model::Finding& finding : process.findings) finding.summary = "See /threaddump for the cause";

@@ -6,15 +6,15 @@ namespace threadvitals::model {
 
 std::string_view name_of(Kind kind) {
   constexpr std::array<std::string_view, all_kinds.size()> names{
-      "exhaustion", "worker_death",   "stuck_task",   "starvation",
-      "deadlock",   "abandoned_lock", "unclean_exit", "halted_key"};
+      "exhaustion",     "worker_death", "stuck_task", "starvation", "deadlock",
+      "abandoned_lock", "unclean_exit", "halted_key", "stall"};
   return names.at(static_cast<std::size_t>(kind));
 }
 
 bool is_graver(Kind kind, Kind other) {
-  constexpr std::array gravest_first{Kind::deadlock,     Kind::abandoned_lock, Kind::starvation,
-                                     Kind::unclean_exit, Kind::halted_key,     Kind::stuck_task,
-                                     Kind::exhaustion,   Kind::worker_death};
+  constexpr std::array gravest_first{Kind::deadlock,   Kind::abandoned_lock, Kind::starvation,
+                                     Kind::stall,      Kind::unclean_exit,   Kind::halted_key,
+                                     Kind::stuck_task, Kind::exhaustion,     Kind::worker_death};
   static_assert(gravest_first.size() == all_kinds.size());
   return std::ranges::find(gravest_first, kind) < std::ranges::find(gravest_first, other);
 }

@@ -17,12 +17,13 @@ enum class Kind {
   deadlock,
   abandoned_lock,
   unclean_exit,
-  halted_key
+  halted_key,
+  stall
 };
 
 inline constexpr std::array all_kinds{Kind::exhaustion,   Kind::worker_death, Kind::stuck_task,
                                       Kind::starvation,   Kind::deadlock,     Kind::abandoned_lock,
-                                      Kind::unclean_exit, Kind::halted_key};
+                                      Kind::unclean_exit, Kind::halted_key,   Kind::stall};
 
 /// The public spelling, as in JSON, labels and URLs.
 std::string_view name_of(Kind kind);
@@ -42,6 +43,13 @@ struct Finding {
   std::vector<int> waiting_thread_ids;
   /// The thread at the root of the trouble; findings with the same root are one hang. 0 if unknown.
   int root_thread_id = 0;
+  /// Of a starvation: its cycle is known, so it is proven unable to clear, as a deadlock always is.
+  bool proven = false;
 };
+
+/// Whether only a restart, or a change from outside, can end it.
+inline bool will_not_clear(const Finding& finding) {
+  return finding.kind == Kind::deadlock || finding.proven;
+}
 
 }  // namespace threadvitals::model

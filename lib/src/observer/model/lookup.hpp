@@ -33,15 +33,30 @@ inline const Module* module_of(const Snapshot& snapshot, const Frame& frame) {
 
 /// Whether a frame lies in the C or C++ runtime, a sanitizer's, or one of our own libraries.
 inline bool is_in_runtime(const Snapshot& snapshot, const Frame& frame) {
-  constexpr std::array<std::string_view, 14> prefixes{
-      "libc.so",  "libc-",  "libpthread", "libstdc++", "libc++",  "libgcc_s",        "libm.so",
-      "ld-linux", "[vdso]", "linux-vdso", "libtsan",   "libasan", "libthreadvitals", "threadvitals-http-"};
+  constexpr std::array<std::string_view, 16> prefixes{
+      "libc.so",  "libc-",    "libpthread", "libstdc++", "libc++",  "libgcc_s",        "libm.so",
+      "ld-linux", "[vdso]",   "linux-vdso", "libtsan",   "libasan", "libthreadvitals", "threadvitals-http-",
+      "libnss_",  "libresolv"};
   const Module* module = module_of(snapshot, frame);
   return module != nullptr &&
          std::any_of(prefixes.begin(), prefixes.end(),
                      [module](std::string_view prefix) { return module->name.starts_with(prefix); });
 }
 
-inline bool is_lock(WaitKind kind) { return kind == WaitKind::mutex || kind == WaitKind::rwlock; }
+/// Whether a thread is a Monitor's own, in none of the host's code, and waits for no lock.
+inline bool is_observer_at_rest(const Snapshot& snapshot, const Thread& thread) {
+  return thread.name.starts_with("tv-") && thread.state != ThreadState::blocked &&
+         std::all_of(thread.frames.begin(), thread.frames.end(),
+                     [&](const Frame& frame) { return is_in_runtime(snapshot, frame); });
+}
+
+inline bool is_lock(WaitKind kind) {
+  return kind == WaitKind::mutex || kind == WaitKind::rwlock || kind == WaitKind::lock;
+}
+
+/// For how long a thread is known not to have run.
+inline double seconds_asleep(const Thread& thread) {
+  return std::max(thread.wait_seconds.value_or(0), thread.quiet_seconds.value_or(0));
+}
 
 }  // namespace threadvitals::model

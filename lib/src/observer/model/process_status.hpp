@@ -2,12 +2,14 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "observer/model/finding.hpp"
 #include "observer/model/pool.hpp"
+#include "observer/model/thread.hpp"
 
 namespace threadvitals::model {
 
@@ -23,6 +25,9 @@ struct ThreadGroup {
   std::uint64_t context_switches = 0;
   std::uint64_t started = 0;
   std::uint64_t exited = 0;
+  /// Its waiting threads that are not idle, and the longest of their waits for a lock.
+  std::map<WaitKind, std::uint64_t> waiting;
+  double longest_lock_wait_seconds = 0;
 };
 
 /// What is known of one watched process without taking a dump.
@@ -42,6 +47,8 @@ struct ProcessStatus {
   std::uint64_t requested_dumps = 0;
   std::uint64_t incident_dumps = 0;
   std::uint64_t dump_failures = 0;
+  /// As in `Snapshot`.
+  std::string unchecked;
   /// As in `Snapshot`.
   std::optional<std::uint32_t> owner;
 };

@@ -10,6 +10,12 @@
 
 namespace threadvitals::model {
 
+/// A count of threads that a watching observer has seen only to rise.
+struct ThreadGrowth {
+  std::size_t from = 0;
+  double seconds = 0;
+};
+
 /// One process at one moment: its pools, and its threads with their stacks.
 struct Snapshot {
   /// When the first stack was copied.
@@ -27,6 +33,21 @@ struct Snapshot {
   double throttled_share = 0;
   /// What is missing from this snapshot, why, and what to do about it: a sentence or two each.
   std::vector<std::string> notes;
+  /// Why some or all of its threads could not be checked for deadlock, as a phrase. If this is set, the lack
+  /// of a finding means nothing.
+  std::string unchecked;
+  /// Its cgroup is frozen, so that no thread runs, whatever it seems to wait for.
+  bool frozen = false;
+  /// Its command line, which servers rewrite to say what they are doing.
+  std::string title;
+  /// How many threads it has, also if `threads` holds only some.
+  std::size_t thread_count = 0;
+  std::optional<ThreadGrowth> thread_growth;
+  /// How long a wait must last to be a stall; 0 if none is.
+  double stall_after_seconds = 10;
+  /// The other processes that its waits lead to. One that may not be read has a single thread, with only its
+  /// id, name and kernel state.
+  std::vector<Snapshot> others;
   /// The user who may fetch it from the agent: see `watch::ProcessOwner`.
   std::optional<std::uint32_t> owner;
 };

@@ -31,10 +31,27 @@ struct Frame {
   bool inlined = false;
   /// The address is a program counter although the frame is not the first: a signal interrupted it.
   bool interrupted = false;
+  /// Where its function begins, which needs no symbol, and where its part of the stack does. They are 0 if
+  /// unknown, as in a dump that was read back from a file.
+  std::uint64_t function_address = 0;
+  std::uint64_t stack_pointer = 0;
 };
 
 enum class ThreadState { runnable, blocked, waiting, timed_waiting };
-enum class WaitKind { mutex, rwlock, join, condition, io, disk, sleep, other };
+enum class WaitKind {
+  mutex,
+  rwlock,
+  join,
+  condition,
+  io,
+  disk,
+  sleep,
+  other,
+  lock,
+  file_lock,
+  future,
+  child
+};
 
 /// What a thread in the kernel waits for.
 struct Wait {
@@ -54,9 +71,31 @@ struct Wait {
   int owner_id = 0;
   /// The same as the process sees it. Set with `owner_id` 0, it names a thread that has exited.
   int owner_namespace_id = 0;
-  /// The owner was read from a wait that is known to be this kind of lock, and the waiter did not run
-  /// from before its stack was copied until after all threads were. Only such waits make findings.
+  /// The evidence for who is waited for is good, and the waiter stood still until all of it had been read.
+  /// Only such waits make a deadlock.
   bool confirmed = false;
+
+  /// The processes at the other end of a pipe, a socket, a file lock or a wait for a child, or the one that
+  /// `owner_id` belongs to if that is not the waiter's own.
+  std::vector<int> owner_pids;
+  /// The pool that is waited for: for the task behind a future, or for room in its queue.
+  std::string pool;
+  /// The label of that task. While it is queued `owner_id` is 0, and then it is the worker that runs it.
+  std::optional<std::string> task;
+  /// It sends, and so needs the other end to take what it has.
+  bool writing = false;
+  /// It waits on a connection that its own process opened, so most likely for an answer.
+  bool outbound = false;
+  /// The lock is also used to signal events, so a long wait for it is no sign of trouble.
+  bool signals_events = false;
+  /// The thread wakes without getting through, so the time since it last ran says nothing of this wait.
+  bool restless = false;
+  /// A counter that rises whenever the lock changes hands; 0 if it has none.
+  std::uint64_t progress_address = 0;
+  /// For how long an observer that has been watching has seen a restless wait make no progress.
+  std::optional<double> unchanged_seconds;
+  /// Where in the kernel an uninterruptible thread sleeps: its `wchan`.
+  std::string kernel_function;
 };
 
 struct Thread {
@@ -75,16 +114,26 @@ struct Thread {
   double elapsed_seconds = 0;
   /// How often it has been put on a CPU. With `cpu_seconds`, equal in two snapshots only if it never ran.
   std::uint64_t run_count = 0;
-  /// Known only to an observer that has been watching: for how long it has not run at all, at least,
-  /// and what share of its recent runnable time it spent waiting for a CPU.
+  /// The time since it last ran, by the scheduler's own record.
+  std::optional<double> wait_seconds;
+  /// A lower bound for the same, from watching it.
   std::optional<double> quiet_seconds;
+  /// What share of its recent runnable time it spent waiting for a CPU. Only a watching observer knows.
   std::optional<double> runqueue_share;
+  /// How much of one CPU it has used in the last moments, from 0 to 1.
+  std::optional<double> cpu_share;
+  /// For a running thread: for how long it is known not to have slept.
+  std::optional<double> awake_seconds;
+  /// Whether it only waits for new work. It is set when the snapshot is examined, if the wait is known.
+  std::optional<bool> idle;
 
   /// Empty unless it is a pool's worker.
   std::string pool;
   /// Set while it runs a task; the label may be empty.
   std::optional<std::string> task;
   double task_seconds = 0;
+  /// The task is declared long-lived, as an event loop is.
+  bool task_long_lived = false;
 
   /// Innermost first.
   std::vector<Frame> frames;

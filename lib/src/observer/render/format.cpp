@@ -71,6 +71,9 @@ model::Dump only_pool(model::Dump dump, std::string_view pool) {
                                                 [&](int id) { return kept.contains(id); });
   });
   dump.hints.clear();
+  std::erase_if(dump.highlights, [&](const model::Highlight& highlight) {
+    return std::ranges::none_of(highlight.thread_ids, [&](int id) { return kept.contains(id); });
+  });
   return dump;
 }
 

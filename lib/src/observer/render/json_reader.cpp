@@ -130,6 +130,10 @@ model::Wait parsed_wait(const Parsed& object) {
   load(object, "lockOwnerId", wait.owner_id);
   load(object, "lockOwnerNamespaceId", wait.owner_namespace_id);
   load(object, "lockConfirmed", wait.confirmed);
+  if (const auto pid = optional_member<int>(object, "lockOwnerPid")) wait.owner_pids = {*pid};
+  load(object, "awaitedPool", wait.pool);
+  wait.task = optional_member<std::string>(object, "awaitedTask");
+  load(object, "kernelFunction", wait.kernel_function);
   return wait;
 }
 
@@ -148,6 +152,9 @@ model::Thread parsed_thread(const Parsed& object, const std::vector<model::Modul
   load(object, "runqueueWaitSeconds", thread.runqueue_wait_seconds);
   load(object, "elapsedSeconds", thread.elapsed_seconds);
   load(object, "runCount", thread.run_count);
+  thread.wait_seconds = optional_member<double>(object, "waitSeconds");
+  thread.cpu_share = optional_member<double>(object, "cpuShare");
+  thread.idle = optional_member<bool>(object, "idle");
   thread.quiet_seconds = optional_member<double>(object, "quietSeconds");
   thread.runqueue_share = optional_member<double>(object, "runqueueShare");
   load(object, "stackComplete", thread.stack_complete);
@@ -231,6 +238,7 @@ model::Finding parsed_finding(const Parsed& object) {
                          .waiting_thread_ids = ids_member(object, "waitingThreadIds")};
   load(object, "summary", finding.summary);
   load(object, "pool", finding.pool);
+  load(object, "proven", finding.proven);
   return finding;
 }
 
@@ -259,6 +267,14 @@ model::Dump parsed_dump(const Parsed& object) {
   load(object, "hints", dump.hints);
   load(object, "throttledShare", snapshot.throttled_share);
   snapshot.stacks_readable = optional_member<bool>(object, "stacksReadable").value_or(true);
+  if (!snapshot.stacks_readable) snapshot.unchecked = "the stacks could not be read";
+  load(object, "unchecked", snapshot.unchecked);
+  load(object, "title", snapshot.title);
+  dump.highlights = list_member(object, "highlights", [](const Parsed& member) {
+    model::Highlight highlight{.thread_ids = ids_member(member, "threadIds")};
+    load(member, "summary", highlight.summary);
+    return highlight;
+  });
   snapshot.modules = list_member(object, "modules", parsed_module);
   snapshot.pools = list_member(object, "pools", parsed_pool);
   if (member_of(object, "threads") == nullptr) refuse_member("threads", "is missing");

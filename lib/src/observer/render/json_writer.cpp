@@ -52,6 +52,10 @@ void put_wait(Document& object, const model::Snapshot& snapshot, const model::Th
   if (const model::Thread* owner = model::owner_of(snapshot, thread)) object["lockOwnerName"] = owner->name;
   if (wait.owner_namespace_id != 0) object["lockOwnerNamespaceId"] = wait.owner_namespace_id;
   if (wait.confirmed) object["lockConfirmed"] = true;
+  if (!wait.owner_pids.empty()) object["lockOwnerPid"] = wait.owner_pids.front();
+  put_unless_empty(object, "awaitedPool", wait.pool);
+  if (wait.task) object["awaitedTask"] = *wait.task;
+  put_unless_empty(object, "kernelFunction", wait.kernel_function);
 }
 
 Document thread_document(const model::Snapshot& snapshot, const model::Thread& thread) {
@@ -71,6 +75,9 @@ Document thread_document(const model::Snapshot& snapshot, const model::Thread& t
   object["runqueueWaitSeconds"] = thread.runqueue_wait_seconds;
   object["elapsedSeconds"] = thread.elapsed_seconds;
   object["runCount"] = thread.run_count;
+  if (thread.wait_seconds) object["waitSeconds"] = *thread.wait_seconds;
+  if (thread.cpu_share) object["cpuShare"] = *thread.cpu_share;
+  if (thread.idle) object["idle"] = *thread.idle;
   if (thread.quiet_seconds) object["quietSeconds"] = *thread.quiet_seconds;
   if (thread.runqueue_share) object["runqueueShare"] = *thread.runqueue_share;
   object["stackComplete"] = thread.stack_complete;
@@ -156,6 +163,7 @@ Document finding_document(const model::Finding& finding) {
   put_unless_empty(object, "pool", finding.pool);
   object["threadIds"] = finding.thread_ids;
   if (!finding.waiting_thread_ids.empty()) object["waitingThreadIds"] = finding.waiting_thread_ids;
+  if (finding.proven) object["proven"] = true;
   return object;
 }
 
@@ -187,6 +195,13 @@ std::string with_dump(Document object, const model::Dump& dump) {
   object["pid"] = snapshot.pid;
   object["process"] = snapshot.process;
   object["findings"] = array_from(dump.findings, finding_document);
+  put_unless_empty(object, "unchecked", snapshot.unchecked);
+  if (!dump.highlights.empty()) {
+    object["highlights"] = array_from(dump.highlights, [](const model::Highlight& highlight) {
+      return Document{{"summary", highlight.summary}, {"threadIds", highlight.thread_ids}};
+    });
+  }
+  put_unless_empty(object, "title", snapshot.title);
   object["hints"] = dump.hints;
   object["notes"] = snapshot.notes;
   object["stacksReadable"] = snapshot.stacks_readable;
@@ -252,13 +267,18 @@ std::string pools_json(std::span<const model::ProcessStatus> processes, model::T
 
 std::string findings_json(std::span<const model::ProcessStatus> processes) {
   Document findings = Document::array();
+  Document unchecked = Document::array();
   for (const model::ProcessStatus& status : processes) {
+    if (!status.unchecked.empty())
+      unchecked.push_back({{"process", status.process}, {"reason", status.unchecked}});
     for (const model::Finding& finding : status.findings) {
       findings.push_back(finding_document(finding));
       findings.back()["process"] = status.process;
     }
   }
-  return serialized({{"findings", std::move(findings)}}) + '\n';
+  Document object{{"findings", std::move(findings)}};
+  if (!unchecked.empty()) object["unchecked"] = std::move(unchecked);
+  return serialized(object) + '\n';
 }
 
 std::string json_object(std::span<const std::pair<std::string, std::string>> members) {

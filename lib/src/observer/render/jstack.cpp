@@ -28,6 +28,7 @@ std::optional<JavaMonitor> awaited_monitor(const model::Thread& thread) {
   const std::string id = model::hex_text(thread.wait->lock_address, 16);
   if (thread.wait->kind == model::WaitKind::mutex) return JavaMonitor{id, "std::mutex"};
   if (thread.wait->kind == model::WaitKind::rwlock) return JavaMonitor{id, "std::shared_mutex"};
+  if (thread.wait->kind == model::WaitKind::lock) return JavaMonitor{id, "lock"};
   if (thread.wait->kind == model::WaitKind::join) return JavaMonitor{id, "std::thread"};
   return std::nullopt;
 }

@@ -7,6 +7,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "observer/model/spelling.hpp"
 #include "observer/render/printable.hpp"
 
 namespace threadvitals::render {
@@ -121,12 +122,20 @@ void add_executor_group(Families& out, const Labels& labels, const model::Group&
                 static_cast<double>(group.batch_sum), "Messages in each call of a group's handler.");
 }
 
-void add_thread_group(Families& out, const Labels& labels, const model::ThreadGroup& group) {
+void add_thread_group(Families& out, const Labels& labels, const model::ThreadGroup& group, bool checked) {
   for (const auto& [state, count] : {std::pair("running", group.running),
                                      {"sleeping", group.sleeping},
                                      {"uninterruptible", group.uninterruptible},
                                      {"stopped", group.stopped}}) {
     out.gauge("threads", with_label(labels, "state", state), count, "Threads, by the kernel's state.");
+  }
+  for (const auto& [kind, count] : group.waiting) {
+    out.gauge("threads_waiting", with_label(labels, "kind", model::spelled(kind, model::wait_kind_names)),
+              count, "Waiting threads that are not idle, by what they wait for.");
+  }
+  if (checked) {
+    out.gauge("thread_longest_lock_wait_seconds", labels, group.longest_lock_wait_seconds,
+              "The longest of the waits for a lock that are going on.");
   }
   out.counter("thread_cpu_seconds_total", labels, group.cpu_seconds, "Time that threads spent on a CPU.");
   out.counter("thread_runqueue_wait_seconds_total", labels, group.runqueue_wait_seconds,
@@ -139,11 +148,15 @@ void add_thread_group(Families& out, const Labels& labels, const model::ThreadGr
 
 void add_findings(Families& out, const Labels& labels, const model::ProcessStatus& status) {
   using model::Kind;
-  std::map<std::pair<Kind, std::string>, std::size_t> counts{{{Kind::deadlock, ""}, 0},
-                                                             {{Kind::abandoned_lock, ""}, 0}};
+  // A count of 0 says that there is none, so what could not be checked has no series.
+  const bool checked = status.unchecked.empty();
+  std::map<std::pair<Kind, std::string>, std::size_t> counts;
+  for (const Kind kind : {Kind::deadlock, Kind::abandoned_lock, Kind::stall}) {
+    if (checked) counts[{kind, ""}] = 0;
+  }
   for (const model::Pool& pool : status.pools) {
-    for (const Kind kind : {Kind::exhaustion, Kind::stuck_task, Kind::starvation})
-      counts[{kind, pool.name}] = 0;
+    for (const Kind kind : {Kind::exhaustion, Kind::stuck_task}) counts[{kind, pool.name}] = 0;
+    if (checked) counts[{Kind::starvation, pool.name}] = 0;
     if (pool.group) counts[{Kind::halted_key, pool.name}] = 0;
   }
   std::size_t deadlocked = 0;
@@ -151,7 +164,8 @@ void add_findings(Families& out, const Labels& labels, const model::ProcessStatu
     ++counts[{finding.kind, finding.pool}];
     if (finding.kind == Kind::deadlock) deadlocked += finding.thread_ids.size();
   }
-  out.gauge("deadlocked_threads", labels, deadlocked, "Threads in a cycle of waits.");
+  if (checked || deadlocked > 0)
+    out.gauge("deadlocked_threads", labels, deadlocked, "Threads in a cycle of waits.");
   for (const auto& [key, count] : counts) {
     out.gauge("findings",
               with_label(with_label(labels, "kind", model::name_of(key.first)), "pool", key.second), count,
@@ -185,7 +199,7 @@ void add_process(Families& out, const model::ProcessStatus& status) {
     if (pool.group) add_executor_group(out, pool_labels, *pool.group);
   }
   for (const model::ThreadGroup& group : status.groups) {
-    add_thread_group(out, with_label(labels, "group", group.name), group);
+    add_thread_group(out, with_label(labels, "group", group.name), group, status.unchecked.empty());
   }
 }
 

@@ -17,16 +17,18 @@ std::string process_text(const model::Snapshot& snapshot) {
 
 void write_findings(TextPage& page, const model::Dump& dump) {
   page.heading("Findings");
-  if (dump.findings.empty())
-    page.line(dump.snapshot.stacks_readable
-                  ? "  none"
-                  : "  not checked for deadlock or starvation: the stacks could not be read");
+  if (dump.findings.empty() && dump.snapshot.unchecked.empty()) page.line("  none");
   for (const model::Finding& finding : dump.findings) {
     page.add("  ").add(model::name_of(finding.kind), Ink::alarm).line(": " + finding.summary);
     if (!finding.waiting_thread_ids.empty()) {
       page.line("    Waiting behind it: " + thread_list(dump.snapshot, finding.waiting_thread_ids));
     }
   }
+  if (!dump.snapshot.unchecked.empty()) {
+    page.add("  ").line("not checked for deadlock or starvation: " + dump.snapshot.unchecked, Ink::caution);
+  }
+  if (!dump.highlights.empty()) page.heading("Summary");
+  for (const model::Highlight& highlight : dump.highlights) page.line("  " + highlight.summary);
   if (!dump.snapshot.notes.empty() || !dump.hints.empty()) page.heading("Notes");
   for (const std::string& note : dump.snapshot.notes) page.add("  ").line(note, Ink::caution);
   for (const std::string& hint : dump.hints) page.line("  " + hint);

@@ -80,13 +80,6 @@ void write_stack(TextPage& page, const model::Snapshot& snapshot, const model::T
   page.line(thread.stack_problem.empty() ? what : what + ": " + thread.stack_problem, Ink::caution);
 }
 
-/// A Monitor's thread that is in none of the host's code, and waits for no lock.
-bool is_uneventful_own(const model::Snapshot& snapshot, const model::Thread& thread) {
-  return thread.name.starts_with("tv-") && thread.state != model::ThreadState::blocked &&
-         std::all_of(thread.frames.begin(), thread.frames.end(),
-                     [&](const model::Frame& frame) { return model::is_in_runtime(snapshot, frame); });
-}
-
 using StackKey = std::tuple<std::string, std::vector<std::uint64_t>, std::string>;
 
 StackKey stack_key(const model::Thread& thread) {
@@ -126,7 +119,7 @@ void write_threads(TextPage& page, const model::Dump& dump) {
   std::map<StackKey, std::size_t> group_of;
   std::vector<int> own;
   for (const model::Thread& thread : dump.snapshot.threads) {
-    if (is_uneventful_own(dump.snapshot, thread) && !first_finding.contains(thread.id)) {
+    if (model::is_observer_at_rest(dump.snapshot, thread) && !first_finding.contains(thread.id)) {
       own.push_back(thread.id);
       continue;
     }

@@ -2,18 +2,28 @@ threadvitals_component(
   source
   SOURCES live/denial.cpp
           live/ledger_search.cpp
+          live/live_kernel.cpp
+          live/live_process.cpp
+          live/perf_sample.cpp
           live/proc/cgroup.cpp
           live/proc/hidden.cpp
+          live/proc/descriptor_index.cpp
+          live/proc/file_locks.cpp
           live/proc/maps.cpp
-          live/proc/resources.cpp
+          live/proc/sockets.cpp
           live/proc/task.cpp
           live/proc/task_folder.cpp
           live/ptrace_interrupter.cpp
+          live/seccomp.cpp
           live/signal_handler.cpp
           live/signal_interrupter.cpp
+          live/stack_capture.cpp
           live/target.cpp
+          live/task_clocks.cpp
+          live/thread_timings.cpp
           stack_copy.cpp
           thread_ids.cpp
+          x86_64/registers.cpp
   USES base ledger model)
 
 # The signal handler stays installed, so its code must outlive a dlclose. It must also never enter the

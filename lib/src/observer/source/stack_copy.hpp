@@ -1,24 +1,15 @@
 #pragma once
 
-#include <sys/types.h>
-#include <ucontext.h>
-
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <vector>
 
-#include "observer/source/live/proc/maps.hpp"
-#include "observer/source/live/proc/task.hpp"
+#include "observer/source/mapping.hpp"
+#include "observer/source/memory.hpp"
+#include "observer/source/x86_64/registers.hpp"
 
 namespace threadvitals::source {
-
-#if defined(__x86_64__)
-inline constexpr bool architecture_supported = true;
-#else
-inline constexpr bool architecture_supported = false;
-#endif
 
 /// The most that is copied of one stack, from its innermost end.
 inline constexpr std::size_t max_stack_bytes = std::size_t{256} * 1024;
@@ -26,25 +17,6 @@ inline constexpr std::size_t max_stack_bytes = std::size_t{256} * 1024;
 /// Most stacks are smaller. This much room is written to before a thread is paused, so that the thread does
 /// not also wait for page faults.
 inline constexpr std::size_t usual_stack_bytes = std::size_t{16} * 1024;
-
-/// x86-64's registers, by their DWARF numbers.
-struct Registers {
-  enum Name { rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8, r9, r10, r11, r12, r13, r14, r15, rip, count };
-
-  std::array<std::uint64_t, count> values{};
-  std::uint32_t known = 0;
-
-  bool has(int name) const { return ((known >> name) & 1U) != 0; }
-  void set(int name, std::uint64_t value) {
-    values[name] = value;
-    known |= 1U << name;
-  }
-};
-
-/// Those that the kernel reveals of a blocked thread: not rbp, nor the others that a callee keeps.
-Registers registers_of(const proc::SystemCall& call);
-/// Safe in a signal handler.
-Registers registers_of(const ucontext_t& context);
 
 /// A thread's registers, and the bytes of its stack at the same moment.
 struct StackCopy {
@@ -59,12 +31,14 @@ struct Extent {
 };
 
 /// What is worth copying of the stack at `stack_pointer`. Safe in a signal handler.
-Extent stack_extent(std::span<const proc::Mapping> mappings, std::uint64_t stack_pointer);
+Extent stack_extent(std::span<const Mapping> mappings, std::uint64_t stack_pointer);
 
-/// The caller must know, or check afterwards, that the thread stood still. The copy takes over `room`.
-StackCopy copy_stack(pid_t thread, const Registers& registers, std::span<const proc::Mapping> mappings,
-                     std::vector<std::byte> room = {});
+/// Copies up to `most_bytes`, into `room`. The caller must know, or check afterwards, that the thread stood
+/// still.
+StackCopy copy_stack(const Memory& memory, const Registers& registers, std::span<const Mapping> mappings,
+                     std::size_t most_bytes = max_stack_bytes, std::vector<std::byte> room = {});
 
-StackCopy copy_own_stack(std::span<const proc::Mapping> mappings);
+/// The calling thread's. `memory` is this process's.
+StackCopy copy_own_stack(const Memory& memory, std::span<const Mapping> mappings);
 
 }  // namespace threadvitals::source

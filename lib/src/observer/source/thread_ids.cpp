@@ -6,38 +6,46 @@
 
 namespace threadvitals::source {
 
-void ThreadIds::begin(const live::Target& target) {
-  const auto gone = [&](pid_t id) {
-    return !std::binary_search(target.threads.begin(), target.threads.end(), id);
-  };
-  std::erase_if(inner_, [&](const auto& ids) { return gone(ids.first); });
-  std::erase_if(outer_, [&](const auto& ids) { return gone(ids.second); });
+pid_t ThreadIds::namespace_id_of(const ProcessSource& source, pid_t id) {
+  if (!source.in_other_namespace()) return id;
+  // Always read afresh, since an id can be used again.
+  const pid_t namespace_id = source.namespace_id(id);
+  if (namespace_id == 0) return 0;
+  observer_ids_[namespace_id] = id;
+  return namespace_ids_[id] = namespace_id;
 }
 
-pid_t ThreadIds::namespace_id_of(const live::Target& target, pid_t id) {
-  if (!target.in_other_namespace) return id;
-  // Always read afresh, since an id can be used again between two dumps.
-  const auto status = target.tasks.status(id);
-  if (!status) return 0;
-  outer_[status->namespace_id] = id;
-  return inner_[id] = status->namespace_id;
-}
-
-pid_t ThreadIds::live_thread_with(const live::Target& target, pid_t namespace_id) {
-  const auto if_alive = [&](pid_t id) {
-    const auto stat = target.tasks.stat(id);
-    return stat && stat->state != 'Z' && stat->state != 'X' ? id : 0;
+std::optional<pid_t> ThreadIds::live_thread_with(const ProcessSource& source, pid_t namespace_id) {
+  const auto if_alive = [&](pid_t id) -> std::optional<pid_t> {
+    errno = 0;
+    const auto info = source.thread_info(id);
+    if (!info && base::ran_short()) return std::nullopt;
+    return info && info->lives() ? id : 0;
   };
-  if (!target.in_other_namespace) return if_alive(namespace_id);
+  if (!source.in_other_namespace()) return if_alive(namespace_id);
 
-  if (const auto known = outer_.find(namespace_id); known != outer_.end()) {
+  if (const auto known = observer_ids_.find(namespace_id); known != observer_ids_.end()) {
     const pid_t id = known->second;
-    if (namespace_id_of(target, id) == namespace_id) return if_alive(id);
+    if (namespace_id_of(source, id) == namespace_id) return if_alive(id);
+    namespace_ids_.erase(id);
   }
-  for (const pid_t id : base::list_numbers(base::path_of(target.pid, "task")).value_or(std::vector<int>())) {
-    if (!inner_.contains(id) && namespace_id_of(target, id) == namespace_id) return if_alive(id);
+  const auto threads = source.list_threads();
+  if (!threads) return std::nullopt;
+  keep_only(*threads);
+  for (const pid_t id : *threads) {
+    if (namespace_ids_.contains(id)) continue;
+    errno = 0;
+    const pid_t found = namespace_id_of(source, id);
+    if (found == namespace_id) return if_alive(id);
+    if (found == 0 && base::ran_short()) return std::nullopt;
   }
   return 0;
+}
+
+void ThreadIds::keep_only(std::span<const pid_t> threads) {
+  const auto is_gone = [&](pid_t id) { return !std::binary_search(threads.begin(), threads.end(), id); };
+  std::erase_if(namespace_ids_, [&](const auto& ids) { return is_gone(ids.first); });
+  std::erase_if(observer_ids_, [&](const auto& ids) { return is_gone(ids.second); });
 }
 
 }  // namespace threadvitals::source

@@ -1,29 +1,28 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <unordered_map>
 
-#include "observer/source/live/target.hpp"
+#include "observer/source/process_source.hpp"
 
 namespace threadvitals::source {
 
-/// Translates between the thread ids that the observer sees and those that the process itself does,
-/// which its pools and locks record. Remembers them from dump to dump.
+/// Finds threads by the ids that their process sees, which are what its pools and locks record. It remembers
+/// what it has read, so keep it from one look at the process to the next. Not thread-safe.
 class ThreadIds {
  public:
-  /// Begins a dump: forgets the threads that have gone.
-  void begin(const live::Target& target);
+  /// Also remembers the pair. 0 if the thread is gone.
+  pid_t namespace_id_of(const ProcessSource& source, pid_t id);
 
-  /// 0 if the thread is gone.
-  pid_t namespace_id_of(const live::Target& target, pid_t id);
+  /// The observer's id of a thread that lives now; 0 if there is none. Nothing if that cannot be told just
+  /// now.
+  std::optional<pid_t> live_thread_with(const ProcessSource& source, pid_t namespace_id);
 
-  /// The observer's id of a thread that lives now, even if it began after the dump did; else 0.
-  pid_t live_thread_with(const live::Target& target, pid_t namespace_id);
+  /// Forgets the threads that are not among `threads`, which is in order.
+  void keep_only(std::span<const pid_t> threads);
 
  private:
-  std::unordered_map<pid_t, pid_t> inner_;
-  std::unordered_map<pid_t, pid_t> outer_;
+  std::unordered_map<pid_t, pid_t> namespace_ids_;
+  std::unordered_map<pid_t, pid_t> observer_ids_;
 };
 
 }  // namespace threadvitals::source

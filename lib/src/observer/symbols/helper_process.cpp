@@ -42,10 +42,10 @@ bool has_sandboxed_itself() { return seccomp_state_at_load && seccomp_state() !=
 /// `dladdr` would wait for the loader's lock. Empty if they cannot be read.
 std::string helper_path() {
   const auto mappings = proc::parse_maps(base::read_file("/proc/thread-self/maps").value_or(""));
-  const proc::Mapping* own = proc::mapping_at(mappings, reinterpret_cast<std::uintptr_t>(&helper_path));
+  const source::Mapping* own = source::mapping_at(mappings, reinterpret_cast<std::uintptr_t>(&helper_path));
   if (own == nullptr) return {};
   const std::filesystem::path folder = std::filesystem::path(own->path).parent_path();
-  const proc::Mapping* program = proc::mapping_at(mappings, ::getauxval(AT_PHDR));
+  const source::Mapping* program = source::mapping_at(mappings, ::getauxval(AT_PHDR));
   if (program == nullptr || program->path != own->path) return folder / THREADVITALS_SYMBOLS_HELPER;
   const auto built = (folder / "../lib" / THREADVITALS_SYMBOLS_HELPER).lexically_normal();
   const auto installed = (folder / THREADVITALS_BIN_TO_LIB / THREADVITALS_SYMBOLS_HELPER).lexically_normal();

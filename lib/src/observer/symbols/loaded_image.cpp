@@ -3,23 +3,21 @@
 #include <algorithm>
 #include <cstring>
 
-#include "observer/source/live/proc/memory.hpp"
-
 namespace threadvitals::symbols {
 
-std::optional<LoadedImage> LoadedImage::at(pid_t task, std::uint64_t header) {
+std::optional<LoadedImage> LoadedImage::at(const source::Memory& memory, std::uint64_t header) {
   constexpr std::size_t max_segments = 256;
-  const auto elf = proc::read_value<Elf64_Ehdr>(task, header);
+  const auto elf = memory.read_value<Elf64_Ehdr>(header);
   if (!elf || std::memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0 || elf->e_ident[EI_CLASS] != ELFCLASS64 ||
       elf->e_phentsize != sizeof(Elf64_Phdr) || elf->e_phnum > max_segments) {
     return std::nullopt;
   }
   LoadedImage image;
-  image.task_ = task;
+  image.memory_ = &memory;
   image.segments_.resize(elf->e_phnum);
   const auto table = std::as_writable_bytes(std::span(image.segments_));
   image.mark_address_ = header + elf->e_phoff;
-  if (proc::read_memory(task, image.mark_address_, table) != table.size()) return std::nullopt;
+  if (memory.read(image.mark_address_, table) != table.size()) return std::nullopt;
   image.mark_.assign(table.begin(), table.end());
 
   const Elf64_Phdr* first = image.segment_of_type(PT_LOAD);
@@ -69,8 +67,8 @@ const Elf64_Phdr* LoadedImage::segment_at(std::uint64_t address) const {
   return found != segments_.end() ? &*found : nullptr;
 }
 
-bool LoadedImage::revisit(pid_t task) {
-  task_ = task;
+bool LoadedImage::revisit(const source::Memory& memory) {
+  memory_ = &memory;
   return mark_is_there();
 }
 
@@ -99,14 +97,14 @@ bool LoadedImage::spans(std::uint64_t address, std::uint64_t size) const {
 
 bool LoadedImage::fetch(std::uint64_t address, std::span<std::byte> into) {
   // The process runs on, and may have loaded another library here since the last read.
-  const bool good = proc::read_memory(task_, address, into) == into.size() && mark_is_there();
+  const bool good = memory_->read(address, into) == into.size() && mark_is_there();
   if (!good) ++failed_reads_;
   return good;
 }
 
 bool LoadedImage::mark_is_there() const {
   std::vector<std::byte> now(mark_.size());
-  return proc::read_memory(task_, mark_address_, now) == now.size() && now == mark_;
+  return memory_->read(mark_address_, now) == now.size() && now == mark_;
 }
 
 std::string to_hex(std::span<const std::byte> bytes) {

@@ -12,6 +12,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "observer/source/memory.hpp"
+
 namespace threadvitals::symbols {
 
 /// An ELF file as it lies in a process's memory, where it is found even if the file is deleted,
@@ -19,7 +21,7 @@ namespace threadvitals::symbols {
 class LoadedImage {
  public:
   /// Nothing unless a 64-bit ELF header lies at `header`.
-  static std::optional<LoadedImage> at(pid_t task, std::uint64_t header);
+  static std::optional<LoadedImage> at(const source::Memory& memory, std::uint64_t header);
 
   std::uint64_t bias() const { return bias_; }
   /// Lowercase hex; empty if it has none.
@@ -28,8 +30,9 @@ class LoadedImage {
   const Elf64_Phdr* segment_of_type(std::uint32_t type) const;
   const Elf64_Phdr* segment_at(std::uint64_t address) const;
 
-  /// Whether it is still loaded where it was. Later reads go through `task`.
-  bool revisit(pid_t task);
+  /// Whether it is still loaded where it was. Later reads go through `memory`, which must last until they
+  /// end.
+  bool revisit(const source::Memory& memory);
   void drop_pages() { pages_.clear(); }
 
   /// Fails outside the image, and once the image has been unloaded.
@@ -62,7 +65,7 @@ class LoadedImage {
   bool fetch(std::uint64_t address, std::span<std::byte> into);
   bool mark_is_there() const;
 
-  pid_t task_ = 0;
+  const source::Memory* memory_ = nullptr;
   std::uint64_t bias_ = 0;
   std::vector<Elf64_Phdr> segments_;
   std::string build_id_;

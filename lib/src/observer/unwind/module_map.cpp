@@ -1,16 +1,13 @@
 #include "observer/unwind/module_map.hpp"
 
-#include "observer/base/file.hpp"
-#include "observer/model/spelling.hpp"
-
 namespace threadvitals::unwind {
 namespace {
 
-bool same_file(const proc::Mapping& a, const proc::Mapping& b) {
+bool same_file(const source::Mapping& a, const source::Mapping& b) {
   return a.device == b.device && a.inode == b.inode;
 }
 
-bool may_hold_image(const proc::Mapping& mapping) {
+bool may_hold_image(const source::Mapping& mapping) {
   // Reading a device's memory can have effects.
   return (mapping.inode != 0 && !mapping.path.starts_with("/dev/")) ||
          mapping.path.starts_with("/dev/shm/") || mapping.path == "[vdso]";
@@ -18,17 +15,17 @@ bool may_hold_image(const proc::Mapping& mapping) {
 
 }  // namespace
 
-void ModuleMap::begin(pid_t task) {
+void ModuleMap::begin(const source::ProcessSource& source) {
   end();
-  task_ = task;
-  mappings_ = proc::parse_maps(base::read_file(base::path_of(task, "maps")).value_or(""));
+  source_ = &source;
+  mappings_ = source.mappings();
   owners_.assign(mappings_.size(), nullptr);
 
   // After dlclose or exec, another file may lie where a known one did.
   std::erase_if(modules_, [&](const auto& entry) {
-    const proc::Mapping* header = proc::mapping_at(mappings_, entry.first);
+    const source::Mapping* header = source::mapping_at(mappings_, entry.first);
     Module& module = *entry.second;
-    if (header == nullptr || !same_file(*header, module.header) || !module.image.revisit(task)) return true;
+    if (header == nullptr || !same_file(*header, module.header) || !module.image.revisit(source)) return true;
     module.header = *header;
     return false;
   });
@@ -46,38 +43,38 @@ void ModuleMap::end() {
   }
   listed_.clear();
   recent_ = nullptr;
-  mappings_ = std::vector<proc::Mapping>();
+  mappings_ = std::vector<source::Mapping>();
   owners_ = std::vector<Module*>();
 }
 
-const proc::Mapping* ModuleMap::mapping_at(std::uint64_t address) {
+const source::Mapping* ModuleMap::mapping_at(std::uint64_t address) {
   if (recent_ == nullptr || address < recent_->start || address >= recent_->end) {
-    recent_ = proc::mapping_at(mappings_, address);
+    recent_ = source::mapping_at(mappings_, address);
   }
   return recent_;
 }
 
 Module* ModuleMap::module_at(std::uint64_t address) {
-  const proc::Mapping* mapping = mapping_at(address);
+  const source::Mapping* mapping = mapping_at(address);
   if (mapping == nullptr) return nullptr;
   Module*& owner = owners_[mapping - mappings_.data()];
   if (owner == nullptr) owner = find_module(*mapping, address);
   return owner != nullptr && owner->image.segment_at(address) != nullptr ? owner : nullptr;
 }
 
-Module* ModuleMap::find_module(const proc::Mapping& mapping, std::uint64_t address) {
+Module* ModuleMap::find_module(const source::Mapping& mapping, std::uint64_t address) {
   std::ptrdiff_t index = &mapping - mappings_.data();
   // Zeroed variables overflow from a file's last mapping into an anonymous one.
   const bool anonymous = !may_hold_image(mapping);
   if (anonymous && (index == 0 || mappings_[--index].end != mapping.start)) return nullptr;
-  const proc::Mapping& file = mappings_[index];
+  const source::Mapping& file = mappings_[index];
   if (!may_hold_image(file)) return nullptr;
 
   // Several segments of a small file can start in its first page, so offset 0 alone does not mark the
   // header: the right one also puts this mapping where it is.
   constexpr std::ptrdiff_t max_mappings_per_file = 64;
   for (const auto stop = std::max<std::ptrdiff_t>(index - max_mappings_per_file, 0); index >= stop; --index) {
-    const proc::Mapping& header = mappings_[index];
+    const source::Mapping& header = mappings_[index];
     if (header.offset != 0 || !same_file(header, file) || !may_hold_image(header)) continue;
     Module* module = module_with_header(header);
     const Elf64_Phdr* segment = module != nullptr ? module->image.segment_at(address) : nullptr;
@@ -88,9 +85,9 @@ Module* ModuleMap::find_module(const proc::Mapping& mapping, std::uint64_t addre
   return nullptr;
 }
 
-Module* ModuleMap::module_with_header(const proc::Mapping& header) {
+Module* ModuleMap::module_with_header(const source::Mapping& header) {
   if (const auto known = modules_.find(header.start); known != modules_.end()) return known->second.get();
-  auto image = symbols::LoadedImage::at(task_, header.start);
+  auto image = symbols::LoadedImage::at(*source_, header.start);
   if (!image) return nullptr;
   auto module = std::make_unique<Module>(std::move(*image), header);
   locate_files(*module);
@@ -98,15 +95,13 @@ Module* ModuleMap::module_with_header(const proc::Mapping& header) {
 }
 
 void ModuleMap::locate_files(Module& module) const {
-  const proc::Mapping& header = module.header;
-  const std::string range =
-      model::hex_text(header.start).substr(2) + "-" + model::hex_text(header.end).substr(2);
-  // map_files needs a capability; exe does not, but leads only to the main program.
+  const source::Mapping& header = module.header;
+  source::FilePlaces places = source_->places_of(header);
   module.files = {.path = header.path,
                   .build_id = module.image.build_id(),
                   .inode = header.inode,
-                  .root = base::path_of(task_, "root"),
-                  .links = {base::path_of(task_, "map_files/" + range), base::path_of(task_, "exe")},
+                  .root = std::move(places.root),
+                  .links = std::move(places.links),
                   .debug_directories = debug_directories_};
 }
 

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "observer/model/thread.hpp"
-#include "observer/source/live/proc/maps.hpp"
+#include "observer/source/process_source.hpp"
 #include "observer/symbols/module_names.hpp"
 #include "observer/unwind/unwind_rules.hpp"
 
@@ -19,13 +19,13 @@ namespace threadvitals::unwind {
 
 /// One ELF file in a process, with all that has been learned about it.
 struct Module {
-  Module(symbols::LoadedImage loaded, proc::Mapping first)
+  Module(symbols::LoadedImage loaded, source::Mapping first)
       : image(std::move(loaded)), header(std::move(first)) {}
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
 
   symbols::LoadedImage image;
-  proc::Mapping header;
+  source::Mapping header;
   symbols::ModuleFiles files;
   UnwindRules rules{files, image};
   symbols::ModuleNames names{files, &image};
@@ -40,16 +40,16 @@ class ModuleMap {
   explicit ModuleMap(std::vector<std::string> debug_directories)
       : debug_directories_(std::move(debug_directories)) {}
 
-  /// Begins a dump: reads the mappings afresh through `task`, a live thread of the process.
-  void begin(pid_t task);
+  /// Begins a dump: reads the mappings afresh. `source` must last until `end`.
+  void begin(const source::ProcessSource& source);
   /// Ends it: lets go of what only this dump needed.
   void end();
 
-  pid_t task() const { return task_; }
-  std::span<const proc::Mapping> mappings() const { return mappings_; }
+  const source::Memory& memory() const { return *source_; }
+  std::span<const source::Mapping> mappings() const { return mappings_; }
 
   /// Null if nothing is mapped there.
-  const proc::Mapping* mapping_at(std::uint64_t address);
+  const source::Mapping* mapping_at(std::uint64_t address);
 
   /// The module whose code or data is at `address`; null if none.
   Module* module_at(std::uint64_t address);
@@ -59,15 +59,15 @@ class ModuleMap {
   std::span<Module* const> listed() const { return listed_; }
 
  private:
-  Module* find_module(const proc::Mapping& mapping, std::uint64_t address);
-  Module* module_with_header(const proc::Mapping& header);
+  Module* find_module(const source::Mapping& mapping, std::uint64_t address);
+  Module* module_with_header(const source::Mapping& header);
   void locate_files(Module& module) const;
 
   std::vector<std::string> debug_directories_;
-  pid_t task_ = 0;
-  std::vector<proc::Mapping> mappings_;
+  const source::ProcessSource* source_ = nullptr;
+  std::vector<source::Mapping> mappings_;
   /// The last one found: a frame is mostly in the same one as the frame before.
-  const proc::Mapping* recent_ = nullptr;
+  const source::Mapping* recent_ = nullptr;
   /// By the index of a mapping; null until found.
   std::vector<Module*> owners_;
   /// By the address of the ELF header.

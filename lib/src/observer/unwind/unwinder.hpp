@@ -26,8 +26,9 @@ struct Unwound {
 
 /// Follows a copied stack outwards, and stops rather than guess.
 ///
-/// `sleeper` is the thread if it was blocked when copied, or else 0. Its stack may then be followed past
+/// If the thread was `asleep` when it was copied, its stack may be followed past
 /// the end of the copy, and from a signal handler's stack to the usual one.
-Unwound unwind(const source::StackCopy& copy, ModuleMap& modules, pid_t sleeper);
+Unwound unwind(const source::StackCopy& copy, ModuleMap& modules, bool asleep,
+               std::size_t most_frames = max_frames);
 
 }  // namespace threadvitals::unwind

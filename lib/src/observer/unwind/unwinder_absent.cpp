@@ -9,7 +9,7 @@ UnwindRule read_unwind_rule(symbols::LoadedImage&, std::uint64_t, FrameTable::En
   return {};
 }
 
-Unwound unwind(const source::StackCopy&, ModuleMap&, pid_t) {
+Unwound unwind(const source::StackCopy&, ModuleMap&, bool, std::size_t) {
   return {.problem = "stacks are unwound only on x86-64"};
 }
 

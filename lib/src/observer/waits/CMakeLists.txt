@@ -1,1 +1,21 @@
-threadvitals_component(waits SOURCES lock_wait.cpp system_call_wait.cpp waits.cpp USES base model source symbols unwind)
+threadvitals_component(
+  waits
+  SOURCES child.cpp
+          condition_destruction.cpp
+          confirmation.cpp
+          file_lock.cpp
+          futex_wait.cpp
+          join.cpp
+          library_lock.cpp
+          mutex.cpp
+          once_flag.cpp
+          other_end.cpp
+          ownerless_lock.cpp
+          python_lock.cpp
+          refused_mutex.cpp
+          rwlock.cpp
+          static_guard.cpp
+          stream_lock.cpp
+          system_call_wait.cpp
+          waits.cpp
+  USES model source symbols unwind)

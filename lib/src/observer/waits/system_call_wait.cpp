@@ -1,12 +1,17 @@
 #include "observer/waits/system_call_wait.hpp"
 
+#include <fcntl.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <array>
 #include <string_view>
+#include <vector>
 
-#include "observer/source/live/proc/memory.hpp"
+#include "observer/model/lookup.hpp"
+#include "observer/model/spelling.hpp"
 
 namespace threadvitals::waits {
 namespace {
@@ -20,7 +25,7 @@ struct Limit {
 };
 
 /// What the first arguments of a call are.
-enum class Subject { none, descriptor, poll_list, select_count };
+enum class Subject { none, descriptor, output, poll_list, epoll_set, select_count, path, path_at };
 
 struct KnownCall {
   long number;
@@ -36,7 +41,7 @@ constexpr KnownCall known_calls[] = {
     {CALL(nanosleep), WaitKind::sleep, Subject::none, {Limit::always}},
     {CALL(clock_nanosleep), WaitKind::sleep, Subject::none, {Limit::always}},
     {CALL(restart_syscall), WaitKind::other, Subject::none, {Limit::always}},
-    {CALL(epoll_pwait), WaitKind::io, Subject::descriptor, {Limit::milliseconds, 3}},
+    {CALL(epoll_pwait), WaitKind::io, Subject::epoll_set, {Limit::milliseconds, 3}},
     {CALL(ppoll), WaitKind::io, Subject::poll_list, {Limit::pointer, 2}},
     {CALL(pselect6), WaitKind::io, Subject::select_count, {Limit::pointer, 4}},
     {CALL(read), WaitKind::io, Subject::descriptor},
@@ -44,25 +49,25 @@ constexpr KnownCall known_calls[] = {
     {CALL(pread64), WaitKind::io, Subject::descriptor},
     {CALL(preadv), WaitKind::io, Subject::descriptor},
     {CALL(preadv2), WaitKind::io, Subject::descriptor},
-    {CALL(write), WaitKind::io, Subject::descriptor},
-    {CALL(writev), WaitKind::io, Subject::descriptor},
-    {CALL(pwrite64), WaitKind::io, Subject::descriptor},
-    {CALL(pwritev), WaitKind::io, Subject::descriptor},
-    {CALL(pwritev2), WaitKind::io, Subject::descriptor},
+    {CALL(write), WaitKind::io, Subject::output},
+    {CALL(writev), WaitKind::io, Subject::output},
+    {CALL(pwrite64), WaitKind::io, Subject::output},
+    {CALL(pwritev), WaitKind::io, Subject::output},
+    {CALL(pwritev2), WaitKind::io, Subject::output},
     {CALL(recvfrom), WaitKind::io, Subject::descriptor},
     {CALL(recvmsg), WaitKind::io, Subject::descriptor},
     {CALL(recvmmsg), WaitKind::io, Subject::descriptor, {Limit::pointer, 4}},
-    {CALL(sendto), WaitKind::io, Subject::descriptor},
-    {CALL(sendmsg), WaitKind::io, Subject::descriptor},
-    {CALL(sendmmsg), WaitKind::io, Subject::descriptor},
-    {CALL(sendfile), WaitKind::io, Subject::descriptor},
+    {CALL(sendto), WaitKind::io, Subject::output},
+    {CALL(sendmsg), WaitKind::io, Subject::output},
+    {CALL(sendmmsg), WaitKind::io, Subject::output},
+    {CALL(sendfile), WaitKind::io, Subject::output},
     {CALL(splice), WaitKind::io, Subject::descriptor},
     {CALL(accept), WaitKind::io, Subject::descriptor},
     {CALL(accept4), WaitKind::io, Subject::descriptor},
     {CALL(connect), WaitKind::io, Subject::descriptor},
     {CALL(ioctl), WaitKind::io, Subject::descriptor},
     {CALL(close), WaitKind::io},
-    {CALL(openat), WaitKind::io},
+    {CALL(openat), WaitKind::io, Subject::path_at},
     {CALL(io_uring_enter), WaitKind::io, Subject::descriptor},
     {CALL(io_getevents), WaitKind::io, Subject::none, {Limit::pointer, 4}},
     {CALL(io_pgetevents), WaitKind::io, Subject::none, {Limit::pointer, 4}},
@@ -79,20 +84,20 @@ constexpr KnownCall known_calls[] = {
     {CALL(getdents64), WaitKind::disk, Subject::descriptor},
     {CALL(fstat), WaitKind::disk, Subject::descriptor},
     {CALL(io_submit), WaitKind::disk},
-    {CALL(newfstatat), WaitKind::disk},
-    {CALL(statx), WaitKind::disk},
-    {CALL(unlinkat), WaitKind::disk},
-    {CALL(renameat2), WaitKind::disk},
+    {CALL(newfstatat), WaitKind::disk, Subject::path_at},
+    {CALL(statx), WaitKind::disk, Subject::path_at},
+    {CALL(unlinkat), WaitKind::disk, Subject::path_at},
+    {CALL(renameat2), WaitKind::disk, Subject::path_at},
     {CALL(msync), WaitKind::disk},
     {CALL(sync), WaitKind::disk},
-    {CALL(flock), WaitKind::other, Subject::descriptor},
+    {CALL(flock), WaitKind::file_lock, Subject::descriptor},
     {CALL(fcntl), WaitKind::other, Subject::descriptor},
     {CALL(rt_sigtimedwait), WaitKind::other, Subject::none, {Limit::pointer, 2}},
     {CALL(semtimedop), WaitKind::other, Subject::none, {Limit::pointer, 3}},
     {CALL(semop)},
     {CALL(rt_sigsuspend)},
-    {CALL(wait4)},
-    {CALL(waitid)},
+    {CALL(wait4), WaitKind::child},
+    {CALL(waitid), WaitKind::child},
     {CALL(clone)},
     {CALL(clone3)},
     {CALL(execve)},
@@ -104,82 +109,159 @@ constexpr KnownCall known_calls[] = {
     {CALL(getrandom)},
     {CALL(sched_yield)},
 #ifdef SYS_epoll_pwait2
-    {CALL(epoll_pwait2), WaitKind::io, Subject::descriptor, {Limit::pointer, 3}},
+    {CALL(epoll_pwait2), WaitKind::io, Subject::epoll_set, {Limit::pointer, 3}},
 #endif
 #if defined(__x86_64__)
-    {CALL(epoll_wait), WaitKind::io, Subject::descriptor, {Limit::milliseconds, 3}},
+    {CALL(epoll_wait), WaitKind::io, Subject::epoll_set, {Limit::milliseconds, 3}},
     {CALL(poll), WaitKind::io, Subject::poll_list, {Limit::milliseconds, 2}},
     {CALL(select), WaitKind::io, Subject::select_count, {Limit::pointer, 4}},
     {CALL(pause), WaitKind::sleep},
-    {CALL(open), WaitKind::io},
-    {CALL(stat), WaitKind::disk},
-    {CALL(unlink), WaitKind::disk},
-    {CALL(rename), WaitKind::disk},
-    {CALL(vfork)},
+    {CALL(open), WaitKind::io, Subject::path},
+    {CALL(stat), WaitKind::disk, Subject::path},
+    {CALL(unlink), WaitKind::disk, Subject::path},
+    {CALL(rename), WaitKind::disk, Subject::path},
+    {CALL(vfork), WaitKind::child},
     {CALL(fork)},
 #endif
 };
 #undef CALL
 
-bool is_limited(Limit limit, const proc::SystemCall& call) {
+bool is_limited(Limit limit, const source::SystemCall& call) {
   const std::uint64_t argument = call.arguments[limit.argument];
   if (limit.form == Limit::pointer) return argument != 0;
   if (limit.form == Limit::milliseconds) return static_cast<int>(argument) >= 0;
   return limit.form == Limit::always;
 }
 
-/// After a stop, the kernel resumes a timed call under this one name. The C library's frames still tell.
-WaitKind kind_of_restarted(const model::Thread& thread) {
-  int real_frames = 0;
-  for (const model::Frame& frame : thread.frames) {
-    const auto named = [&](std::string_view part) { return frame.function.find(part) != std::string::npos; };
-    if (named("nanosleep")) return WaitKind::sleep;
-    if (named("poll")) return WaitKind::io;
-    if (named("pthread_cond_") || named("sem_") || frame.function == "syscall") return WaitKind::condition;
-    if (!frame.inlined && ++real_frames == 3) break;
-  }
-  return WaitKind::other;
+const KnownCall* known_call(long number) {
+  const auto* known = std::ranges::find(known_calls, number, &KnownCall::number);
+  return known != std::end(known_calls) ? known : nullptr;
 }
 
-void find_subject(Subject subject, const proc::SystemCall& call, pid_t thread, model::Wait& wait) {
-  const auto first = static_cast<int>(call.arguments[0]);
-  const auto polled = static_cast<unsigned>(call.arguments[1]);
-  if (subject == Subject::descriptor) {
-    wait.descriptor = first;
-  } else if ((subject == Subject::select_count && first == 0) ||
-             (subject == Subject::poll_list && polled == 0)) {
-    wait.kind = WaitKind::sleep;
-  } else if (subject == Subject::poll_list && polled > 1) {
-    wait.resource = std::to_string(polled) + " descriptors";
-  } else if (subject == Subject::poll_list) {
-    const auto only = proc::read_value<pollfd>(thread, call.arguments[0]);
-    if (only && only->fd >= 0) wait.descriptor = only->fd;
+std::string path_at(const source::Memory& memory, std::uint64_t address) {
+  std::array<char, 512> text{};
+  memory.read(address, std::as_writable_bytes(std::span(text).first(text.size() - 1)));
+  return text.data();
+}
+
+void name_descriptor(int descriptor, const Scene& scene, model::Wait& wait) {
+  wait.descriptor = descriptor;
+  source::KernelView* kernel = scene.source.kernel();
+  if (kernel == nullptr) return;
+  source::OpenFile file = kernel->open_file(descriptor);
+  wait.resource = std::move(file.text);
+  wait.outbound = file.outbound;
+}
+
+/// "5 descriptors: tcp 0.0.0.0:80 (listening), pipe:[81], anon_inode:[eventfd], and 2 more".
+std::string members_text(std::span<const int> descriptors, std::size_t count, const Scene& scene) {
+  constexpr std::size_t most_named = 3;
+  std::string text = model::count_text(count, "descriptor");
+  source::KernelView* kernel = scene.brief ? nullptr : scene.source.kernel();
+  if (kernel == nullptr || descriptors.empty()) return text;
+  descriptors = descriptors.first(std::min(descriptors.size(), most_named));
+  for (const int& descriptor : descriptors) {
+    text += (&descriptor == descriptors.data() ? ": " : ", ") + kernel->open_file(descriptor).text;
   }
+  return count > descriptors.size() ? text + ", and " + std::to_string(count - descriptors.size()) + " more"
+                                    : text;
+}
+
+void name_poll_list(const source::SystemCall& call, const Scene& scene, model::Wait& wait) {
+  const auto count = static_cast<unsigned>(call.arguments[1]);
+  std::vector<pollfd> list(std::min(count, 16U));
+  list.resize(scene.source.read(call.arguments[0], std::as_writable_bytes(std::span(list))) / sizeof(pollfd));
+  std::vector<int> descriptors;
+  for (const pollfd& entry : list) {
+    if (entry.fd >= 0) descriptors.push_back(entry.fd);
+  }
+  if (count > 1) {
+    wait.resource = members_text(descriptors, count, scene);
+  } else if (!descriptors.empty()) {
+    name_descriptor(descriptors.front(), scene, wait);
+    wait.writing = (list.front().events & (POLLIN | POLLOUT)) == POLLOUT;
+  }
+}
+
+void name_epoll_set(int descriptor, const Scene& scene, model::Wait& wait) {
+  name_descriptor(descriptor, scene, wait);
+  source::KernelView* kernel = scene.brief ? nullptr : scene.source.kernel();
+  const auto members = kernel != nullptr ? kernel->epoll_members(descriptor) : std::nullopt;
+  if (members) wait.resource = "an epoll set of " + members_text(*members, members->size(), scene);
 }
 
 }  // namespace
 
-model::Wait describe_wait(const proc::SystemCall& call, const model::Thread& thread,
-                          proc::Resources& resources) {
-  const bool uninterruptible = thread.kernel_state == 'D';
-  const auto* known = std::find_if(std::begin(known_calls), std::end(known_calls),
-                                   [&](const KnownCall& entry) { return entry.number == call.number; });
-  if (known == std::end(known_calls)) {
+source::SystemCall original_call(const source::Memory& memory, source::SystemCall call) {
+  if (call.number != SYS_restart_syscall) return call;
+  const auto [first, second, third, fourth, fifth, sixth] = call.arguments;
+  const auto limit = memory.read_value<timespec>(fourth);
+  const auto operation = second & ~std::uint64_t{FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME};
+  const bool is_futex = (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) && limit &&
+                        limit->tv_nsec >= 0 && limit->tv_nsec < 1'000'000'000 &&
+                        ((second & FUTEX_PRIVATE_FLAG) != 0 ||
+                         memory.read_value<std::uint32_t>(first) == static_cast<std::uint32_t>(third));
+  constexpr std::uint64_t lowest_address = 65536;
+  if (first < lowest_address) {
+    call.number = SYS_clock_nanosleep;
+  } else if (is_futex) {
+    call.number = SYS_futex;
+#ifdef SYS_poll
+  } else if (second > 0 && second < lowest_address) {
+    call.number = SYS_poll;
+#endif
+  } else {
+    call.number = SYS_nanosleep;
+  }
+  return call;
+}
+
+model::Wait wait_in(const source::SystemCall& call, char kernel_state) {
+  const bool uninterruptible = kernel_state == 'D';
+  const KnownCall* known = known_call(call.number);
+  if (known == nullptr) {
     return {.kind = uninterruptible ? WaitKind::disk : WaitKind::other,
             .system_call = call.number < 0 ? "" : "system call " + std::to_string(call.number)};
   }
-
-  model::Wait wait{
-      .kind = known->kind, .system_call = std::string(known->name), .timed = is_limited(known->limit, call)};
-  if (call.number == SYS_restart_syscall) wait.kind = kind_of_restarted(thread);
+  model::Wait wait{.kind = known->kind,
+                   .system_call = std::string(known->name),
+                   .timed = is_limited(known->limit, call),
+                   .writing = known->subject == Subject::output};
+  const auto command = static_cast<int>(call.arguments[1]);
+  const bool waits_for_nothing =
+      (known->subject == Subject::select_count && static_cast<int>(call.arguments[0]) == 0) ||
+      (known->subject == Subject::poll_list && command == 0);
+  if (waits_for_nothing) wait.kind = WaitKind::sleep;
   if (wait.kind == WaitKind::io && uninterruptible) wait.kind = WaitKind::disk;
-  find_subject(known->subject, call, thread.id, wait);
-  if (wait.descriptor) wait.resource = resources.describe(thread.id, *wait.descriptor);
+  if (call.number == SYS_fcntl && (command == F_SETLKW || command == F_OFD_SETLKW))
+    wait.kind = WaitKind::file_lock;
   return wait;
 }
 
+void name_subject(const source::SystemCall& call, const Scene& scene, model::Wait& wait) {
+  const KnownCall* known = known_call(call.number);
+  if (known == nullptr || wait.kind == WaitKind::sleep) return;
+  const auto first = static_cast<int>(call.arguments[0]);
+  switch (known->subject) {
+    case Subject::descriptor:
+    case Subject::output:
+      return name_descriptor(first, scene, wait);
+    case Subject::poll_list:
+      return name_poll_list(call, scene, wait);
+    case Subject::epoll_set:
+      return name_epoll_set(first, scene, wait);
+    case Subject::path:
+    case Subject::path_at:
+      wait.resource = path_at(scene.source, call.arguments[known->subject == Subject::path ? 0 : 1]);
+      return;
+    case Subject::select_count:
+    case Subject::none:
+      return;
+  }
+}
+
 model::ThreadState state_of(const model::Wait& wait) {
-  if (wait.kind == WaitKind::mutex || wait.kind == WaitKind::rwlock) return model::ThreadState::blocked;
+  if (model::is_lock(wait.kind) || wait.kind == WaitKind::file_lock) return model::ThreadState::blocked;
   return wait.timed ? model::ThreadState::timed_waiting : model::ThreadState::waiting;
 }
 

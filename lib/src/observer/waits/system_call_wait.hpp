@@ -1,15 +1,19 @@
+// What the system call alone says of a wait.
 #pragma once
 
-#include "observer/model/thread.hpp"
-#include "observer/source/live/proc/resources.hpp"
-#include "observer/source/live/proc/task.hpp"
+#include "observer/waits/scene.hpp"
 
 namespace threadvitals::waits {
 
-/// What a thread that is blocked in `call` waits for. A futex wait comes out as a condition:
-/// `read_lock_wait` tells whether it is more. `thread` needs its id, kernel state and frames.
-model::Wait describe_wait(const proc::SystemCall& call, const model::Thread& thread,
-                          proc::Resources& resources);
+/// After a stop or a debugger's visit, the kernel resumes a timed call as `restart_syscall`. The arguments
+/// are still those of the first call, and tell which it was.
+source::SystemCall original_call(const source::Memory& memory, source::SystemCall call);
+
+/// A futex wait comes out as a condition: `read_lock_wait` tells whether it is more.
+model::Wait wait_in(const source::SystemCall& call, char kernel_state);
+
+/// Adds the descriptor, the path or the set of descriptors that the call is about.
+void name_subject(const source::SystemCall& call, const Scene& scene, model::Wait& wait);
 
 model::ThreadState state_of(const model::Wait& wait);
 

@@ -1,16 +1,33 @@
 #pragma once
 
-#include <span>
+#include <optional>
+#include <string>
+#include <vector>
 
-#include "observer/source/sample.hpp"
-#include "observer/source/thread_ids.hpp"
-#include "observer/unwind/module_map.hpp"
+#include "observer/waits/futex_wait.hpp"
 
 namespace threadvitals::waits {
 
-/// Gives each thread its state and its wait, with the lock's owner where one is recorded.
-/// The frames must have their names, and no blocked thread may have been interrupted yet.
-void describe_waits(const live::Target& target, std::span<source::Sample* const> samples,
-                    unwind::ModuleMap& modules, source::ThreadIds& ids);
+/// A wait whose evidence is good enough for a deadlock, should the waiter prove to have stood still.
+struct Claim {
+  const Scene* scene = nullptr;
+  source::Sample* sample = nullptr;
+  /// Nothing for a wait that is for no lock.
+  std::optional<LockWait> lock;
+};
+
+struct Waits {
+  std::vector<Claim> claims;
+  /// What could not be told, for the dump's notes.
+  std::vector<std::string> notes;
+};
+
+/// Gives each thread of the scene its state and its wait, with who or what it waits for where that is known.
+/// No wait is `confirmed` yet: see confirmation.hpp.
+Waits describe_waits(const Scene& scene);
+
+/// What a call and the memory say of a wait, with no stack. It is cheap, and only good for choosing whose
+/// stacks to take. Its `owner_namespace_id` may be set, but not its `owner_id`.
+model::Wait apparent_wait(const source::Memory& memory, const source::SystemCall& call);
 
 }  // namespace threadvitals::waits

@@ -29,7 +29,7 @@ class LiveSubject final : public incident::Subject {
 
   std::optional<model::Dump> take_dump(const std::string& first_pool) override {
     try {
-      return diagnose::examine(process_->take_snapshot({.first_pool = first_pool}));
+      return process_->take_dump({.first_pool = first_pool});
     } catch (const source::ProcessGone&) {
       return std::nullopt;
     }
@@ -38,10 +38,10 @@ class LiveSubject final : public incident::Subject {
   model::Dump dump_without_stacks() const override { return diagnose::examine(process_->ledger_snapshot()); }
 
   std::optional<std::vector<int>> unmoved_threads(const model::Snapshot& snapshot) const override {
-    const proc::TaskFolder tasks(process_->pid());
+    const auto source = process_->open_source();
     std::optional<std::vector<int>> unmoved;
     for (const model::Thread& thread : snapshot.threads) {
-      const auto schedstat = tasks.schedstat(thread.id);
+      const auto schedstat = source->run_counts(thread.id);
       if (!schedstat) continue;
       if (!unmoved) unmoved.emplace();
       if (has_not_run(thread, *schedstat)) unmoved->push_back(thread.id);

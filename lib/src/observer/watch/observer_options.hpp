@@ -12,6 +12,8 @@
 #include <vector>
 
 #include "observer/model/incident.hpp"
+#include "observer/source/process_source.hpp"
+#include "observer/watch/watched_processes.hpp"
 
 namespace threadvitals::watch {
 
@@ -52,6 +54,12 @@ struct ObserverOptions {
       on_incident;
   /// This process's ledger, for when it is the one that is attached.
   std::span<const std::byte> own_ledger;
+  /// How long a wait must last to be a stall; 0 turns stalls off.
+  std::chrono::milliseconds stall_after = std::chrono::seconds(10);
+  /// If set, every process is read through this, and not through /proc.
+  source::SourceOpener source;
+  /// Shared by the copies of these options.
+  std::shared_ptr<WatchedProcesses> watched = std::make_shared<WatchedProcesses>();
 };
 
 }  // namespace threadvitals::watch

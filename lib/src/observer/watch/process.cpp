@@ -4,6 +4,8 @@
 
 #include "observer/diagnose/findings.hpp"
 #include "observer/model/lookup.hpp"
+#include "observer/snapshot/take_dump.hpp"
+#include "observer/source/live/live_process.hpp"
 
 namespace threadvitals::watch {
 
@@ -11,9 +13,13 @@ Process::Process(std::shared_ptr<incident::ProcessRecord> record, pid_t pid, con
                  GroupNamer namer)
     : record_(std::move(record)),
       pid_(pid),
-      snapshotter_(
-          {.pid = pid, .signal = options.dump_signal, .debug_directories = options.debug_directories}),
-      threads_(pid, std::move(namer)) {}
+      open_source_(options.source ? options.source : live::opener(pid, options.dump_signal)),
+      stall_after_(options.stall_after),
+      watched_(options.watched),
+      snapshotter_({.debug_directories = options.debug_directories, .source = open_source_}),
+      threads_(open_source_, std::move(namer)) {
+  watched_->add(pid_);
+}
 
 std::shared_ptr<snapshot::PoolSource> Process::ledger() const {
   const std::lock_guard lock(mutex_);
@@ -49,7 +55,9 @@ model::ProcessStatus Process::status(bool with_groups) {
   // The ledger shows that a pool has recovered before the next scan does.
   std::erase_if(known.findings, [&](const model::Finding& finding) {
     const model::Pool* pool = model::pool_named(pools, finding.pool);
-    return finding.kind == model::Kind::starvation && (pool == nullptr || !diagnose::may_starve(*pool));
+    return finding.kind == model::Kind::starvation &&
+           (pool == nullptr ||
+            !(finding.proven ? pool->active >= pool->threads : diagnose::may_starve(*pool)));
   });
   for (model::Finding& finding : diagnose::findings(pools)) known.findings.push_back(std::move(finding));
 
@@ -58,26 +66,35 @@ model::ProcessStatus Process::status(bool with_groups) {
                               .pools = std::move(pools.pools),
                               .ledger_overflow = reading.overflow,
                               .findings = std::move(known.findings)};
+  status.unchecked = std::move(known.unchecked);
   status.owner = owner_.read();
   if (with_groups) status.groups = threads_.groups(status.pools, base::Clock::now());
   return status;
 }
 
-model::Snapshot Process::take_snapshot(const snapshot::Request& request) {
+model::Dump Process::take_dump(snapshot::Request request, std::optional<base::Clock::time_point> now) {
   const std::lock_guard turn(capture_turn_);
   const std::optional<uid_t> owner = owner_.read();
-  snapshot::PoolSource::Reading reading = read_pools();
-  model::Snapshot snapshot = snapshotter_.take(request, std::move(reading.pools));
-  snapshot.process = record_->name;
-  if (owner_.read() == owner) snapshot.owner = owner;
-  snapshot.notes.insert(snapshot.notes.end(), reading.notes.begin(), reading.notes.end());
-  const ScanResult known = scan_result();
-  if (!known.ledger_problem.empty()) snapshot.notes.push_back(known.ledger_problem);
-  snapshot.throttled_share = known.throttled_share;
-  // Counted back to when the first stack was copied, so that no wait is overstated.
-  const auto since_capture = std::chrono::system_clock::now() - snapshot.time;
-  threads_.annotate(snapshot, base::Clock::now() - std::max(since_capture, base::Clock::duration::zero()));
-  return snapshot;
+  request.stall_after = stall_after_;
+  // The scanner comes back to a young cycle.
+  request.may_linger = false;
+  // Whoever may see this process's dump must not see another user's code in it.
+  request.may_read = [&](pid_t other) {
+    return !request.brief && watched_->contains(other) && (!owner || ProcessOwner(other).read() == owner);
+  };
+  // Counted from the start of the dump, so that no wait is overstated.
+  request.annotate = [this, start = now.value_or(base::Clock::now())](model::Thread& thread) {
+    threads_.annotate(thread, start);
+  };
+
+  const auto complete = [&](model::Snapshot& snapshot) {
+    if (owner_.read() == owner) snapshot.owner = owner;
+    const ScanResult known = scan_result();
+    if (!known.ledger_problem.empty()) snapshot.notes.push_back(known.ledger_problem);
+    snapshot.throttled_share = known.throttled_share;
+    snapshot.thread_growth = known.thread_growth;
+  };
+  return snapshot::take_dump(snapshotter_, request, {record_->name, read_pools(), complete});
 }
 
 model::Snapshot Process::ledger_snapshot() const {
@@ -90,6 +107,7 @@ model::Snapshot Process::ledger_snapshot() const {
           .process = record_->name,
           .pools = std::move(reading.pools),
           .notes = std::move(reading.notes),
+          .unchecked = "it has no stacks",
           .owner = owner_.read()};
 }
 
@@ -103,7 +121,7 @@ std::shared_ptr<const model::Dump> Process::requested_dump(bool lines) {
   if (!dump || shared.begun == begun_before) {
     ++shared.begun;
     try {
-      dump = std::make_shared<const model::Dump>(diagnose::examine(take_snapshot({.lines = lines})));
+      dump = std::make_shared<const model::Dump>(take_dump({.lines = lines}));
     } catch (const std::exception&) {
       ++record_->dump_failures;
       throw;

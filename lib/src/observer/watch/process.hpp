@@ -24,18 +24,25 @@ class Process {
  public:
   /// What the watch loop has learnt, for the others to use.
   struct ScanResult {
-    /// Those that need stacks: deadlocks, abandoned locks and starvation.
+    /// Those that need stacks: deadlocks, abandoned locks, starvation and stalls.
     std::vector<model::Finding> findings;
     bool stacks_readable = true;
     double throttled_share = 0;
     /// Why its ledger cannot be read.
     std::string ledger_problem;
+    /// As in `model::Snapshot`.
+    std::string unchecked;
+    std::optional<model::ThreadGrowth> thread_growth;
   };
 
   Process(std::shared_ptr<incident::ProcessRecord> record, pid_t pid, const ObserverOptions& options,
           GroupNamer namer);
 
+  ~Process() { watched_->remove(pid_); }
+
   pid_t pid() const { return pid_; }
+  std::unique_ptr<source::ProcessSource> open_source() const { return open_source_(); }
+  std::chrono::milliseconds stall_after() const { return stall_after_; }
   incident::ProcessRecord& record() const { return *record_; }
   ThreadTable& threads() { return threads_; }
 
@@ -49,8 +56,8 @@ class Process {
   /// Waits for no capture.
   model::ProcessStatus status(bool with_groups);
 
-  /// With what watching has shown. Throws as `Snapshotter::take` does.
-  model::Snapshot take_snapshot(const snapshot::Request& request);
+  /// With what watching has shown up to `now`, or else up to its start. Throws as `Snapshotter::take` does.
+  model::Dump take_dump(snapshot::Request request, std::optional<base::Clock::time_point> now = {});
 
   /// A snapshot with only the pools: what is left to say when the threads cannot be read.
   model::Snapshot ledger_snapshot() const;
@@ -71,6 +78,9 @@ class Process {
 
   const std::shared_ptr<incident::ProcessRecord> record_;
   const pid_t pid_;
+  const source::SourceOpener open_source_;
+  const std::chrono::milliseconds stall_after_;
+  const std::shared_ptr<WatchedProcesses> watched_;
   /// Also read at each scan and for each new ledger, so that it is recent when the process dies.
   const ProcessOwner owner_{pid_};
   /// Taken before the pools are read, so that their tasks do not grow old in the wait for another capture.

@@ -1,140 +1,203 @@
 #include "observer/watch/scanner.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <unordered_map>
 
 #include "observer/diagnose/findings.hpp"
-#include "observer/source/live/proc/task_folder.hpp"
-#include "observer/waits/lock_owner.hpp"
+#include "observer/model/lookup.hpp"
+#include "observer/waits/confirmation.hpp"
 
 namespace threadvitals::watch {
 namespace {
 
 using namespace std::chrono_literals;
+using Duration = base::Clock::duration;
 
 /// A wait for a lock that is shorter than this is ordinary contention.
-constexpr base::Clock::duration long_wait = 500ms;
+constexpr Duration long_wait = 500ms;
 
-/// Half a percent of a core. Up to a whole one may go to finding a deadlock within five seconds.
-base::Clock::duration pause_after(base::Clock::duration cost) {
-  return std::max(std::min<base::Clock::duration>(cost * 200, 2900ms), cost * 100);
+/// Half a percent of a core. Up to a whole one may go to finding a deadlock within five seconds, and among
+/// many thousand threads, more to finding it within fifteen.
+Duration pause_after(Duration cost) {
+  return std::max(std::min<Duration>(cost * 200, 2900ms), std::min<Duration>(cost * 100, 7900ms));
 }
 
 bool same_finding(const model::Finding& a, const model::Finding& b) {
   return a.kind == b.kind && a.thread_ids == b.thread_ids;
 }
 
-}  // namespace
-
-void Scanner::update(std::span<const ThreadTable::Sample> samples) {
-  if (samples.empty()) return;
-  const proc::TaskFolder tasks(process_.pid());
-  // A lock can change hands while its waiters sleep on, so it is read every time, but once for all of them.
-  std::map<std::array<std::uint64_t, 4>, int> owners;
-  for (const ThreadTable::Sample& sample : samples) {
-    Seen& seen = seen_[sample.id];
-    if (!seen.call || seen.sample.schedstat != sample.schedstat) seen.call = tasks.system_call(sample.id);
-    if (seen.call && seen.call->running) seen.call.reset();
-    seen.sample = sample;
-    seen.owner = 0;
-    if (!seen.call) continue;
-    const auto& arguments = seen.call->arguments;
-    const auto [owner, added] = owners.try_emplace(
-        {static_cast<std::uint64_t>(seen.call->number), arguments[0], arguments[1], arguments[2]});
-    if (added) owner->second = waits::apparent_owner(sample.id, *seen.call);
-    seen.owner = owner->second;
-  }
+/// The others are made from the ledger alone, whenever they are asked for.
+bool needs_stacks(const model::Finding& finding) {
+  return finding.kind != model::Kind::stuck_task && finding.kind != model::Kind::exhaustion &&
+         finding.kind != model::Kind::halted_key;
 }
+
+}  // namespace
 
 void Scanner::sweep(std::span<const model::Pool> pools, base::Clock::time_point now) {
   const base::CpuStopwatch stopwatch;
-  const std::vector<ThreadTable::Sample> samples = process_.threads().poll(pools, now);
-  auto live = samples.begin();
-  std::erase_if(seen_, [&](const auto& entry) {
-    live = std::find_if(live, samples.end(), [&](const auto& sample) { return sample.id >= entry.first; });
-    return live == samples.end() || live->id != entry.first;
-  });
-  update(samples);
+  const auto source = process_.open_source();
+  const auto samples = process_.threads().poll(*source, pools, now);
+  sweep_problem_ = samples ? "" : "its threads could not be listed";
+  if (!samples) return;
+  tracker_.update(*source, *samples, true, now);
+  note_thread_count(samples->size(), now);
   next_sweep_ = now + pause_after(stopwatch.elapsed());
 }
 
-/// Between sweeps: has a new wait lasted, and does a finding still hold?
-void Scanner::look_again(base::Clock::time_point now) {
+/// Between sweeps: has a new wait for a lock lasted, and does a finding still hold?
+void Scanner::poll_again(base::Clock::time_point now) {
   std::vector<int> ids;
-  for (const auto& [id, seen] : seen_) {
-    if ((seen.owner != 0 && seen.sample.quiet < long_wait) || is_in_finding(id)) ids.push_back(id);
+  for (const auto& [id, tracked] : tracker_.threads()) {
+    if ((tracked.owner != 0 && tracked.sample.quiet < long_wait) || is_in_finding(id)) ids.push_back(id);
   }
-  update(process_.threads().poll_only(ids, now));
+  if (ids.empty()) return;
+  const auto source = process_.open_source();
+  tracker_.update(*source, process_.threads().poll_only(*source, ids, now), false, now);
+}
+
+void Scanner::classify(base::Clock::time_point now) {
+  if (now < next_classification_) return;
+  std::vector<int> ids;
+  for (const auto& [id, tracked] : tracker_.threads()) {
+    if (tracked.call && tracked.call->stack_pointer != 0 && tracked.knowledge() == nullptr &&
+        now - tracked.in_place_since >= long_wait) {
+      ids.push_back(id);
+    }
+  }
+  // In batches, which bound the memory that it takes.
+  constexpr std::size_t batch = 512;
+  const base::CpuStopwatch stopwatch;
+  for (std::span rest(ids); !rest.empty() && stopwatch.elapsed() < 300ms;
+       rest = rest.subspan(std::min(rest.size(), batch))) {
+    const auto some = rest.first(std::min(rest.size(), batch));
+    const snapshot::Request request{
+        .running_threads = false, .only_threads = {some.begin(), some.end()}, .brief = true};
+    tracker_.learn(process_.take_dump(request, now).snapshot, now);
+  }
+  next_classification_ = now + std::min<Duration>(stopwatch.elapsed() * 500, 10s);
+}
+
+void Scanner::note_thread_count(std::size_t count, base::Clock::time_point now) {
+  // A process that has long kept its count has stopped growing.
+  if (count < growth_.latest || growth_.latest == 0 || now - growth_.last_rise > 10min) {
+    growth_ = {.lowest = count, .latest = count, .since = now, .last_rise = now};
+  } else if (count > growth_.latest) {
+    growth_.latest = count;
+    growth_.last_rise = now;
+    ++growth_.rises;
+  }
+}
+
+std::optional<model::ThreadGrowth> Scanner::thread_growth(base::Clock::time_point now) const {
+  constexpr int least_rises = 10;
+  if (growth_.rises < least_rises) return std::nullopt;
+  return model::ThreadGrowth{growth_.lowest, std::chrono::duration<double>(now - growth_.since).count()};
 }
 
 bool Scanner::is_in_finding(int id) const {
-  return std::any_of(findings_.begin(), findings_.end(), [id](const model::Finding& finding) {
-    return std::find(finding.thread_ids.begin(), finding.thread_ids.end(), id) != finding.thread_ids.end();
+  return std::ranges::any_of(findings_, [id](const model::Finding& finding) {
+    return std::ranges::count(finding.thread_ids, id) > 0;
   });
 }
 
-Scanner::Suspects Scanner::lock_suspects() const {
+std::set<int> Scanner::threads_in_cycles(base::Clock::time_point now) const {
   // Whoever can go on, and then whoever waits for one of those, is cleared.
-  std::multimap<int, const Seen*> waiters_for;
+  std::multimap<int, const ThreadTable::Sample*> waiters_for;
   std::vector<int> cleared;
-  for (const auto& [id, seen] : seen_) {
-    // A signal handler that runs in a deadlocked thread does not end the deadlock.
-    if (seen.owner != 0 && (seen.sample.quiet >= long_wait || is_in_finding(id))) {
-      waiters_for.emplace(seen.owner, &seen);
-    } else if (id != process_.pid() || !seen.call || seen.call->stack_pointer != 0) {
+  for (const auto& [id, tracked] : tracker_.threads()) {
+    // It need not have slept all the while: a signal handler that runs in a deadlocked thread does not end
+    // the deadlock.
+    if (tracked.owner != 0 && now - tracked.in_place_since >= long_wait) {
+      waiters_for.emplace(tracked.owner, &tracked.sample);
+    } else if (id != process_.pid() || !tracked.call || tracked.call->stack_pointer != 0) {
       // A main thread that has exited stays listed, with no stack.
-      cleared.push_back(seen.sample.namespace_id);
+      cleared.push_back(tracked.sample.namespace_id);
     }
   }
-  while (!cleared.empty()) {
+  while (!cleared.empty() && !waiters_for.empty()) {
     const auto [first, last] = waiters_for.equal_range(cleared.back());
     cleared.pop_back();
-    for (auto waiter = first; waiter != last; ++waiter)
-      cleared.push_back(waiter->second->sample.namespace_id);
+    for (auto waiter = first; waiter != last; ++waiter) cleared.push_back(waiter->second->namespace_id);
     waiters_for.erase(first, last);
   }
+  std::set<int> ids;
+  for (const auto& [owner, sample] : waiters_for) ids.insert(sample->id);
+  return ids;
+}
+
+Scanner::Suspects Scanner::find_suspects(std::span<const model::Pool> pools,
+                                         base::Clock::time_point now) const {
+  const std::set<int> in_cycles = threads_in_cycles(now);
+  const std::chrono::duration<double> settling(waits::settling_seconds);
+  const Duration stall_after = process_.stall_after();
   Suspects suspects;
-  for (const auto& [owner, seen] : waiters_for) {
-    suspects[seen->sample.id] = {seen->sample.schedstat.run_count, owner};
+  for (const auto& [id, tracked] : tracker_.threads()) {
+    const WaitTracker::Known* known = tracked.knowledge();
+    const bool at_lock = tracked.call && model::is_lock(tracked.kind);
+    const bool in_cycle = in_cycles.contains(id);
+    if (!in_cycle && !at_lock && (known == nullptr || !known->may_matter)) continue;
+    // A waiter that signals keep waking is held up for as long as its lock has the same owner.
+    const Duration waited = now - (tracked.owner != 0 ? std::min(tracked.in_place_since, tracked.stuck_since)
+                                                      : tracked.stuck_since);
+    const int age = (waited >= settling ? 1 : 0) + (stall_after > 0s && waited >= stall_after ? 1 : 0);
+    if (age == 0 && !in_cycle) continue;
+    const bool may_wake =
+        (known != nullptr && known->progress_address != 0) ||
+        (tracked.owner != 0 && tracked.owner != tracked.sample.namespace_id && is_in_finding(id));
+    suspects[id] = {may_wake ? 0 : tracked.sample.schedstat.run_count, tracked.owner, age, in_cycle};
   }
+  add_starving_workers(suspects, pools);
   return suspects;
 }
 
 void Scanner::add_starving_workers(Suspects& suspects, std::span<const model::Pool> pools) const {
-  std::map<int, const ThreadTable::Sample*> by_namespace_id;
+  std::unordered_map<int, const ThreadTable::Sample*> by_namespace_id;
   for (const model::Pool& pool : pools) {
     if (!diagnose::may_starve(pool)) continue;
     if (by_namespace_id.empty()) {
-      for (const auto& [id, seen] : seen_) by_namespace_id[seen.sample.namespace_id] = &seen.sample;
+      for (const auto& [id, tracked] : tracker_.threads())
+        by_namespace_id[tracked.sample.namespace_id] = &tracked.sample;
     }
-    Suspects quiet;
-    for (const model::Worker& worker : pool.workers) {
+    const auto is_quiet = [&](const model::Worker& worker) {
       const ThreadTable::Sample* sample = by_namespace_id[worker.namespace_thread_id];
-      if (sample == nullptr || sample->quiet <= std::chrono::duration<double>(pool.stuck_after_seconds))
-        break;
-      quiet[sample->id] = {sample->schedstat.run_count, 0};
+      return sample != nullptr && sample->quiet > std::chrono::duration<double>(pool.stuck_after_seconds);
+    };
+    if (!std::ranges::all_of(pool.workers, is_quiet)) continue;
+    for (const model::Worker& worker : pool.workers) {
+      const ThreadTable::Sample& sample = *by_namespace_id[worker.namespace_thread_id];
+      Suspect& suspect = suspects[sample.id];
+      suspect.run_count = sample.schedstat.run_count;
+      ++suspect.age;
     }
-    if (quiet.size() == pool.workers.size()) suspects.merge(quiet);
   }
 }
 
-std::vector<model::Finding> Scanner::examine(const Suspects& suspects) {
+std::vector<model::Finding> Scanner::examine(const Suspects& suspects, base::Clock::time_point now) {
+  // A cycle of locks needs only its own threads. Anything else may lead to any thread.
   snapshot::Request request{.running_threads = false};
-  for (const auto& [id, state] : suspects) request.only_threads.push_back(id);
+  constexpr std::size_t few_threads = 64;
+  if (tracker_.threads().size() > few_threads &&
+      std::ranges::all_of(suspects, [](const auto& one) { return one.second.in_cycle; })) {
+    for (const auto& [id, suspect] : suspects) request.only_threads.push_back(id);
+  }
   const auto look = [&] {
-    std::vector<model::Finding> findings = diagnose::findings(process_.take_snapshot(request));
-    std::erase_if(findings, [](const model::Finding& finding) {
-      return finding.kind == model::Kind::stuck_task || finding.kind == model::Kind::exhaustion ||
-             finding.kind == model::Kind::halted_key;
-    });
-    return findings;
+    model::Dump dump = process_.take_dump(request, now);
+    tracker_.learn(dump.snapshot, now);
+    examination_problem_ = dump.snapshot.unchecked;
+    std::erase_if(dump.findings, std::not_fn(needs_stacks));
+    return std::move(dump.findings);
   };
-  const std::vector<model::Finding> first = look();
-  if (first.empty()) return {};
-  // These fail a health check and get a process restarted, so they are seen twice before they count.
+  std::vector<model::Finding> first = look();
+  const auto is_stall = [](const model::Finding& finding) { return finding.kind == model::Kind::stall; };
+  if (std::ranges::all_of(first, is_stall)) return first;
+
+  // The others can fail a health check and get a process restarted, so they are seen twice before they count.
   std::vector<model::Finding> second = look();
   std::erase_if(second, [&](const model::Finding& finding) {
-    return std::none_of(first.begin(), first.end(),
-                        [&](const auto& other) { return same_finding(finding, other); });
+    return !is_stall(finding) &&
+           std::ranges::none_of(first, [&](const auto& other) { return same_finding(finding, other); });
   });
   return second;
 }
@@ -144,21 +207,36 @@ const std::vector<model::Finding>& Scanner::scan(std::span<const model::Pool> po
   if (now >= next_sweep_) {
     sweep(pools, now);
   } else {
-    look_again(now);
+    poll_again(now);
   }
-  Suspects suspects = lock_suspects();
-  add_starving_workers(suspects, pools);
-  if (suspects.empty()) {
-    examined_.clear();
-    findings_.clear();
-  } else if (now >= earliest_look_ && (suspects != examined_ || now >= latest_look_)) {
+  process_.threads().set_activities(tracker_.activities(now));
+
+  Suspects suspects = find_suspects(pools, now);
+  const bool new_cycle = std::ranges::any_of(suspects, [&](const auto& one) {
+    const auto before = examined_.find(one.first);
+    return one.second.in_cycle && !is_in_finding(one.first) &&
+           (before == examined_.end() || before->second != one.second);
+  });
+  const bool due = (new_cycle && now >= next_for_cycle_) ||
+                   (suspects != examined_ && now >= next_for_change_) || now >= next_anyway_;
+  if (due && !suspects.empty()) {
     const base::CpuStopwatch stopwatch;
-    findings_ = examine(suspects);
+    findings_ = examine(suspects, now);
     examined_ = std::move(suspects);
-    earliest_look_ = now + std::min<base::Clock::duration>(pause_after(stopwatch.elapsed()), 2900ms);
-    // A look can fail for passing reasons, such as a lack of descriptors.
-    latest_look_ = now + std::max<base::Clock::duration>(30s, stopwatch.elapsed() * 1000);
+    const Duration cost = stopwatch.elapsed();
+    next_for_cycle_ = now + std::min<Duration>(cost * 200, 2900ms);
+    next_for_change_ = now + cost * 200;
+    // Another process may have changed, or the look have failed for a passing reason.
+    next_anyway_ = now + std::max<Duration>(10s, cost * 2000);
+  } else {
+    std::erase_if(findings_, [&](const model::Finding& finding) {
+      return std::ranges::none_of(finding.thread_ids, [&](int id) { return suspects.contains(id); });
+    });
+    if (suspects.empty()) examined_.clear();
+    if (suspects.empty()) examination_problem_.clear();
   }
+  // Last, so that it never holds up the news of a deadlock.
+  if (findings_.empty() || !due) classify(now);
   return findings_;
 }
 

@@ -1,20 +1,21 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "observer/watch/process.hpp"
+#include "observer/watch/wait_tracker.hpp"
 
 namespace threadvitals::watch {
 
-/// Looks for deadlocks, abandoned locks and starvation without being asked, cheaply, and waking no thread.
+/// Looks for the findings that need stacks without being asked, cheaply, and waking no thread.
 ///
-/// A sweep reads each thread's run count, the system call of those that have run, and the owner of each
-/// lock that is waited for. Stacks are copied only of threads that then seem stuck for good, and only when
-/// that set changes. The more a sweep costs, the rarer it is. Not thread-safe.
+///   a sweep           reads each thread's run count, and the system call of those that have run
+///   classifying       takes the stack of a thread that has settled in a wait, once for each such wait
+///   an examination    takes a dump when the set of suspects changes, and keeps its findings
+///
+/// The more each of these costs, the rarer it is. Not thread-safe.
 class Scanner {
  public:
   explicit Scanner(Process& process) : process_(process) {}
@@ -22,33 +23,62 @@ class Scanner {
   /// Call it once a second. Returns the findings that hold.
   const std::vector<model::Finding>& scan(std::span<const model::Pool> pools, base::Clock::time_point now);
 
- private:
-  struct Seen {
-    ThreadTable::Sample sample;
-    /// Holds until the thread runs; nothing if it was running, or could not be read.
-    std::optional<proc::SystemCall> call;
-    /// As the process sees it; 0 if it waits for no thread.
-    int owner = 0;
-  };
-  /// By thread id: its run count, and whom it waits for.
-  using Suspects = std::map<int, std::pair<std::uint64_t, int>>;
+  /// Why the last scan could not check everything, as a phrase; empty if it could.
+  const std::string& unchecked() const {
+    return sweep_problem_.empty() ? examination_problem_ : sweep_problem_;
+  }
 
-  void update(std::span<const ThreadTable::Sample> samples);
+  std::optional<model::ThreadGrowth> thread_growth(base::Clock::time_point now) const;
+
+ private:
+  /// A change in any of this calls for another examination.
+  struct Suspect {
+    std::uint64_t run_count = 0;
+    int owner = 0;
+    /// How many of the times that matter to a finding its wait has outlasted.
+    int age = 0;
+    /// By the locks' owners alone, it is in a cycle or behind one, or waits for a thread that has gone.
+    bool in_cycle = false;
+
+    bool operator==(const Suspect&) const = default;
+  };
+  /// By thread id.
+  using Suspects = std::map<int, Suspect>;
+
   void sweep(std::span<const model::Pool> pools, base::Clock::time_point now);
-  void look_again(base::Clock::time_point now);
-  Suspects lock_suspects() const;
+  void poll_again(base::Clock::time_point now);
+  void classify(base::Clock::time_point now);
+  void note_thread_count(std::size_t count, base::Clock::time_point now);
+
+  Suspects find_suspects(std::span<const model::Pool> pools, base::Clock::time_point now) const;
+  std::set<int> threads_in_cycles(base::Clock::time_point now) const;
   void add_starving_workers(Suspects& suspects, std::span<const model::Pool> pools) const;
   bool is_in_finding(int id) const;
-  std::vector<model::Finding> examine(const Suspects& suspects);
+  std::vector<model::Finding> examine(const Suspects& suspects, base::Clock::time_point now);
 
   Process& process_;
-  std::map<int, Seen> seen_;
+  WaitTracker tracker_;
   base::Clock::time_point next_sweep_;
-  /// What the last look at stacks was of, and what it found.
+  base::Clock::time_point next_classification_;
+  std::string sweep_problem_;
+
+  /// What the last examination was of, and what it found.
   Suspects examined_;
   std::vector<model::Finding> findings_;
-  base::Clock::time_point earliest_look_;
-  base::Clock::time_point latest_look_;
+  std::string examination_problem_;
+  /// When there may be another: for a new cycle, for any change, and with no change.
+  base::Clock::time_point next_for_cycle_;
+  base::Clock::time_point next_for_change_;
+  base::Clock::time_point next_anyway_;
+
+  /// The count of threads has not fallen since it was `lowest`, and has risen at `rises` sweeps.
+  struct Growth {
+    std::size_t lowest = 0;
+    std::size_t latest = 0;
+    int rises = 0;
+    base::Clock::time_point since;
+    base::Clock::time_point last_rise;
+  } growth_;
 };
 
 }  // namespace threadvitals::watch

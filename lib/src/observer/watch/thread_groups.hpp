@@ -38,6 +38,8 @@ class ThreadGroups {
     });
     for (auto& [name, entry] : groups_) {
       entry.totals.running = entry.totals.sleeping = entry.totals.uninterruptible = entry.totals.stopped = 0;
+      for (auto& [kind, count] : entry.totals.waiting) count = 0;
+      entry.totals.longest_lock_wait_seconds = 0;
     }
   }
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "observer/base/file.hpp"
 #include "observer/base/own_thread.hpp"
 #include "observer/diagnose/findings.hpp"
+#include "observer/source/live/live_process.hpp"
 #include "observer/watch/incident_subject.hpp"
 
 namespace threadvitals::watch {
@@ -16,7 +16,7 @@ WatchLoop::WatchLoop(std::shared_ptr<Process> process, incident::Recorder& recor
       scanner_(*process_),
       finder_(*process_) {
   if (!process_->ledger()) finder_.look(base::Clock::now());
-  process_->publish({.stacks_readable = may_read_stacks(), .ledger_problem = finder_.problem()});
+  process_->publish(what_is_readable());
   thread_ = base::start_own_thread("tv-watch", [this] { run(); });
 }
 
@@ -80,10 +80,11 @@ void WatchLoop::tick(base::Clock::time_point now) {
   for (const std::string& note : reading.notes) reporter_.note(note);
   reporter_.note(finder_.problem());
 
-  Process::ScanResult scan_result{.findings = scanner_.scan(reading.pools, now),
-                                  .stacks_readable = may_read_stacks(),
-                                  .throttled_share = throttled_share(reading.pools),
-                                  .ledger_problem = finder_.problem()};
+  Process::ScanResult scan_result = what_is_readable();
+  scan_result.findings = scanner_.scan(reading.pools, now);
+  if (scan_result.unchecked.empty()) scan_result.unchecked = scanner_.unchecked();
+  scan_result.thread_growth = scanner_.thread_growth(now);
+  scan_result.throttled_share = throttled_share(reading.pools);
   const bool newly_unreadable =
       std::exchange(stacks_readable_, scan_result.stacks_readable) && !stacks_readable_;
   process_->publish(scan_result);
@@ -95,21 +96,16 @@ void WatchLoop::tick(base::Clock::time_point now) {
   if (newly_unreadable) {
     // A snapshot's notes say what is missing, and how to grant it.
     const auto snapshot =
-        process_->take_snapshot({.running_threads = false, .only_threads = {process_->pid()}});
+        process_->take_dump({.running_threads = false, .only_threads = {process_->pid()}}).snapshot;
     for (const std::string& note : snapshot.notes) reporter_.note(note);
   }
 }
 
-/// The kernel guards a thread's `syscall` file as it does its memory.
-bool WatchLoop::may_read_stacks() {
-  const proc::TaskFolder tasks(process_->pid());
-  const auto may_read = [&](int id) { return tasks.system_call(id) || (errno != EACCES && errno != EPERM); };
-  if (may_read(process_->pid())) return true;
-  // The files of a main thread that has exited belong to root.
-  const auto stat = tasks.stat(process_->pid());
-  if (!stat || stat->state != 'Z') return !stat;
-  const auto ids = base::list_numbers(base::path_of(process_->pid(), "task")).value_or(std::vector<int>());
-  return ids.size() < 2 || std::any_of(ids.begin(), ids.end(), may_read);
+Process::ScanResult WatchLoop::what_is_readable() const {
+  const std::string problem = live::why_unreadable(process_->pid());
+  return {.stacks_readable = problem.empty(),
+          .ledger_problem = finder_.problem(),
+          .unchecked = problem.empty() ? "" : "the stacks could not be read (" + problem + ')'};
 }
 
 double WatchLoop::throttled_share(const std::vector<model::Pool>& pools) {

@@ -32,7 +32,7 @@ class WatchLoop {
   bool sleep_until(base::Clock::time_point time);
   void take_events();
   void tick(base::Clock::time_point now);
-  bool may_read_stacks();
+  Process::ScanResult what_is_readable() const;
   double throttled_share(const std::vector<model::Pool>& pools);
 
   const std::shared_ptr<Process> process_;

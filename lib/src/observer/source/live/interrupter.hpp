@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "observer/source/live/proc/task.hpp"
 #include "observer/source/stack_copy.hpp"
 
 namespace threadvitals::live {
@@ -25,7 +26,7 @@ class Interrupter {
   struct Order {
     pid_t process = 0;
     std::span<const pid_t> threads;
-    std::span<const proc::Mapping> mappings;
+    std::span<const source::Mapping> mappings;
     /// Asked at the last moment before each thread is disturbed, perhaps on another thread.
     std::function<bool(pid_t)> still_wanted;
     std::chrono::steady_clock::time_point deadline;

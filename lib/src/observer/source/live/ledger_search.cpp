@@ -45,7 +45,7 @@ std::optional<LedgerAccess> map_sealed(const base::Descriptor& file, std::uint64
   return access;
 }
 
-std::optional<LedgerAccess> through_descriptor(pid_t task, const proc::Mapping& mapping) {
+std::optional<LedgerAccess> through_descriptor(pid_t task, const source::Mapping& mapping) {
   const std::string folder = base::path_of(task, "fd");
   const std::string link = ledger_path() + " (deleted)";
   for (const int number : base::list_numbers(folder).value_or(std::vector<int>())) {
@@ -87,7 +87,7 @@ class RemoteMemory {
 };
 
 /// For a daemon that has closed all its descriptors. This way ends with the process.
-LedgerAccess through_memory(pid_t pid, pid_t task, const proc::Mapping& mapping) {
+LedgerAccess through_memory(pid_t pid, pid_t task, const source::Mapping& mapping) {
   if (!proc::read_value<ledger::Word>(task, mapping.start) && (errno == EPERM || errno == EACCES)) {
     throw std::runtime_error(
         "its ledger cannot be read: permission denied. Run the agent as the same user, "
@@ -147,7 +147,7 @@ std::optional<LedgerAccess> find_ledger(pid_t pid) {
   }
   if (!maps || maps->find(ledger_path()) == std::string::npos) return std::nullopt;
 
-  for (const proc::Mapping& mapping : proc::parse_maps(*maps)) {
+  for (const source::Mapping& mapping : proc::parse_maps(*maps)) {
     if (mapping.path != ledger_path() || mapping.offset != 0) continue;
     std::optional<LedgerAccess> access = through_descriptor(task, mapping);
     if (!access) access = through_memory(pid, task, mapping);

@@ -1,8 +1,10 @@
 #include "observer/source/live/ptrace_interrupter.hpp"
 
+#include <elf.h>
 #include <sched.h>
 #include <sys/ptrace.h>
-#include <sys/user.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,7 +14,9 @@
 #include <thread>
 #include <utility>
 
+#include "observer/source/live/proc/memory.hpp"
 #include "observer/source/live/proc/task_folder.hpp"
+#include "observer/source/live/seccomp.hpp"
 
 namespace threadvitals::live {
 namespace {
@@ -41,16 +45,11 @@ class StopsDeferred {
 };
 
 /// Nothing until the thread has stopped.
-std::optional<source::Registers> registers_of_tracee([[maybe_unused]] pid_t thread) {
-#if defined(__x86_64__)
-  user_regs_struct r{};
-  if (::ptrace(PTRACE_GETREGS, thread, nullptr, &r) != 0) return std::nullopt;
-  return source::Registers{.values = {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9,
-                                      r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip},
-                           .known = (1U << source::Registers::count) - 1};
-#else
-  return std::nullopt;
-#endif
+std::optional<source::Registers> registers_of_tracee(pid_t thread) {
+  source::RegisterSet set{};
+  iovec place{set.data(), sizeof set};
+  if (::ptrace(PTRACE_GETREGSET, thread, NT_PRSTATUS, &place) != 0) return std::nullopt;
+  return source::registers_of(set);
 }
 
 /// A thread may have stopped for a signal of its own, which it must then be given. One whose
@@ -79,6 +78,7 @@ void leave_cpu_of(pid_t thread, const Interrupter::Order& order) {
   }
   const auto stat = proc::TaskFolder(order.process).stat(thread);
   if (!stat || stat->processor < 0 || stat->processor != ::sched_getcpu()) return;
+  if (!may_try_system_call(SYS_sched_setaffinity, false)) return;
   cpu_set_t others = allowed;
   CPU_CLR(stat->processor, &others);
   ::sched_setaffinity(0, sizeof others, &others);
@@ -127,7 +127,8 @@ class Tracer {
       const pid_t thread = order_.threads[i];
       const auto registers = registers_of_tracee(thread);
       if (!registers) return tracee_has_ended(thread);
-      outcomes_[i].copy = source::copy_stack(thread, *registers, order_.mappings, std::exchange(room_, {}));
+      outcomes_[i].copy = source::copy_stack(proc::TaskMemory(thread), *registers, order_.mappings,
+                                             source::max_stack_bytes, std::exchange(room_, {}));
       release_tracee(thread);
       return true;
     });

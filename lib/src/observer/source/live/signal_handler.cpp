@@ -25,7 +25,7 @@ void copy_stack_on_signal(int, siginfo_t*, void* context) {
 
     SignalParcel& parcel = *slot.parcel;
     parcel.registers = source::registers_of(*static_cast<const ucontext_t*>(context));
-    parcel.extent = source::stack_extent(*parcel.mappings, parcel.registers.values[source::Registers::rsp]);
+    parcel.extent = source::stack_extent(*parcel.mappings, parcel.registers.stack_pointer());
     parcel.extent.size =
         proc::read_memory(self, parcel.extent.start, std::span(parcel.bytes).first(parcel.extent.size));
 

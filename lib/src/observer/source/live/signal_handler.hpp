@@ -33,7 +33,7 @@
 namespace threadvitals::live {
 
 struct SignalParcel {
-  std::shared_ptr<const std::vector<proc::Mapping>> mappings;
+  std::shared_ptr<const std::vector<source::Mapping>> mappings;
   source::Registers registers;
   source::Extent extent;
   std::array<std::byte, source::max_stack_bytes> bytes;

@@ -55,7 +55,7 @@ class PostedRequest {
   ~PostedRequest() { withdraw(); }
 
   /// False if every slot is taken.
-  bool post(pid_t thread, std::shared_ptr<const std::vector<proc::Mapping>> mappings) {
+  bool post(pid_t thread, std::shared_ptr<const std::vector<source::Mapping>> mappings) {
     auto parcel = std::make_unique_for_overwrite<SignalParcel>();
     std::fill_n(parcel->bytes.begin(), source::usual_stack_bytes, std::byte{});
     parcel->mappings = std::move(mappings);
@@ -152,9 +152,9 @@ std::vector<Interruption> SignalInterrupter::interrupt(const Order& order) {
   if (signal == 0) return std::vector(order.threads.size(), Interruption{.problem = why_no_signal()});
 
   // Without paths, which the handler has no use for.
-  const auto mappings = std::make_shared<std::vector<proc::Mapping>>();
+  const auto mappings = std::make_shared<std::vector<source::Mapping>>();
   mappings->reserve(order.mappings.size());
-  for (const proc::Mapping& mapping : order.mappings) mappings->push_back({mapping.start, mapping.end});
+  for (const source::Mapping& mapping : order.mappings) mappings->push_back({mapping.start, mapping.end});
 
   // All are asked before any is awaited: a thread can answer only when its turn on a CPU comes.
   std::vector<Interruption> outcomes(order.threads.size());

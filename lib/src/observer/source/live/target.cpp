@@ -79,11 +79,21 @@ void check_access(Target& target, const proc::Status& status, const std::string&
   const auto refused = [] { return errno == EPERM || errno == EACCES || errno == ENOSYS; };
   target.memory_readable = proc::read_value<char>(target.live_thread, 0) || !refused();
   errno = 0;
-  target.system_calls_readable =
-      target.memory_readable && (target.tasks.system_call(target.live_thread) || !refused());
-  if (!target.system_calls_readable) {
+  const proc::TaskFolder tasks(target.pid);
+  const bool has_calls = tasks.system_call(target.live_thread).has_value();
+  const bool lacks_file = !has_calls && errno == ENOENT;
+  if (!target.memory_readable || (!has_calls && refused())) {
+    target.system_calls_readable = false;
     target.stack_problem = "permission denied";
     target.notes.push_back(explain(denial_of(target, status, process)));
+  } else if (const auto stat = lacks_file ? tasks.stat(target.live_thread) : std::nullopt;
+             stat && stat->state != 'Z') {
+    target.system_calls_readable = false;
+    target.stack_problem = lacks_system_call_files;
+    target.notes.push_back(
+        "Cannot tell what the threads of " + process + " wait for: " + target.stack_problem +
+        ", as under gVisor. `threadvitals dump --thorough` gets their stacks by interrupting "
+        "them.");
   }
 }
 
@@ -104,8 +114,9 @@ void check_readable(Target& target, const proc::Stat& stat, const proc::Status& 
     target.notes.emplace_back("Stacks are unwound only on x86-64, so the threads are listed without frames.");
   }
   if (status.tracer != 0 && !target.is_self) {
-    target.notes.push_back(process + " is traced by a debugger (pid " + std::to_string(status.tracer) +
-                           "), so its running threads cannot be read. Detach the debugger to see them.");
+    target.notes.push_back(
+        process + " is traced by a debugger (pid " + std::to_string(status.tracer) +
+        "), so its threads cannot be interrupted for their stacks. Detach the debugger if one is missing.");
   }
   if (stat.state == 'T') {
     target.notes.push_back(
@@ -129,29 +140,34 @@ std::optional<std::vector<int>> list_threads(pid_t pid) {
 
 }  // namespace
 
+pid_t first_live_thread(pid_t pid, const proc::TaskFolder& tasks) {
+  const auto lives = [&](pid_t id) {
+    const auto stat = tasks.stat(id);
+    return stat && stat->state != 'Z' && stat->state != 'X';
+  };
+  if (lives(pid)) return pid;
+  // After `main` has called pthread_exit, the leader is a zombie while the process lives on.
+  const auto threads = base::list_numbers(base::path_of(pid, "task")).value_or(std::vector<int>());
+  const auto found = std::find_if(threads.begin(), threads.end(), lives);
+  return found != threads.end() ? *found : 0;
+}
+
 Target open_target(pid_t id) {
   const auto asked = proc::parse_status(base::read_record(base::path_of(id, "status")).value_or(""));
   if (!asked) fail_to_open(id);
   const pid_t pid = asked->process;
-  Target target{.pid = pid,
-                .is_self = pid == ::getpid(),
-                .tasks = proc::TaskFolder(pid),
-                .in_other_namespace = asked->namespace_depth > 1};
+  Target target{.pid = pid, .is_self = pid == ::getpid()};
+  const proc::TaskFolder tasks(pid);
   if (base::read_link("/proc/self") != std::to_string(::getpid())) {
     throw std::runtime_error("/proc belongs to another PID namespace. Mount a new one: unshare --mount-proc");
   }
   auto threads = list_threads(pid);
-  const auto leader = threads ? target.tasks.stat(pid) : std::nullopt;
+  const auto leader = threads ? tasks.stat(pid) : std::nullopt;
   if (!leader) fail_to_open(id);
   target.threads = std::move(*threads);
 
-  // After `main` has called pthread_exit, the leader is a zombie while the process lives on.
-  const auto lives = [](const auto& stat) { return stat && stat->state != 'Z' && stat->state != 'X'; };
-  if (lives(leader)) target.live_thread = pid;
-  for (auto thread = target.threads.begin(); target.live_thread == 0 && thread != target.threads.end();
-       ++thread) {
-    if (lives(target.tasks.stat(*thread))) target.live_thread = *thread;
-  }
+  target.name = leader->name;
+  target.live_thread = first_live_thread(pid, tasks);
   if (target.live_thread == 0) {
     throw source::ProcessGone(leader->name + " (pid " + std::to_string(pid) +
                               ") is a zombie: it has exited and has no stacks. Its parent, pid " +

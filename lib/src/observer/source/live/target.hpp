@@ -9,18 +9,19 @@
 
 namespace threadvitals::live {
 
+inline constexpr const char* lacks_system_call_files = "this kernel has no /proc/PID/task/TID/syscall";
+
 /// A process at the start of a dump: its threads, and what the observer may read of them.
 struct Target {
   pid_t pid = 0;
   /// The observer is this very process.
   bool is_self = false;
-  proc::TaskFolder tasks;
+  /// The kernel's name for it.
+  std::string name;
   /// In order.
   std::vector<pid_t> threads;
   /// The leader, unless it has exited. Memory and files are reached through this one.
   pid_t live_thread = 0;
-  /// It sees other thread ids than the observer does.
-  bool in_other_namespace = false;
 
   /// Whether its memory, and with it any stack, can be read.
   bool memory_readable = true;
@@ -32,8 +33,11 @@ struct Target {
   std::vector<std::string> notes;
 };
 
-/// `id` is a process's, or that of one of its threads. Throws std::runtime_error if there is no such
+/// `id` is a process's, or that of one of its threads. Throws source::ProcessGone if there is no such
 /// process, or only a zombie.
 Target open_target(pid_t id);
+
+/// The leader, unless it has exited; 0 if no thread lives.
+pid_t first_live_thread(pid_t pid, const proc::TaskFolder& tasks);
 
 }  // namespace threadvitals::live

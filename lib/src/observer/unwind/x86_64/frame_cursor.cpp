@@ -8,8 +8,6 @@
 #include <mutex>
 #include <new>
 
-#include "observer/source/live/proc/memory.hpp"
-
 // Exported for unwinders of other address spaces, such as perf's, but in no header.
 extern "C" int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t*,
                                                   unw_proc_info_t*, int, void*);
@@ -148,9 +146,9 @@ std::optional<std::uint64_t> StackMemory::word_at(std::uint64_t address) {
     std::memcpy(&word, copy_.bytes.data() + offset, sizeof word);
     return word;
   }
-  if (sleeper_ == 0) return std::nullopt;
+  if (beyond_ == nullptr) return std::nullopt;
   went_beyond_copy_ = true;
-  return proc::read_value<std::uint64_t>(sleeper_, address);
+  return beyond_->read_value<std::uint64_t>(address);
 }
 
 FrameCursor::FrameCursor(const source::Registers& registers, StackMemory& stack) : context_{.stack = &stack} {

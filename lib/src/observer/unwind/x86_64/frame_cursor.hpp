@@ -21,15 +21,15 @@ UnwindRule read_unwind_rule(symbols::LoadedImage& image, std::uint64_t table_bas
 /// A copied stack and, for a thread that still sleeps, what lies beyond the copy.
 class StackMemory {
  public:
-  /// `sleeper` is that thread, or 0.
-  StackMemory(const source::StackCopy& copy, pid_t sleeper) : copy_(copy), sleeper_(sleeper) {}
+  /// `beyond` is the memory of that thread's process, or null.
+  StackMemory(const source::StackCopy& copy, const source::Memory* beyond) : copy_(copy), beyond_(beyond) {}
 
   std::optional<std::uint64_t> word_at(std::uint64_t address);
   bool went_beyond_copy() const { return went_beyond_copy_; }
 
  private:
   const source::StackCopy& copy_;
-  pid_t sleeper_;
+  const source::Memory* beyond_;
   bool went_beyond_copy_ = false;
 };
 

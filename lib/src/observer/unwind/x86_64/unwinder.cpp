@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "observer/source/live/proc/memory.hpp"
 #include "observer/unwind/x86_64/frame_cursor.hpp"
 #include "observer/unwind/x86_64/instruction.hpp"
 
@@ -11,9 +10,10 @@ namespace {
 
 class StackWalk {
  public:
-  StackWalk(const source::StackCopy& copy, ModuleMap& modules, pid_t sleeper)
+  StackWalk(const source::StackCopy& copy, ModuleMap& modules, bool asleep, std::size_t most_frames)
       : modules_(modules),
-        memory_(copy, sleeper),
+        most_frames_(most_frames),
+        memory_(copy, asleep ? &modules.memory() : nullptr),
         cursor_(copy.registers, memory_),
         address_(copy.registers.values[source::Registers::rip]),
         stack_pointer_(copy.registers.values[source::Registers::rsp]) {}
@@ -36,8 +36,8 @@ class StackWalk {
   }
 
   bool add_frame() {
-    if (result_.frames.size() == max_frames)
-      return stop("cut off at " + std::to_string(max_frames) + " frames");
+    if (result_.frames.size() == most_frames_)
+      return stop("cut off at " + std::to_string(most_frames_) + " frames");
     if (returned_to_ && !can_be_returned_to(address_)) {
       return stop(
           "the next return address follows no call: a coroutine starts here, or the stack is damaged");
@@ -45,6 +45,7 @@ class StackWalk {
     module_ = modules_.module_at(returned_to_ ? address_ - 1 : address_);
     model::Frame& frame = result_.frames.emplace_back();
     frame.address = address_;
+    frame.stack_pointer = stack_pointer_;
     frame.interrupted = !returned_to_ && result_.frames.size() > 1;
     if (module_ != nullptr) {
       frame.module = modules_.index_of(*module_);
@@ -53,9 +54,13 @@ class StackWalk {
     return true;
   }
 
+  bool is_code(std::uint64_t address) {
+    const source::Mapping* mapping = modules_.mapping_at(address);
+    return mapping != nullptr && mapping->executable;
+  }
+
   bool can_be_returned_to(std::uint64_t address) {
-    const proc::Mapping* mapping = modules_.mapping_at(address - 1);
-    if (mapping == nullptr || !mapping->executable) return false;
+    if (!is_code(address - 1)) return false;
     Module* module = modules_.module_at(address - 1);
     // Interpreters among generated code push return addresses of their own making.
     if (module == nullptr) return true;
@@ -66,7 +71,9 @@ class StackWalk {
   /// False at the end, complete or not.
   bool step() {
     const UnwindRule* rule = module_ != nullptr ? &module_->rules.at(address_, returned_to_) : nullptr;
+    if (rule == nullptr && !returned_to_ && !is_code(address_)) return step_from_bad_call();
     if (rule == nullptr || rule->state.empty()) return step_by_frame_pointer();
+    result_.frames.back().function_address = rule->start;
 
     FrameCursor::Step outcome = cursor_.step(*rule, module_->image);
     if (outcome == FrameCursor::Step::needs_frame_pointer && derive_frame_pointer(*rule)) {
@@ -76,7 +83,8 @@ class StackWalk {
       case FrameCursor::Step::moved:
         return arrive(rule->signal_frame);
       case FrameCursor::Step::outermost:
-        return false;
+        // A signal can interrupt a thread at address 0, which otherwise marks the end.
+        return rule->signal_frame && arrive(true);
       case FrameCursor::Step::needs_frame_pointer:
         return stop(
             "the last frame's size is known only at run time (alloca, alignment); --thorough can follow it");
@@ -123,16 +131,31 @@ class StackWalk {
   /// Nothing unless the call was a direct one.
   std::optional<std::uint64_t> callee_before(std::uint64_t return_address) const {
     using Bytes = std::array<std::byte, 8>;
-    const auto before = proc::read_value<Bytes>(modules_.task(), return_address - sizeof(Bytes));
+    const auto before = modules_.memory().read_value<Bytes>(return_address - sizeof(Bytes));
     const auto call = before ? call_ending(*before) : std::nullopt;
     if (!call || call->opcode != 0xe8) return std::nullopt;
     return return_address + call->immediate;
   }
 
+  /// A call through a bad pointer faults before anything is pushed but its return address.
+  bool step_from_bad_call() {
+    const auto address = memory_.word_at(stack_pointer_);
+    if (!address || !can_be_returned_to(*address)) return step_by_frame_pointer();
+    source::Registers caller;
+    for (int name = 0; name < source::Registers::count; ++name) {
+      if (const auto value = cursor_.value_of(static_cast<source::Registers::Name>(name)))
+        caller.set(name, *value);
+    }
+    caller.set(source::Registers::rip, *address);
+    caller.set(source::Registers::rsp, stack_pointer_ + 8);
+    cursor_.reset(caller);
+    return arrive(false);
+  }
+
   bool step_by_frame_pointer() {
     const auto frame = cursor_.value_of(source::Registers::rbp);
     if (!frame) return stop("the last frame has no unwind information; --thorough may follow it");
-    const proc::Mapping* stack = modules_.mapping_at(stack_pointer_);
+    const source::Mapping* stack = modules_.mapping_at(stack_pointer_);
     const bool on_stack =
         stack != nullptr && *frame >= stack_pointer_ && *frame < stack->end && *frame % 8 == 0;
     const auto saved = on_stack ? memory_.word_at(*frame) : std::nullopt;
@@ -159,6 +182,7 @@ class StackWalk {
   }
 
   ModuleMap& modules_;
+  const std::size_t most_frames_;
   StackMemory memory_;
   FrameCursor cursor_;
   Unwound result_;
@@ -172,8 +196,8 @@ class StackWalk {
 
 }  // namespace
 
-Unwound unwind(const source::StackCopy& copy, ModuleMap& modules, pid_t sleeper) {
-  return StackWalk(copy, modules, sleeper).run();
+Unwound unwind(const source::StackCopy& copy, ModuleMap& modules, bool asleep, std::size_t most_frames) {
+  return StackWalk(copy, modules, asleep, most_frames).run();
 }
 
 }  // namespace threadvitals::unwind

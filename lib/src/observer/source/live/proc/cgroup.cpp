@@ -8,12 +8,31 @@
 namespace threadvitals::proc {
 namespace {
 
-std::optional<Throttling> throttling_in(const std::string& folder) {
-  const base::Descriptor file = base::open_regular(folder + "/cpu.stat");
+std::string control_file(const std::string& path) {
+  const base::Descriptor file = base::open_regular(path);
   std::array<char, 1024> buffer{};
   const ssize_t size = file ? ::read(file.get(), buffer.data(), buffer.size()) : -1;
+  return {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+}
+
+/// A process's cgroup for a v1 controller, or with no controller in the unified hierarchy. Empty if none.
+std::string_view cgroup_path(std::string_view memberships, const std::string& controller) {
+  while (!memberships.empty()) {
+    std::string_view line = base::take_until(memberships, '\n');
+    base::take_until(line, ':');
+    const std::string controllers = ',' + std::string(base::take_until(line, ':')) + ',';
+    if (controllers.find(',' + controller + ',') != std::string::npos && line.starts_with('/')) return line;
+  }
+  return {};
+}
+
+/// A process outside this cgroup namespace, as a pod's other container is, has its own cgroup mounted.
+bool is_outside(std::string_view path) { return path.starts_with("/.."); }
+
+std::optional<Throttling> throttling_in(const std::string& folder) {
+  const std::string counts = control_file(folder + "/cpu.stat");
   Throttling throttling;
-  for (std::string_view text(buffer.data(), std::max<ssize_t>(size, 0)); !text.empty();) {
+  for (std::string_view text = counts; !text.empty();) {
     const std::string_view key = base::take_word(text);
     const std::uint64_t value = base::to_number<std::uint64_t>(base::take_word(text)).value_or(0);
     if (key == "nr_periods") throttling.periods = value;
@@ -26,30 +45,29 @@ std::optional<Throttling> throttling_in(const std::string& folder) {
 
 std::optional<Throttling> read_throttling(const std::string& process, const std::string& hierarchy) {
   const std::string memberships = base::read_file(process + "/cgroup").value_or("");
-  std::string mount;
-  std::string_view path;
-  for (std::string_view text = memberships; !text.empty();) {
-    std::string_view line = base::take_until(text, '\n');
-    base::take_until(line, ':');
-    const std::string controllers = ',' + std::string(base::take_until(line, ':')) + ',';
-    // A controller that is mounted as v1 is absent from the unified hierarchy.
-    if (controllers.find(",cpu,") != std::string::npos) {
-      mount = hierarchy + "/cpu";
-      path = line;
-      break;
-    }
-    if (controllers == ",,") {
-      mount = hierarchy;
-      path = line;
-    }
-  }
-  if (!path.starts_with('/')) return std::nullopt;
-  // Outside this cgroup namespace, as a pod's other container is: it has its own cgroup mounted.
-  if (path.starts_with("/..")) return throttling_in(process + "/root" + mount);
+  // A controller that is mounted as v1 is absent from the unified hierarchy.
+  std::string_view path = cgroup_path(memberships, "cpu");
+  const std::string mount = path.empty() ? hierarchy : hierarchy + "/cpu";
+  if (path.empty()) path = cgroup_path(memberships, "");
+  if (path.empty()) return std::nullopt;
+  if (is_outside(path)) return throttling_in(process + "/root" + mount);
   for (;; path = path.substr(0, path.rfind('/'))) {
     if (const auto throttling = throttling_in(mount + std::string(path))) return throttling;
     if (path.size() <= 1) return std::nullopt;
   }
+}
+
+bool is_frozen(const std::string& process, const std::string& hierarchy) {
+  const std::string memberships = base::read_file(process + "/cgroup").value_or("");
+  const auto says = [&](const std::string& controller, const std::string& mount, const char* file,
+                        const char* text) {
+    const std::string_view path = cgroup_path(memberships, controller);
+    const std::string folder = is_outside(path) ? process + "/root" + mount : mount + std::string(path);
+    return !path.empty() && control_file(folder + file).find(text) != std::string::npos;
+  };
+  return says("", hierarchy, "/cgroup.events", "frozen 1") ||
+         says("", hierarchy + "/unified", "/cgroup.events", "frozen 1") ||
+         says("freezer", hierarchy + "/freezer", "/freezer.state", "FROZEN");
 }
 
 }  // namespace threadvitals::proc

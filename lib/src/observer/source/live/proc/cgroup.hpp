@@ -18,4 +18,7 @@ struct Throttling {
 std::optional<Throttling> read_throttling(const std::string& process,
                                           const std::string& hierarchy = "/sys/fs/cgroup");
 
+/// Whether its cgroup is frozen, as `docker pause` and `systemctl freeze` do.
+bool is_frozen(const std::string& process, const std::string& hierarchy = "/sys/fs/cgroup");
+
 }  // namespace threadvitals::proc

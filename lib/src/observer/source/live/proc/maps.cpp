@@ -10,7 +10,7 @@
 namespace threadvitals::proc {
 namespace {
 
-std::optional<Mapping> parse_mapping(std::string_view line) {
+std::optional<source::Mapping> parse_mapping(std::string_view line) {
   const auto start = base::to_number<std::uint64_t>(base::take_until(line, '-'), 16);
   const auto end = base::to_number<std::uint64_t>(base::take_word(line), 16);
   const std::string_view access = base::take_word(line);
@@ -28,21 +28,21 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
   constexpr std::string_view deleted_mark = " (deleted)";
   const bool deleted = line.ends_with(deleted_mark);
   if (deleted) line.remove_suffix(deleted_mark.size());
-  return Mapping{.start = *start,
-                 .end = *end,
-                 .executable = access[2] == 'x',
-                 .shared = access[3] == 's',
-                 .offset = *offset,
-                 .device = makedev(*device_major, *device_minor),
-                 .inode = *inode,
-                 .path = std::string(line),
-                 .deleted = deleted};
+  return source::Mapping{.start = *start,
+                         .end = *end,
+                         .executable = access[2] == 'x',
+                         .shared = access[3] == 's',
+                         .offset = *offset,
+                         .device = makedev(*device_major, *device_minor),
+                         .inode = *inode,
+                         .path = std::string(line),
+                         .deleted = deleted};
 }
 
 }  // namespace
 
-std::vector<Mapping> parse_maps(std::string_view text) {
-  std::vector<Mapping> mappings;
+std::vector<source::Mapping> parse_maps(std::string_view text) {
+  std::vector<source::Mapping> mappings;
   while (!text.empty()) {
     auto mapping = parse_mapping(base::take_until(text, '\n'));
     if (!mapping) continue;
@@ -51,12 +51,6 @@ std::vector<Mapping> parse_maps(std::string_view text) {
     mappings.push_back(std::move(*mapping));
   }
   return mappings;
-}
-
-const Mapping* mapping_at(std::span<const Mapping> mappings, std::uint64_t address) {
-  const auto found = std::partition_point(mappings.begin(), mappings.end(),
-                                          [&](const Mapping& mapping) { return mapping.end <= address; });
-  return found != mappings.end() && found->start <= address ? &*found : nullptr;
 }
 
 }  // namespace threadvitals::proc

@@ -8,6 +8,8 @@
 #include <optional>
 #include <span>
 
+#include "observer/source/memory.hpp"
+
 // A process's memory, this one's included, read so that a bad address is an error and never a fault.
 // `task` is any live thread of the process.
 
@@ -30,5 +32,17 @@ std::optional<Value> read_value(pid_t task, std::uint64_t address) {
   }
   return value;
 }
+
+class TaskMemory final : public source::Memory {
+ public:
+  explicit TaskMemory(pid_t task) : task_(task) {}
+
+  std::size_t read(std::uint64_t address, std::span<std::byte> into) const override {
+    return read_memory(task_, address, into);
+  }
+
+ private:
+  pid_t task_;
+};
 
 }  // namespace threadvitals::proc

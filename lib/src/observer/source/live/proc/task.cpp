@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <ctime>
 
 #include "observer/base/fields.hpp"
@@ -39,7 +40,9 @@ std::optional<Stat> parse_stat(std::string_view text) {
   unsigned flags = 0;
   if (!take_number(text, flags)) return std::nullopt;  // 9
   constexpr unsigned pf_kthread = 0x00200000;
+  constexpr unsigned pf_forknoexec = 0x00000040;
   stat.kernel_thread = (flags & pf_kthread) != 0;
+  stat.forked = (flags & pf_forknoexec) != 0;
   skip_words(text, 4);
   if (!take_number(text, stat.user_ticks) || !take_number(text, stat.system_ticks)) return std::nullopt;
   skip_words(text, 4);
@@ -67,6 +70,10 @@ std::optional<Status> parse_status(std::string_view text) {
       for (int depth = 1; take_number(line, status.namespace_id); ++depth) status.namespace_depth = depth;
     } else if (key == "TracerPid") {
       take_number(line, status.tracer);
+    } else if (key == "Seccomp") {
+      status.filtered = base::take_word(line) != "0";
+    } else if (key == "FDSize") {
+      take_number(line, status.descriptor_slots);
     } else if (key == "Uid") {
       skip_words(line, 1);
       take_number(line, status.uid);
@@ -87,8 +94,30 @@ std::optional<Status> parse_status(std::string_view text) {
   return status;
 }
 
-std::optional<Schedstat> parse_schedstat(std::string_view text) {
-  Schedstat counts;
+std::optional<Sched> parse_sched(std::string_view text) {
+  // The first line has the thread's name, which may hold anything but is too short to hold a key.
+  const auto value_of = [&](std::string_view key) -> std::string_view {
+    const std::size_t at = text.find(key);
+    if (at == std::string_view::npos) return {};
+    text.remove_prefix(at);
+    base::take_until(text, ':');
+    return base::take_word(text);
+  };
+  std::string_view last_ran = value_of("\nse.exec_start    ");
+  const auto milliseconds = base::to_number<std::uint64_t>(base::take_until(last_ran, '.'));
+  const auto nanoseconds = base::to_number<std::uint64_t>(last_ran);
+  if (!milliseconds || !nanoseconds) return std::nullopt;
+  Sched sched{
+      .last_ran_seconds = static_cast<double>(*milliseconds) / 1e3 + static_cast<double>(*nanoseconds) / 1e9,
+      .voluntary_switches = base::to_number<std::uint64_t>(value_of("\nnr_voluntary_switches"))};
+  if (const auto utilization = base::to_number<unsigned>(value_of("\nse.avg.util_avg"))) {
+    sched.utilization = std::min(*utilization / 1024.0, 1.0);
+  }
+  return sched;
+}
+
+std::optional<source::RunCounts> parse_schedstat(std::string_view text) {
+  source::RunCounts counts;
   if (take_number(text, counts.cpu_nanoseconds) && take_number(text, counts.runqueue_wait_nanoseconds) &&
       take_number(text, counts.run_count)) {
     return counts;
@@ -96,9 +125,9 @@ std::optional<Schedstat> parse_schedstat(std::string_view text) {
   return std::nullopt;
 }
 
-std::optional<SystemCall> parse_system_call(std::string_view text) {
-  if (text.starts_with("running")) return SystemCall{.running = true};
-  SystemCall call;
+std::optional<source::SystemCall> parse_system_call(std::string_view text) {
+  if (text.starts_with("running")) return source::SystemCall{.running = true};
+  source::SystemCall call;
   if (!take_number(text, call.number)) return std::nullopt;
   if (call.number >= 0) {
     for (std::uint64_t& argument : call.arguments) {

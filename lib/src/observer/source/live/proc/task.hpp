@@ -2,11 +2,12 @@
 
 #include <sys/types.h>
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+
+#include "observer/source/thread_facts.hpp"
 
 // The files of /proc/PID and /proc/PID/task/TID as values. Each parser is a pure function, and
 // returns nothing for text that is not of its kind.
@@ -19,6 +20,8 @@ struct Stat {
   char state = 'R';
   pid_t parent = 0;
   bool kernel_thread = false;
+  /// It was made by `fork`, and has not called `exec` since.
+  bool forked = false;
   /// In clock ticks: see `seconds_of_ticks`.
   std::uint64_t user_ticks = 0;
   std::uint64_t system_ticks = 0;
@@ -41,6 +44,10 @@ struct Status {
   int namespace_depth = 1;
   /// 0 if none.
   pid_t tracer = 0;
+  /// A seccomp policy limits its system calls.
+  bool filtered = false;
+  /// The size of its table of descriptors.
+  int descriptor_slots = 0;
   /// The effective ids.
   uid_t uid = 0;
   gid_t gid = 0;
@@ -53,32 +60,20 @@ struct Status {
   bool blocks(int signal) const { return ((blocked_signals >> (signal - 1)) & 1U) != 0; }
 };
 
-struct Schedstat {
-  std::uint64_t cpu_nanoseconds = 0;
-  std::uint64_t runqueue_wait_nanoseconds = 0;
-  /// How often it has been put on a CPU.
-  std::uint64_t run_count = 0;
-
-  bool operator==(const Schedstat&) const = default;
-};
-
-/// The `syscall` file.
-struct SystemCall {
-  /// On a CPU or waiting for one; the kernel then tells nothing else.
-  bool running = false;
-  /// Negative if it is blocked outside a system call, as in a page fault.
-  long number = -1;
-  std::array<std::uint64_t, 6> arguments{};
-  std::uint64_t stack_pointer = 0;
-  std::uint64_t program_counter = 0;
-
-  bool operator==(const SystemCall&) const = default;
+/// From the scheduler's `sched` file.
+struct Sched {
+  /// When it last ran, by the task clock of the CPU that it ran on; 0 if the kernel has forgotten.
+  double last_ran_seconds = 0;
+  std::optional<std::uint64_t> voluntary_switches;
+  /// Its share of a CPU as of then, in an average that halves every 32 ms.
+  std::optional<double> utilization;
 };
 
 std::optional<Stat> parse_stat(std::string_view text);
 std::optional<Status> parse_status(std::string_view text);
-std::optional<Schedstat> parse_schedstat(std::string_view text);
-std::optional<SystemCall> parse_system_call(std::string_view text);
+std::optional<Sched> parse_sched(std::string_view text);
+std::optional<source::RunCounts> parse_schedstat(std::string_view text);
+std::optional<source::SystemCall> parse_system_call(std::string_view text);
 
 double seconds_of_ticks(std::uint64_t ticks);
 

@@ -1,0 +1,101 @@
+#include "observer/diagnose/wait_graph.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "observer/model/lookup.hpp"
+
+namespace threadvitals::diagnose {
+namespace {
+
+Node longest_busy_worker(const model::Snapshot& process, const std::string& pool) {
+  const model::Thread* longest = nullptr;
+  for (const model::Thread& thread : process.threads) {
+    if (thread.task && thread.pool == pool &&
+        (longest == nullptr || thread.task_seconds > longest->task_seconds)) {
+      longest = &thread;
+    }
+  }
+  return {&process, longest};
+}
+
+/// Any thread of a process can drain a pipe or drop a file lock. One that waits for the waiter's process in
+/// turn is the likeliest to be meant, then one that is itself held up, then one that works.
+Node most_telling_thread(const model::Snapshot& process, Node waiter) {
+  const auto rank = [&](const model::Thread& thread) {
+    const bool waits_back =
+        thread.wait && std::ranges::count(thread.wait->owner_pids, waiter.process->pid) > 0;
+    const bool held_up = should_be_short(thread) && model::seconds_asleep(thread) >= 1;
+    return std::tuple(waits_back, held_up, thread.kernel_state == 'R', thread.id == process.pid);
+  };
+  const auto best = std::ranges::max_element(process.threads, {}, rank);
+  return {&process, best != process.threads.end() ? &*best : nullptr};
+}
+
+}  // namespace
+
+Node Chain::root() const {
+  if (!closes_on) return nodes.back();
+  return *std::min_element(std::ranges::find(nodes, closes_on), nodes.end(),
+                           [](Node a, Node b) { return a->id < b->id; });
+}
+
+Node node_with_id(const model::Snapshot& top, int id) {
+  if (const model::Thread* thread = model::thread_with_id(top, id)) return {&top, thread};
+  for (const model::Snapshot& other : top.others) {
+    if (const model::Thread* thread = model::thread_with_id(other, id)) return {&other, thread};
+  }
+  return {};
+}
+
+const model::Snapshot* process_with_id(const model::Snapshot& top, int pid) {
+  if (pid == top.pid) return &top;
+  const auto found = std::ranges::find(top.others, pid, &model::Snapshot::pid);
+  return found != top.others.end() ? &*found : nullptr;
+}
+
+bool has_edge(const model::Thread& thread) {
+  return thread.wait &&
+         (thread.wait->owner_id != 0 || !thread.wait->pool.empty() || !thread.wait->owner_pids.empty());
+}
+
+bool should_be_short(const model::Thread& thread) {
+  if (!thread.wait) return false;
+  const model::Wait& wait = *thread.wait;
+  if (model::is_lock(wait.kind)) return !wait.signals_events;
+  if (wait.kind == model::WaitKind::file_lock || thread.kernel_state == 'D') return true;
+  // How fast a peer on another machine reads is its own affair.
+  const bool remote =
+      wait.owner_pids.empty() && (wait.resource.starts_with("tcp ") || wait.resource.starts_with("udp "));
+  return wait.writing && !wait.resource.empty() && !remote;
+}
+
+Node awaited_by(const model::Snapshot& top, Node waiter) {
+  if (!has_edge(*waiter.thread)) return {};
+  const model::Wait& wait = *waiter->wait;
+  if (wait.owner_id != 0) {
+    if (const Node owner = node_with_id(top, wait.owner_id); owner || wait.owner_pids.empty()) return owner;
+  }
+  if (!wait.pool.empty()) return longest_busy_worker(*waiter.process, wait.pool);
+
+  // Nothing tells which thread of its own process it waits for.
+  for (const int pid : wait.owner_pids) {
+    const model::Snapshot* process = pid != waiter.process->pid ? process_with_id(top, pid) : nullptr;
+    if (process != nullptr) return most_telling_thread(*process, waiter);
+  }
+  return {};
+}
+
+Chain chain_from(const model::Snapshot& top, Node start) {
+  constexpr std::size_t longest = 256;
+  Chain chain{{start}};
+  while (chain.nodes.size() < longest) {
+    const Node next = awaited_by(top, chain.nodes.back());
+    if (std::ranges::count(chain.nodes, next) > 0) chain.closes_on = next;
+    if (!next || chain.closes_on) break;
+    chain.nodes.push_back(next);
+  }
+  return chain;
+}
+
+}  // namespace threadvitals::diagnose

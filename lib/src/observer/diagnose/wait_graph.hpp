@@ -1,0 +1,48 @@
+// Who waits for whom. The nodes are the threads of a snapshot and of the other processes in it, and each wait
+// with a known owner, pool or process is an edge. Findings are properties of this one graph.
+#pragma once
+
+#include <vector>
+
+#include "observer/model/snapshot.hpp"
+
+namespace threadvitals::diagnose {
+
+/// A thread, and the process that it is in.
+struct Node {
+  const model::Snapshot* process = nullptr;
+  const model::Thread* thread = nullptr;
+
+  explicit operator bool() const { return thread != nullptr; }
+  const model::Thread* operator->() const { return thread; }
+  bool operator==(const Node&) const = default;
+};
+
+/// The waits that lead from one thread to the one at the root of its trouble.
+struct Chain {
+  /// Each waits for the next.
+  std::vector<Node> nodes;
+  /// If the last waits for an earlier one, that one.
+  Node closes_on;
+
+  /// The last thread or, so that it is the same from wherever a cycle is entered, the cycle's lowest.
+  Node root() const;
+};
+
+/// In `top`, or in one of its other processes. Empty if there is no such thread or process.
+Node node_with_id(const model::Snapshot& top, int id);
+const model::Snapshot* process_with_id(const model::Snapshot& top, int pid);
+
+/// Whether it is known what thread, pool or process could end its wait.
+bool has_edge(const model::Thread& thread);
+
+/// Whether a wait is one that is meant to be short: for a lock, or for another process to take what is
+/// written. The others, such as a join or a read, last for as long as the work behind them does.
+bool should_be_short(const model::Thread& thread);
+
+/// The thread that `waiter` waits for. If any of several could end the wait, the one that says most about it.
+Node awaited_by(const model::Snapshot& top, Node waiter);
+
+Chain chain_from(const model::Snapshot& top, Node start);
+
+}  // namespace threadvitals::diagnose

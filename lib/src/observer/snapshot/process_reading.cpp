@@ -1,0 +1,200 @@
+#include "observer/snapshot/process_reading.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "observer/model/lookup.hpp"
+#include "observer/model/spelling.hpp"
+#include "observer/snapshot/stack_unwinder.hpp"
+#include "observer/source/process_gone.hpp"
+#include "observer/unwind/unwinder.hpp"
+
+namespace threadvitals::snapshot {
+namespace {
+
+void assign_workers(const std::vector<model::Pool>& pools, std::span<source::Sample> samples) {
+  std::unordered_map<int, model::Thread*> threads;
+  for (source::Sample& sample : samples) threads.emplace(sample.thread.namespace_id, &sample.thread);
+  for (const model::Pool& pool : pools) {
+    for (const model::Worker& worker : pool.workers) {
+      const auto found = threads.find(worker.namespace_thread_id);
+      if (found == threads.end()) continue;
+      model::Thread& thread = *found->second;
+      // A thread can serve several probes: the one whose task it runs counts.
+      if (thread.task && !worker.task) continue;
+      thread.pool = pool.name;
+      if (!worker.task) continue;
+      thread.task = worker.task->label;
+      thread.task_seconds = worker.task->seconds;
+      thread.task_long_lived = worker.task->exempt;
+    }
+  }
+}
+
+void list_modules(const unwind::ModuleMap& modules, model::Snapshot& snapshot) {
+  for (const unwind::Module* module : modules.listed()) {
+    const std::string& path = module->header.path;
+    snapshot.modules.push_back({.name = path.substr(path.rfind('/') + 1),
+                                .path = path,
+                                .build_id = module->image.build_id(),
+                                .load_bias = module->image.bias()});
+    if (!module->names.lacks_files()) continue;
+    snapshot.notes.push_back(path +
+                             (module->header.deleted ? " was deleted or replaced" : " cannot be read") +
+                             ", so only its exported functions have names. Give its debug file with "
+                             "--debug-dir, or run as root.");
+  }
+}
+
+/// A futex wait with no stack may be for a lock that only a stack can tell.
+bool is_unchecked(const source::Sample& sample) {
+  const model::Thread& thread = sample.thread;
+  return !sample.gone &&
+         (sample.unread || (thread.wait && thread.wait->lock_address != 0 && thread.frames.empty()));
+}
+
+std::string unchecked_threads(std::span<const source::Sample> samples) {
+  const auto first = std::ranges::find_if(samples, is_unchecked);
+  if (first == samples.end()) return {};
+  const std::string& problem = first->thread.stack_problem;
+  return model::count_text(std::ranges::count_if(samples, is_unchecked), "thread") + " could not be read (" +
+         (problem.empty() ? "this kernel does not count how often a thread runs" : problem) + ')';
+}
+
+}  // namespace
+
+ProcessReading::ProcessReading(std::unique_ptr<source::ProcessSource> source, unwind::ModuleMap& modules,
+                               const Request& request, std::vector<model::Pool> pools)
+    : source_(std::move(source)), modules_(modules), request_(request) {
+  source::ProcessInfo info = source_->describe();
+  snapshot_.host = std::move(info.host);
+  snapshot_.pid = source_->pid();
+  snapshot_.process = std::move(info.name);
+  snapshot_.title = std::move(info.title);
+  snapshot_.pools = std::move(pools);
+  snapshot_.stacks_readable = info.unreadable.empty();
+  if (!snapshot_.stacks_readable)
+    snapshot_.unchecked = "the stacks could not be read (" + info.unreadable + ')';
+  snapshot_.notes = std::move(info.notes);
+  snapshot_.frozen = info.frozen;
+  snapshot_.thread_count = info.threads.size();
+  snapshot_.stall_after_seconds = std::chrono::duration<double>(request.stall_after).count();
+  choose_threads(info);
+  modules_.begin(*source_);
+
+  const source::CaptureOptions options = capture_options();
+  StackUnwinder unwinder(*source_, modules_, options.deadline);
+  source_->capture(order_, modules_.mappings(), options, unwinder);
+  unwinder.finish();
+  snapshot_.time =
+      info.recorded_at.value_or(unwinder.first_copy_time().value_or(std::chrono::system_clock::now()));
+  snapshot_.thread_count -= std::erase_if(order_, [](const source::Sample* sample) { return sample->gone; });
+  name_frames(order_);
+
+  scene_.emplace(waits::Scene{.source = *source_,
+                              .modules = modules_,
+                              .ids = ids_,
+                              .samples = order_,
+                              .pools = snapshot_.pools,
+                              .has_all_threads = request.only_threads.empty(),
+                              .recorded = info.recorded_at.has_value(),
+                              .brief = request.brief});
+  waits::Waits waits = waits::describe_waits(*scene_);
+  claims_ = std::move(waits.claims);
+  snapshot_.notes.insert(snapshot_.notes.end(), waits.notes.begin(), waits.notes.end());
+  if (!request.annotate) return;
+  for (source::Sample* sample : order_) request.annotate(sample->thread);
+}
+
+void ProcessReading::choose_threads(const source::ProcessInfo& info) {
+  std::vector<int> only = request_.only_threads;
+  std::ranges::sort(only);
+  samples_.reserve(only.empty() ? info.threads.size() : only.size());
+  for (const pid_t id : info.threads) {
+    if (!only.empty() && !std::ranges::binary_search(only, id)) continue;
+    samples_.push_back({{.id = id, .namespace_id = ids_.namespace_id_of(*source_, id)}});
+  }
+  if (!snapshot_.pools.empty()) assign_workers(snapshot_.pools, samples_);
+  order_.reserve(samples_.size());
+  for (source::Sample& sample : samples_) order_.push_back(&sample);
+  if (request_.first_pool.empty()) return;
+  std::ranges::stable_partition(
+      order_, [&](source::Sample* sample) { return sample->thread.pool == request_.first_pool; });
+}
+
+source::CaptureOptions ProcessReading::capture_options() const {
+  return {.wants_running =
+              [this](const model::Thread& thread) {
+                return request_.running_threads &&
+                       (!request_.focus || request_.focus(thread.id, thread.name));
+              },
+          .thorough = request_.thorough,
+          .use_perf = request_.use_perf,
+          .timings = !request_.brief,
+          .deadline = std::chrono::steady_clock::now() + request_.deadline};
+}
+
+void ProcessReading::name_frames(std::span<source::Sample* const> samples) {
+  std::vector<model::Thread*> threads;
+  threads.reserve(samples.size());
+  for (source::Sample* sample : samples) threads.push_back(&sample->thread);
+  std::vector<symbols::ModuleNames*> names;
+  for (unwind::Module* module : modules_.listed()) names.push_back(&module->names);
+  for (std::string& note : symbols::name_frames(threads, names, request_.lines)) {
+    if (std::ranges::count(snapshot_.notes, note) == 0) snapshot_.notes.push_back(std::move(note));
+  }
+}
+
+std::vector<pid_t> ProcessReading::awaited_processes() const {
+  std::vector<pid_t> for_locks, for_others;
+  for (const source::Sample* sample : order_) {
+    const model::Thread& thread = sample->thread;
+    if (!thread.wait) continue;
+    const bool is_lock = model::is_lock(thread.wait->kind) || thread.wait->kind == model::WaitKind::file_lock;
+    std::vector<pid_t>& pids = is_lock ? for_locks : for_others;
+    for (const pid_t pid : thread.wait->owner_pids) {
+      if (std::ranges::count(pids, pid) == 0) pids.push_back(pid);
+    }
+  }
+  for_locks.insert(for_locks.end(), for_others.begin(), for_others.end());
+  return for_locks;
+}
+
+void ProcessReading::complete_stacks() {
+  std::vector<source::Sample*> incomplete;
+  for (source::Sample* sample : order_) {
+    const model::Thread& thread = sample->thread;
+    const bool wanted = !request_.focus || request_.focus(thread.id, thread.name);
+    if (wanted && !thread.stack_complete && thread.frames.size() < unwind::max_frames)
+      incomplete.push_back(sample);
+  }
+  const source::CaptureOptions options = capture_options();
+  StackUnwinder unwinder(*source_, modules_, options.deadline);
+  source_->capture_again(incomplete, modules_.mappings(), options, unwinder);
+  unwinder.finish();
+  name_frames(incomplete);
+}
+
+model::Snapshot ProcessReading::finish() {
+  if (snapshot_.unchecked.empty()) snapshot_.unchecked = unchecked_threads(samples_);
+  // Only now, because a waiter that has been interrupted can no longer be confirmed.
+  if (request_.thorough) complete_stacks();
+  list_modules(modules_, snapshot_);
+  modules_.end();
+
+  snapshot_.threads.reserve(order_.size());
+  for (source::Sample& sample : samples_) {
+    if (!sample.gone) snapshot_.threads.push_back(std::move(sample.thread));
+  }
+  if (source_->has_exited()) {
+    if (snapshot_.threads.empty()) {
+      throw source::ProcessGone("process " + std::to_string(snapshot_.pid) +
+                                " exited before its threads were read");
+    }
+    snapshot_.notes.emplace_back("The process exited during the dump, so threads and frames may be missing.");
+    if (snapshot_.unchecked.empty()) snapshot_.unchecked = "the process exited during the dump";
+  }
+  return std::move(snapshot_);
+}
+
+}  // namespace threadvitals::snapshot

@@ -1,0 +1,69 @@
+#include "observer/snapshot/stack_unwinder.hpp"
+
+#include <utility>
+
+#include "observer/unwind/unwinder.hpp"
+#include "observer/waits/waits.hpp"
+
+namespace threadvitals::snapshot {
+namespace {
+
+/// Once a dump has this many frames, further stacks are cut short: enough of each to tell its wait and its
+/// place.
+constexpr std::size_t frame_budget = 250'000;
+constexpr std::size_t short_stack_frames = 32;
+
+/// Copies are unwound in batches, so that a small dump has all its copies first, and no dump holds them all.
+constexpr std::size_t most_batch_bytes = std::size_t{512} * 1024;
+
+}  // namespace
+
+bool StackUnwinder::is_over_budget() const {
+  return frames_ > frame_budget || std::chrono::steady_clock::now() >= deadline_;
+}
+
+std::size_t StackUnwinder::bytes_wanted(const source::SystemCall& call) {
+  if (!is_over_budget()) return source::max_stack_bytes;
+  // However late it is, a deadlock is found.
+  const bool late = std::chrono::steady_clock::now() >= deadline_;
+  return !late || waits::apparent_wait(source_, call).owner_namespace_id != 0 ? source::usual_stack_bytes : 0;
+}
+
+void StackUnwinder::add(source::Sample& sample, source::StackCopy copy) {
+  std::unique_lock lock(mutex_);
+  if (!first_copy_time_) first_copy_time_ = std::chrono::system_clock::now();
+  batch_bytes_ += copy.bytes.capacity();
+  batch_.push_back({&sample, std::move(copy)});
+  if (batch_bytes_ <= most_batch_bytes) return;
+  const std::vector<Copied> batch = std::exchange(batch_, {});
+  batch_bytes_ = 0;
+  lock.unlock();
+  unwind_batch(batch);
+}
+
+void StackUnwinder::finish() {
+  unwind_batch(std::exchange(batch_, {}));
+  batch_bytes_ = 0;
+}
+
+void StackUnwinder::unwind_batch(const std::vector<Copied>& batch) {
+  const std::lock_guard lock(unwinding_);
+  for (const auto& [sample, copy] : batch) {
+    model::Thread& thread = sample->thread;
+    // A thread that has frames already was interrupted for a better copy.
+    const bool asleep = sample->call && thread.frames.empty();
+    unwind::Unwound unwound =
+        unwind::unwind(copy, modules_, asleep, is_over_budget() ? short_stack_frames : unwind::max_frames);
+    if (unwound.frames_from_copy && !source_.is_still_waiting(*sample)) {
+      unwound.frames.resize(*unwound.frames_from_copy);
+      unwound.problem = "the rest lies beyond what could be copied before it woke";
+    }
+    if (!unwound.problem.empty() && unwound.frames.size() < thread.frames.size()) continue;
+    frames_ += unwound.frames.size();
+    thread.frames = std::move(unwound.frames);
+    thread.stack_complete = unwound.problem.empty();
+    thread.stack_problem = std::move(unwound.problem);
+  }
+}
+
+}  // namespace threadvitals::snapshot

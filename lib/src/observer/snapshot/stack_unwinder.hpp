@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <mutex>
+#include <vector>
+
+#include "observer/source/process_source.hpp"
+#include "observer/unwind/module_map.hpp"
+
+namespace threadvitals::snapshot {
+
+/// Turns the stacks that a source copies into frames without names, within a dump's bounds on time and
+/// memory.
+class StackUnwinder final : public source::StackSink {
+ public:
+  /// `source` and `modules` must outlive it.
+  StackUnwinder(const source::ProcessSource& source, unwind::ModuleMap& modules,
+                std::chrono::steady_clock::time_point deadline)
+      : source_(source), modules_(modules), deadline_(deadline) {}
+
+  std::size_t bytes_wanted(const source::SystemCall& call) override;
+  void add(source::Sample& sample, source::StackCopy copy) override;
+
+  /// Unwinds what is left. Call it when the source has returned.
+  void finish();
+
+  /// Nothing if no stack was copied.
+  std::optional<model::Time> first_copy_time() const { return first_copy_time_; }
+
+ private:
+  struct Copied {
+    source::Sample* sample = nullptr;
+    source::StackCopy copy;
+  };
+
+  bool is_over_budget() const;
+  void unwind_batch(const std::vector<Copied>& batch);
+
+  const source::ProcessSource& source_;
+  unwind::ModuleMap& modules_;
+  const std::chrono::steady_clock::time_point deadline_;
+  std::atomic<std::size_t> frames_{0};
+  /// Held while `modules_` is used.
+  std::mutex unwinding_;
+  /// Guards what follows.
+  std::mutex mutex_;
+  std::vector<Copied> batch_;
+  std::size_t batch_bytes_ = 0;
+  std::optional<model::Time> first_copy_time_;
+};
+
+}  // namespace threadvitals::snapshot

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+
+#include "observer/source/kernel_view.hpp"
+#include "observer/source/live/proc/descriptor_index.hpp"
+#include "observer/source/live/proc/sockets.hpp"
+#include "observer/source/live/proc/task_folder.hpp"
+
+namespace threadvitals::live {
+
+/// Answers from /proc, and remembers what it has read. One object serves one dump.
+class LiveKernel final : public source::KernelView {
+ public:
+  /// `tasks` must outlive it.
+  LiveKernel(pid_t pid, pid_t live_thread, const proc::TaskFolder& tasks)
+      : pid_(pid), live_thread_(live_thread), tasks_(tasks), sockets_(live_thread) {}
+
+  source::OpenFile open_file(int descriptor) override { return described(descriptor).file; }
+  std::optional<std::vector<int>> epoll_members(int descriptor) override;
+  std::string kernel_function(pid_t thread) override { return tasks_.wchan(thread); }
+
+  source::Processes other_end(int descriptor, bool writing, bool widely) override;
+  source::Processes file_lock_holders(int descriptor, const source::FileLock& wanted) override;
+  std::optional<source::ForeignThread> thread_sharing(const source::Mapping& memory,
+                                                      pid_t namespace_id) override;
+
+  source::Processes children() override;
+  source::Processes children_of(pid_t thread) override;
+  pid_t child_with_namespace_id(pid_t namespace_id) override;
+
+  source::MissingOwner missing_owner(pid_t namespace_id) override;
+  pid_t parent() override { return tasks_.stat(pid_).value_or(proc::Stat()).parent; }
+
+ private:
+  struct Described {
+    source::OpenFile file;
+    /// The descriptor's link in /proc, what that reads, and the file's inode.
+    std::string link;
+    std::string target;
+    std::uint64_t inode = 0;
+  };
+
+  const Described& described(int descriptor);
+  const proc::DescriptorIndex& index(bool widely);
+  bool has_all_holders(std::span<const pid_t> found);
+  std::vector<pid_t> processes_in_same_namespace();
+
+  const pid_t pid_;
+  const pid_t live_thread_;
+  const proc::TaskFolder& tasks_;
+  proc::Sockets sockets_;
+  std::map<int, Described> described_;
+  std::map<int, std::optional<std::vector<int>>> epoll_sets_;
+  std::optional<source::Processes> children_;
+  std::optional<proc::DescriptorIndex> of_children_;
+  std::optional<proc::DescriptorIndex> of_all_;
+  /// The parents of the processes that `of_all_` was refused.
+  std::optional<std::set<pid_t>> parents_of_unread_;
+};
+
+}  // namespace threadvitals::live

@@ -1,0 +1,186 @@
+#include "observer/source/live/live_process.hpp"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "observer/base/file.hpp"
+#include "observer/model/spelling.hpp"
+#include "observer/source/live/live_kernel.hpp"
+#include "observer/source/live/proc/cgroup.hpp"
+#include "observer/source/live/proc/maps.hpp"
+#include "observer/source/live/proc/memory.hpp"
+#include "observer/source/live/ptrace_interrupter.hpp"
+#include "observer/source/live/signal_interrupter.hpp"
+#include "observer/source/live/stack_capture.hpp"
+
+namespace threadvitals::live {
+namespace {
+
+std::string host_name() {
+  utsname system{};
+  ::uname(&system);
+  return system.nodename;
+}
+
+/// What a server has written over its command line, as in "postgres: shop db [local] UPDATE waiting". An
+/// ordinary command line is left out, since it may hold a password.
+std::string title_of(pid_t task) {
+  constexpr std::size_t longest = 120;
+  const std::string line = base::read_record(base::path_of(task, "cmdline")).value_or("");
+  std::string first = line.substr(0, std::min(line.find('\0'), longest));
+  const std::size_t colon = first.find(": ");
+  if (colon == std::string::npos || first.find(' ') < colon) return {};
+  first.erase(first.find_last_not_of(' ') + 1);
+  return first;
+}
+
+class LiveProcess final : public source::ProcessSource {
+ public:
+  LiveProcess(pid_t pid, std::optional<int> signal)
+      : pid_(pid), tasks_(pid), live_thread_(pid), by_signal_(signal) {}
+
+  pid_t pid() const override { return pid_; }
+
+  std::size_t read(std::uint64_t address, std::span<std::byte> into) const override {
+    const std::size_t size = proc::read_memory(live_thread_, address, into);
+    if (size != 0 || errno != ESRCH) return size;
+    const pid_t other = first_live_thread(pid_, tasks_);
+    if (other == 0) return 0;
+    live_thread_ = other;
+    return proc::read_memory(other, address, into);
+  }
+
+  source::ProcessInfo describe() override {
+    target_ = open_target(pid_);
+    pid_ = target_.pid;
+    live_thread_ = target_.live_thread;
+    source::ProcessInfo info{.threads = target_.threads,
+                             .host = host_name(),
+                             .name = target_.name,
+                             .title = title_of(live_thread_),
+                             .unreadable = target_.system_calls_readable ? "" : target_.stack_problem,
+                             .frozen = !target_.is_self && proc::is_frozen("/proc/" + std::to_string(pid_)),
+                             .notes = target_.notes};
+    if (info.frozen) {
+      info.notes.push_back(
+          info.name + " (pid " + std::to_string(pid_) +
+          ") is frozen by its cgroup, as by `docker pause` or `systemctl freeze`, and does nothing "
+          "until it is thawed.");
+    }
+    return info;
+  }
+
+  bool has_exited() const override {
+    const auto leader = tasks_.stat(pid_);
+    return leader ? leader->state == 'Z' && leader->threads == 1 : errno == ENOENT || errno == ESRCH;
+  }
+
+  std::optional<std::vector<pid_t>> list_threads() const override {
+    // `tasks_` may have failed to open for lack of descriptors, and every thread would then seem gone.
+    return tasks_.is_open() ? base::list_numbers(base::path_of(pid_, "task")) : std::nullopt;
+  }
+
+  std::optional<source::ThreadInfo> thread_info(pid_t thread) const override {
+    auto stat = tasks_.stat(thread);
+    if (!stat) return std::nullopt;
+    return source::ThreadInfo{std::move(stat->name), stat->state, stat->start_ticks};
+  }
+
+  std::optional<source::RunCounts> run_counts(pid_t thread) const override {
+    return tasks_.schedstat(thread);
+  }
+  std::optional<source::SystemCall> system_call(pid_t thread) const override {
+    return tasks_.system_call(thread);
+  }
+
+  std::optional<std::uint64_t> sleep_count(pid_t thread) const override {
+    const auto status = tasks_.status(thread);
+    return status ? std::optional(status->voluntary_switches) : std::nullopt;
+  }
+
+  bool in_other_namespace() const override {
+    if (namespace_depth_ == 0) {
+      if (const auto status = tasks_.status(pid_)) namespace_depth_ = status->namespace_depth;
+    }
+    return namespace_depth_ != 1;
+  }
+
+  pid_t namespace_id(pid_t thread) const override {
+    return in_other_namespace() ? tasks_.status(thread).value_or(proc::Status()).namespace_id : thread;
+  }
+
+  std::vector<source::Mapping> mappings() const override {
+    return proc::parse_maps(base::read_file(base::path_of(live_thread_, "maps")).value_or(""));
+  }
+
+  source::FilePlaces places_of(const source::Mapping& header) const override {
+    const std::string range =
+        model::hex_text(header.start).substr(2) + "-" + model::hex_text(header.end).substr(2);
+    // Both lead to a file even after it was deleted. map_files needs a capability; exe does not, but leads
+    // only to the main program.
+    return {.root = base::path_of(live_thread_, "root"),
+            .links = {base::path_of(live_thread_, "map_files/" + range), base::path_of(live_thread_, "exe")}};
+  }
+
+  void capture(std::span<source::Sample* const> samples, std::span<const source::Mapping> mappings,
+               const source::CaptureOptions& options, source::StackSink& sink) override {
+    StackCapture(target_, tasks_, mappings, options, interrupter(), sink).capture(samples);
+  }
+
+  void capture_again(std::span<source::Sample* const> samples, std::span<const source::Mapping> mappings,
+                     const source::CaptureOptions& options, source::StackSink& sink) override {
+    StackCapture(target_, tasks_, mappings, options, interrupter(), sink).interrupt_all(samples);
+  }
+
+  source::KernelView* kernel() override {
+    if (!kernel_) kernel_.emplace(pid_, live_thread_, tasks_);
+    return &*kernel_;
+  }
+
+  std::unique_ptr<source::ProcessSource> open_other(pid_t pid) const override {
+    return std::make_unique<LiveProcess>(pid, 0);
+  }
+
+ private:
+  Interrupter& interrupter() { return target_.is_self ? static_cast<Interrupter&>(by_signal_) : by_ptrace_; }
+
+  pid_t pid_;
+  const proc::TaskFolder tasks_;
+  /// Memory and files are reached through this thread.
+  mutable std::atomic<pid_t> live_thread_;
+  /// 0 until it has been read.
+  mutable std::atomic<int> namespace_depth_{0};
+  /// Set by `describe`.
+  Target target_;
+  SignalInterrupter by_signal_;
+  PtraceInterrupter by_ptrace_;
+  std::optional<LiveKernel> kernel_;
+};
+
+}  // namespace
+
+source::SourceOpener opener(pid_t pid, std::optional<int> signal) {
+  return [=] { return std::make_unique<LiveProcess>(pid != 0 ? pid : ::getpid(), signal); };
+}
+
+std::string why_unreadable(pid_t pid) {
+  const proc::TaskFolder tasks(pid);
+  // The files of a main thread that has exited belong to root.
+  const pid_t thread = first_live_thread(pid, tasks);
+  if (thread == 0) return {};
+  const auto refused = [] { return errno == EPERM || errno == EACCES || errno == ENOSYS; };
+  if (!proc::read_value<char>(thread, 0) && refused()) return "permission denied";
+  if (!tasks.system_call(thread)) {
+    if (refused()) return "permission denied";
+    return errno == ENOENT && first_live_thread(pid, tasks) == thread ? lacks_system_call_files : "";
+  }
+  const auto counts = tasks.schedstat(thread);
+  const auto stat = counts && counts->run_count == 0 ? tasks.stat(thread) : std::nullopt;
+  const bool uncounted = stat && stat->state == 'S' && tasks.schedstat(thread) == counts;
+  return uncounted ? "this kernel does not count how often a thread runs" : "";
+}
+
+}  // namespace threadvitals::live

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "observer/source/live/proc/task.hpp"
+#include "observer/source/sample.hpp"
+
+namespace threadvitals::live {
+
+/// Works out, in one dump, for how long each thread has waited and how much of a CPU it uses.
+class ThreadTimings {
+ public:
+  /// Notes what the scheduler says of a thread just now. Any thread may call this.
+  void add(source::Sample& sample, int cpu, const proc::Sched& sched);
+
+  /// Fills in the threads that were added. `in_host` is as for `may_try_system_call`.
+  void apply(bool in_host);
+
+ private:
+  struct Reading {
+    source::Sample* sample = nullptr;
+    int cpu = 0;
+    proc::Sched sched;
+    double read_at = 0;
+  };
+
+  std::mutex mutex_;
+  std::vector<Reading> readings_;
+};
+
+}  // namespace threadvitals::live

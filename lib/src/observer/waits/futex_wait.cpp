@@ -1,0 +1,98 @@
+#include "observer/waits/futex_wait.hpp"
+
+#include <sys/syscall.h>
+
+#include <algorithm>
+
+namespace threadvitals::waits {
+namespace {
+
+bool is_c_library(const Scene& scene, const model::Frame& frame) {
+  if (!frame.module) return false;
+  const std::string& path = scene.modules.listed()[*frame.module]->header.path;
+  const std::string_view name = std::string_view(path).substr(path.rfind('/') + 1);
+  return name.starts_with("libc.so") || name.starts_with("libc-") || name.starts_with("libpthread");
+}
+
+void find_library_frames(FutexWait& wait) {
+  wait.library_is_separate = !wait.frames.empty() && is_c_library(*wait.scene, wait.frames.front());
+  int real_frames = 0;
+  for (const model::Frame& frame : wait.frames) {
+    if (frame.module != wait.frames.front().module || frame.interrupted) break;
+    ++wait.library_frames;
+    if (!frame.inlined && ++real_frames == (wait.library_is_separate ? 8 : 3)) break;
+  }
+}
+
+}  // namespace
+
+std::optional<FutexWait> FutexWait::of(const source::Memory& memory, const source::SystemCall& call,
+                                       const Scene* scene, const source::Sample* sample) {
+  if (call.number != SYS_futex) return std::nullopt;
+  constexpr int futex_lock_pi2 = 13;
+  const auto flags = static_cast<int>(call.arguments[1]);
+  const int operation = (flags & FUTEX_CMD_MASK) == futex_lock_pi2 ? FUTEX_LOCK_PI : flags & FUTEX_CMD_MASK;
+  if (operation != FUTEX_WAIT && operation != FUTEX_WAIT_BITSET && operation != FUTEX_LOCK_PI)
+    return std::nullopt;
+  FutexWait wait{.memory = memory,
+                 .scene = scene,
+                 .sample = sample,
+                 .word = call.arguments[0],
+                 .operation = operation,
+                 .shared = (flags & FUTEX_PRIVATE_FLAG) == 0,
+                 .timed = call.arguments[3] != 0,
+                 .value = static_cast<std::uint32_t>(call.arguments[2])};
+  if (sample != nullptr) {
+    wait.frames = sample->thread.frames;
+    find_library_frames(wait);
+  }
+  return wait;
+}
+
+bool FutexWait::under(std::string_view name) const {
+  return std::ranges::any_of(frames.first(library_frames), [&](const model::Frame& frame) {
+    return frame.function.find(name) != std::string::npos;
+  });
+}
+
+const model::Frame* FutexWait::frame_named(std::string_view name) const {
+  int real_frames = 0;
+  for (std::size_t i = 0; i < frames.size() && real_frames < 6; ++i) {
+    // A template's arguments may name anything.
+    const std::string_view function = frames[i].function;
+    if (function.substr(0, 160).find(name) != std::string_view::npos) return &frames[i];
+    if (i >= library_frames && !frames[i].inlined) ++real_frames;
+  }
+  return nullptr;
+}
+
+std::optional<LockWait> read_lock_wait(const FutexWait& wait) {
+  for (const auto read : {read_join, read_stream_lock, read_rwlock, read_mutex}) {
+    if (auto lock = read(wait)) return lock;
+  }
+  if (wait.frames.empty()) return read_library_lock(wait);
+  for (const auto read : {read_refused_mutex, read_static_guard, read_once_flag, read_condition_destruction,
+                          read_python_lock, read_ownerless_lock, read_library_lock}) {
+    if (auto lock = read(wait)) return lock;
+  }
+  return std::nullopt;
+}
+
+LockWait::Evidence evidence_for(const FutexWait& wait, std::string_view call) {
+  if (wait.under(call)) return LockWait::Evidence::call;
+  const bool nameless = !wait.frames.empty() && wait.frames.front().function.empty();
+  return nameless ? LockWait::Evidence::layout : LockWait::Evidence::none;
+}
+
+std::string variable_at(const Scene& scene, std::uint64_t address) {
+  unwind::Module* module = scene.modules.module_at(address);
+  return module != nullptr ? module->names.variable_at(address - module->image.bias()) : "";
+}
+
+std::uint64_t variable_beside(const Scene& scene, std::uint64_t near, std::string_view name) {
+  unwind::Module* module = scene.modules.module_at(near);
+  const auto address = module != nullptr ? module->names.address_of(name) : std::nullopt;
+  return address ? *address + module->image.bias() : 0;
+}
+
+}  // namespace threadvitals::waits

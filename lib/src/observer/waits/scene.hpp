@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+
+#include "observer/model/pool.hpp"
+#include "observer/source/kernel_view.hpp"
+#include "observer/source/thread_ids.hpp"
+#include "observer/unwind/module_map.hpp"
+
+namespace threadvitals::waits {
+
+/// One process in the middle of a dump: all that a wait may be read from.
+struct Scene {
+  source::ProcessSource& source;
+  unwind::ModuleMap& modules;
+  source::ThreadIds& ids;
+  /// Their frames have their names, and none has been interrupted while it was blocked.
+  std::span<source::Sample* const> samples;
+  std::span<const model::Pool> pools;
+  /// `samples` has every thread, so that a holder may be told by its stack.
+  bool has_all_threads = false;
+  /// The source shows one instant of the past, as a core file does.
+  bool recorded = false;
+  /// Leaves out what is dear to find and only of use to a reader: the members of an epoll set, other
+  /// processes.
+  bool brief = false;
+};
+
+}  // namespace threadvitals::waits

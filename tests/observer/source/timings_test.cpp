@@ -1,0 +1,31 @@
+#include <doctest/doctest.h>
+
+#include "observer/staged.hpp"
+
+namespace threadvitals::test {
+namespace {
+
+TEST_CASE("one dump of a process that was never watched tells how long its threads have waited") {
+  using Clock = std::chrono::steady_clock;
+  const auto seconds_since = [](Clock::time_point then) {
+    return std::chrono::duration<double>(Clock::now() - then).count();
+  };
+  const auto started = Clock::now();
+  const Staged target({built("restless"), "crowd", "8", "1"});
+
+  // The scheduler's clock leaves out the time that a hypervisor steals, so only the upper bound is sure.
+  model::Snapshot snapshot;
+  REQUIRE(
+      eventually([&] { return thread_named(snapshot = target.dump(), "idle").wait_seconds.value() >= 1; }));
+  const double age = seconds_since(started);
+  for (const model::Thread& thread : snapshot.threads) {
+    if (thread.name != "idle") continue;
+    CHECK(thread.wait_seconds.value() <= age + 0.05);
+    CHECK(thread.cpu_share.value() < 0.01);
+  }
+  CHECK(thread_named(snapshot, "run-compute").cpu_share.value() > 0.01);
+  CHECK_FALSE(thread_named(snapshot, "run-compute").wait_seconds);
+}
+
+}  // namespace
+}  // namespace threadvitals::test
