@@ -14,7 +14,49 @@ add_custom_command(
   POST_BUILD
   COMMAND ${CMAKE_STRIP} -o $<TARGET_FILE:ailing>_stripped $<TARGET_FILE:ailing>)
 
-threadvitals_test(findings SOURCES findings_test.cpp observer_test.cpp LIBRARIES threadvitals_watch DEPENDS ailing)
+# Optimised as a service is, whatever the preset's flags are.
+add_executable(hangs targets/hangs/main.cpp targets/hangs/pools.cpp targets/hangs/processes.cpp
+                     targets/hangs/threads.cpp)
+threadvitals_compile_options(hangs)
+target_compile_options(hangs PRIVATE -O2)
+target_link_libraries(hangs PRIVATE threadvitals::core)
+add_custom_command(
+  TARGET hangs
+  POST_BUILD
+  COMMAND ${CMAKE_STRIP} -o $<TARGET_FILE:hangs>_stripped $<TARGET_FILE:hangs>)
+
+if(TARGET dump_targets)
+  threadvitals_test(
+    hangs
+    SOURCES evidence_test.cpp hangs_test.cpp
+    LIBRARIES threadvitals_source
+    DEPENDS hangs threadvitals_agent dump_targets)
+endif()
+
+if(THREADVITALS_HEAVY_TESTS)
+  find_program(THREADVITALS_RUSTC rustc REQUIRED)
+  find_program(THREADVITALS_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
+  set(bank ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/bank)
+  add_custom_command(
+    OUTPUT ${bank}
+    COMMAND ${THREADVITALS_RUSTC} -O -o ${bank} ${CMAKE_CURRENT_SOURCE_DIR}/targets/hangs/bank.rs
+    DEPENDS targets/hangs/bank.rs)
+  add_custom_target(hang_rust DEPENDS ${bank})
+
+  find_package(absl REQUIRED)
+  add_executable(hang_abseil targets/hangs/abseil.cpp)
+  threadvitals_compile_options(hang_abseil)
+  target_link_libraries(hang_abseil PRIVATE absl::synchronization Threads::Threads)
+
+  threadvitals_test(
+    runtime_hangs
+    SOURCES runtime_hangs_test.cpp
+    DEPENDS hang_abseil hang_rust threadvitals_agent
+    LABELS heavy)
+  target_compile_definitions(runtime_hangs_test PRIVATE THREADVITALS_PYTHON="${THREADVITALS_PYTHON}")
+endif()
+
+threadvitals_test(findings SOURCES findings_test.cpp observer_test.cpp LIBRARIES threadvitals_watch DEPENDS ailing hangs)
 if(THREADVITALS_HEAVY_TESTS)
   threadvitals_test(no_false_alarm SOURCES no_false_alarm_test.cpp LIBRARIES threadvitals_watch DEPENDS ailing
                     LABELS heavy)

@@ -1,0 +1,265 @@
+// Hangs within one process.
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <array>
+#include <condition_variable>
+#include <csignal>
+#include <cstdio>
+#include <latch>
+#include <mutex>
+
+#include "hangs.hpp"
+
+std::mutex g_db, g_left, g_right, g_gate;
+std::array<pthread_mutex_t, 3> g_inheriting;
+pthread_rwlock_t g_catalog = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+std::once_flag g_codecs;
+
+struct Jobs {
+  std::mutex mutex;
+  std::condition_variable more;
+};
+
+namespace hang {
+
+std::latch both_hold(2);
+volatile long sink;
+
+OWN_FRAME void transfer(std::mutex& from, std::mutex& to) {
+  const std::lock_guard first(from);
+  both_hold.arrive_and_wait();
+  const std::lock_guard second(to);
+}
+
+void cross_inheriting_mutexes(int count) {
+  pthread_mutexattr_t attributes;
+  ::pthread_mutexattr_init(&attributes);
+  ::pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
+  for (pthread_mutex_t& mutex : g_inheriting) ::pthread_mutex_init(&mutex, &attributes);
+  auto* all_hold = new std::latch(count);
+  for (int i = 0; i < count; ++i) {
+    start_thread(std::array{"left", "right", "third"}.at(i), [=] {
+      ::pthread_mutex_lock(&g_inheriting.at(i));
+      all_hold->arrive_and_wait();
+      ::pthread_mutex_lock(&g_inheriting.at((i + 1) % count));
+      stay();
+    });
+  }
+}
+
+OWN_FRAME void write_report(std::FILE* stream) {
+  ::flockfile(stream);
+  both_hold.arrive_and_wait();
+  const std::lock_guard lock(g_db);
+}
+
+OWN_FRAME void update_state(std::FILE* stream) {
+  const std::lock_guard lock(g_db);
+  both_hold.arrive_and_wait();
+  std::fprintf(stream, "%ld\n", sink);
+}
+
+void cross_stream(std::FILE* stream) {
+  start_thread("reporter", [=] { write_report(stream); });
+  start_thread("updater", [=] { update_state(stream); });
+}
+
+/// Its initialiser is whatever `while_loading` is.
+std::function<void()> while_loading;
+OWN_FRAME long settings() {
+  static const long level = (while_loading(), sink);
+  return level;
+}
+
+OWN_FRAME void load_codecs() {
+  std::call_once(g_codecs, while_loading);
+  sink = 1;
+}
+
+/// One thread initialises and then wants a lock, which another holds while it waits for the initialiser.
+void cross_initialiser(void (*initialise)()) {
+  while_loading = [] {
+    both_hold.arrive_and_wait();
+    const std::lock_guard lock(g_db);
+  };
+  start_thread("loader", initialise);
+  const std::lock_guard lock(g_db);
+  both_hold.arrive_and_wait();
+  initialise();
+}
+
+void list_libraries(void (*meanwhile)()) {
+  ::dl_iterate_phdr(
+      [](dl_phdr_info*, std::size_t, void* call) { return reinterpret_cast<void (*)()>(call)(), 1; },
+      reinterpret_cast<void*>(meanwhile));
+}
+
+OWN_FRAME void allocate(std::size_t bytes) {
+  void* volatile block = std::malloc(bytes);
+  std::free(block);
+  sink = 1;
+}
+
+OWN_FRAME void on_tick(int) {
+  allocate(5000);
+  sink = 2;
+}
+
+/// Signals the calling thread again and again.
+void tick(int microseconds, void (*handler)(int)) {
+  std::signal(SIGALRM, handler);
+  start_thread("ticker", [=, target = ::pthread_self()] {
+    for (;; ::usleep(microseconds)) ::pthread_kill(target, SIGALRM);
+  });
+}
+
+OWN_FRAME void refresh_cache() {
+  const std::lock_guard lock(g_db);
+  both_hold.count_down(2);
+  ::sleep(100'000);
+}
+
+OWN_FRAME void handle_request() {
+  both_hold.wait();
+  const std::lock_guard lock(g_db);
+}
+
+OWN_FRAME void slow_query() {
+  for (;; ::usleep(5000)) {
+    const std::lock_guard lock(g_db);
+    ::usleep(20'000);
+  }
+}
+
+OWN_FRAME void find_item() {
+  // It is refused from the moment that the writer waits.
+  while (::pthread_rwlock_tryrdlock(&g_catalog) == 0) ::pthread_rwlock_unlock(&g_catalog);
+  ::pthread_rwlock_rdlock(&g_catalog);
+  stay();
+}
+
+OWN_FRAME void add_item() {
+  ::pthread_rwlock_wrlock(&g_catalog);
+  stay();
+}
+
+OWN_FRAME void take_turns(int poller) {
+  const std::lock_guard lock(g_db);
+  epoll_event event{};
+  ::epoll_wait(poller, &event, 1, -1);
+}
+
+OWN_FRAME void parse_forever() {
+  while (true) sink = sink + 1;
+}
+
+OWN_FRAME void descend(int levels, const std::function<void()>& at_the_bottom) {
+  levels > 0 ? descend(levels - 1, at_the_bottom) : at_the_bottom();
+  sink = levels;
+}
+
+void cross_mutexes(int depth = 0) {
+  start_thread("left", [=] { descend(depth, [] { transfer(g_left, g_right); }); });
+  start_thread("right", [=] { descend(depth, [] { transfer(g_right, g_left); }); });
+}
+
+/// 10,000 threads with small stacks, and then a deadlock once a line is read.
+void crowd_then_deadlock(int depth) {
+  static std::latch all_down(10'000);
+  static int levels = depth;
+  pthread_attr_t small;
+  ::pthread_attr_init(&small);
+  ::pthread_attr_setstacksize(&small, std::size_t{128} * 1024);
+  for (int i = 0; i < 10'000; ++i) {
+    pthread_t thread{};
+    const auto body = [](void*) -> void* {
+      return descend(levels, [] { all_down.count_down(), stay(); }), nullptr;
+    };
+    if (::pthread_create(&thread, &small, body, nullptr) != 0) std::abort();
+  }
+  all_down.wait();
+  std::puts("ready");
+  std::fflush(stdout);
+  if (std::getchar() != EOF) cross_mutexes(depth);
+}
+
+}  // namespace hang
+
+Hangs hangs_in_threads() {
+  using namespace hang;
+  Hangs all;
+  all["mutex"] = [] { cross_mutexes(); };
+  all["signalled"] = [] {
+    tick(10'000, [](int) {});
+    start_thread("right", [] { transfer(g_right, g_left); });
+    transfer(g_left, g_right);
+  };
+  all["inheriting"] = [] { cross_inheriting_mutexes(2); };
+  all["inheriting-three"] = [] { cross_inheriting_mutexes(3); };
+  all["stdio"] = [] { cross_stream(stderr); };
+  all["stdio-file"] = [] { cross_stream(std::fopen("audit.log", "w")); };
+  all["static"] = [] {
+    while_loading = settings;
+    settings();
+  };
+  all["static-crossed"] = [] { cross_initialiser([] { sink = settings(); }); };
+  all["once"] = [] {
+    while_loading = load_codecs;
+    load_codecs();
+  };
+  all["once-crossed"] = [] { cross_initialiser(load_codecs); };
+  all["loader"] = [] {
+    start_thread("lister", [] { list_libraries([] { both_hold.arrive_and_wait(), g_db.lock(); }); });
+    g_db.lock();
+    both_hold.arrive_and_wait();
+    list_libraries([] {});
+  };
+  all["malloc"] = [] {
+    tick(1000, on_tick);
+    while (true) allocate(3000);
+  };
+  all["convoy"] = [] {
+    start_thread("refresher", refresh_cache);
+    start_threads("worker", 12, handle_request);
+  };
+  all["reader"] = [] {
+    start_thread("reader", [] {
+      ::pthread_rwlock_rdlock(&g_catalog);
+      start_thread("writer", add_item);
+      find_item();
+    });
+  };
+  all["exit"] = [] {
+    static Jobs g_jobs;
+    start_thread("jobs", [] {
+      std::unique_lock lock(g_jobs.mutex);
+      both_hold.count_down(2);
+      g_jobs.more.wait(lock, [] { return false; });
+    });
+    both_hold.wait();
+    g_jobs.mutex.lock();
+    std::exit(0);
+  };
+  all["spin"] = [] { start_thread("parser", parse_forever); };
+  all["contended"] = [] { start_threads("worker", 8, slow_query); };
+  all["leader"] = [] {
+    start_threads("worker", 8, [poller = ::epoll_create1(0)] {
+      while (true) take_turns(poller);
+    });
+  };
+  all["gate"] = [] {
+    start_thread("passer", [] {
+      while (true) g_gate.lock();
+    });
+    for (::usleep(500'000);; ::usleep(500'000)) g_gate.unlock();
+  };
+  all["idle"] = [] {};
+  all["crowd"] = [] { crowd_then_deadlock(0); };
+  all["deep-crowd"] = [] { crowd_then_deadlock(1000); };
+  return all;
+}
