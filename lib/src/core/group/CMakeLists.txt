@@ -1,12 +1,15 @@
 target_sources(
   threadvitals_core
-  PRIVATE backlog.cpp
+  PRIVATE admission.cpp
+          backlog.cpp
+          dispatcher.cpp
           group.cpp
-          group_admission.cpp
-          group_lanes.cpp
           group_lock.cpp
-          group_supervisor.cpp
+          handler_call.cpp
           key_scheduler.cpp
+          lane_threads.cpp
           message_queue.cpp
+          progress.cpp
+          supervisor.cpp
           top_keys.cpp
           untyped_group.cpp)

@@ -1,12 +1,11 @@
-// The part of `Group` that its owner steers: its start, its progress and its end.
 #include "core/group/group.hpp"
 
-#include <algorithm>
-#include <stdexcept>
+#include <pthread.h>
+
+#include <mutex>
 #include <system_error>
 #include <utility>
 
-#include "core/reporting/death_report.hpp"
 #include "core/reporting/label.hpp"
 #include "core/reporting/log.hpp"
 #include "core/reporting/stats.hpp"
@@ -15,205 +14,101 @@
 namespace threadvitals::pool {
 
 Group::Group(GroupOptions options, std::unique_ptr<detail::GroupClient> client)
-    : options_(std::move(options)),
-      client_(std::move(client)),
-      account_({.name = options_.name,
-                .kind = ledger::PoolKind::group,
-                .core_threads = options_.lanes,
-                .max_threads = options_.lanes,
-                .queue_capacity = options_.total_capacity,
-                .stuck_after = options_.stuck_after,
-                .exhausted_after = options_.exhausted_after,
-                .key_capacity = options_.queue_capacity}),
-      lock_(account_.clock()),
-      backlog_(account_, *client_),
-      lanes_(options_.lanes),
-      scheduler_(lanes_, options_.assignment, lock_) {
+    : state_(std::move(options), std::move(client)) {
   warn_if_ledger_is_private();
-  ::pthread_sigmask(SIG_SETMASK, nullptr, &signal_mask_);
-  for (std::size_t number = 0; number < lanes_.size(); ++number) {
-    lanes_[number].group = this;
-    lanes_[number].number = number;
-    lanes_[number].thread_name = thread_name(account_.name(), number + 1);
-  }
 }
 
 void Group::start() {
   const ledger::Uncancellable uncancellable;
   int error = 0;
-  for (Lane& lane : lanes_) {
-    std::unique_lock lock(lock_);
-    if ((error = start_lane(lane)) != 0) break;
+  for (Lane& lane : state_.lanes) {
+    std::unique_lock lock(state_.lock);
+    if ((error = lane_threads_.start(lane)) != 0) break;
     lock.unlock();
     // It names itself too, but may not have run yet when the constructor returns.
     if (lane.thread) ::pthread_setname_np(*lane.thread, lane.thread_name.c_str());
   }
-  if (error == 0 && (error = start_supervisor()) == 0) return;
+  if (error == 0 && (error = supervisor_.start(shared_from_this())) == 0) return;
   shutdown();
-  join_lanes();
+  lane_threads_.join();
   throw std::system_error(error, std::generic_category(),
-                          "threadvitals: group " + one_line(account_.name()) + " cannot start its " +
-                              std::to_string(lanes_.size() + 1) + " threads");
+                          "threadvitals: group " + one_line(state_.account.name()) + " cannot start its " +
+                              std::to_string(state_.lanes.size() + 1) + " threads");
 }
 
 void Group::pin(std::string_view key, std::size_t lane) {
   const HashedKey hashed(key);
-  const std::lock_guard lock(lock_);
-  Mailbox* const box = backlog_.find(hashed);
-  if (!stopping_) scheduler_.pin(box != nullptr ? *box : backlog_.open(hashed), lanes_[lane]);
+  const std::lock_guard lock(state_.lock);
+  Mailbox* const box = state_.backlog.find(hashed);
+  if (!state_.stopping)
+    state_.scheduler.pin(box != nullptr ? *box : state_.backlog.open(hashed), state_.lanes[lane]);
 }
 
-std::uint64_t Group::first_in_hand() const noexcept {
-  std::uint64_t first = ledger::none;
-  if (busy_lanes_ == 0) return first;
-  for (const Lane& lane : lanes_) first = std::min(first, lane.first_number);
-  return first;
-}
-
-std::uint64_t Group::first_unfinished() const noexcept {
-  return std::min(
-      {first_in_hand(), backlog_.first_runnable(), backlog_.first_left_behind(), backlog_.last_number() + 1});
+bool Group::flush(std::optional<std::string_view> key, GroupLock::Deadline deadline) {
+  const auto self = shared_from_this();
+  const std::lock_guard lock(state_.lock);
+  return progress_.flush(key, deadline);
 }
 
 std::uint64_t Group::completed_through() {
-  const std::lock_guard lock(lock_);
-  return first_unfinished() - 1;
-}
-
-std::optional<bool> Group::flush_result(const Waiter& flush) const noexcept {
-  if (!flush.key) {
-    if ((!stopping_ && backlog_.first_runnable() <= flush.number) || first_in_hand() <= flush.number)
-      return {};
-    return first_unfinished() > flush.number;
-  }
-  const Mailbox* const box = backlog_.find(*flush.key);
-  if (box == nullptr) return true;
-  const bool running = box->queue.lent() > 0;
-  if ((!running && box->queue.waiting() == 0) || box->queue.first_unfinished().number > flush.number) {
-    return box->first_handed_back > flush.number;
-  }
-  if (box->state == Mailbox::State::halted || (stopping_ && !running)) return false;
-  return {};
-}
-
-bool Group::flush(std::optional<std::string_view> key, Deadline deadline) {
-  const auto self = shared_from_this();
-  const std::lock_guard lock(lock_);
-  Waiter flush(flushing_);
-  flush.number = backlog_.last_number();
-  if (key) flush.key.emplace(*key);
-  for (;;) {
-    if (const std::optional<bool> result = flush_result(flush)) return *result;
-    if (has_passed(deadline)) return false;
-    lock_.sleep(flush.sleeper, deadline);
-  }
+  const std::lock_guard lock(state_.lock);
+  return progress_.first_unfinished() - 1;
 }
 
 std::vector<std::string> Group::halted_keys() {
-  const std::lock_guard lock(lock_);
-  return backlog_.halted_keys();
+  const std::lock_guard lock(state_.lock);
+  return state_.backlog.halted_keys();
 }
 
 bool Group::resume(std::string_view key) {
   const HashedKey hashed(key);
-  const std::lock_guard lock(lock_);
-  Mailbox* const box = backlog_.find(hashed);
-  if (box == nullptr || stopping_) return false;
-  if (box->state != Mailbox::State::halted) {
-    // `on_failure` may have told the caller of a halt that is yet to take effect.
-    const auto decides = [box](const Lane& lane) { return lane.box == box && lane.deciding.load(); };
-    return box->resumed_early = std::any_of(lanes_.begin(), lanes_.end(), decides);
-  }
-  backlog_.end_halt(*box);
-  wake_all(awaiting_resume_);
-  scheduler_.make_ready(*box);
-  scheduler_.wake_idle_lane();
-  return true;
+  const std::lock_guard lock(state_.lock);
+  return dispatcher_.resume(hashed);
 }
 
-void Group::wake_all(const IntrusiveList<Waiter>& waiters) noexcept {
-  for (Waiter* waiter = waiters.front(); waiter != nullptr; waiter = waiter->next)
-    lock_.wake(waiter->sleeper);
-}
-
-void Group::note_progress() noexcept {
-  if (closed_ && !finished_ && busy_lanes_ == 0 && (stopping_ || backlog_.first_runnable() == ledger::none)) {
-    stopping_ = finished_ = true;
-    scheduler_.wake_all();
-    lock_.wake(supervisor_sleeper_);
-  }
-  if (stopping_) wake_all(awaiting_end_);
-  for (Waiter* flush = flushing_.front(); flush != nullptr; flush = flush->next) {
-    if (flush_result(*flush).has_value()) lock_.wake(flush->sleeper);
-  }
+PoolStats Group::stats() {
+  const std::lock_guard lock(state_.lock);
+  PoolStats stats = stats_of(ledger::count(state_.account.record(), {}, state_.account.clock().now()));
+  stats.active = state_.account.record().group.in_handlers.get();
+  return stats;
 }
 
 void Group::close() noexcept {
-  if (!std::exchange(closed_, true)) {
-    account_.record().state.set(static_cast<std::uint64_t>(ledger::PoolState::shutting_down));
-    wake_all(awaiting_key_room_);
-    wake_all(awaiting_total_room_);
-    wake_all(awaiting_resume_);
+  if (!std::exchange(state_.closed, true)) {
+    state_.account.record().state.set(static_cast<std::uint64_t>(ledger::PoolState::shutting_down));
+    admission_.announce_shutdown();
   }
-  note_progress();
+  progress_.update();
 }
 
 void Group::shutdown() {
-  const std::lock_guard lock(lock_);
+  const std::lock_guard lock(state_.lock);
   close();
 }
 
-void Group::shutdown_now(void* lists, Clock::time_point deadline) {
+void Group::shutdown_now(void* lists, GroupClock::time_point deadline) {
   const auto self = shared_from_this();
-  const std::lock_guard lock(lock_);
-  stopping_ = true;
+  const std::lock_guard lock(state_.lock);
+  state_.stopping = true;
   close();
-  Waiter waiter(awaiting_end_);
-  while (busy_lanes_ > (is_current() ? 1 : 0) && !has_passed(deadline)) lock_.sleep(waiter.sleeper, deadline);
-  backlog_.hand_back(lists);
+  progress_.await_handlers(is_current() ? 1 : 0, deadline);
+  state_.backlog.hand_back(lists);
 }
 
-bool Group::await_termination(Clock::time_point deadline) {
+bool Group::await_termination(GroupClock::time_point deadline) {
   const auto self = shared_from_this();
-  const std::lock_guard lock(lock_);
-  Waiter waiter(awaiting_end_);
-  while (ledger::PoolState{account_.record().state.get()} != ledger::PoolState::terminated) {
-    if (has_passed(deadline)) return false;
-    lock_.sleep(waiter.sleeper, deadline);
-  }
-  return true;
+  const std::lock_guard lock(state_.lock);
+  return progress_.await_termination(deadline);
 }
 
 void Group::drain_and_join() noexcept {
   const ledger::Uncancellable uncancellable;
-  const bool waits = !is_current();
   {
-    const std::lock_guard lock(lock_);
-    abandoned_ = true;
-    detached_ = !waits;
+    const std::lock_guard lock(state_.lock);
+    supervisor_.abandon(!is_current());
     close();
   }
-  if (!waits) {
-    ::pthread_detach(supervisor_);
-    return;
-  }
-  ::pthread_join(supervisor_, nullptr);
-  report_leftovers();
-}
-
-void Group::report_leftovers() noexcept {
-  std::unique_lock lock(lock_);
-  const std::uint64_t left = account_.record().group.queued.get();
-  account_.close();
-  lock.unlock();
-  if (left > 0) report_dropped_messages(account_.name(), left);
-}
-
-PoolStats Group::stats() {
-  const std::lock_guard lock(lock_);
-  PoolStats stats = stats_of(ledger::count(account_.record(), {}, account_.clock().now()));
-  stats.active = account_.record().group.in_handlers.get();
-  return stats;
+  supervisor_.release();
 }
 
 }  // namespace threadvitals::pool

@@ -10,13 +10,15 @@
 
 namespace threadvitals::pool {
 
+using GroupClock = std::chrono::steady_clock;
+
 /// A group's one lock, and the waits under it.
 ///
 /// It is held for a few instructions for each message and each batch. So those who want it poll, and
 /// releasing it is a plain store, where a mutex would put a system call in the producer's way.
 class GroupLock {
  public:
-  using Deadline = std::optional<std::chrono::steady_clock::time_point>;
+  using Deadline = std::optional<GroupClock::time_point>;
 
   /// What one thread sleeps on.
   class Sleeper {
@@ -94,8 +96,6 @@ class GroupLock {
   alignas(64) Sleeper* woken_ = nullptr;
 };
 
-inline bool has_passed(GroupLock::Deadline deadline) {
-  return deadline && std::chrono::steady_clock::now() >= *deadline;
-}
+inline bool has_passed(GroupLock::Deadline deadline) { return deadline && GroupClock::now() >= *deadline; }
 
 }  // namespace threadvitals::pool

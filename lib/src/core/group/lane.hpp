@@ -14,13 +14,13 @@
 
 namespace threadvitals::pool {
 
-class Group;
+class LaneThreads;
 
 /// The state of one lane, which handles one batch at a time, and outlives a thread that dies. The group's
 /// lock guards what changes. The lane's own thread reads `slot`, `box` and `run` without it, since no other
 /// thread writes them.
 struct alignas(64) Lane {
-  Group* group = nullptr;
+  LaneThreads* owner = nullptr;
   std::size_t number = 0;
   std::string thread_name;
 

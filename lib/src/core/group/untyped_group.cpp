@@ -77,23 +77,23 @@ UntypedGroup::~UntypedGroup() {
 
 std::uint64_t UntypedGroup::execute(std::string_view key, void* message, std::size_t weight) {
   if (group_->account().inherited()) throw_refusal(*group_, key, ledger::RejectReason::shutdown);
-  const pool::Group::Offer offer{pool::HashedKey(key), message, weight};
-  if (const std::uint64_t number = group_->accept_at_once(offer)) return number;
+  const pool::Admission::Offer offer{pool::HashedKey(key), message, weight};
+  if (const std::uint64_t number = group_->admission().accept_at_once(offer)) return number;
 
   // A share, since the group may be destroyed while this waits.
   const std::shared_ptr<pool::Group> group = group_;
-  const auto admission = group->accept_by(
-      offer, group->is_current() ? pool::Group::Deadline(pool::deadline_after({})) : std::nullopt);
-  if (admission.number == 0) throw_refusal(*group, key, admission.reason);
-  return admission.number;
+  const auto result = group->admission().accept_by(
+      offer, group->is_current() ? pool::GroupLock::Deadline(pool::deadline_after({})) : std::nullopt);
+  if (result.number == 0) throw_refusal(*group, key, result.reason);
+  return result.number;
 }
 
 std::uint64_t UntypedGroup::try_execute(std::string_view key, void* message, std::size_t weight,
                                         std::chrono::duration<double> timeout) {
   if (group_->account().inherited()) return 0;
-  const pool::Group::Offer offer{pool::HashedKey(key), message, weight};
-  if (const std::uint64_t number = group_->accept_at_once(offer)) return number;
-  return std::shared_ptr(group_)->accept_by(offer, pool::deadline_after(timeout)).number;
+  const pool::Admission::Offer offer{pool::HashedKey(key), message, weight};
+  if (const std::uint64_t number = group_->admission().accept_at_once(offer)) return number;
+  return std::shared_ptr(group_)->admission().accept_by(offer, pool::deadline_after(timeout)).number;
 }
 
 void UntypedGroup::pin(std::string_view key, std::size_t lane) {
@@ -110,7 +110,8 @@ bool UntypedGroup::flush(std::optional<std::string_view> key, Timeout timeout) {
     throw std::logic_error(
         "threadvitals: a handler cannot flush its own group, since it would wait for itself");
   }
-  return group_->flush(key, timeout ? pool::Group::Deadline(pool::deadline_after(*timeout)) : std::nullopt);
+  return group_->flush(key,
+                       timeout ? pool::GroupLock::Deadline(pool::deadline_after(*timeout)) : std::nullopt);
 }
 
 std::uint64_t UntypedGroup::completed_through() const {
