@@ -137,6 +137,17 @@ TEST_CASE_FIXTURE(Host, "after setuid it serves on, and says how to get stacks a
   CHECK(eventually([&] { return has(get("/threaddump"), "  main  (monitor_host+"); }));
 }
 
+TEST_CASE_FIXTURE(Host, "a host whose main calls pthread_exit ends with its last thread" *
+                            doctest::skip(sanitized)) {
+  port = std::stoi(ask("pthread_exit"));
+  // Only the watch loop measures saturation, so it has had rounds since `main` ended.
+  REQUIRE(eventually([&] { return value_in(get("/metrics"), "pool_saturated_seconds_total") > 0; }));
+  CHECK(ask("still here") == "still here");
+  const Outcome outcome = child.finish();
+  CHECK(outcome.status == 0);
+  CHECK(outcome.out == "exit handlers have run\n");
+}
+
 TEST_CASE("a host may call exit in the middle of scrapes, dumps and incidents") {
   for (int requests = 0; requests < 10; ++requests) {
     Host host;

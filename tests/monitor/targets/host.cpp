@@ -5,12 +5,15 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <pthread.h>
 #include <atomic>
 #include <clocale>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <cwchar>
 #include <iostream>
+#include <thread>
 #include <threadvitals/monitor.hpp>
 #include <threadvitals/pool_probe.hpp>
 
@@ -73,6 +76,20 @@ std::size_t reuse_connections(const std::string& path) {
   return descriptors_of(path).size();
 }
 
+/// Ends the main thread while a static Monitor lives. One more thread echoes lines until the input ends.
+[[noreturn]] void leave_main() {
+  static const Monitor monitor;
+  std::atexit([] { std::cout << "exit handlers have run" << std::endl; });
+  std::thread([main = ::pthread_self()] {
+    ::pthread_join(main, nullptr);
+    PoolProbe probe({.max_threads = 1});
+    const auto running = probe.task();
+    std::cout << monitor.port() << std::endl;
+    for (std::string line; std::getline(std::cin, line);) std::cout << line << std::endl;
+  }).detach();
+  ::pthread_exit(nullptr);
+}
+
 }  // namespace
 }  // namespace threadvitals::test
 
@@ -102,6 +119,7 @@ int main() {
     if (command == "setuid") return to_string(::setuid(65534));
     if (command == "dumpable") return to_string(::prctl(PR_SET_DUMPABLE, 1));
     if (command == "exit") std::exit(0);
+    if (command == "pthread_exit") leave_main();
     if (command == "stop") monitor.reset();
     if (command == "reject") (new PoolProbe({.name = "pool" + to_string(++pools)}))->rejected();
     if (command == "locale") std::locale::global(std::locale(std::locale(), new GroupedDigits));

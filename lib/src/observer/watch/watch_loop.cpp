@@ -1,11 +1,14 @@
 #include "observer/watch/watch_loop.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "observer/base/own_thread.hpp"
 #include "observer/diagnose/findings.hpp"
 #include "observer/source/live/live_process.hpp"
 #include "observer/watch/incident_subject.hpp"
+#include "observer/watch/last_thread.hpp"
 
 namespace threadvitals::watch {
 
@@ -74,6 +77,7 @@ void WatchLoop::take_events() {
 }
 
 void WatchLoop::tick(base::Clock::time_point now) {
+  if (process_->pid() == ::getpid()) exit_if_only_own_threads_are_left();
   finder_.check_for_exec(now);
   const auto ledger = process_->ledger();
   snapshot::PoolSource::Reading reading = ledger ? ledger->sample(now) : snapshot::PoolSource::Reading();

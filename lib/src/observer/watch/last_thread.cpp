@@ -1,0 +1,46 @@
+#include "observer/watch/last_thread.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <vector>
+
+#include "observer/base/file.hpp"
+#include "observer/base/own_thread.hpp"
+#include "observer/source/live/proc/task_folder.hpp"
+
+namespace threadvitals::watch {
+namespace {
+
+bool only_own_threads_are_left() {
+  const pid_t pid = ::getpid();
+  const proc::TaskFolder tasks(pid);
+  if (const auto main = tasks.stat(pid); !main || main->state != 'Z') return false;
+
+  // A listing can miss a thread while others come and go. But if the kernel's count agrees with it, and each
+  // listed thread is still there afterwards, then they were all the threads at the time of the count.
+  const std::vector<int> listed = base::list_numbers(base::path_of(pid, "task")).value_or(std::vector<int>());
+  const auto counted = tasks.stat(pid);
+  if (!counted || static_cast<std::size_t>(counted->threads) != listed.size()) return false;
+  // Our other threads, such as the one that writes an incident, end by themselves, and are waited for.
+  return std::ranges::all_of(listed, [&](int id) {
+    const auto stat = tasks.stat(id);
+    return id == pid ||
+           (stat && (stat->name == "tv-watch" || stat->name == "tv-log" || stat->name == "tv-http"));
+  });
+}
+
+}  // namespace
+
+void exit_if_only_own_threads_are_left() {
+  if (!only_own_threads_are_left()) return;
+  // On a new thread, because the destructor of a static `Monitor` joins the others.
+  base::start_own_thread("tv-exit", [] {
+    static std::atomic<bool> exiting{false};
+    if (!exiting.exchange(true)) std::exit(0);
+  }).detach();
+}
+
+}  // namespace threadvitals::watch
