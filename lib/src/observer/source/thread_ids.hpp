@@ -17,6 +17,12 @@ class ThreadIds {
   /// now.
   std::optional<pid_t> live_thread_with(const ProcessSource& source, pid_t namespace_id);
 
+  /// The observer's id that was last seen with `namespace_id`, without reading anything; 0 if there is none.
+  pid_t remembered_id(pid_t namespace_id) const {
+    const auto known = observer_ids_.find(namespace_id);
+    return known != observer_ids_.end() ? known->second : 0;
+  }
+
   /// Forgets the threads that are not among `threads`, which is in order.
   void keep_only(std::span<const pid_t> threads);
 

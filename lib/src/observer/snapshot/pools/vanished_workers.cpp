@@ -5,10 +5,9 @@
 #include <algorithm>
 #include <climits>
 #include <csignal>
-#include <unordered_set>
 
 #include "observer/base/file.hpp"
-#include "observer/source/live/proc/task_folder.hpp"
+#include "observer/source/live/live_process.hpp"
 
 namespace threadvitals::snapshot {
 namespace {
@@ -34,11 +33,8 @@ void count_as_dead(ledger::PoolReading& pool, const ledger::WorkerReading& worke
 
 }  // namespace
 
-VanishedWorkers::VanishedWorkers(pid_t pid) : pid_(pid) {
-  if (pid == ::getpid()) return;
-  const auto status = proc::TaskFolder(pid).status(pid);
-  in_other_namespace_ = status && status->namespace_depth > 1;
-}
+VanishedWorkers::VanishedWorkers(pid_t pid)
+    : pid_(pid), in_other_namespace_(pid != ::getpid() && live::opener(pid)()->in_other_namespace()) {}
 
 bool VanishedWorkers::process_lives() const {
   if (pid_ == ::getpid()) return true;
@@ -51,37 +47,19 @@ bool VanishedWorkers::process_lives() const {
                              has_memory);
 }
 
-void VanishedWorkers::learn_threads() {
-  const auto threads = base::list_numbers(base::path_of(pid_, "task"));
-  if (!threads) return;
-  learnt_this_call_ = true;
-  std::erase_if(outer_ids_,
-                [&](const auto& ids) { return !std::ranges::binary_search(*threads, ids.second); });
-  std::unordered_set<pid_t> known;
-  for (const auto& [inner, outer] : outer_ids_) known.insert(outer);
-  const proc::TaskFolder tasks(pid_);
-  for (const pid_t id : *threads) {
-    if (known.contains(id)) continue;
-    if (const auto status = tasks.status(id)) outer_ids_[status->namespace_id] = id;
-  }
-}
-
 bool VanishedWorkers::is_present(std::uint64_t namespace_id) {
-  // Signal 0 is never delivered: it only asks whether the thread exists.
-  const auto exists = [this](pid_t id) { return ::tgkill(pid_, id, 0) == 0 || errno != ESRCH; };
   if (namespace_id == 0 || namespace_id > INT_MAX) return true;
-  if (!in_other_namespace_) return exists(static_cast<pid_t>(namespace_id));
-  if (const auto known = outer_ids_.find(namespace_id); known != outer_ids_.end() && exists(known->second)) {
-    return true;
-  }
-  if (!learnt_this_call_) learn_threads();
-  return !learnt_this_call_ || outer_ids_.contains(namespace_id);
+  const auto own_id = static_cast<pid_t>(namespace_id);
+  // Signal 0 is never delivered: it only asks whether the thread exists, at less cost than a read of /proc.
+  const pid_t id = in_other_namespace_ ? ids_.remembered_id(own_id) : own_id;
+  if (id != 0 && (::tgkill(pid_, id, 0) == 0 || errno != ESRCH)) return true;
+  // A thread that cannot be looked up just now counts as present.
+  return in_other_namespace_ && ids_.live_thread_with(*live::opener(pid_)(), own_id) != 0;
 }
 
 std::vector<ledger::DeathEvent> VanishedWorkers::find(const std::vector<ledger::PoolReading>& pools,
                                                       Clock::time_point now) {
   std::vector<ledger::DeathEvent> deaths;
-  learnt_this_call_ = false;
   for (const ledger::PoolReading& pool : pools) {
     if (pool.counts.kind != ledger::PoolKind::probe) continue;
     for (const ledger::WorkerReading& worker : pool.workers) {

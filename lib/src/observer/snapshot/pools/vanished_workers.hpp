@@ -5,11 +5,11 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "ledger/event.hpp"
+#include "observer/source/thread_ids.hpp"
 
 namespace threadvitals::snapshot {
 
@@ -43,15 +43,12 @@ class VanishedWorkers {
 
   bool is_present(std::uint64_t namespace_id);
   bool process_lives() const;
-  void learn_threads();
 
   const pid_t pid_;
-  bool in_other_namespace_ = false;
+  const bool in_other_namespace_;
   /// By pool id and thread id.
   std::map<std::pair<std::uint64_t, std::uint64_t>, Absence> absences_;
-  /// From the process's own ids to ours.
-  std::unordered_map<std::uint64_t, pid_t> outer_ids_;
-  bool learnt_this_call_ = false;
+  source::ThreadIds ids_;
 };
 
 }  // namespace threadvitals::snapshot
