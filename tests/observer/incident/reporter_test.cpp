@@ -77,6 +77,17 @@ TEST_CASE_FIXTURE(Reporting, "a hang has another incident only when it gets grav
   CHECK(eventually([&] { return lines.count("Thread pool is EXHAUSTED!") == 1; }));
 }
 
+TEST_CASE_FIXTURE(Reporting,
+                  "of two pools that one hang exhausts, only the first has an incident each interval") {
+  const std::vector pools{full_pool(1), full_pool(2)};
+  tick({exhaustion, finding_of(Kind::exhaustion, 7, "pool2")}, pools);
+  reporter->report(rejections_in(pools));
+  REQUIRE(incidents_reach(1));
+  reporter->report(rejections_in(pools));
+  CHECK(kinds() == "exhaustion exhaustion ");
+  for (const model::IncidentEntry& entry : store->list()) CHECK(entry.pool == "pool1");
+}
+
 TEST_CASE_FIXTURE(Reporting, "once a hang has ended, its root can have a lesser incident") {
   tick({starvation});
   REQUIRE(incidents_reach(1));

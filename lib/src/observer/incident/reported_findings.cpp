@@ -142,9 +142,12 @@ bool ReportedFindings::claim_hang(const model::Finding& finding) {
   const std::lock_guard lock(mutex_);
   const auto [entry, added] = hangs_.try_emplace(finding.root_thread_id);
   Hang& hang = entry->second;
-  const bool claimed = added || model::is_graver(finding.kind, hang.kind);
+  const bool repeats =
+      finding.kind == model::Kind::exhaustion && hang.kind == finding.kind && hang.pool == finding.pool;
+  const bool claimed = added || repeats || model::is_graver(finding.kind, hang.kind);
   if (claimed) {
     hang.kind = finding.kind;
+    hang.pool = finding.pool;
     hang.updates_left = updates_until_seen(finding.kind);
   }
   hang.members.insert(kind_and_pool(finding));

@@ -41,13 +41,15 @@ class ReportedFindings {
   std::vector<model::Finding> take_new(const model::Dump& dump, base::Clock::time_point now);
 
   /// Notes that a finding's hang has an incident. False if it has had one of this kind or a graver one, and
-  /// so needs no other. A finding with no root is a hang of its own.
+  /// so needs no other. A finding with no root is a hang of its own. While an exhaustion is the gravest, its
+  /// pool may go on having one each interval.
   bool claim_hang(const model::Finding& finding);
 
  private:
   struct Hang {
-    /// The kind of its gravest incident.
+    /// The kind and pool of its gravest incident.
     model::Kind kind = model::Kind::exhaustion;
+    std::string pool;
     /// The kinds and pools of its findings, for those whose root only a capture shows.
     std::set<std::string> members;
     int updates_left = 0;
