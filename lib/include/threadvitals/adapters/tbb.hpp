@@ -59,7 +59,7 @@ class ProbedArena : public tbb::task_arena {
   /// It is initialised at once. Throws std::invalid_argument that names the field.
   ///
   /// Leave `max_threads` at 0 unless the arena is sure to get that many. Arenas share oneTBB's workers and
-  /// keep slots for callers, and a pool that is below its maximum never counts as exhausted.
+  /// keep slots for callers, and a pool that is below its maximum is exhausted only once no task starts.
   template <class... Arguments>
   explicit ProbedArena(ProbeOptions options, Arguments... arguments)
       : tbb::task_arena(arguments...),
