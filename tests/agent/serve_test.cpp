@@ -37,7 +37,7 @@ TEST_CASE("when 1,000 pools are exhausted as a deadlock forms, the deadlock is f
   Service service;
   service.order("fill 1,000 pools");
   Served served("serve", {service.id(), "--dump.max=3"});
-  service.order("deadlock");
+  service.order("deadlock two threads");
   REQUIRE(all_threads_fall_asleep(service));
   service.order("reject in each");
   REQUIRE(served.logs("Thread Name: 999-full"));
@@ -45,7 +45,7 @@ TEST_CASE("when 1,000 pools are exhausted as a deadlock forms, the deadlock is f
   ::kill(served.agent.pid(), SIGTERM);
   const std::string log = served.agent.finish().err;
   const std::string first = log.substr(log.find("Incident in "));
-  CHECK_HAS(first.substr(0, first.find('\n')), "Deadlock of 1 thread");
+  CHECK_HAS(first.substr(0, first.find('\n')), "Deadlock of 2 threads");
   CHECK_FALSE(has(log, "Cannot record"));
   std::string files;
   for (const auto& file : std::filesystem::directory_iterator(served.folder.path() / "agent_service"))

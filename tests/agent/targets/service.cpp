@@ -8,6 +8,7 @@
 #include <iostream>
 #include <latch>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
@@ -81,6 +82,20 @@ void deadlock() {
   }).detach();
 }
 
+/// One dump proves this at once, whereas a thread that waits for itself must be watched for a while.
+void deadlock_two_threads() {
+  static std::mutex till, wallet;
+  static std::latch holding(2);
+  const auto lock_both = [](std::mutex* first, std::mutex* second) {
+    first->lock();
+    holding.arrive_and_wait();
+    second->lock();
+  };
+  std::thread(lock_both, &till, &wallet).detach();
+  std::thread(lock_both, &wallet, &till).detach();
+  holding.wait();
+}
+
 pthread_mutex_t g_catalogue = PTHREAD_MUTEX_INITIALIZER;
 
 pid_t fork_worker() {
@@ -109,6 +124,7 @@ int main(int, char** argv) {
     if (order == "settle") passing_pools.clear();
     if (order == "pose as a later release") pose_as_a_later_release();
     if (order == "deadlock") deadlock();
+    if (order == "deadlock two threads") deadlock_two_threads();
     if (order == "lock") ::pthread_mutex_lock(&g_catalogue);
     if (order == "crash") ::raise(SIGSEGV);
     if (order == "exec") ::execv(argv[0], argv);
