@@ -25,6 +25,10 @@ namespace threadvitals {
 
 class Task;
 
+namespace ledger {
+struct TaskTag;
+}
+
 namespace detail {
 
 /// Whoever runs a task.
@@ -41,6 +45,12 @@ class Runner {
 
 /// Marks the functions of ours that take the `Runner` itself.
 struct TakesRunner {};
+
+/// A function of ours that has a future.
+template <class Function>
+concept HasTag = std::derived_from<Function, TakesRunner> && requires(Function& function) {
+  function.tag();
+};
 
 template <class Function>
 concept TaskFunction =
@@ -104,6 +114,10 @@ class THREADVITALS_EXPORT Task {
 
   /// For pools.
   void run(detail::Runner& runner) { operations_->run(payload_, runner); }
+  /// For pools: what tells observers where a task with a future is. Null for any other task.
+  ledger::TaskTag* tag() noexcept {
+    return operations_ != nullptr && operations_->tag != nullptr ? operations_->tag(payload_) : nullptr;
+  }
 
   void reset() noexcept {
     if (operations_ == nullptr) return;
@@ -118,12 +132,17 @@ class THREADVITALS_EXPORT Task {
     void (*run)(void* function, detail::Runner& runner);
     void (*relocate)(void* from, void* to) noexcept;
     void (*destroy)(void* function) noexcept;
+    ledger::TaskTag* (*tag)(void* function) noexcept;
   };
 
   template <class Function>
   struct Boxed : detail::TakesRunner {
     explicit Boxed(std::unique_ptr<Function> boxed) : function(std::move(boxed)) {}
     void operator()(detail::Runner& runner) { static_cast<void>(detail::call(*function, runner)); }
+    ledger::TaskTag* tag() const noexcept {
+      if constexpr (detail::HasTag<Function>) return function->tag();
+      return nullptr;
+    }
     std::unique_ptr<Function> function;
   };
 
@@ -136,7 +155,10 @@ class THREADVITALS_EXPORT Task {
     Operations operations{[](void* function, detail::Runner& runner) {
                             static_cast<void>(detail::call(*static_cast<Function*>(function), runner));
                           },
-                          nullptr, nullptr};
+                          nullptr, nullptr, nullptr};
+    if constexpr (detail::HasTag<Function>) {
+      operations.tag = [](void* function) noexcept { return static_cast<Function*>(function)->tag(); };
+    }
     if constexpr (!std::is_trivially_copyable_v<Function>) {
       operations.relocate = [](void* from, void* to) noexcept {
         ::new (to) Function(std::move(*static_cast<Function*>(from)));

@@ -93,7 +93,7 @@ class THREADVITALS_EXPORT ThreadPool {
   /// result is destroyed on a worker that counts as free, and its destructor must not wait for the pool.
   template <detail::TaskFunction Function>
   std::future<detail::ResultOf<Function>> submit(std::string_view label, Function&& function) {
-    detail::Promised<std::decay_t<Function>> promised(std::in_place, std::forward<Function>(function));
+    detail::Promised<std::decay_t<Function>> promised(label, std::forward<Function>(function));
     auto future = promised.future();
     execute(Task(label, std::move(promised)));
     return future;

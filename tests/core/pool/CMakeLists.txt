@@ -6,8 +6,10 @@ threadvitals_test(
           guest_test.cpp
           life_cycle_test.cpp
           stress_test.cpp
+          tag_test.cpp
           task_test.cpp
   LIBRARIES threadvitals::core ${CMAKE_DL_LIBS})
+target_include_directories(pool_test PRIVATE ${PROJECT_SOURCE_DIR}/lib/src)
 
 if(NOT THREADVITALS_CORE_ONLY)
   threadvitals_test(jdk_traces SOURCES jdk_traces_test.cpp LIBRARIES threadvitals::core nlohmann_json::nlohmann_json)

@@ -4,9 +4,11 @@
 #include <exception>
 #include <future>
 #include <optional>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
+#include <threadvitals/detail/tagged_promise.hpp>
 #include <threadvitals/task.hpp>
 
 namespace threadvitals::detail {
@@ -22,9 +24,11 @@ class Promised : public TakesRunner {
   using Result = ResultOf<Function>;
 
   template <class Argument>
-  Promised(std::in_place_t /*tag*/, Argument&& function) : function_(std::forward<Argument>(function)) {}
+  Promised(std::string_view label, Argument&& function)
+      : function_(std::forward<Argument>(function)), tagged_(label) {}
 
-  std::future<Result> future() { return promise_.get_future(); }
+  std::future<Result> future() { return tagged_.promise.get_future(); }
+  ledger::TaskTag* tag() const noexcept { return tagged_.tag; }
 
   void operator()(Runner& runner) {
     runner.promised = true;
@@ -33,11 +37,11 @@ class Promised : public TakesRunner {
       if constexpr (std::is_void_v<Result>) {
         call(*function_, runner);
         finish(runner, error);
-        promise_.set_value();
+        tagged_.promise.set_value();
       } else {
         Result result = call(*function_, runner);
         finish(runner, error);
-        promise_.set_value(std::forward<Result>(result));
+        tagged_.promise.set_value(std::forward<Result>(result));
       }
       return;
     } catch (...) {
@@ -46,7 +50,7 @@ class Promised : public TakesRunner {
       if (!error) throw;
     }
     finish(runner, error);
-    promise_.set_exception(std::move(error));
+    tagged_.promise.set_exception(std::move(error));
   }
 
  private:
@@ -58,7 +62,7 @@ class Promised : public TakesRunner {
   }
 
   std::optional<Function> function_;
-  std::promise<Result> promise_;
+  TaggedPromise<Result> tagged_;
 };
 
 }  // namespace threadvitals::detail

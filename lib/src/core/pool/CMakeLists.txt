@@ -2,6 +2,7 @@ target_sources(
   threadvitals_core
   PRIVATE executor.cpp
           executor_admission.cpp
+          tagged_promise.cpp
           task.cpp
           task_queue.cpp
           thread_pool.cpp

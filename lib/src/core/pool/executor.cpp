@@ -31,6 +31,10 @@ Executor::Executor(PoolOptions options)
                 .stuck_after = options_.stuck_after,
                 .exhausted_after = options_.exhausted_after}),
       record_(account_.record()),
+      tag_({.check = {},
+            .layout = {address_of(&ledger::Region::instance().layout())},
+            .record = {address_of(&record_)},
+            .id = {account_.id()}}),
       queue_(record_.tail, record_.head),
       core_(static_cast<std::int64_t>(options_.core_threads)),
       max_(static_cast<std::int64_t>(options_.max_threads)) {
@@ -68,7 +72,10 @@ int Executor::start_worker(Task* task, std::uint64_t queued_at) noexcept {
       ++threads_named_;
       ++live_threads_;
       account_.occupy(slot);
-      if (task != nullptr) record_.handed_over.bump();
+      if (task != nullptr) {
+        record_.handed_over.bump();
+        tag_as_accepted(*task, tag_);
+      }
       publish_limits(threads());
       worker.release()->release_thread(task, queued_at);
       return 0;
@@ -193,8 +200,10 @@ std::vector<Task> Executor::take_backlog() {
   std::vector<Task> tasks;
   tasks.reserve(waiting);
   const std::uint64_t tail = queue_.tail();
-  record_.dropped.add(
-      queue_.inspect(tail - waiting, tail, [&](Task& task) { tasks.push_back(std::move(task)); }));
+  record_.dropped.add(queue_.inspect(tail - waiting, tail, [&](Task& task) {
+    tag_as_removed(task);
+    tasks.push_back(std::move(task));
+  }));
   note_termination();
   return tasks;
 }

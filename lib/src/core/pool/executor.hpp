@@ -15,6 +15,7 @@
 #include <threadvitals/pool_options.hpp>
 
 #include "core/pool/parking_lot.hpp"
+#include "core/pool/tagging.hpp"
 #include "core/pool/task_queue.hpp"
 #include "ledger/account.hpp"
 
@@ -108,6 +109,7 @@ class Executor : public std::enable_shared_from_this<Executor> {
   const std::int64_t capacity_;
   ledger::Account account_;
   ledger::PoolRecord& record_;
+  LiveTag<ledger::PoolTag> tag_;
 
   // Copies of state that the mutex guards, for threads that hold no lock.
   alignas(64) std::atomic<std::int64_t> admission_limit_{0};

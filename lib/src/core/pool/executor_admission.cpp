@@ -11,6 +11,14 @@ namespace {
 /// A shorter wait under `block` is back-pressure at work, and no exhaustion.
 constexpr std::chrono::milliseconds blocked_before_exhausted{100};
 
+/// The waiter begins with its semaphore, so the tag lies just before the futex word.
+struct BlockedSubmitter {
+  explicit BlockedSubmitter(std::uint64_t pool_tag) : tag({.check = {}, .pool = {pool_tag}}) {}
+
+  LiveTag<ledger::SubmitterTag> tag;
+  ParkingLot::Waiter waiter;
+};
+
 }  // namespace
 
 template <class Reach>
@@ -31,6 +39,7 @@ inline bool Executor::enqueue(Task& task, std::uint64_t now) {
   std::int64_t finished = 0;
   const TaskQueue::Claim claim = claim_below([this] { return admission_limit_.load(); }, now, finished);
   if (!claim) return false;
+  tag_as_accepted(task, tag_);
 
   // A retiring worker lowers the limit and then reads the tail, and this thread did the opposite. So either
   // the worker saw this task and stayed, or this thread sees that the task may have no worker.
@@ -71,6 +80,7 @@ std::optional<Refusal> Executor::offer_under_lock(Task& task, std::uint64_t now)
     std::int64_t finished = 0;
     const TaskQueue::Claim claim = claim_below([limit] { return limit; }, now, finished);
     if (!claim) return false;
+    tag_as_accepted(task, tag_);
     claim.fill(task, now);
     after_unlock = idle_workers_.wake_one();
     return true;
@@ -109,20 +119,23 @@ void Executor::wait_for_more_room() const {
 
 std::optional<Refusal> Executor::offer_until_accepted(Task& task) {
   const auto room = [this] { return has_room(); };
-  ParkingLot::Waiter waiter;
-  auto search = blocked_submitters_.search(waiter, room);
-  ParkingLot::Deadline report_at = std::chrono::steady_clock::now() + blocked_before_exhausted;
+  BlockedSubmitter submitter(tag_.address());
+  auto search = blocked_submitters_.search(submitter.waiter, room);
+  auto report_at = std::chrono::steady_clock::now() + blocked_before_exhausted;
+  ParkingLot::Deadline wake_at = report_at;
   if (search.alone()) wait_for_more_room();
 
   for (;;) {
     const std::uint64_t revision = revision_.load();
     const std::optional<Refusal> refusal = offer(task);
     if (!refusal || refusal->reason != ledger::RejectReason::exhausted) return refusal;
-    if (report_at && std::chrono::steady_clock::now() >= *report_at) {
+    if (std::chrono::steady_clock::now() >= report_at) {
+      // From now on only the pool wakes it, so that an observer can prove that nothing ever will.
+      wake_at.reset();
       report_at = std::chrono::steady_clock::now() + std::chrono::seconds(10);
       if (account_.exhaustion_due()) report_exhaustion(ledger::ExhaustionTrigger::blocked);
     }
-    search.park(report_at, [&] { return revision_.load() != revision; });
+    search.park(wake_at, [&] { return revision_.load() != revision; });
   }
 }
 
@@ -178,6 +191,7 @@ bool Executor::evict_oldest() {
   const std::lock_guard lock(mutex_);
   std::uint64_t known_tail = 0;
   if (queue_.closed() || backlog() <= 0 || queue_.pop(destroyed_after_unlock, known_tail) == 0) return false;
+  tag_as_removed(destroyed_after_unlock);
   record_.dropped.add();
   publish_limits(threads());
   return true;

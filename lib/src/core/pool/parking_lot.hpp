@@ -36,6 +36,7 @@ class BasicParkingLot {
   /// The state of one waiting thread.
   class Waiter {
     friend BasicParkingLot;
+    /// Comes first, where observers expect it: see `ledger::SubmitterTag`.
     Signal semaphore_;
     /// Guarded by the lot's mutex.
     bool parked_ = false;

@@ -1,5 +1,6 @@
 #include <threadvitals/task.hpp>
 
+#include "core/pool/tagging.hpp"
 #include "core/reporting/label.hpp"
 
 namespace threadvitals {
@@ -7,6 +8,7 @@ namespace threadvitals {
 void Task::operator()() {
   detail::Runner caller;
   if (!*this) throw std::bad_function_call();
+  if (ledger::TaskTag* own = tag()) own->runner.set(pool::this_thread_as_runner());
   Task(std::move(*this)).run(caller);
 }
 

@@ -100,6 +100,8 @@ void* Worker::thread_main(void* self) {
 
 void Worker::work() {
   slot_.record().thread_id.set(::gettid());
+  runner_word_ = this_thread_as_runner();
+  tag_as_running(task_, runner_word_);
   call_hook(pool_, "on_worker_start", pool_.options_.on_worker_start);
   if (busy_) {
     // Starting the thread was part of its first task's wait.
@@ -124,6 +126,7 @@ inline bool Worker::take_task(std::uint64_t not_before) noexcept {
     if ((queued_at = pool_.queue_.pop(task_, known_tail_)) == 0) return false;
   }
   started_at_ = not_before != 0 ? std::max(not_before, queued_at) : pool_.account_.clock().now();
+  tag_as_running(task_, runner_word_);
   slot_.begin(task_.label(), started_at_, true);
   slot_.observe_wait(queued_at, started_at_);
   busy_ = true;

@@ -61,6 +61,8 @@ class alignas(64) Worker final : public detail::Runner {
   Semaphore start_signal_;
   ParkingLot::Waiter waiter_;
 
+  /// This thread, as the tags of its tasks name it.
+  std::uint64_t runner_word_ = 0;
   Task task_;
   std::uint64_t known_tail_ = 0;
   std::uint64_t first_queued_at_ = 0;

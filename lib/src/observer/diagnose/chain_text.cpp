@@ -30,6 +30,7 @@ std::string link_text(Node node) {
 
 std::string awaited_text(const model::Thread& waiter) {
   const model::Wait& wait = *waiter.wait;
+  if (wait.task && wait.pool.empty()) return model::task_text(*wait.task);
   if (wait.task)
     return model::task_text(*wait.task) + (wait.owner_id == 0 ? ", queued in pool " : " of pool ") +
            wait.pool;
@@ -56,7 +57,7 @@ std::string node_text(const model::Snapshot& top, Node node) {
 
 std::string tie_text(const model::Thread& waiter) {
   const model::Wait& wait = *waiter.wait;
-  if (!wait.pool.empty()) return wait.owner_id != 0 ? "run by" : "behind";
+  if (wait.task || !wait.pool.empty()) return wait.owner_id != 0 ? "run by" : "behind";
   if (wait.kind == model::WaitKind::join || wait.kind == model::WaitKind::child) return "namely";
   if (wait.kind == model::WaitKind::io) return wait.writing ? "read by" : "waiting on";
   return "held by";
@@ -101,13 +102,16 @@ std::string rest_of_chain(const model::Snapshot& top, Node waiter) {
   };
 
   for (std::size_t i = 1; i < chain.nodes.size(); ++i) {
-    const bool last = i + 1 == chain.nodes.size();
-    if (i > most_links && !last) continue;
+    const bool is_last = i + 1 == chain.nodes.size();
+    if (i > most_links && !is_last) continue;
     if (i > most_links + 1) text += ", and so on to a wait";
     add_tie(chain.nodes[i - 1], chain.nodes[i]);
     text += ", which " + link_text(chain.nodes[i]);
   }
-  if (chain.closes_on) add_tie(chain.nodes.back(), chain.closes_on);
+  // A worker that waits for its own pool's queue is not behind itself in particular.
+  const Node last = chain.nodes.back();
+  if (chain.closes_on && (chain.closes_on != last || last->wait->owner_id != 0 || last->wait->pool.empty()))
+    add_tie(last, chain.closes_on);
   return text;
 }
 

@@ -28,6 +28,16 @@ bool is_sure(const model::Thread& thread) {
   return has_edge(thread) && thread.wait->confirmed && !thread.wait->timed;
 }
 
+/// Whether nobody but the workers that are now in its tasks could ever take from a pool's queue.
+bool depends_on_busy_workers(const model::Pool& pool) {
+  // One that is below its limit grows once further tasks have filled its queue.
+  const bool may_grow =
+      pool.state == model::PoolState::running && pool.threads < pool.max_threads && pool.queue_capacity;
+  return !pool.can_grow && !may_grow && pool.workers.size() == pool.threads &&
+         std::ranges::all_of(pool.workers,
+                             [](const model::Worker& worker) { return worker.task.has_value(); });
+}
+
 class CycleSearch {
  public:
   explicit CycleSearch(const model::Snapshot& top) : top_(top) {
@@ -96,11 +106,14 @@ class CycleSearch {
 
   std::size_t of_pool(const model::Snapshot& process, const std::string& name) {
     const model::Pool* pool = model::pool_named(process, name);
-    if (pool == nullptr || pool->can_grow || pool->workers.size() != pool->threads) return free;
+    if (pool == nullptr || !depends_on_busy_workers(*pool)) return free;
     if (const auto known = of_pool_.find(pool); known != of_pool_.end()) return known->second;
+    // By id, since a worker that also serves a probe may be shown as the probe's.
+    std::set<int> ids;
+    for (const model::Worker& worker : pool->workers) ids.insert(worker.namespace_thread_id);
     std::vector<std::size_t> workers;
     for (const model::Thread& thread : process.threads) {
-      if (thread.pool == name) workers.push_back(of_thread(thread.id));
+      if (ids.contains(thread.namespace_id)) workers.push_back(of_thread(thread.id));
     }
     return of_pool_[pool] = workers.size() == pool->workers.size() ? add_vertex(std::move(workers)) : free;
   }

@@ -17,11 +17,21 @@ bool is_parked(const model::Thread& thread, double longer_than) {
   return !model::is_lock(thread.wait->kind);
 }
 
-bool waits_for_a_future(const model::Thread* thread) {
-  return std::any_of(thread->frames.begin(), thread->frames.end(), [](const model::Frame& frame) {
-    return frame.function.find("__atomic_futex_unsigned") != std::string::npos ||
-           frame.function.find("std::__future_base::_State_baseV2::wait") != std::string::npos;
-  });
+bool waits_for_a_future(const model::Thread* thread) { return thread->wait->kind == model::WaitKind::future; }
+
+/// Whether a chain that begins at one of the pool's workers shows no way on.
+bool is_dead_end(const Chain& chain, const model::Pool& pool) {
+  const auto parked = [&](Node node) { return is_parked(*node.thread, pool.stuck_after_seconds); };
+  const auto waits_for_work = [](Node node) {
+    return node->wait && (node->wait->task || !node->wait->pool.empty());
+  };
+  // A chain that ends in a thread which is merely slow will clear.
+  if (std::ranges::none_of(chain.nodes, waits_for_work)) return parked(chain.nodes.back());
+  // So may one that ends in a task, whatever that waits for. And a chain follows only one of the workers that
+  // could take from another pool's queue.
+  return chain.closes_on && std::ranges::all_of(chain.nodes, [&](Node node) {
+           return parked(node) && (node->wait->owner_id != 0 || node->wait->pool == pool.name);
+         });
 }
 
 }  // namespace
@@ -38,10 +48,8 @@ std::optional<model::Finding> starvation(const model::Snapshot& snapshot, const 
   if (!may_starve(pool) || snapshot.frozen) return std::nullopt;
   const auto workers = busy_workers(snapshot, pool.name);
   const auto parked = [&](const model::Thread* thread) {
-    if (!is_parked(*thread, pool.stuck_after_seconds)) return false;
-    // A chain that ends in a thread which is merely slow will clear.
-    const Node root = chain_from(snapshot, {&snapshot, thread}).nodes.back();
-    return is_parked(*root.thread, pool.stuck_after_seconds);
+    return is_parked(*thread, pool.stuck_after_seconds) &&
+           is_dead_end(chain_from(snapshot, {&snapshot, thread}), pool);
   };
   if (workers.size() != pool.workers.size() || !std::all_of(workers.begin(), workers.end(), parked)) {
     return std::nullopt;

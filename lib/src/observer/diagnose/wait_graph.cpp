@@ -8,15 +8,18 @@
 namespace threadvitals::diagnose {
 namespace {
 
-Node longest_busy_worker(const model::Snapshot& process, const std::string& pool) {
-  const model::Thread* longest = nullptr;
-  for (const model::Thread& thread : process.threads) {
-    if (thread.task && thread.pool == pool &&
-        (longest == nullptr || thread.task_seconds > longest->task_seconds)) {
-      longest = &thread;
-    }
-  }
-  return {&process, longest};
+Node longest_busy_worker(const model::Snapshot& process, const std::string& name) {
+  const model::Pool* pool = model::pool_named(process, name);
+  if (pool == nullptr) return {};
+  // A task that is declared long-lived is not what a queue waits for, if there is any other.
+  const auto longest = std::ranges::max_element(pool->workers, {}, [](const model::Worker& worker) {
+    return worker.task ? std::tuple(true, !worker.task->exempt, worker.task->seconds)
+                       : std::tuple(false, false, 0.0);
+  });
+  if (longest == pool->workers.end() || !longest->task) return {};
+  const auto thread =
+      std::ranges::find(process.threads, longest->namespace_thread_id, &model::Thread::namespace_id);
+  return {&process, thread != process.threads.end() ? &*thread : nullptr};
 }
 
 /// Any thread of a process can drain a pipe or drop a file lock. One that waits for the waiter's process in

@@ -1,10 +1,12 @@
 threadvitals_component(
   waits
-  SOURCES child.cpp
+  SOURCES blocked_submit.cpp
+          child.cpp
           condition_destruction.cpp
           confirmation.cpp
           file_lock.cpp
           futex_wait.cpp
+          future.cpp
           join.cpp
           library_lock.cpp
           mutex.cpp
@@ -17,5 +19,6 @@ threadvitals_component(
           static_guard.cpp
           stream_lock.cpp
           system_call_wait.cpp
+          tagged_pool.cpp
           waits.cpp
-  USES model source symbols unwind)
+  USES ledger model source symbols unwind)

@@ -44,7 +44,9 @@ bool stood_still(const Claim& claim) {
   // A lock that counts its changes of hands proves it for a waiter that keeps waking.
   if (claim.lock && claim.lock->progress_address != 0)
     return is_back_in_its_wait(claim) && lock_is_unchanged(claim);
-  return claim.scene->source.is_still_waiting(*claim.sample);
+  // A task can move on, and a pool change, while the waiter sleeps.
+  const bool tagged = claim.lock && (claim.lock->task || !claim.lock->pool.empty());
+  return (!tagged || lock_is_unchanged(claim)) && claim.scene->source.is_still_waiting(*claim.sample);
 }
 
 std::vector<Cycle> cycles_among(std::span<const Claim> claims) {

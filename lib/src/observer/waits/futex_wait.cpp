@@ -67,7 +67,8 @@ const model::Frame* FutexWait::frame_named(std::string_view name) const {
 }
 
 std::optional<LockWait> read_lock_wait(const FutexWait& wait) {
-  for (const auto read : {read_join, read_stream_lock, read_rwlock, read_mutex}) {
+  for (const auto read :
+       {read_future, read_blocked_submit, read_join, read_stream_lock, read_rwlock, read_mutex}) {
     if (auto lock = read(wait)) return lock;
   }
   if (wait.frames.empty()) return read_library_lock(wait);

@@ -65,6 +65,8 @@ struct LockWait {
   std::uint64_t progress_address = 0;
   /// The value at `progress_address`.
   std::uint64_t progress = 0;
+  std::string pool;
+  std::optional<std::string> task;
   /// For the dump's notes, if there is something that cannot be told.
   std::string note;
 
@@ -79,6 +81,10 @@ std::optional<LockWait> read_join(const FutexWait& wait);
 std::optional<LockWait> read_rwlock(const FutexWait& wait);
 std::optional<LockWait> read_mutex(const FutexWait& wait);
 std::optional<LockWait> read_stream_lock(const FutexWait& wait);
+
+// These need the scene, but no stack.
+std::optional<LockWait> read_future(const FutexWait& wait);
+std::optional<LockWait> read_blocked_submit(const FutexWait& wait);
 
 // These need the scene and the stacks.
 std::optional<LockWait> read_refused_mutex(const FutexWait& wait);

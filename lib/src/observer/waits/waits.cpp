@@ -93,7 +93,12 @@ class WaitDescriber {
     wait.signals_events = lock->signals_events;
     wait.progress_address = lock->progress_address;
     if (!lock->note.empty()) add_note(lock->note);
-    if (add_owner(futex, *lock, wait)) waits_.claims.push_back({&scene_, &sample, lock});
+    const bool for_pool = lock->owner == 0 && !lock->pool.empty();
+    if (for_pool ? lock->evidence != LockWait::Evidence::none : add_owner(futex, *lock, wait))
+      waits_.claims.push_back({&scene_, &sample, lock});
+    wait.task = lock->task;
+    // A task whose thread is gone must not pass for one that is queued.
+    if (for_pool || wait.owner_id != 0) wait.pool = lock->pool;
     wait.restless =
         lock->restless || (wait.owner_id != 0 && !scene_.recorded && !may_have_lasted(sample.thread) &&
                            was_interrupted_by_signal(scene_, *sample.call));
