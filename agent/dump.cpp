@@ -10,7 +10,6 @@
 #include "exit_status.hpp"
 #include "observer/snapshot/pools/pool_source.hpp"
 #include "observer/snapshot/take_dump.hpp"
-#include "observer/source/live/proc/task_folder.hpp"
 
 namespace threadvitals::agent {
 namespace {
@@ -63,13 +62,11 @@ class Sampler {
       throw std::runtime_error(target_.name + " (pid " + std::to_string(target_.pid) + ") has exited");
     }
     // Every thread is read, so that the findings are whole, but only those that were asked for are disturbed.
-    const std::vector<int>& threads = options_.report.threads;
     const snapshot::Request request{
         .lines = options_.report.lines,
         .thorough = options_.thorough,
         .first_pool = options_.report.pool.value_or(""),
-        .focus = [&](int id,
-                     const std::string&) { return threads.empty() || std::ranges::count(threads, id) > 0; },
+        .focus = [this](int id, const std::string& name) { return is_chosen(id, name, options_.report); },
         .may_linger = options_.count == 1,
         .stall_after = options_.stall_after,
         .may_read = [](pid_t) { return true; }};
@@ -122,6 +119,14 @@ bool wait_until(std::chrono::steady_clock::time_point time, const sigset_t& inte
   return true;
 }
 
+std::vector<render::Samples> samples_of(const std::deque<Sampler>& samplers) {
+  std::vector<render::Samples> samples;
+  for (const Sampler& sampler : samplers) {
+    if (!sampler.dumps().empty()) samples.emplace_back(sampler.dumps());
+  }
+  return samples;
+}
+
 void take_samples(std::deque<Sampler>& samplers, const DumpOptions& options) {
   // Ctrl-C ends a profile early, rather than throw it away.
   sigset_t interrupt, before;
@@ -133,6 +138,7 @@ void take_samples(std::deque<Sampler>& samplers, const DumpOptions& options) {
   for (int taken = 1;; ++taken) {
     const auto next = std::chrono::steady_clock::now() + options.interval;
     for (Sampler& sampler : samplers) kept += sampler.sample();
+    if (taken == 1) require_chosen_threads(samples_of(samplers), options.report);
     if (taken == options.count || std::all_of(samplers.begin(), samplers.end(), std::mem_fn(&Sampler::ended)))
       break;
     if (kept > max_kept_entries || !wait_until(next, interrupt)) {
@@ -146,33 +152,15 @@ void take_samples(std::deque<Sampler>& samplers, const DumpOptions& options) {
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
-/// Of several processes, `--thread` means the one that has it.
-void keep_owners_of_threads(std::vector<Target>& targets, const std::vector<int>& threads) {
-  const auto owner = std::find_if(targets.begin(), targets.end(), [&](const Target& target) {
-    return !threads.empty() && proc::TaskFolder(target.pid).stat(threads.front());
-  });
-  if (owner != targets.end()) targets = {*owner};
-}
-
 }  // namespace
 
 int dump(const DumpOptions& options) {
   std::vector<Target> targets = targets_now(options.selection);
-  keep_owners_of_threads(targets, options.report.threads);
   std::deque<Sampler> samplers;
   for (Target& target : targets) samplers.emplace_back(std::move(target), options);
   take_samples(samplers, options);
 
-  const render::Format format = options.report.format;
-  const bool spaced = format == render::Format::text || format == render::Format::jstack;
-  bool first = true;
-  for (const Sampler& sampler : samplers) {
-    if (sampler.dumps().empty()) continue;
-    if (!std::exchange(first, false) && spaced) print("\n");
-    const std::vector<model::Dump>& dumps = sampler.dumps();
-    print(dumps.size() == 1 ? render::dump(dumps.front(), format, output_style())
-                            : render::samples(dumps, format, output_style()));
-  }
+  print(render::processes(samples_of(samplers), options.report.format, output_style(options.report)));
   if (std::any_of(samplers.begin(), samplers.end(), std::mem_fn(&Sampler::failed_check)))
     return exit_check_failed;
   return std::any_of(samplers.begin(), samplers.end(), std::mem_fn(&Sampler::failed)) ? exit_failure

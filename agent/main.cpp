@@ -47,10 +47,12 @@ int positive_number(const std::string& text) {
   return number;
 }
 
-/// The jstack format has a thread's id in hex.
-int thread_id(const std::string& text) {
-  const auto number = text.starts_with("0x") ? base::to_number<int>(text, 16) : std::nullopt;
-  return number ? *number : positive_number(text);
+/// An id or a name. The jstack format has a thread's id in hex.
+ThreadChoice thread_choice(const std::string& text) {
+  if (text.empty()) throw std::invalid_argument("it is empty");
+  const auto id = text.starts_with("0x") ? base::to_number<int>(text, 16) : base::to_number<int>(text);
+  if (id && *id <= 0) throw std::invalid_argument('"' + text + "\" is no thread's id");
+  return {.text = text, .id = id.value_or(0)};
 }
 
 Reader append_to(std::vector<std::string>& list) {
@@ -144,8 +146,9 @@ void add_report_options(CLI::App& command, ReportOptions& options) {
             [&options](const std::string& text) { options.format = render::format_named(text); });
   add_value(command, "--pool", "NAME", "Only this pool's workers, and the threads they wait for",
             [&options](const std::string& text) { options.pool = text; });
-  add_value(command, "--thread", "TID", "Only this thread",
-            [&options](const std::string& text) { options.threads.push_back(thread_id(text)); });
+  add_value(command, "--thread", "NAME|TID", "Only the threads of this name, or this one",
+            [&options](const std::string& text) { options.threads.push_back(thread_choice(text)); });
+  command.add_flag("--all", options.all, "Fold nothing in text: every thread and every frame");
   command.add_flag("--lines", options.lines, "Add files, lines and inlined frames");
   add_debug_folders(command, options.debug_directories);
   command.add_flag("--check", options.check,

@@ -1,5 +1,6 @@
 #include "report.hpp"
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,27 +10,11 @@
 #include <system_error>
 
 #include "observer/base/fields.hpp"
+#include "observer/model/spelling.hpp"
 #include "observer/render/printable.hpp"
 
 namespace threadvitals::agent {
 namespace {
-
-void keep_only_threads(model::Dump& dump, const std::vector<int>& ids) {
-  const auto wanted = [&](int id) { return std::find(ids.begin(), ids.end(), id) != ids.end(); };
-  std::vector<model::Thread>& threads = dump.snapshot.threads;
-  for (const int id : ids) {
-    if (std::none_of(threads.begin(), threads.end(), [&](const auto& thread) { return thread.id == id; })) {
-      throw std::runtime_error(dump.snapshot.process + " (pid " + std::to_string(dump.snapshot.pid) +
-                               ") has no thread " + std::to_string(id) +
-                               ". A dump without --thread lists them");
-    }
-  }
-  std::erase_if(threads, [&](const model::Thread& thread) { return !wanted(thread.id); });
-  dump.hints.clear();
-  std::erase_if(dump.highlights, [&](const model::Highlight& highlight) {
-    return std::ranges::none_of(highlight.thread_ids, wanted);
-  });
-}
 
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);
@@ -38,6 +23,19 @@ std::string_view variable(const char* name) {
 
 }  // namespace
 
+bool ThreadChoice::matches(int thread_id, const std::string& name) const {
+  // The kernel keeps only so much of a name.
+  constexpr std::size_t longest_name = 15;
+  if (id != 0) return thread_id == id;
+  return name == text.substr(0, longest_name) || model::name_without_number(name) == text;
+}
+
+bool is_chosen(int thread_id, const std::string& name, const ReportOptions& options) {
+  return options.threads.empty() || std::ranges::any_of(options.threads, [&](const ThreadChoice& choice) {
+           return choice.matches(thread_id, name);
+         });
+}
+
 model::Dump narrowed(model::Dump dump, const ReportOptions& options) {
   try {
     if (options.pool) dump = render::only_pool(std::move(dump), *options.pool);
@@ -45,8 +43,29 @@ model::Dump narrowed(model::Dump dump, const ReportOptions& options) {
     // The command line was well formed: it is the process that lacks the pool.
     throw std::runtime_error(error.what());
   }
-  if (!options.threads.empty()) keep_only_threads(dump, options.threads);
-  return dump;
+  if (options.threads.empty()) return dump;
+  return render::only_threads(std::move(dump), [&](const model::Thread& thread) {
+    return is_chosen(thread.id, thread.name, options);
+  });
+}
+
+void require_chosen_threads(std::span<const render::Samples> processes, const ReportOptions& options) {
+  for (const ThreadChoice& choice : options.threads) {
+    const auto has_it = [&](const model::Dump& dump) {
+      return std::ranges::any_of(dump.snapshot.threads, [&](const model::Thread& thread) {
+        return choice.matches(thread.id, thread.name);
+      });
+    };
+    const auto ever_has_it = [&](render::Samples samples) { return std::ranges::any_of(samples, has_it); };
+    if (processes.empty() || std::ranges::any_of(processes, ever_has_it)) continue;
+    const model::Snapshot& first = processes.front().front().snapshot;
+    throw std::runtime_error(
+        (processes.size() == 1
+             ? first.process + " (pid " + std::to_string(first.pid) + ") has no thread "
+             : "none of the " + std::to_string(processes.size()) + " processes has a thread ") +
+        (choice.id != 0 ? choice.text : "named \"" + choice.text + '"') +
+        ". A dump with --all and without --thread lists them");
+  }
 }
 
 bool fails_check(const model::Dump& dump, const ReportOptions& options) {
@@ -55,9 +74,13 @@ bool fails_check(const model::Dump& dump, const ReportOptions& options) {
          });
 }
 
-render::Style output_style() {
-  return {.colour =
-              ::isatty(STDOUT_FILENO) == 1 && variable("NO_COLOR").empty() && variable("TERM") != "dumb"};
+render::Style output_style(const ReportOptions& options) {
+  const bool terminal = ::isatty(STDOUT_FILENO) == 1;
+  winsize size{};
+  if (terminal) ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+  return {.colour = terminal && variable("NO_COLOR").empty() && variable("TERM") != "dumb",
+          .all = options.all || !options.threads.empty(),
+          .width = size.ws_col};
 }
 
 void print(std::string_view text) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <stdexcept>
 #include <system_error>
 
@@ -41,7 +42,7 @@ std::vector<Saved> read_saved(const std::string& file) {
   return all;
 }
 
-/// Leaves those that have the pool or thread that was asked for. It is an error if none has.
+/// Leaves those that have the pool that was asked for. It is an error if none has.
 void narrow(std::vector<Saved>& all, const ReportOptions& report) {
   std::vector<Saved> kept;
   for (Saved& saved : all) {
@@ -76,24 +77,44 @@ void rename(std::vector<Saved>& all, const ReportOptions& report) {
       "its end and `readelf -n FILE` prints.");
 }
 
-/// As `dump` does: the samples of one process are merged.
-void print_all(std::vector<Saved>& all, render::Format format) {
+/// The samples of each process, in the order in which they begin.
+class Processes {
+ public:
+  void add(model::Dump dump) {
+    const auto [entry, added] = index_.try_emplace({dump.snapshot.host, dump.snapshot.pid}, dumps_.size());
+    if (added) dumps_.emplace_back();
+    dumps_[entry->second].push_back(std::move(dump));
+  }
+
+  std::vector<render::Samples> samples() const { return {dumps_.begin(), dumps_.end()}; }
+
+ private:
+  std::map<std::pair<std::string, int>, std::size_t> index_;
+  std::vector<std::vector<model::Dump>> dumps_;
+};
+
+void require_threads(std::vector<Saved>& all, const ReportOptions& report) {
+  if (report.threads.empty()) return;
+  Processes processes;
+  for (Saved& saved : all) processes.add(dump_in(saved));
+  require_chosen_threads(processes.samples(), report);
+}
+
+/// Dumps that follow one another are printed together, as `dump` does. Each incident stands alone.
+void print_all(std::vector<Saved>& all, const ReportOptions& report) {
+  const render::Format format = report.format;
   const bool spaced = format == render::Format::text || format == render::Format::jstack;
   for (auto next = all.begin(); next != all.end();) {
     if (next != all.begin() && spaced) print("\n");
     if (const auto* incident = std::get_if<model::Incident>(&*next)) {
-      print(render::incident(*incident, format, output_style()));
+      print(render::incident(*incident, format, output_style(report)));
       ++next;
       continue;
     }
-    const int pid = dump_in(*next).snapshot.pid;
-    std::vector<model::Dump> samples;
-    for (; next != all.end() && std::holds_alternative<model::Dump>(*next) &&
-           dump_in(*next).snapshot.pid == pid;
-         ++next) {
-      samples.push_back(std::move(dump_in(*next)));
-    }
-    print(render::samples(samples, format, output_style()));
+    Processes processes;
+    for (; next != all.end() && std::holds_alternative<model::Dump>(*next); ++next)
+      processes.add(std::move(dump_in(*next)));
+    print(render::processes(processes.samples(), format, output_style(report)));
   }
 }
 
@@ -113,8 +134,9 @@ int show(const ShowOptions& options) {
   std::vector<Saved> all = read_saved(json_file_for(options.file));
   const int status = checked_status(all, report);
   narrow(all, report);
+  require_threads(all, report);
   if (report.lines || !report.debug_directories.empty()) rename(all, report);
-  print_all(all, report.format);
+  print_all(all, report);
   return status;
 }
 

@@ -56,9 +56,9 @@ void measure_disturbance(const std::vector<int>& numbers) {
   const auto enter = [&](const std::string& name, const Command& command) {
     dumpers.push_back({name, [=] { return timed_command(command); }});
   };
-  dumpers.push_back(
-      {"`Monitor`, from inside", [url = url_of(crowd.pid())] { return timed_request(url + "/threaddump"); }});
-  enter("`threadvitals dump`, from outside", {test::built("threadvitals"), "dump", crowd.id()});
+  dumpers.push_back({"`Monitor`, from inside",
+                     [url = url_of(crowd.pid())] { return timed_request(url + "/threaddump?all=true"); }});
+  enter("`threadvitals dump`, from outside", {test::built("threadvitals"), "dump", "--all", crowd.id()});
   if (has_peer("eu-stack", "elfutils")) enter("`eu-stack`", {"eu-stack", "-p", crowd.id()});
   if (has_peer("gdb", "gdb")) {
     enter("`gdb -batch`", {"gdb", "-nx", "-batch", "-ex", "thread apply all bt", "-p", crowd.id()});

@@ -32,7 +32,7 @@ void measure_large_program() {
   node.read_line();
   const std::string id = std::to_string(node.pid());
   const std::vector<double> seconds =
-      interleaved({timed_dump({test::built("threadvitals"), "dump", id}, "uv_run", 1),
+      interleaved({timed_dump({test::built("threadvitals"), "dump", "--all", id}, "uv_run", 1),
                    timed_dump({"eu-stack", "-p", id}, "uv_run", 1)});
   std::printf("\nAn idle node; medians of %d interleaved runs.\n\n", rounds);
   print_times({"threadvitals dump", "eu-stack"}, seconds);
@@ -51,7 +51,7 @@ void measure_many_threads(int threads) {
   crowd.settle();
   const std::string agent = test::built("threadvitals");
   // The text format prints identical stacks once.
-  enter("threadvitals dump", {agent, "dump", crowd.id()}, 1);
+  enter("threadvitals dump --all", {agent, "dump", "--all", crowd.id()}, 1);
   enter("threadvitals dump --format jstack", {agent, "dump", crowd.id(), "--format=jstack"}, threads);
   enter("threadvitals dump --format json", {agent, "dump", crowd.id(), "--format=json"}, threads);
   if (has_peer("eu-stack", "elfutils")) enter("eu-stack", {"eu-stack", "-p", crowd.id()}, threads);

@@ -36,11 +36,11 @@ std::array<double, rows.size()> figures_for(int pools) {
   };
   for (int i = 0; i < rounds; ++i) scrape();
   const double scraping_peak = megabytes_of(agent.pid(), "VmHWM");
-  const std::vector<double> times =
-      interleaved({[&] {
-                     return whole_dump(timed_command({test::built("threadvitals"), "dump", crowd.id()}));
-                   },
-                   [&] { return whole_dump(timed_request(url + "/threaddump")); }, scrape});
+  const std::vector<double> times = interleaved(
+      {[&] {
+         return whole_dump(timed_command({test::built("threadvitals"), "dump", "--all", crowd.id()}));
+       },
+       [&] { return whole_dump(timed_request(url + "/threaddump?all=true")); }, scrape});
   return {times[0], times[1], times[2], scraping_peak, megabytes_of(agent.pid(), "VmHWM")};
 }
 

@@ -46,7 +46,7 @@ TEST_CASE("plug-ins that are loaded apart share one ledger, which outlives them"
   CHECK(ledgers_of(host.process) == 1);
   toggle(host.process, C_PLUGIN);
   CHECK(eventually([&] { return completed("orders") == -1; }));
-  CHECK_HAS(host.get("/threaddump"), "orders-2");
+  CHECK_HAS(host.get("/threaddump?all=true"), "orders-2");
 
   toggle(host.process, MONITOR_PLUGIN);
   const std::string maps = whole_file("/proc/" + std::to_string(host.process.pid()) + "/maps");

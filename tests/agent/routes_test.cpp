@@ -33,6 +33,8 @@ TEST_CASE("every route answers while all workers are blocked and the queue is fu
 
   for (const std::string& page : {std::string("/threaddump"), incident}) {
     CHECK_HAS(served.get(page).body, "hold_a_worker");
+    CHECK_HAS(served.get(page).body, "This text is folded");
+    CHECK_FALSE(has(served.get(page + "?all=true").body, "This text is folded"));
     CHECK_HAS(served.get(page + "?format=jstack").body, " nid=0x");
     CHECK_HAS(served.get(page + "?format=folded").body, ";hold_a_worker");
     CHECK(nlohmann::json::parse(served.get(page + "?format=json").body).at("pid") == service.pid());
@@ -70,6 +72,7 @@ TEST_CASE("a wrong parameter is refused with the choices") {
   };
   refused("/threaddump?format=xml", 400, "jstack");
   refused("/threaddump?format=json&format=text", 400, "more than once");
+  refused("/threaddump?all=perhaps", 400, "true or false");
   refused("/threaddump?lines=perhaps", 400, "true or false");
   refused("/threaddump?pool=%1b[31m", 404, "\\x1b[31m\". Pools: orders");
   refused("/threaddump?process=1", 404, "agent_service");

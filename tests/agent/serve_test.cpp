@@ -153,7 +153,7 @@ TEST_CASE("a pre-fork server's master keeps the plain name, and workers are foll
   CHECK_HAS(dump_of("").body, master.id());
   CHECK_HAS(dump_of("-2").body, first_worker);
   CHECK(served.get("/threaddump?format=json").status == 400);
-  CHECK_HAS(served.get("/threaddump").body, program.name + "-2");
+  CHECK_HAS(served.get("/threaddump?all=true").body, program.name + "-2");
 
   ::kill(std::stoi(first_worker), SIGKILL);
   REQUIRE(served.comes_to(0, "up", {program.name + "-2"}));

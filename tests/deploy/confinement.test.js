@@ -65,7 +65,7 @@ async function checkAgent(folder, prefix, words) {
     await eventually(() => assert.match(pod.output, /state\/memcached\/\w+-worker_death/));
     await eventually(async () => {
       get(`${shop}/recommend?cart=1`).catch(() => {}); // The shop is killed before it answers.
-      const dump = await get(`${vitals}/threaddump`);
+      const dump = await get(`${vitals}/threaddump?all=true`);
       assert.match(dump, /httplib::Server::listen/);
       assert.match(dump, /shop::recommend/);
     });

@@ -69,7 +69,7 @@ threadvitals_fuzzer(
   EXCEPT "snapshot/[a-z_]+.cpp"
   # Tracing every comparison would take most of the time in a pass over a ring.
   OPTIONS -fno-sanitize-coverage=trace-cmp)
-threadvitals_fuzzer(incident COMPONENTS model render EXCEPT metrics)
+threadvitals_fuzzer(incident COMPONENTS model diagnose render EXCEPT metrics)
 if(THREADVITALS_UNWIND_LIBRARY)
   threadvitals_fuzzer(
     stack_bytes

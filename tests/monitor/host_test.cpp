@@ -134,7 +134,7 @@ TEST_CASE_FIXTURE(Host, "after setuid it serves on, and says how to get stacks a
   CHECK(lists_incident_of("pool1"));
   CHECK(logs("Permission denied; choose another dump directory"));
   REQUIRE(ask("dumpable") == "0");
-  CHECK(eventually([&] { return has(get("/threaddump"), "  main  (monitor_host+"); }));
+  CHECK(eventually([&] { return has(get("/threaddump?all=true"), "  main  (monitor_host+"); }));
 }
 
 TEST_CASE_FIXTURE(Host, "a host whose main calls pthread_exit ends with its last thread" *
@@ -175,7 +175,7 @@ TEST_CASE_FIXTURE(Host, "with no thread to be had, dumps and incidents go on" * 
   ask("reject");
   CHECK(lists_incident_of("pool1"));
   CHECK(logs("-exhaustion.txt\n"));
-  CHECK_HAS(get("/threaddump"), "  main  (monitor_host+");
+  CHECK_HAS(get("/threaddump?all=true"), "  main  (monitor_host+");
   CHECK(ask("callbacks") == "0");
   ask("refuse_threads 0");
   CHECK(eventually([&] { return ask("callbacks") == "1"; }));
@@ -197,7 +197,7 @@ TEST_CASE_FIXTURE(Host, "allocations may fail anywhere, and it recovers" * docte
   ask("reject");
   CHECK(lists_incident_of("pool" + std::to_string(++pools)));
   CHECK(occurrences(get("/metrics"), "\nthreadvitals_pool_threads{") == static_cast<std::size_t>(pools));
-  CHECK_HAS(get("/threaddump"), "  main  (monitor_host+");
+  CHECK_HAS(get("/threaddump?all=true"), "  main  (monitor_host+");
   check_clean_end();
 }
 

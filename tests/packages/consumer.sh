@@ -66,7 +66,7 @@ check_example() {
   [[ $answer == 42 ]] || fail "the example printed '$answer'"
   local url=${invitation##* }
   expect 'threadvitals_pool_tasks_completed_total{process="app",pool="orders"} 1' get "$url/metrics"
-  expect orders-1 get "$url/threaddump"
+  expect orders-1 get "$url/threaddump?all=true"
   echo >&"${COPROC[1]}"
   wait "$pid"
 }
@@ -92,7 +92,7 @@ int main(int argc, char** argv) {
   close(ready[1]);
   if (argc != 2 || read(ready[0], id, 1) != 0) return 1;
   snprintf(id, sizeof id, "%d", child);
-  return execl(argv[1], argv[1], "dump", "--lines", "--thorough", id, NULL);
+  return execl(argv[1], argv[1], "dump", "--all", "--lines", "--thorough", id, NULL);
 }
 C
   cc -g sleeper.c -o "$1"

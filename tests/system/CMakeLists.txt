@@ -28,7 +28,7 @@ add_custom_command(
 if(TARGET dump_targets)
   threadvitals_test(
     hangs
-    SOURCES evidence_test.cpp hangs_test.cpp
+    SOURCES evidence_test.cpp hangs_test.cpp text_test.cpp
     LIBRARIES threadvitals_source
     DEPENDS hangs threadvitals_agent dump_targets)
 endif()

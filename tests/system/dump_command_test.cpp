@@ -50,20 +50,20 @@ Words unprivileged() {
 TEST_CASE("dump prints every format, and no colour into a pipe") {
   const Staged target({built("shapes_optimised")});
   for (const std::string format : {"text", "jstack", "json", "folded"}) {
-    const Outcome outcome = run(dump_of(target.pid()) + Words{"--format", format});
+    const Outcome outcome = run(dump_of(target.pid()) + Words{"--all", "--format", format});
     CAPTURE(format);
     CHECK(outcome.status == 0);
     CHECK(outcome.err == "");
     CHECK(holds(outcome.out, "shapes::huge_frame"));
     CHECK_FALSE(holds(outcome.out, "\x1b"));
   }
-  CHECK(holds(run(dump_of(target.pid()) + Words{"--lines"}).out, "stack_shapes.cpp:"));
+  CHECK(holds(run(dump_of(target.pid()) + Words{"--all", "--lines"}).out, "stack_shapes.cpp:"));
 }
 
 TEST_CASE("a terminal gets colour, unless NO_COLOR is set") {
   const Staged target({built("restless"), "crowd", "1", "0"});
   const auto on_terminal = [&](const std::string& no_color) {
-    return run({"script", "-qec", R"("$AGENT" dump )" + std::to_string(target.pid()), "/dev/null"},
+    return run({"script", "-qec", R"("$AGENT" dump --all )" + std::to_string(target.pid()), "/dev/null"},
                {"AGENT=" + built("threadvitals"), "SHELL=/bin/sh", "TERM=xterm", "NO_COLOR=" + no_color})
         .out;
   };
@@ -90,7 +90,8 @@ TEST_CASE("no control character in a name reaches the terminal") {
   const std::string saved = folder.path() / "dump.json";
   std::ofstream(saved) << shown_by(dump_of(target.pid()) + Words{"--format=json"});
   for (const Words& command : {dump_of(target.pid()), Words{built("threadvitals"), "show", saved}}) {
-    const std::string text = shown_by(command);
+    CHECK(holds(shown_by(command), "program<\\x1b[2J"));
+    const std::string text = shown_by(command + Words{"--all"});
     for (const std::string name : {"program", "fifo", "function", " t"})
       CHECK(holds(text, name + "<\\x1b[2J"));
     for (const char* format : {"--format=jstack", "--format=folded", "--format=json"}) {
@@ -99,7 +100,7 @@ TEST_CASE("no control character in a name reaches the terminal") {
     CHECK(holds(shown_by(command + Words{"--pool", odd}), "has no pool"));
     CHECK(holds(shown_by(command + Words{"--thread=1073741824"}), "program<"));
   }
-  CHECK(holds(shown_by(dump_of(target.pid()) + Words{"--count=2", "--interval=1ms"}), "function"));
+  CHECK(holds(shown_by(dump_of(target.pid()) + Words{"--all", "--count=2", "--interval=1ms"}), "function"));
 }
 
 TEST_CASE("--check exits with 3 on a deadlock, also in a program with no symbols") {
@@ -209,11 +210,11 @@ TEST_CASE("show prints a saved dump, and names a stripped program's from its deb
   const Words show{built("threadvitals"), "show", saved};
   CHECK(run(show + Words{"--format", "json"}).out == json);
   CHECK(run(show + Words{"--check"}).status == 3);
-  CHECK_FALSE(holds(run(show).out, "::hold("));
+  CHECK_FALSE(holds(run(show + Words{"--all"}).out, "::hold("));
   CHECK(holds(run(show + Words{"--debug-dir", empty.path()}).err, "--debug-dir named no frame"));
   CHECK(run(show + Words{"--debug-dir", symbols}).err == "");
   CHECK(run({built("threadvitals"), "show", folder.path() / "dump.txt", "--format=json"}).out == json);
-  const std::string named = run(show + Words{"--debug-dir", symbols, "--lines"}).out;
+  const std::string named = run(show + Words{"--debug-dir", symbols, "--lines", "--all"}).out;
   CHECK(holds(named, "::hold("));
   CHECK(holds(named, "wait_kinds.cpp:"));
   CHECK(holds(named, "g_written"));
@@ -243,8 +244,8 @@ TEST_CASE("a user needs no privilege for a process of their own, even one whose 
   const std::string program = folder.copy_of("shapes_optimised");
   const Staged target(unprivileged() + Words{program, "running"});
   fs::remove(program);
-  const Outcome outcome =
-      run(unprivileged() + Words{folder.copy_of("threadvitals"), "dump", std::to_string(target.pid())});
+  const Outcome outcome = run(
+      unprivileged() + Words{folder.copy_of("threadvitals"), "dump", "--all", std::to_string(target.pid())});
   CHECK_MESSAGE(outcome.status == 0, outcome.err);
   CHECK(holds(outcome.out, "shapes::plain()"));
   CHECK(holds(outcome.out, "shapes::compute()"));
@@ -255,8 +256,8 @@ TEST_CASE("without privilege, a deleted library still has its exported names") {
   const std::string library = folder.copy_of("libplugin_first.so");
   const Staged target(unprivileged() + Words{folder.copy_of("restless"), "plugin", library});
   fs::remove(library);
-  const Outcome outcome =
-      run(unprivileged() + Words{folder.copy_of("threadvitals"), "dump", std::to_string(target.pid())});
+  const Outcome outcome = run(
+      unprivileged() + Words{folder.copy_of("threadvitals"), "dump", "--all", std::to_string(target.pid())});
   CHECK(holds(outcome.out, "plugin_wait"));
   CHECK(holds(outcome.out, "restless::in_plugin()"));
   CHECK(holds(outcome.out, "libplugin_first.so was deleted or replaced"));
@@ -266,7 +267,7 @@ TEST_CASE("another user's process is listed, with how to get its stacks") {
   if (!available(::geteuid() == 0, "only root can run as two users")) return;
   const PublicFolder folder;
   const Staged target({built("restless"), "crowd", "1", "0"});
-  const Words dump{folder.copy_of("threadvitals"), "dump", std::to_string(target.pid())};
+  const Words dump{folder.copy_of("threadvitals"), "dump", "--all", std::to_string(target.pid())};
   const Outcome outcome = run(unprivileged() + dump);
   CHECK(outcome.status == 1);
   CHECK(holds(outcome.out, "idle"));

@@ -53,7 +53,7 @@ const std::vector<Dump::Finding>& Dump::findings() const { return content_->find
 std::string Dump::to_string(DumpFormat format) const {
   constexpr std::array formats{render::Format::text, render::Format::jstack, render::Format::json,
                                render::Format::folded};
-  return render::dump(*content_->whole, formats.at(static_cast<std::size_t>(format)));
+  return render::dump(*content_->whole, formats.at(static_cast<std::size_t>(format)), {.all = true});
 }
 
 Dump dump_threads(const DumpOptions& options) {

@@ -13,7 +13,7 @@ namespace threadvitals::test {
 using render::Format;
 
 TEST_CASE("text has findings, then pools, then threads with one stack for those alike") {
-  CHECK(render::dump(sample_dump(), Format::text) ==
+  CHECK(render::dump(sample_dump(), Format::text, {.all = true}) ==
         R"(shop (pid 4100) on web-7 at 2026-12-25T16:00:00.123Z: 2 threads
 
 Findings
@@ -63,7 +63,9 @@ TEST_CASE("a Monitor's own threads take one line of text, unless they are in the
   }
   dump.snapshot.threads[0].frames.resize(1);
   const std::string text = render::dump(dump, Format::text);
-  CHECK(text.ends_with("1 thread of threadvitals, whose stacks are in the other formats\n  tv-log (4101)\n"));
+  CHECK(
+      text.ends_with("1 thread of threadvitals\n  tv-log (4101)\n\nThis text is folded. `dump --all`, `show "
+                     "--all` and `?all=true` give everything.\n"));
   CHECK_HAS(text, "1 thread WAITING (mutex) in futex\n  tv-log (4102)");
 }
 
@@ -71,6 +73,37 @@ TEST_CASE("jstack is, byte for byte, what analyzers are known to read") {
   std::string expected = whole_file(render_fixtures + "jstack.txt");
   expected.replace(expected.find("0.1.0"), 5, THREADVITALS_VERSION);
   CHECK(render::dump(sample_dump(), Format::jstack) == expected);
+}
+
+TEST_CASE("jstack has a monitor for each new kind of lock, and a whole cycle through other processes") {
+  model::Dump dump = sample_dump();
+  dump.snapshot.others = {{.pid = 812, .process = "indexer", .threads = {{.id = 813, .name = "flusher"}}}};
+  model::Wait& wait = *dump.snapshot.threads[0].wait;
+  std::string type, holder = "indexer (pid 812)";
+  SUBCASE("a shared mutex") {
+    wait.owner_id = 813;
+    wait.owner_pids = {812};
+    type = "std::mutex";
+    holder = "flusher (pid 812)";
+  }
+  SUBCASE("a file lock") {
+    wait = {.kind = model::WaitKind::file_lock, .resource = "a.lock", .owner_pids = {812}};
+    type = "file_lock";
+  }
+  SUBCASE("a future") {
+    wait = {.kind = model::WaitKind::future, .owner_id = 4102, .pool = "io", .task = "pay 2"};
+    type = "std::future";
+    holder = "io-2";
+  }
+  SUBCASE("a child") {
+    wait = {.kind = model::WaitKind::child, .owner_pids = {812}};
+    type = "child";
+  }
+  const std::string text = render::dump(dump, Format::jstack);
+  CHECK_HAS(text, ", a " + type + "),\n  which is held by \"" + holder + "\"\n\n\"io-2\":");
+  CHECK(has(text, "> (a " + type + ")\n\tat bank::transfer") == (type != "child"));
+  CHECK_FALSE(has(text, "<0x0000000000000000>"));
+  CHECK(text.ends_with("\nFound 1 deadlock.\n"));
 }
 
 TEST_CASE("samples add up") {
@@ -81,6 +114,13 @@ TEST_CASE("samples add up") {
   CHECK_HAS(render::samples(dumps, Format::text), "4 samples (80.0%) BLOCKED (mutex)");
   const std::string lines = render::samples(dumps, Format::json);
   CHECK(std::count(lines.begin(), lines.end(), '\n') == 2);
+}
+
+TEST_CASE("a profile counts idle samples without their stacks") {
+  std::vector dumps{sample_dump(), sample_incident().dump};
+  dumps[1].snapshot.threads[2].idle = true;
+  CHECK_HAS(render::samples(dumps, Format::text), "1 sample (20.0%) of idle threads");
+  CHECK_HAS(render::samples(dumps, Format::text, {.all = true}), "1 sample (20.0%) TIMED_WAITING");
 }
 
 TEST_CASE("one pool's dump keeps the threads that its workers wait for") {

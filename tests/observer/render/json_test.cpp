@@ -63,9 +63,42 @@ TEST_CASE("a delay of less than a millisecond before the stacks is read back") {
 TEST_CASE("a version 1 incident stays readable") {
   // Never regenerate this file: it stands for those on users' disks.
   const model::Incident incident = incident_in(whole_file(render_fixtures + "incident-v1.json"));
-  CHECK(render::incident(incident, render::Format::text) ==
-        render::incident(sample_incident(), render::Format::text));
+  CHECK(render::incident(incident, render::Format::text, {.all = true}) ==
+        render::incident(sample_incident(), render::Format::text, {.all = true}));
   CHECK(incident.entry.time == sample_incident().entry.time);
+}
+
+TEST_CASE("a released file whose stacks could not be read counts as not checked") {
+  std::string text = whole_file(render_fixtures + "incident-v1.json");
+  const std::string readable = R"("stacksReadable":true)";
+  text.replace(text.find(readable), readable.size(), R"("stacksReadable":false)");
+  CHECK(incident_in(text).dump.snapshot.unchecked == "the stacks could not be read");
+}
+
+TEST_CASE(
+    "the summary, wait times and owners elsewhere are absent where unknown, and read back where known") {
+  model::Dump dump = sample_dump();
+  const std::string without = render::json(dump);
+  model::Thread& thread = dump.snapshot.threads[0];
+  thread.wait_seconds = 41.5;
+  thread.cpu_share = 0.25;
+  thread.idle = false;
+  thread.wait->owner_pids = {812};
+  dump.highlights = {{"Busy.", {4101}}};
+  dump.snapshot.unchecked = "no time";
+  dump.snapshot.title = "shop: worker";
+  dump.snapshot.frozen = true;
+  dump.findings[0].proven = true;
+  dump.findings[0].root_thread_id = 4101;
+  const std::string text = render::json(dump);
+  for (const std::string member :
+       {R"("waitSeconds":41.5)", R"("cpuShare":0.25)", R"("idle":false)", R"("lockOwnerPid":812)",
+        R"("highlights":[{"summary":"Busy.","threadIds":[4101]}])", R"("unchecked":"no time")",
+        R"("title":"shop: worker")", R"("frozen":true)", R"("proven":true)", R"("rootThreadId":4101)"}) {
+    CHECK_HAS(text, member);
+    CHECK_FALSE(has(without, member.substr(0, member.find(':'))));
+  }
+  CHECK(render::json(std::get<model::Dump>(render::parse_json(text))) == text);
 }
 
 TEST_CASE("what is no dump is refused, with the reason") {

@@ -60,6 +60,39 @@ TEST_CASE("a scrape has exact values, whatever the host's locale") {
   CHECK(promtool_complaints_about(text) == "");
 }
 
+TEST_CASE("a scrape has the waiting threads by kind, and the longest wait for a lock") {
+  model::ProcessStatus status = sample_status("a");
+  status.groups[0].waiting = {{model::WaitKind::mutex, 12}, {model::WaitKind::file_lock, 1}};
+  status.groups[0].longest_lock_wait_seconds = 41.5;
+  status.findings = {{.kind = model::Kind::stall}};
+  const std::string text = render::metrics(std::vector{status}, 0);
+  for (const char* line : {R"(threads_waiting{process="a",group="a",kind="mutex"} 12)",
+                           R"(threads_waiting{process="a",group="a",kind="file_lock"} 1)",
+                           R"(thread_longest_lock_wait_seconds{process="a",group="a"} 41.5)",
+                           R"(findings{process="a",kind="stall",pool=""} 1)"}) {
+    CHECK_HAS(text, std::string("\nthreadvitals_") + line + '\n');
+  }
+  CHECK(promtool_complaints_about(text) == "");
+}
+
+TEST_CASE("a process that is not checked has no 0 for what needs its stacks") {
+  std::vector processes{sample_status("a")};
+  processes[0].findings.clear();
+  const std::string checked = render::metrics(processes, 0);
+  CHECK(render::findings_json(processes) == "{\"findings\":[]}\n");
+  processes[0].unchecked = "no stacks";
+  const std::string unchecked = render::metrics(processes, 0);
+  for (const char* series :
+       {"deadlocked_threads{", "thread_longest_lock_wait_seconds{", R"(findings{process="a",kind="deadlock")",
+        R"(findings{process="a",kind="stall")", R"(findings{process="a",kind="starvation")",
+        R"(findings{process="a",kind="abandoned_lock")"}) {
+    CHECK_HAS(checked, series);
+    CHECK_FALSE(has(unchecked, series));
+  }
+  CHECK_HAS(unchecked, R"(findings{process="a",kind="exhaustion",pool="a"} 0)");
+  CHECK_HAS(render::findings_json(processes), R"("unchecked":[{"process":"a","reason":"no stacks"}])");
+}
+
 TEST_CASE("promtool takes a scrape with hostile names") {
   std::vector<model::ProcessStatus> processes;
   processes.reserve(hostile_names.size());

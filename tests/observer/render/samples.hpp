@@ -1,7 +1,10 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "observer/model/incident.hpp"
 
@@ -67,7 +70,28 @@ inline model::Dump sample_dump() {
       .findings = {{.kind = model::Kind::deadlock, .summary = "Two threads", .thread_ids = {4101, 4102}}}};
 }
 
-/// With something in every member that JSON holds.
+/// In a condition wait that `function` called.
+inline model::Thread sleeping_thread(int id, const std::string& name, const std::string& function) {
+  const std::uint64_t offset = std::hash<std::string>()(function) % 0x100000;
+  return {.id = id,
+          .name = name,
+          .state = model::ThreadState::waiting,
+          .kernel_state = 'S',
+          .wait = model::Wait{.kind = model::WaitKind::condition, .system_call = "futex"},
+          .frames = {{0x7f0000003000, 1, 0x3000, "pthread_cond_wait"},
+                     {0x55d0c0a00000 + offset, 0, offset, function}},
+          .stack_complete = true};
+}
+
+/// The sample's process with these threads, and no pool or finding.
+inline model::Dump dump_of_threads(std::vector<model::Thread> threads) {
+  model::Dump dump{.snapshot = sample_dump().snapshot};
+  dump.snapshot.pools.clear();
+  dump.snapshot.threads = std::move(threads);
+  return dump;
+}
+
+/// With something in every member that JSON held when version 1 was released.
 inline model::Incident sample_incident() {
   model::Incident incident;
   incident.dump = sample_dump();

@@ -46,13 +46,13 @@ TEST_CASE("a host with little address space left survives a request for lines") 
     const ScratchFolder folder;
     Child host({built("lines_host")},
                {"THREADVITALS_LISTEN=127.0.0.1:0", "THREADVITALS_DUMP_DIRECTORY=" + folder.path().string()});
-    const std::string url = "http://127.0.0.1:" + ask(host, "serve") + "/threaddump";
+    const std::string url = "http://127.0.0.1:" + ask(host, "serve") + "/threaddump?all=true";
     const auto get = [&](const std::string& query) {
       return run({"curl", "--disable", "--silent", "--noproxy", "*", "--max-time", "100", url + query}).out;
     };
     REQUIRE(has(get(""), "main"));
     ask(host, "leave " + std::to_string(megabytes));
-    const std::string dump = get("?lines=true");
+    const std::string dump = get("&lines=true");
     if (megabytes >= 17) CHECK_HAS(dump, a_host_line);
     CHECK(host.finish().status == 0);
   }
@@ -107,7 +107,7 @@ TEST_CASE_FIXTURE(MovedLibrary, "the agent does not take the helper's supervisor
   const std::string children = base::path_of(host.pid(), "task/" + id + "/children");
   REQUIRE(eventually([&] { return !base::read_file(children).value().empty(); }));
   const std::string supervisor = std::to_string(child_of(host.pid()));
-  const std::string dump = run({built("threadvitals"), "dump", "--children", id}).out;
+  const std::string dump = run({built("threadvitals"), "dump", "--all", "--children", id}).out;
   CHECK_HAS(dump, "(pid " + id + ")");
   CHECK_FALSE(has(dump, "(pid " + supervisor + ") on "));
 }

@@ -3,6 +3,7 @@ threadvitals_component(
   SOURCES abandoned_lock.cpp
           activity.cpp
           chain_text.cpp
+          combined.cpp
           cycle_finding.cpp
           cycles.cpp
           exhaustion.cpp

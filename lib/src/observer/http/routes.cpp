@@ -121,6 +121,7 @@ std::vector<std::string> keep_those_with(const std::string& pool,
 
 Response thread_dump_page(watch::Observer& observer, const Request& request) {
   const render::Format format = format_of(request);
+  const render::Style style{.all = switch_parameter(request, "all")};
   const bool lines = switch_parameter(request, "lines");
   const std::string pool = parameter(request, "pool");
 
@@ -144,32 +145,38 @@ Response thread_dump_page(watch::Observer& observer, const Request& request) {
                    "A JSON dump is of one process. Add process=NAME, one of: " + listed(processes) + '.');
   }
 
-  std::string body;
+  std::vector<std::shared_ptr<const model::Dump>> dumps;
+  std::vector<render::Samples> samples;
+  std::string failures;
   for (const std::string& process : processes) {
-    if (!body.empty() && format != render::Format::folded) body += '\n';
     try {
-      const auto dump = observer.dump(process, lines);
+      auto dump = observer.dump(process, lines);
       // It may have run a set-user-id program meanwhile, or another process may have taken its name.
       if (!request.access.covers(dump->snapshot.owner)) return forbidden(request);
-      body +=
-          pool.empty() ? render::dump(*dump, format) : render::dump(render::only_pool(*dump, pool), format);
+      if (!pool.empty()) dump = std::make_shared<const model::Dump>(render::only_pool(*dump, pool));
+      samples.emplace_back(dump.get(), 1);
+      dumps.push_back(std::move(dump));
     } catch (const std::exception& error) {
       if (processes.size() == 1) return refusal(500, error.what());
       // One that has just exited must not cost the reader the others.
-      body += render::printable("No dump of " + process + ": " + error.what()) + '\n';
+      failures += render::printable("No dump of " + process + ": " + error.what()) + '\n';
     }
   }
+  std::string body = render::processes(samples, format, style);
+  // People must see what is missing before the findings, and tools need their own first line.
+  body.insert(format == render::Format::text ? 0 : body.size(), failures);
   return formatted_response(format, std::move(body));
 }
 
 Response incident_page(watch::Observer& observer, const Request& request) {
   const render::Format format = format_of(request);
+  const render::Style style{.all = switch_parameter(request, "all")};
   const std::string id = request.path.substr(incident_prefix.size());
   const auto incident = observer.incident(id);
   if (!incident)
     return refusal(404, "There is no incident \"" + id + "\". /incidents lists those that are kept.");
   if (!request.access.covers(incident->entry.owner)) return forbidden(request);
-  return formatted_response(format, render::incident(*incident, format));
+  return formatted_response(format, render::incident(*incident, format, style));
 }
 
 Response metrics_page(watch::Observer& observer, const Request&) {

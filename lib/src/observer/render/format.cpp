@@ -50,6 +50,44 @@ std::string samples(std::span<const model::Dump> dumps, Format format, Style sty
   return all;
 }
 
+bool has_threads(Samples samples) {
+  return std::ranges::any_of(samples, [](const model::Dump& one) { return !one.snapshot.threads.empty(); });
+}
+
+std::string processes(std::span<const Samples> each, Format format, Style style) {
+  if (each.size() == 1) return samples(each.front(), format, style);
+  if (format == Format::text && !each.empty()) return text_of_processes(each, style);
+  std::string all;
+  for (const Samples& dumps : each) {
+    if (!has_threads(dumps)) continue;
+    if (format == Format::jstack && !all.empty()) all += '\n';
+    all += samples(dumps, format, style);
+  }
+  return all;
+}
+
+model::Dump only_threads(model::Dump dump, const std::function<bool(const model::Thread&)>& wanted) {
+  model::Snapshot& snapshot = dump.snapshot;
+  std::set<int> kept, owners;
+  for (const model::Thread& thread : snapshot.threads) {
+    if (!wanted(thread)) continue;
+    kept.insert(thread.id);
+    if (thread.wait) owners.insert(thread.wait->owner_id);
+  }
+  model::Snapshot left_out{.pid = snapshot.pid, .stacks_readable = false};
+  for (const model::Thread& thread : snapshot.threads) {
+    if (owners.contains(thread.id) && !kept.contains(thread.id))
+      left_out.threads.push_back({.id = thread.id, .name = thread.name});
+  }
+  if (!left_out.threads.empty()) snapshot.others.push_back(std::move(left_out));
+  std::erase_if(snapshot.threads, [&](const model::Thread& thread) { return !kept.contains(thread.id); });
+  dump.hints.clear();
+  std::erase_if(dump.highlights, [&](const model::Highlight& highlight) {
+    return std::ranges::none_of(highlight.thread_ids, [&](int id) { return kept.contains(id); });
+  });
+  return dump;
+}
+
 model::Dump only_pool(model::Dump dump, std::string_view pool) {
   model::Snapshot& snapshot = dump.snapshot;
   if (model::pool_named(snapshot, pool) == nullptr) {

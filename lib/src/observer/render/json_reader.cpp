@@ -2,9 +2,11 @@
 // that is unknown is passed over, so members can be added without a new version.
 #include <algorithm>
 #include <charconv>
+#include <map>
 #include <sstream>
 #include <stdexcept>
 
+#include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/json.hpp"
 #include "observer/render/json_library.hpp"
@@ -130,7 +132,10 @@ model::Wait parsed_wait(const Parsed& object) {
   load(object, "lockOwnerId", wait.owner_id);
   load(object, "lockOwnerNamespaceId", wait.owner_namespace_id);
   load(object, "lockConfirmed", wait.confirmed);
-  if (const auto pid = optional_member<int>(object, "lockOwnerPid")) wait.owner_pids = {*pid};
+  wait.owner_pids = ids_member(object, "lockOwnerPids");
+  if (const auto pid = optional_member<int>(object, "lockOwnerPid"); pid && wait.owner_pids.empty())
+    wait.owner_pids.push_back(*pid);
+  load(object, "waitWriting", wait.writing);
   load(object, "awaitedPool", wait.pool);
   wait.task = optional_member<std::string>(object, "awaitedTask");
   load(object, "kernelFunction", wait.kernel_function);
@@ -238,6 +243,7 @@ model::Finding parsed_finding(const Parsed& object) {
                          .waiting_thread_ids = ids_member(object, "waitingThreadIds")};
   load(object, "summary", finding.summary);
   load(object, "pool", finding.pool);
+  load(object, "rootThreadId", finding.root_thread_id);
   load(object, "proven", finding.proven);
   return finding;
 }
@@ -256,6 +262,29 @@ model::PoolHistory parsed_history(const Parsed& object) {
   return history;
 }
 
+/// The threads and processes that are waited for and are not in the dump. A file has only their names.
+std::vector<model::Snapshot> parsed_others(const Parsed& threads, const model::Snapshot& snapshot) {
+  struct Names {
+    std::string process;
+    std::map<int, std::string> threads;
+  };
+  std::map<int, Names> by_pid;
+  for (const Parsed& waiter : threads) {
+    const int pid = optional_member<int>(waiter, "lockOwnerPid").value_or(snapshot.pid);
+    const int id = optional_member<int>(waiter, "lockOwnerId").value_or(0);
+    const auto name = optional_member<std::string>(waiter, "lockOwnerName");
+    if (name && model::thread_with_id(snapshot, id) == nullptr) by_pid[pid].threads[id] = *name;
+    if (pid != snapshot.pid) load(waiter, "lockOwnerProcess", by_pid[pid].process);
+  }
+  std::vector<model::Snapshot> others;
+  others.reserve(by_pid.size());
+  for (const auto& [pid, names] : by_pid) {
+    others.push_back({.pid = pid, .process = names.process, .stacks_readable = false});
+    for (const auto& [id, name] : names.threads) others.back().threads.push_back({.id = id, .name = name});
+  }
+  return others;
+}
+
 model::Dump parsed_dump(const Parsed& object) {
   model::Dump dump;
   model::Snapshot& snapshot = dump.snapshot;
@@ -267,8 +296,10 @@ model::Dump parsed_dump(const Parsed& object) {
   load(object, "hints", dump.hints);
   load(object, "throttledShare", snapshot.throttled_share);
   snapshot.stacks_readable = optional_member<bool>(object, "stacksReadable").value_or(true);
-  if (!snapshot.stacks_readable) snapshot.unchecked = "the stacks could not be read";
   load(object, "unchecked", snapshot.unchecked);
+  if (!snapshot.stacks_readable && snapshot.unchecked.empty())
+    snapshot.unchecked = "the stacks could not be read";
+  load(object, "frozen", snapshot.frozen);
   load(object, "title", snapshot.title);
   dump.highlights = list_member(object, "highlights", [](const Parsed& member) {
     model::Highlight highlight{.thread_ids = ids_member(member, "threadIds")};
@@ -282,6 +313,7 @@ model::Dump parsed_dump(const Parsed& object) {
       object, "threads", [&](const Parsed& thread) { return parsed_thread(thread, snapshot.modules); });
   std::sort(snapshot.threads.begin(), snapshot.threads.end(),
             [](const model::Thread& a, const model::Thread& b) { return a.id < b.id; });
+  snapshot.others = parsed_others(*member_of(object, "threads"), snapshot);
   dump.findings = list_member(object, "findings", parsed_finding);
   return dump;
 }

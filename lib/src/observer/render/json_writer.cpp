@@ -1,3 +1,4 @@
+#include "observer/diagnose/wait_graph.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/json.hpp"
@@ -49,10 +50,18 @@ void put_wait(Document& object, const model::Snapshot& snapshot, const model::Th
   if (wait.lock_address != 0) object["lockAddress"] = model::hex_text(wait.lock_address);
   put_unless_empty(object, "lockName", wait.lock_name);
   if (wait.owner_id != 0) object["lockOwnerId"] = wait.owner_id;
-  if (const model::Thread* owner = model::owner_of(snapshot, thread)) object["lockOwnerName"] = owner->name;
+  if (const diagnose::Node owner = diagnose::node_with_id(snapshot, wait.owner_id);
+      owner && wait.owner_id != 0)
+    object["lockOwnerName"] = owner->name;
   if (wait.owner_namespace_id != 0) object["lockOwnerNamespaceId"] = wait.owner_namespace_id;
   if (wait.confirmed) object["lockConfirmed"] = true;
-  if (!wait.owner_pids.empty()) object["lockOwnerPid"] = wait.owner_pids.front();
+  if (!wait.owner_pids.empty()) {
+    object["lockOwnerPid"] = wait.owner_pids.front();
+    if (const model::Snapshot* process = diagnose::process_with_id(snapshot, wait.owner_pids.front()))
+      put_unless_empty(object, "lockOwnerProcess", process->process);
+  }
+  if (wait.owner_pids.size() > 1) object["lockOwnerPids"] = wait.owner_pids;
+  if (wait.writing) object["waitWriting"] = true;
   put_unless_empty(object, "awaitedPool", wait.pool);
   if (wait.task) object["awaitedTask"] = *wait.task;
   put_unless_empty(object, "kernelFunction", wait.kernel_function);
@@ -163,6 +172,7 @@ Document finding_document(const model::Finding& finding) {
   put_unless_empty(object, "pool", finding.pool);
   object["threadIds"] = finding.thread_ids;
   if (!finding.waiting_thread_ids.empty()) object["waitingThreadIds"] = finding.waiting_thread_ids;
+  if (finding.root_thread_id != 0) object["rootThreadId"] = finding.root_thread_id;
   if (finding.proven) object["proven"] = true;
   return object;
 }
@@ -202,6 +212,7 @@ std::string with_dump(Document object, const model::Dump& dump) {
     });
   }
   put_unless_empty(object, "title", snapshot.title);
+  if (snapshot.frozen) object["frozen"] = true;
   object["hints"] = dump.hints;
   object["notes"] = snapshot.notes;
   object["stacksReadable"] = snapshot.stacks_readable;

@@ -7,6 +7,8 @@
 #include <set>
 #include <span>
 
+#include "observer/diagnose/chain_text.hpp"
+#include "observer/diagnose/wait_graph.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/printable.hpp"
@@ -23,19 +25,29 @@ struct JavaMonitor {
   bool operator<(const JavaMonitor& other) const { return id < other.id; }
 };
 
+/// What has no address, such as a file, gets an id from its name, so that all its waiters show the same one.
+JavaMonitor monitor_for(const model::Thread& thread, const char* type) {
+  const std::uint64_t address = thread.wait->lock_address;
+  return {
+      model::hex_text(address != 0 ? address : std::hash<std::string>()(diagnose::awaited_text(thread)), 16),
+      type};
+}
+
 std::optional<JavaMonitor> awaited_monitor(const model::Thread& thread) {
   if (!thread.wait) return std::nullopt;
-  const std::string id = model::hex_text(thread.wait->lock_address, 16);
-  if (thread.wait->kind == model::WaitKind::mutex) return JavaMonitor{id, "std::mutex"};
-  if (thread.wait->kind == model::WaitKind::rwlock) return JavaMonitor{id, "std::shared_mutex"};
-  if (thread.wait->kind == model::WaitKind::lock) return JavaMonitor{id, "lock"};
-  if (thread.wait->kind == model::WaitKind::join) return JavaMonitor{id, "std::thread"};
+  const model::WaitKind kind = thread.wait->kind;
+  if (kind == model::WaitKind::mutex) return monitor_for(thread, "std::mutex");
+  if (kind == model::WaitKind::rwlock) return monitor_for(thread, "std::shared_mutex");
+  if (kind == model::WaitKind::lock) return monitor_for(thread, "lock");
+  if (kind == model::WaitKind::file_lock) return monitor_for(thread, "file_lock");
+  if (kind == model::WaitKind::future) return monitor_for(thread, "std::future");
+  if (kind == model::WaitKind::join) return monitor_for(thread, "std::thread");
   return std::nullopt;
 }
 
 /// Analyzers take the next quote for the end of the name.
-std::string quoted_name(const model::Thread& thread) {
-  std::string name = printable(thread.name);
+std::string quoted_name(std::string_view raw) {
+  std::string name = printable(raw);
   std::replace(name.begin(), name.end(), '"', '\'');
   return '"' + name + '"';
 }
@@ -56,7 +68,7 @@ std::string java_thread(const model::Snapshot& snapshot, const model::Thread& th
   const auto state = static_cast<std::size_t>(thread.state);
   const bool sleeping = thread.wait && thread.wait->kind == model::WaitKind::sleep;
   const auto id = static_cast<std::uint64_t>(thread.id);
-  std::string text = quoted_name(thread) + " #" + std::to_string(thread.id) +
+  std::string text = quoted_name(thread.name) + " #" + std::to_string(thread.id) +
                      " prio=5 os_prio=0 cpu=" + model::decimal_text(thread.cpu_seconds * 1000, 2) +
                      "ms elapsed=" + model::decimal_text(thread.elapsed_seconds, 2) +
                      "s tid=" + model::hex_text(id, 16) + " nid=" + model::hex_text(id) + ' ' +
@@ -79,18 +91,33 @@ std::string java_thread(const model::Snapshot& snapshot, const model::Thread& th
   return text + '\n';
 }
 
+/// A holder in another process has its pid in its name, since no thread of this dump is meant.
+std::string java_holder(const model::Snapshot& snapshot, const model::Wait& wait) {
+  const diagnose::Node owner = diagnose::node_with_id(snapshot, wait.owner_id);
+  if (wait.owner_pids.empty()) {
+    if (owner) return owner->name;
+    return wait.pool.empty() ? "thread " + std::to_string(wait.owner_id) : "pool " + wait.pool;
+  }
+  const model::Snapshot* process = diagnose::process_with_id(snapshot, wait.owner_pids.front());
+  std::string name = process != nullptr && !process->process.empty() ? process->process : "process";
+  if (owner) name = owner->name;
+  return name + " (pid " + std::to_string(wait.owner_pids.front()) + ')';
+}
+
+/// Empty if none of its threads is in the dump.
 std::string java_deadlock(const model::Snapshot& snapshot, const model::Finding& finding) {
-  std::string text = "\nFound one Java-level deadlock:\n=============================";
+  std::string text;
   for (const int id : finding.thread_ids) {
     const model::Thread* thread = model::thread_with_id(snapshot, id);
-    if (thread == nullptr) continue;
-    const auto monitor = awaited_monitor(*thread);
-    const model::Thread* owner = model::owner_of(snapshot, *thread);
-    if (!monitor || owner == nullptr) continue;
-    text += '\n' + quoted_name(*thread) + ":\n  waiting to lock monitor " + monitor->id + " (object " +
-            monitor->id + ", a " + monitor->type + "),\n  which is held by " + quoted_name(*owner) + '\n';
+    if (thread == nullptr || !diagnose::has_edge(*thread)) continue;
+    // A cycle may also run through a pipe or a child.
+    const std::string kind = model::spelled(thread->wait->kind, model::wait_kind_names);
+    const JavaMonitor monitor = awaited_monitor(*thread).value_or(monitor_for(*thread, kind.c_str()));
+    text += '\n' + quoted_name(thread->name) + ":\n  waiting to lock monitor " + monitor.id + " (object " +
+            monitor.id + ", a " + monitor.type + "),\n  which is held by " +
+            quoted_name(java_holder(snapshot, *thread->wait)) + '\n';
   }
-  return text;
+  return text.empty() ? text : "\nFound one Java-level deadlock:\n=============================" + text;
 }
 
 }  // namespace
@@ -112,8 +139,9 @@ std::string jstack(const model::Dump& dump) {
   std::size_t deadlocks = 0;
   for (const model::Finding& finding : dump.findings) {
     if (finding.kind != model::Kind::deadlock) continue;
-    text += java_deadlock(snapshot, finding);
-    ++deadlocks;
+    const std::string section = java_deadlock(snapshot, finding);
+    text += section;
+    if (!section.empty()) ++deadlocks;
   }
   return deadlocks == 0 ? text : text + "\nFound " + model::count_text(deadlocks, "deadlock") + ".\n";
 }

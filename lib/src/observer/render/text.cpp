@@ -1,8 +1,14 @@
 #include "observer/render/text.hpp"
 
 #include <algorithm>
+#include <array>
+#include <utility>
+#include <vector>
 
+#include "observer/diagnose/combined.hpp"
 #include "observer/model/spelling.hpp"
+#include "observer/render/text_pools.hpp"
+#include "observer/render/text_stack.hpp"
 #include "observer/render/text_threads.hpp"
 
 namespace threadvitals::render {
@@ -15,126 +21,158 @@ std::string process_text(const model::Snapshot& snapshot) {
          (snapshot.host.empty() ? "" : " on " + snapshot.host) + " at " + model::time_text(snapshot.time);
 }
 
-void write_findings(TextPage& page, const model::Dump& dump) {
+/// ": 34 threads", or what else is counted, and then the process's title.
+std::string contents_text(const model::Snapshot& snapshot, const std::string& count) {
+  return ": " + count + (snapshot.title.empty() ? "" : ", \"" + snapshot.title + '"');
+}
+
+std::string dump_heading(const model::Snapshot& snapshot) {
+  return process_text(snapshot) +
+         contents_text(snapshot, model::count_text(snapshot.threads.size(), "thread"));
+}
+
+std::string profile_heading(std::span<const model::Dump> dumps) {
+  const model::Snapshot& last = dumps.back().snapshot;
+  const double seconds = model::seconds_between(dumps.front().snapshot.time, last.time);
+  return process_text(last) + contents_text(last, model::count_text(dumps.size(), "dump") + " over " +
+                                                      model::duration_text(seconds));
+}
+
+void write_finding(TextPage& page, const model::Snapshot& snapshot, const model::Finding& finding,
+                   const std::string& where) {
+  page.add("  ").add(model::name_of(finding.kind), Ink::alarm).sentences(": " + where + finding.summary);
+  if (finding.waiting_thread_ids.empty()) return;
+  page.add("    ").sentences("Waiting behind it: " + thread_list(page, snapshot, finding.waiting_thread_ids));
+}
+
+void write_opening(TextPage& page, const model::Dump& dump) {
   page.heading("Findings");
   if (dump.findings.empty() && dump.snapshot.unchecked.empty()) page.line("  none");
-  for (const model::Finding& finding : dump.findings) {
-    page.add("  ").add(model::name_of(finding.kind), Ink::alarm).line(": " + finding.summary);
-    if (!finding.waiting_thread_ids.empty()) {
-      page.line("    Waiting behind it: " + thread_list(dump.snapshot, finding.waiting_thread_ids));
-    }
-  }
+  for (const model::Finding& finding : dump.findings) write_finding(page, dump.snapshot, finding, "");
   if (!dump.snapshot.unchecked.empty()) {
-    page.add("  ").line("not checked for deadlock or starvation: " + dump.snapshot.unchecked, Ink::caution);
+    page.add("  ").sentences("not checked for deadlock or starvation: " + dump.snapshot.unchecked,
+                             Ink::caution);
   }
   if (!dump.highlights.empty()) page.heading("Summary");
-  for (const model::Highlight& highlight : dump.highlights) page.line("  " + highlight.summary);
+  for (const model::Highlight& highlight : dump.highlights) page.add("  ").sentences(highlight.summary);
   if (!dump.snapshot.notes.empty() || !dump.hints.empty()) page.heading("Notes");
-  for (const std::string& note : dump.snapshot.notes) page.add("  ").line(note, Ink::caution);
-  for (const std::string& hint : dump.hints) page.line("  " + hint);
+  for (const std::string& note : dump.snapshot.notes) page.add("  ").sentences(note, Ink::caution);
+  for (const std::string& hint : dump.hints) page.add("  ").sentences(hint);
 }
 
-void write_keys(TextPage& page, const model::Group& group) {
-  using std::to_string;
-  page.line("    keys " + to_string(group.keys) + " (halted " + to_string(group.halted_keys) +
-            "), failed batches " + to_string(group.failed_batches) + ", stalled producers " +
-            to_string(group.stalled_producers));
-  for (const model::Key& key : group.deepest_keys) {
-    page.add("      \"" + key.name + "\"  queued " + to_string(key.queued) +
-             (group.key_capacity ? " of " + to_string(*group.key_capacity) : "") + ", the oldest for " +
-             model::duration_text(key.oldest_queued_seconds));
-    if (key.halted_seconds) page.add(", ").add("halted by " + key.failure, Ink::alarm);
-    page.line();
+/// Each distinct remark, with the processes that it is made of.
+class Remarks {
+ public:
+  void add(const std::string& text, const model::Dump* dump) {
+    auto remark = std::ranges::find(remarks_, text, &Remark::first);
+    if (remark == remarks_.end()) remark = remarks_.insert(remark, Remark(text, diagnose::Dumps()));
+    remark->second.push_back(dump);
   }
-}
 
-void write_pool(TextPage& page, const model::Pool& pool) {
-  using std::to_string;
-  page.add("  ").add(pool.name, Ink::name).line("  " + model::spelled(pool.state, model::pool_state_names));
-  page.line("    threads " + to_string(pool.threads) + " (active " + to_string(pool.active) + ", core " +
-            to_string(pool.core_threads) + ", max " +
-            (pool.max_threads == 0 ? "unknown" : to_string(pool.max_threads)) + ", largest " +
-            to_string(pool.largest) + "), queued " + to_string(pool.queued) +
-            (pool.queue_capacity ? " of " + to_string(*pool.queue_capacity) : " (unbounded)") +
-            (pool.queued == 0 ? "" : ", the oldest for " + model::duration_text(pool.oldest_queued_seconds)));
-  page.line("    tasks " + to_string(pool.submitted) + " (completed " + to_string(pool.completed) +
-            ", failed " + to_string(pool.failed) + ", dropped " + to_string(pool.dropped) + "), rejected " +
-            to_string(pool.rejected.exhausted + pool.rejected.shutdown + pool.rejected.spawn_failed) +
-            ", worker deaths " +
-            to_string(pool.deaths.exception + pool.deaths.thread_exit + pool.deaths.vanished));
-  if (pool.group) write_keys(page, *pool.group);
-}
+  bool empty() const { return remarks_.empty(); }
 
-void write_tasks(TextPage& page, const model::Pool& pool) {
-  for (const model::Worker& worker : pool.workers) {
-    if (!worker.task) continue;
-    const int id = worker.namespace_thread_id;
-    page.add(id == 0 ? "    about to start  " : "    thread " + std::to_string(id) + "  ")
-        .line(model::task_text(worker.task->label) + " for " + model::duration_text(worker.task->seconds),
-              Ink::caution);
+  void write(TextPage& page, const std::string& lead, Ink ink) const {
+    const std::size_t shown = page.folds() ? std::min<std::size_t>(remarks_.size(), 4) : remarks_.size();
+    for (const auto& [text, dumps] : std::span(remarks_).first(shown))
+      page.add("  ").sentences(
+          std::string(lead).append(diagnose::processes_text(dumps)).append(": ").append(text), ink);
+    if (shown == remarks_.size()) return;
+    page.line("  and " + std::to_string(remarks_.size() - shown) + " more", ink);
+    page.note_folded();
   }
-}
 
-void write_pools(TextPage& page, const model::Snapshot& snapshot) {
-  if (!snapshot.pools.empty()) page.heading("Pools");
-  for (const model::Pool& pool : snapshot.pools) {
-    write_pool(page, pool);
-    // Tasks are otherwise shown with their threads, which a dead process no longer has.
-    if (snapshot.threads.empty()) write_tasks(page, pool);
+ private:
+  using Remark = std::pair<std::string, diagnose::Dumps>;
+  std::vector<Remark> remarks_;
+};
+
+void write_common_opening(TextPage& page, const diagnose::Dumps& dumps, const diagnose::Combined& combined) {
+  constexpr std::size_t most_findings = 8;
+  Remarks unchecked, notes, hints;
+  for (const model::Dump* dump : dumps) {
+    if (!dump->snapshot.unchecked.empty()) unchecked.add(dump->snapshot.unchecked, dump);
+    for (const std::string& note : dump->snapshot.notes) notes.add(note, dump);
+    for (const std::string& hint : dump->hints) hints.add(hint, dump);
   }
+  page.heading("Findings");
+  const std::span findings(combined.findings);
+  if (findings.empty() && unchecked.empty()) page.line("  none");
+  const std::size_t shown = page.folds() ? std::min(findings.size(), most_findings) : findings.size();
+  for (const auto& [dump, finding, also_in] : findings.first(shown)) {
+    write_finding(page, dump->snapshot, *finding, "In " + diagnose::processes_text(std::array{dump}) + ": ");
+    if (!also_in.empty()) page.add("    ").sentences("It also holds up " + diagnose::processes_text(also_in));
+  }
+  if (shown < findings.size()) {
+    page.line("  and " + model::count_text(findings.size() - shown, "more finding"), Ink::alarm);
+    page.note_folded();
+  }
+  unchecked.write(page, "not checked for deadlock or starvation: ", Ink::caution);
+  if (!combined.summary.empty()) page.heading("Summary");
+  for (const std::string& line : combined.summary) page.add("  ").sentences(line);
+  if (!notes.empty() || !hints.empty()) page.heading("Notes");
+  notes.write(page, "", Ink::caution);
+  hints.write(page, "", Ink::plain);
 }
 
-void write_exhaustion(TextPage& page, const model::Exhaustion& exhaustion, const model::Snapshot& snapshot) {
-  constexpr std::array moments{"the rejection", "the first blocked submit", "the backlog"};
-  page.heading(std::string("As of ") + moments.at(static_cast<std::size_t>(exhaustion.trigger)) + ", at " +
-               model::time_text(exhaustion.time));
-  write_pool(page, exhaustion.pool);
-  write_tasks(page, exhaustion.pool);
-  if (snapshot.threads.empty()) return;
-  page.line("  The stacks were taken " +
-            model::duration_text(model::seconds_between(exhaustion.time, snapshot.time)) + " later.");
+std::string common_heading(const diagnose::Dumps& dumps) {
+  const model::Snapshot& first = dumps.front()->snapshot;
+  std::size_t threads = 0;
+  bool one_host = !first.host.empty();
+  for (const model::Dump* dump : dumps) {
+    threads += dump->snapshot.threads.size();
+    one_host = one_host && dump->snapshot.host == first.host;
+  }
+  return std::to_string(dumps.size()) + " processes" + (one_host ? " on " + first.host : "") + " at " +
+         model::time_text(first.time) + ": " + model::count_text(threads, "thread");
 }
 
-std::string table_cell(const std::string& text) {
-  constexpr std::size_t width = 11;
-  return std::string(width - std::min(text.size(), width - 1), ' ') + text;
-}
-
-void write_history(TextPage& page, const model::PoolHistory& history) {
-  page.heading("The minute before, in pool " + history.pool);
-  page.line("  UTC     " + table_cell("active") + table_cell("queued") + table_cell("completed") +
-                table_cell("rejected"),
-            Ink::faint);
-  for (const model::PoolSample& sample : history.samples) {
-    page.add("  " + model::time_text(sample.time).substr(11, 8));
-    for (const auto number : {sample.active, sample.queued, sample.completions, sample.rejections}) {
-      page.add(table_cell(std::to_string(number)));
+/// One process stands for those that are alike.
+void write_busy_processes(TextPage& page, const diagnose::Combined& combined, std::size_t total) {
+  constexpr std::size_t most_processes = 6;
+  diagnose::Dumps left_out;
+  std::size_t shown = 0;
+  for (const diagnose::Dumps& alike : combined.busy) {
+    if (shown == most_processes) {
+      left_out.insert(left_out.end(), alike.begin(), alike.end());
+      continue;
     }
-    page.line();
+    ++shown;
+    page.heading(dump_heading(alike.front()->snapshot));
+    if (alike.size() > 1)
+      page.add("  ").sentences("In the same places: " +
+                               diagnose::processes_text(std::span(alike).subspan(1)));
+    write_pools(page, alike.front()->snapshot);
+    write_threads(page, *alike.front(), combined.awaited_thread_ids);
   }
+  if (!left_out.empty()) page.heading("Not idle, and not shown: " + diagnose::processes_text(left_out));
+  if (shown < total) page.note_folded();
+}
+
+std::string finished(TextPage& page, std::span<const model::Dump* const> dumps) {
+  page.explain_folding();
+  write_unnamed_modules(page, dumps);
+  return page.take();
 }
 
 }  // namespace
 
 std::string text(const model::Dump& dump, Style style) {
   TextPage page(style);
-  page.line(process_text(dump.snapshot) + ": " + model::count_text(dump.snapshot.threads.size(), "thread"),
-            Ink::bold);
-  write_findings(page, dump);
+  page.line(dump_heading(dump.snapshot), Ink::bold);
+  write_opening(page, dump);
   write_pools(page, dump.snapshot);
   write_threads(page, dump);
-  write_unnamed_modules(page, dump.snapshot);
-  return page.take();
+  return finished(page, std::array{&dump});
 }
 
 std::string text(const model::Incident& incident, Style style) {
   const model::Snapshot& snapshot = incident.dump.snapshot;
   TextPage page(style);
   page.line("Incident " + incident.entry.id, Ink::bold);
-  page.line(process_text(snapshot) + ": " + model::count_text(snapshot.threads.size(), "thread"));
+  page.line(dump_heading(snapshot));
   if (const auto& start = incident.entry.process_start_time)
     page.line("The process started at " + model::time_text(*start));
-  write_findings(page, incident.dump);
+  write_opening(page, incident.dump);
   if (incident.exhaustion) write_exhaustion(page, *incident.exhaustion, snapshot);
   write_pools(page, snapshot);
   if (incident.stillness) {
@@ -142,26 +180,50 @@ std::string text(const model::Incident& incident, Style style) {
     page.heading(std::to_string(still.size()) + " of " +
                  model::count_text(snapshot.threads.size(), "thread") + " did not move in the next " +
                  model::duration_text(incident.stillness->seconds));
-    if (!still.empty()) page.line("  " + thread_list(snapshot, still));
+    if (!still.empty()) page.line("  " + thread_list(page, snapshot, still));
   }
   write_threads(page, incident.dump);
   for (const model::PoolHistory& history : incident.history) write_history(page, history);
-  write_unnamed_modules(page, snapshot);
-  return page.take();
+  return finished(page, std::array{&incident.dump});
 }
 
 std::string text_profile(std::span<const model::Dump> dumps, Style style) {
   if (dumps.empty()) return {};
   const model::Dump& last = dumps.back();
   TextPage page(style);
-  page.line(process_text(last.snapshot) + ": " + model::count_text(dumps.size(), "dump") + " over " +
-                model::duration_text(model::seconds_between(dumps.front().snapshot.time, last.snapshot.time)),
-            Ink::bold);
-  write_findings(page, last);
+  page.line(profile_heading(dumps), Ink::bold);
+  write_opening(page, last);
   write_pools(page, last.snapshot);
   write_profile(page, dumps);
-  write_unnamed_modules(page, last.snapshot);
-  return page.take();
+  return finished(page, std::array{&last});
+}
+
+std::string text_of_processes(std::span<const Samples> processes, Style style) {
+  diagnose::Dumps latest;
+  latest.reserve(processes.size());
+  for (const Samples& samples : processes) latest.push_back(&samples.back());
+  const diagnose::Combined combined = diagnose::combine(latest);
+  TextPage page(style);
+  page.line(common_heading(latest), Ink::bold);
+  write_common_opening(page, latest, combined);
+
+  // The last sample cannot tell which processes were at work during a profile.
+  const bool profile = std::ranges::any_of(processes, [](Samples samples) { return samples.size() > 1; });
+  if (page.folds() && !profile) {
+    write_busy_processes(page, combined, latest.size());
+    return finished(page, latest);
+  }
+  for (const Samples& samples : processes) {
+    if (!has_threads(samples)) continue;
+    page.heading(profile ? profile_heading(samples) : dump_heading(samples.back().snapshot));
+    write_pools(page, samples.back().snapshot);
+    if (profile) {
+      write_profile(page, samples);
+    } else {
+      write_threads(page, samples.back(), combined.awaited_thread_ids);
+    }
+  }
+  return finished(page, latest);
 }
 
 }  // namespace threadvitals::render

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <array>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "observer/render/format.hpp"
-#include "observer/render/printable.hpp"
 
 namespace threadvitals::render {
 
@@ -16,27 +15,30 @@ class TextPage {
 
   explicit TextPage(Style style) : style_(style) {}
 
-  TextPage& add(std::string_view text, Ink ink = Ink::plain) {
-    constexpr std::array codes{"", "\x1b[1m", "\x1b[2m", "\x1b[1;31m", "\x1b[33m", "\x1b[36m"};
-    const bool coloured = style_.colour && ink != Ink::plain && !text.empty();
-    if (coloured) text_ += codes.at(static_cast<std::size_t>(ink));
-    text_ += printable(text);
-    if (coloured) text_ += "\x1b[0m";
-    return *this;
-  }
+  TextPage& add(std::string_view text, Ink ink = Ink::plain);
+  void line(std::string_view text = {}, Ink ink = Ink::plain);
+  void heading(std::string_view title);
 
-  void line(std::string_view text = {}, Ink ink = Ink::plain) { add(text, ink).text_ += '\n'; }
+  /// Ends the line with sentences, which go on in indented lines where they pass the style's width.
+  void sentences(std::string_view text, Ink ink = Ink::plain);
 
-  void heading(std::string_view title) {
-    line();
-    line(title, Ink::bold);
-  }
+  /// Whether less telling parts may be left out. Whoever does so calls `note_folded`.
+  bool folds() const { return !style_.all; }
+  void note_folded() { folded_ = true; }
+
+  /// Says how to see everything, if anything has been left out.
+  void explain_folding();
 
   std::string take() { return std::move(text_); }
 
  private:
+  void append(std::string_view shown, Ink ink);
+
   Style style_;
   std::string text_;
+  /// How many characters the last line has.
+  std::size_t column_ = 0;
+  bool folded_ = false;
 };
 
 }  // namespace threadvitals::render

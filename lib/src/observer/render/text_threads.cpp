@@ -1,18 +1,28 @@
 #include "observer/render/text_threads.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <limits>
 #include <map>
-#include <set>
 #include <tuple>
 #include <unordered_map>
+#include <utility>
+#include <vector>
 
+#include "observer/diagnose/activity.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
+#include "observer/render/text_stack.hpp"
+#include "observer/render/text_thread_line.hpp"
 
 namespace threadvitals::render {
 namespace {
 
 using Ink = TextPage::Ink;
+using Threads = std::vector<const model::Thread*>;
+
+/// A page that folds shows no more stacks than this.
+constexpr std::size_t most_stacks = 10;
 
 /// "BLOCKED (mutex) in futex".
 std::string state_text(const model::Thread& thread) {
@@ -24,60 +34,6 @@ std::string state_text(const model::Thread& thread) {
   if (thread.kernel_state == 'T' || thread.kernel_state == 't') text += ", stopped";
   if (thread.kernel_state == 'D') text += ", uninterruptible";
   return text;
-}
-
-std::string wait_detail(const model::Snapshot& snapshot, const model::Thread& thread) {
-  const model::Wait& wait = *thread.wait;
-  const model::Thread* owner = model::owner_of(snapshot, thread);
-  std::string other = "thread " + std::to_string(wait.owner_id);
-  if (owner != nullptr) other = model::thread_text(*owner);
-  if (wait.owner_id == 0) other = "thread " + std::to_string(wait.owner_namespace_id) + ", which has exited";
-  const bool owned = wait.owner_id != 0 || wait.owner_namespace_id != 0;
-  if (wait.kind == model::WaitKind::join && owned) return "joins " + other;
-  if (model::is_lock(wait.kind)) return "waits for " + wait.lock_name + (owned ? ", held by " + other : "");
-  if (wait.descriptor) {
-    return "fd " + std::to_string(*wait.descriptor) + (wait.resource.empty() ? "" : ": " + wait.resource);
-  }
-  return wait.resource;
-}
-
-void write_thread(TextPage& page, const model::Snapshot& snapshot, const model::Thread& thread) {
-  page.add("  ").add(model::thread_text(thread), Ink::name);
-  if (thread.task) {
-    page.add("  pool " + thread.pool + ", ")
-        .add(model::task_text(*thread.task) + " for " + model::duration_text(thread.task_seconds),
-             Ink::caution);
-  } else if (!thread.pool.empty()) {
-    page.add("  pool " + thread.pool + ", idle");
-  }
-  if (const std::string detail = thread.wait ? wait_detail(snapshot, thread) : ""; !detail.empty()) {
-    page.add("  " + detail);
-  }
-  if (thread.quiet_seconds.value_or(0) >= 5) {
-    page.add("  has not run for " + model::duration_text(*thread.quiet_seconds), Ink::faint);
-  }
-  page.line();
-}
-
-void write_stack(TextPage& page, const model::Snapshot& snapshot, const model::Thread& thread) {
-  std::size_t number = 0;
-  for (const model::Frame& frame : thread.frames) {
-    std::string mark = "    #" + std::to_string(number++);
-    mark.resize(std::max<std::size_t>(mark.size() + 1, 9), ' ');
-    page.add(mark, Ink::faint)
-        .add(frame.function.empty() ? model::frame_text(snapshot, frame) : frame.function);
-    if (!frame.file.empty()) page.add(" at ").add(frame.file + ':' + std::to_string(frame.line), Ink::name);
-    const model::Module* module = model::module_of(snapshot, frame);
-    if (frame.inlined) {
-      page.add("  (inlined)", Ink::faint);
-    } else if (module != nullptr && !frame.function.empty()) {
-      page.add("  (" + module->name + '+' + model::hex_text(frame.module_offset) + ')', Ink::faint);
-    }
-    page.line();
-  }
-  if (thread.stack_complete) return;
-  const std::string what = thread.frames.empty() ? "    no stack" : "    the stack is incomplete";
-  page.line(thread.stack_problem.empty() ? what : what + ": " + thread.stack_problem, Ink::caution);
 }
 
 using StackKey = std::tuple<std::string, std::vector<std::uint64_t>, std::string>;
@@ -93,73 +49,150 @@ StackKey stack_key(const model::Thread& thread) {
   return {state_text(thread), std::move(addresses), thread.stack_problem};
 }
 
+struct SameStack {
+  Threads threads;
+  bool idle = false;
+  /// The place of the first finding or line of the summary that tells of any of them.
+  std::size_t rank = std::numeric_limits<std::size_t>::max();
+};
+
+/// The threads that others depend on: those in a cycle, at the root of a finding, or with a lock.
+std::set<int> key_threads(const model::Dump& dump, std::set<int> ids) {
+  for (const model::Finding& finding : dump.findings) {
+    ids.insert(finding.root_thread_id);
+    if (finding.kind == model::Kind::deadlock)
+      ids.insert(finding.thread_ids.begin(), finding.thread_ids.end());
+  }
+  for (const model::Thread& thread : dump.snapshot.threads) {
+    if (thread.wait && thread.idle != true) ids.insert(thread.wait->owner_id);
+  }
+  return ids;
+}
+
+std::unordered_map<int, std::size_t> ranks_of_threads(const model::Dump& dump, const std::set<int>& awaited) {
+  std::unordered_map<int, std::size_t> ranks;
+  std::size_t rank = 0;
+  const auto add = [&](const std::vector<int>& ids) {
+    for (const int id : ids) {
+      // The summary tells of a holder in the line of its waiters.
+      const model::Thread* thread = model::thread_with_id(dump.snapshot, id);
+      while (thread != nullptr && ranks.emplace(thread->id, rank).second)
+        thread = model::owner_of(dump.snapshot, *thread);
+    }
+    ++rank;
+  };
+  for (const model::Finding& finding : dump.findings) add(finding.thread_ids);
+  for (const model::Finding& finding : dump.findings) add(finding.waiting_thread_ids);
+  add({awaited.begin(), awaited.end()});
+  for (const model::Highlight& highlight : dump.highlights) add(highlight.thread_ids);
+  return ranks;
+}
+
+void write_same_stack(TextPage& page, const model::Snapshot& snapshot, Threads threads,
+                      const std::set<int>& key_ids) {
+  constexpr std::ptrdiff_t usual_lines = 3, most_lines = 8;
+  page.heading(model::count_text(threads.size(), "thread") + ' ' + state_text(*threads.front()));
+  const auto is_key = [&](const model::Thread* thread) { return key_ids.contains(thread->id); };
+  auto lines =
+      static_cast<std::size_t>(std::clamp(std::ranges::count_if(threads, is_key), usual_lines, most_lines));
+  if (page.folds() && threads.size() > lines + 1) {
+    std::ranges::stable_sort(threads, std::greater(), [&](const model::Thread* thread) {
+      return std::tuple(is_key(thread), thread->task_seconds, model::seconds_asleep(*thread));
+    });
+  } else {
+    lines = threads.size();
+  }
+  for (const model::Thread* thread : std::span(threads).first(lines))
+    write_thread_line(page, snapshot, *thread);
+  if (const auto rest = std::span(threads).subspan(lines); !rest.empty()) {
+    page.line("  and " + std::to_string(rest.size()) + " more: " + diagnose::names_text(rest, false),
+              Ink::faint);
+    page.note_folded();
+  }
+  write_stack(page, snapshot, *threads.front());
+}
+
+/// One line for each place that these threads are in, with no stacks.
+void write_places(TextPage& page, const model::Snapshot& snapshot, std::span<const SameStack> groups,
+                  const std::string& what) {
+  constexpr std::size_t most_places = 6;
+  if (groups.empty()) return;
+  page.note_folded();
+  std::map<std::string, Threads> by_place;
+  std::size_t total = 0;
+  for (const SameStack& group : groups) {
+    Threads& threads = by_place[diagnose::place_text(snapshot, *group.threads.front())];
+    threads.insert(threads.end(), group.threads.begin(), group.threads.end());
+    total += group.threads.size();
+  }
+  std::vector<std::pair<std::string, Threads>> places(by_place.begin(), by_place.end());
+  std::ranges::stable_sort(places, std::greater(), [](const auto& place) { return place.second.size(); });
+
+  page.heading(model::count_text(total, "thread") + ' ' + what);
+  for (const auto& [place, threads] : std::span(places).first(std::min(places.size(), most_places))) {
+    page.add("  ").line(diagnose::subject_text(threads, "is ", "are ") + place);
+    total -= threads.size();
+  }
+  if (total > 0) page.line("  and " + std::to_string(total) + " more", Ink::faint);
+}
+
+std::string samples_text(std::size_t count, std::size_t total) {
+  const double share = static_cast<double>(count) / static_cast<double>(total);
+  return model::count_text(count, "sample") + " (" + model::decimal_text(share * 100, 1) + "%) ";
+}
+
 }  // namespace
 
-std::string thread_list(const model::Snapshot& snapshot, std::span<const int> ids) {
-  constexpr std::size_t most = 24;
+std::string thread_list(TextPage& page, const model::Snapshot& snapshot, std::span<const int> ids) {
+  const std::size_t listed = page.folds() ? std::min<std::size_t>(ids.size(), 6) : ids.size();
   std::string list;
-  for (const int id : ids.first(std::min(ids.size(), most))) {
+  for (const int id : ids.first(listed)) {
     const model::Thread* thread = model::thread_with_id(snapshot, id);
     list +=
         (list.empty() ? "" : ", ") + (thread != nullptr ? model::thread_text(*thread) : std::to_string(id));
   }
-  return ids.size() > most ? list + ", and " + std::to_string(ids.size() - most) + " more" : list;
+  if (listed == ids.size()) return list;
+  page.note_folded();
+  return list + ", and " + std::to_string(ids.size() - listed) + " more";
 }
 
-void write_threads(TextPage& page, const model::Dump& dump) {
-  std::unordered_map<int, std::size_t> first_finding;
-  for (std::size_t i = 0; i < dump.findings.size(); ++i) {
-    for (const int id : dump.findings[i].thread_ids) first_finding.emplace(id, i);
-  }
-  struct Group {
-    std::size_t finding = 0;
-    std::vector<const model::Thread*> threads;
-  };
-  std::vector<Group> groups;
-  std::map<StackKey, std::size_t> group_of;
+void write_threads(TextPage& page, const model::Dump& dump, const std::set<int>& awaited) {
+  const model::Snapshot& snapshot = dump.snapshot;
+  const auto ranks = ranks_of_threads(dump, awaited);
+  std::vector<SameStack> groups;
+  std::map<std::pair<bool, StackKey>, std::size_t> group_of;
   std::vector<int> own;
-  for (const model::Thread& thread : dump.snapshot.threads) {
-    if (model::is_observer_at_rest(dump.snapshot, thread) && !first_finding.contains(thread.id)) {
+  for (const model::Thread& thread : snapshot.threads) {
+    const auto rank = ranks.find(thread.id);
+    const bool in_finding = rank != ranks.end() && rank->second < dump.findings.size();
+    const bool at_rest = !in_finding && model::is_observer_at_rest(snapshot, thread);
+    if (at_rest && page.folds()) {
       own.push_back(thread.id);
       continue;
     }
-    const auto [entry, added] = group_of.emplace(stack_key(thread), groups.size());
-    if (added) groups.push_back({.finding = dump.findings.size()});
-    Group& group = groups[entry->second];
+    const bool idle = at_rest || (thread.idle == true && !in_finding && !awaited.contains(thread.id));
+    const auto [entry, added] = group_of.emplace(std::pair(idle, stack_key(thread)), groups.size());
+    if (added) groups.push_back({.idle = idle});
+    SameStack& group = groups[entry->second];
     group.threads.push_back(&thread);
-    if (const auto found = first_finding.find(thread.id); found != first_finding.end()) {
-      group.finding = std::min(group.finding, found->second);
-    }
+    if (rank != ranks.end()) group.rank = std::min(group.rank, rank->second);
   }
-  std::stable_sort(groups.begin(), groups.end(), [](const Group& a, const Group& b) {
-    return std::pair(a.finding, a.threads.size()) < std::pair(b.finding, b.threads.size());
+  std::ranges::stable_sort(groups, {}, [](const SameStack& group) {
+    return std::tuple(group.idle, group.rank, group.threads.size());
   });
 
-  for (const Group& group : groups) {
-    const model::Thread& first = *group.threads.front();
-    page.heading(model::count_text(group.threads.size(), "thread") + ' ' + state_text(first));
-    for (const model::Thread* thread : group.threads) write_thread(page, dump.snapshot, *thread);
-    write_stack(page, dump.snapshot, first);
-  }
+  const std::span<const SameStack> all = groups;
+  const auto busy = static_cast<std::size_t>(std::ranges::count(all, false, &SameStack::idle));
+  const std::size_t shown = page.folds() ? std::min(busy, most_stacks) : all.size();
+  const std::set<int> key_ids = key_threads(dump, awaited);
+  for (const SameStack& group : all.first(shown)) write_same_stack(page, snapshot, group.threads, key_ids);
+  if (!page.folds()) return;
+  write_places(page, snapshot, all.subspan(shown, busy - shown), "with other stacks");
+  write_places(page, snapshot, all.subspan(busy), "idle");
   if (own.empty()) return;
-  page.heading(model::count_text(own.size(), "thread") +
-               " of threadvitals, whose stacks are in the other formats");
-  page.line("  " + thread_list(dump.snapshot, own));
-}
-
-void write_unnamed_modules(TextPage& page, const model::Snapshot& snapshot) {
-  std::set<const model::Module*> unnamed;
-  for (const model::Thread& thread : snapshot.threads) {
-    for (const model::Frame& frame : thread.frames) {
-      const model::Module* module = model::module_of(snapshot, frame);
-      if (frame.function.empty() && module != nullptr) unnamed.insert(module);
-    }
-  }
-  if (!unnamed.empty()) page.heading("Modules with unnamed frames");
-  for (const model::Module* module : unnamed) {
-    page.line("  " + module->path + "  " +
-              (module->build_id.empty() ? "no build id" : "build id " + module->build_id));
-  }
+  page.note_folded();
+  page.heading(model::count_text(own.size(), "thread") + " of threadvitals");
+  page.line("  " + thread_list(page, snapshot, own));
 }
 
 void write_profile(TextPage& page, std::span<const model::Dump> dumps) {
@@ -169,26 +202,31 @@ void write_profile(TextPage& page, std::span<const model::Dump> dumps) {
     std::size_t count = 0;
   };
   std::map<StackKey, Stack> by_key;
-  std::size_t total = 0;
+  std::size_t total = 0, idle = 0, rarer = 0;
   for (const model::Dump& dump : dumps) {
     for (const model::Thread& thread : dump.snapshot.threads) {
-      ++by_key.emplace(stack_key(thread), Stack{&dump.snapshot, &thread}).first->second.count;
       ++total;
+      if (page.folds() && thread.idle == true) {
+        ++idle;
+      } else {
+        ++by_key.emplace(stack_key(thread), Stack{&dump.snapshot, &thread}).first->second.count;
+      }
     }
   }
   std::vector<Stack> stacks;
   stacks.reserve(by_key.size());
   for (const auto& [key, stack] : by_key) stacks.push_back(stack);
-  std::stable_sort(stacks.begin(), stacks.end(),
-                   [](const Stack& a, const Stack& b) { return a.count > b.count; });
+  std::ranges::stable_sort(stacks, std::greater(), &Stack::count);
+  for (; page.folds() && stacks.size() > most_stacks; stacks.pop_back()) rarer += stacks.back().count;
 
   for (const Stack& stack : stacks) {
-    const double share = static_cast<double>(stack.count) / static_cast<double>(total);
-    page.heading(model::count_text(stack.count, "sample") + " (" + model::decimal_text(share * 100, 1) +
-                 "%) " + state_text(*stack.example));
+    page.heading(samples_text(stack.count, total) + state_text(*stack.example));
     page.add("  such as ").line(model::thread_text(*stack.example), Ink::name);
     write_stack(page, *stack.snapshot, *stack.example);
   }
+  if (rarer > 0) page.heading(samples_text(rarer, total) + "with rarer stacks");
+  if (idle > 0) page.heading(samples_text(idle, total) + "of idle threads");
+  if (rarer + idle > 0) page.note_folded();
 }
 
 }  // namespace threadvitals::render
