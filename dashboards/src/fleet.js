@@ -1,11 +1,11 @@
 import { DashboardLinkBuilder } from "@grafana/grafana-foundation-sdk/dashboard";
 
 import { board, urlOf } from "./board.js";
-import { PER_SECOND, graph, stat } from "./panels.js";
+import { PER_SECOND, checkedStat, graph, stat } from "./panels.js";
 import { BY_POOL, BY_PROCESS, PROCESS, within, worstTen } from "./queries.js";
 import { table } from "./table.js";
 
-const { metric, rate, overRange, rangeTotal, limit } = within(PROCESS);
+const { metric, rate, overRange, rangeTotal, limit, unchecked } = within(PROCESS);
 
 const POOL_LEGEND = "{{pool}} in {{process}} on {{instance}}";
 const busyShare = `${rate("pool_busy_seconds_total")} / (${limit} > 0)`;
@@ -44,6 +44,7 @@ const pools = table({
   columns: [
     stateColumn(BY_POOL, [
       ["OK", "green", metric("pool_threads")],
+      ["Not checked", "yellow", `${metric("pool_threads")} and on (${BY_PROCESS}) ${unchecked}`],
       ["Saturated", "yellow", `${rate("pool_saturated_seconds_total")} > 0.9`],
       ["Stuck task", "orange", `${metric("pool_stuck_tasks")} > 0`],
       [
@@ -72,8 +73,9 @@ const pools = table({
 const processes = table({
   title: "Processes, worst first",
   description:
-    "No stacks: the observer may not read them, so it cannot find deadlocks. Uncounted: more pools or workers " +
-    "than the shared counters hold. Gone: the agent's target is not running. Incidents are over the whole range.",
+    "Not checked: the observer cannot read all its stacks, so it would miss a hang. Uncounted: more pools or " +
+    "workers than the shared counters hold. Gone: the agent's target is not running. Stall: threads have long " +
+    "waited on a lock or another process. Incidents are over the whole range.",
   labels: ["process", "instance", "job"],
   links: { process: toThreads },
   sortBy: ["State", "Incidents"],
@@ -81,8 +83,9 @@ const processes = table({
     stateColumn(BY_PROCESS, [
       ["OK", "green", metric("up")],
       ["Uncounted", "yellow", `${metric("ledger_overflow")} > 0`],
-      ["No stacks", "yellow", `${metric("stacks_readable")} == 0`],
+      ["Not checked", "yellow", unchecked],
       ["Gone", "orange", `${metric("up")} == 0`],
+      ["Stall", "orange", found("stall")],
       ["Abandoned lock", "red", found("abandoned_lock")],
       ["Deadlock", "dark-red", found("deadlock")],
     ]),
@@ -113,19 +116,19 @@ export default board({
   description: "Every pool and process that threadvitals watches, with the worst first.",
   rows: {
     Overview: [
-      stat({
+      checkedStat({
         title: "Deadlocked threads",
         description: "Threads that wait for each other in a cycle. Only a restart frees them.",
         unit: "short",
         expr: `sum(${metric("deadlocked_threads")})`,
-        levels: { red: 1 },
+        unchecked,
       }),
-      stat({
+      checkedStat({
         title: "Starved pools",
         description: "Pools with work queued, whose every worker waits with no time limit.",
         unit: "short",
         expr: `sum(${metric("findings", 'kind="starvation"')})`,
-        levels: { red: 1 },
+        unchecked,
       }),
       stat({
         title: "Stuck tasks",

@@ -58,6 +58,17 @@ export function stat(options) {
 }
 
 /**
+ * A count of what only stacks show. It is never a green 0 while the query `unchecked` has a series.
+ * @param {Heading & {expr: string, unchecked: string}} options
+ */
+export function checkedStat({ expr, unchecked, ...heading }) {
+  const counted = `${expr} > 0 or -group(${unchecked}) or ${expr}`;
+  return stat({ ...heading, expr: counted, levels: { red: 1 } }).mappings([
+    { type: dashboard.MappingType.ValueToText, options: { "-1": { text: "Not checked", color: "orange" } } },
+  ]);
+}
+
+/**
  * @typedef {object} GraphOptions
  * @property {Record<string, string>} queries Each legend, and its expression.
  * @property {Record<string, string>} [colours] By series name.

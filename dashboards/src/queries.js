@@ -25,7 +25,10 @@ export function within(scope) {
   const rangeTotal = (name, matchers) => `round(sum(${overRange(name, matchers)}))`;
   // A probe that was not told its limit reports 0.
   const limit = `(${metric("pool_max_threads")} > 0 or ${metric("pool_threads")})`;
-  return { metric, rate, overRange, rangeTotal, limit };
+  // A process that could not be checked has no series for what needs its stacks.
+  const unchecked = `(${metric("stacks_readable")} == 0 or ${metric("stacks_readable")} unless ${metric("deadlocked_threads")})`;
+  const uncheckedCount = `count(${unchecked}) or 0 * count(${metric("stacks_readable")})`;
+  return { metric, rate, overRange, rangeTotal, limit, unchecked, uncheckedCount };
 }
 
 /**

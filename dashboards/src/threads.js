@@ -1,5 +1,5 @@
 import { anyOf, board } from "./board.js";
-import { PER_SECOND, graph, stat } from "./panels.js";
+import { PER_SECOND, checkedStat, graph, stat } from "./panels.js";
 import { BY_PROCESS, PROCESS, within, worstTen } from "./queries.js";
 import { table } from "./table.js";
 
@@ -28,6 +28,12 @@ function waitingShare(sum) {
   return `${waiting} / clamp_min(${waiting} + ${sum(rate("thread_cpu_seconds_total"))}, 0.1)`;
 }
 const waitingLevels = { orange: 0.25, red: 0.5 };
+
+const waitingThreads = metric("threads_waiting");
+const lockWait = metric("thread_longest_lock_wait_seconds");
+
+/** @param {string} expr */
+const byKind = (expr) => `sum by (process, group, kind) (${expr})`;
 
 export default board({
   uid: "threadvitals-threads",
@@ -65,18 +71,18 @@ export default board({
         expr: `sum(${metric("threads", 'state="uninterruptible"')})`,
         levels: { orange: 1 },
       }),
-      stat({
+      checkedStat({
         title: "Deadlocked threads",
         description: "Threads that wait for each other in a cycle, in any group. Only a restart frees them.",
         unit: "short",
         expr: `sum(${whole.metric("deadlocked_threads")})`,
-        levels: { red: 1 },
+        unchecked: whole.unchecked,
       }),
       stat({
-        title: "Unreadable processes",
-        description: "The observer may not read their stacks, so it cannot find their deadlocks.",
+        title: "Processes not checked",
+        description: "The observer cannot read all their stacks, so it would miss a deadlock or a stall.",
         unit: "short",
-        expr: `sum(1 - ${whole.metric("stacks_readable")})`,
+        expr: whole.uncheckedCount,
         levels: { orange: 1 },
       }),
       table({
@@ -157,27 +163,60 @@ export default board({
         colours: { started: "green", exited: "orange" },
       }).height(10),
     ],
-    Locks: [
+    "Waits and locks": [
       graph({
-        title: "Deadlocks and abandoned locks",
+        title: "Waiting threads",
         description:
-          "Threads in a cycle of waits, and locks whose owner has exited, in any group. " +
+          "Threads that wait in the middle of some work, by what they wait for. The idle are left out.",
+        unit: "short",
+        queries: {
+          [`${GROUP_LEGEND}: {{kind}}`]: worstTen(
+            byKind(waitingThreads),
+            byKind(`max_over_time(${waitingThreads}[$__range])`),
+          ),
+        },
+        ranked: true,
+      }).decimals(0),
+      graph({
+        title: "Longest wait for a lock",
+        description:
+          "In the ten worst groups. A line that climbs steadily is a stall, and /threaddump names the holder.",
+        unit: "s",
+        queries: {
+          [GROUP_LEGEND]: worstTen(
+            `max by (process, group) (${lockWait})`,
+            `max by (process, group) (max_over_time(${lockWait}[$__range]))`,
+          ),
+        },
+        ranked: true,
+      }),
+      graph({
+        title: "Deadlocks, abandoned locks and stalls",
+        description:
+          "Threads in a cycle of waits, locks whose owner has exited, and stalls, in any group. " +
           "/threaddump on the instance names the locks and their holders.",
         unit: "short",
         queries: {
           "deadlocked threads": `sum(${whole.metric("deadlocked_threads")})`,
           "abandoned locks": `sum(${whole.metric("findings", 'kind="abandoned_lock"')})`,
+          stalls: `sum(${whole.metric("findings", 'kind="stall"')})`,
+          "processes not checked": whole.uncheckedCount,
         },
-        colours: { "deadlocked threads": "red", "abandoned locks": "orange" },
+        colours: {
+          "deadlocked threads": "red",
+          "abandoned locks": "orange",
+          stalls: "purple",
+          "processes not checked": "yellow",
+        },
       })
         .axisSoftMax(2)
         .decimals(0),
       table({
         title: "Where",
-        description: "The processes, with any that have hung on a lock first.",
+        description: "The processes that were checked, with any that have hung first.",
         width: 12,
         labels: BY_PROCESS.split(", ").reverse(),
-        sortBy: ["Deadlocked threads", "Abandoned locks"],
+        sortBy: ["Deadlocked threads", "Abandoned locks", "Stalls"],
         columns: [
           { name: "Deadlocked threads", expr: whole.metric("deadlocked_threads"), levels: { red: 1 } },
           {
@@ -185,6 +224,7 @@ export default board({
             expr: whole.metric("findings", 'kind="abandoned_lock"'),
             levels: { red: 1 },
           },
+          { name: "Stalls", expr: whole.metric("findings", 'kind="stall"'), levels: { orange: 1 } },
         ],
       }).height(8),
     ],

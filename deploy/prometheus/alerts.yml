@@ -136,6 +136,19 @@ groups:
           runbook: docs/alerts.md#threadvitalsabandonedlock
           dashboard: /d/threadvitals-threads?var-job={{ urlquery $labels.job }}&var-instance={{ urlquery $labels.instance }}&var-process={{ urlquery $labels.process }}
 
+      # A stall may clear, and one that does so within a minute leaves only its incident.
+      - alert: ThreadvitalsStall
+        expr: sum without (kind, pool) (threadvitals_findings{kind="stall"}) > 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: Threads are held up by a lock or by another process.
+          description: >-
+            {{ $labels.process }} on {{ $labels.instance }} has been stalled for over a minute. Its stall
+            incident says who holds the threads up, and what that one is doing.
+          runbook: docs/alerts.md#threadvitalsstall
+          dashboard: /d/threadvitals-threads?var-job={{ urlquery $labels.job }}&var-instance={{ urlquery $labels.instance }}&var-process={{ urlquery $labels.process }}
+
       - alert: ThreadvitalsUncleanExit
         expr: sum without (kind) (increase(threadvitals_incidents_total{kind="unclean_exit"}[10m])) > 0
         labels: { severity: warning }
@@ -176,15 +189,18 @@ groups:
           runbook: docs/alerts.md#threadvitalstargetdown
           dashboard: /d/threadvitals-fleet?var-job={{ urlquery $labels.job }}&var-instance={{ urlquery $labels.instance }}
 
+      # A process that could not be checked has no threadvitals_deadlocked_threads, rather than a 0.
       - alert: ThreadvitalsStacksUnreadable
-        expr: threadvitals_stacks_readable == 0
+        expr: |
+          threadvitals_stacks_readable == 0
+          or (threadvitals_stacks_readable unless threadvitals_deadlocked_threads)
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: threadvitals may not read a process's stacks.
+          summary: threadvitals cannot read a process's stacks.
           description: >-
-            The stacks of {{ $labels.process }} on {{ $labels.instance }} cannot be read, so its deadlocks and
-            starved pools go unseen.
+            The stacks of {{ $labels.process }} on {{ $labels.instance }} cannot all be read, so its
+            deadlocks, stalls and starved pools go unseen.
           runbook: docs/alerts.md#threadvitalsstacksunreadable
           dashboard: /d/threadvitals-fleet?var-job={{ urlquery $labels.job }}&var-instance={{ urlquery $labels.instance }}
 

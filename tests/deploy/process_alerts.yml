@@ -42,6 +42,30 @@ tests:
               dashboard: /d/threadvitals-threads?var-job=j&var-instance=a%3A1&var-process=shop
       - { eval_time: 2m, alertname: ThreadvitalsAbandonedLock }
 
+  - name: a stall lasts; one that clears at once, and another kind of finding, do not count
+    interval: 1m
+    input_series:
+      - series: threadvitals_findings{job="j", instance="a:1", process="shop", kind="stall"}
+        values: 0 1 1 0
+      - series: threadvitals_findings{job="j", instance="a:1", process="brief", kind="stall"}
+        values: 0 0 1 0
+      - series: threadvitals_findings{job="j", instance="a:1", process="brief", kind="stuck_task", pool="p"}
+        values: 1x4
+    alert_rule_test:
+      - { eval_time: 1m, alertname: ThreadvitalsStall }
+      - eval_time: 2m
+        alertname: ThreadvitalsStall
+        exp_alerts:
+          - exp_labels: { job: j, instance: "a:1", process: shop, severity: warning }
+            exp_annotations:
+              summary: Threads are held up by a lock or by another process.
+              description: >-
+                shop on a:1 has been stalled for over a minute. Its stall incident says who holds the threads up,
+                and what that one is doing.
+              runbook: docs/alerts.md#threadvitalsstall
+              dashboard: /d/threadvitals-threads?var-job=j&var-instance=a%3A1&var-process=shop
+      - { eval_time: 3m, alertname: ThreadvitalsStall }
+
   - name: a process dies with work in hand
     interval: 1m
     input_series:
@@ -134,6 +158,8 @@ tests:
         values: 0x20
       - series: threadvitals_stacks_readable{job="j", instance="a:1", process="allowed"}
         values: 1x20
+      - series: threadvitals_deadlocked_threads{job="j", instance="a:1", process="allowed"}
+        values: 0x20
     alert_rule_test:
       - { eval_time: 14m, alertname: ThreadvitalsStacksUnreadable }
       - eval_time: 15m
@@ -141,9 +167,29 @@ tests:
         exp_alerts:
           - exp_labels: { job: j, instance: "a:1", process: shop, severity: warning }
             exp_annotations:
-              summary: threadvitals may not read a process's stacks.
+              summary: threadvitals cannot read a process's stacks.
               description: >-
-                The stacks of shop on a:1 cannot be read, so its deadlocks and starved pools go unseen.
+                The stacks of shop on a:1 cannot all be read, so its deadlocks, stalls and starved pools go unseen.
+              runbook: docs/alerts.md#threadvitalsstacksunreadable
+              dashboard: /d/threadvitals-fleet?var-job=j&var-instance=a%3A1
+
+  - name: the observer may read stacks, but cannot check them all
+    interval: 1m
+    input_series:
+      - series: threadvitals_stacks_readable{job="j", instance="a:1", process="shop"}
+        values: 1x20
+      - series: threadvitals_deadlocked_threads{job="j", instance="a:1", process="shop"}
+        values: 0 stale
+    alert_rule_test:
+      - { eval_time: 15m, alertname: ThreadvitalsStacksUnreadable }
+      - eval_time: 16m
+        alertname: ThreadvitalsStacksUnreadable
+        exp_alerts:
+          - exp_labels: { job: j, instance: "a:1", process: shop, severity: warning }
+            exp_annotations:
+              summary: threadvitals cannot read a process's stacks.
+              description: >-
+                The stacks of shop on a:1 cannot all be read, so its deadlocks, stalls and starved pools go unseen.
               runbook: docs/alerts.md#threadvitalsstacksunreadable
               dashboard: /d/threadvitals-fleet?var-job=j&var-instance=a%3A1
 

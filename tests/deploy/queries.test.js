@@ -107,7 +107,7 @@ test("the dashboards and rules, on a Prometheus that scrapes the demo", async (t
   await t.test("the panels show the exhausted pool", () =>
     eventually(async () => {
       const { State, Active, Max, Queued, Busy } = await shown("fleet.json", "Pools, worst first");
-      assert.deepEqual({ State, Active, Max, Queued }, { State: 3, Active: 8, Max: 8, Queued: 16 });
+      assert.deepEqual({ State, Active, Max, Queued }, { State: 4, Active: 8, Max: 8, Queued: 16 });
       assert.ok(Busy > 0 && Busy <= 1);
       assert.equal((await shown("fleet.json", "Processes, worst first")).State, 0);
       assert.deepEqual(await shown("pool.json", "Workers"), {
@@ -120,6 +120,8 @@ test("the dashboards and rules, on a Prometheus that scrapes the demo", async (t
       assert.deepEqual(await shown("pool.json", "Queue depth"), { queued: 16, capacity: 16 });
       assert.deepEqual(await shown("pool.json", "Findings"), { exhaustion: 1, starvation: 0, stuck_task: 0 });
       assert.equal((await shown("threads.json", "Threads by group"))["orders in shop"], 8);
+      assert.equal((await shown("threads.json", "Waiting threads"))["orders in shop: io"], 8);
+      assert.deepEqual(await shown("fleet.json", "Deadlocked threads"), { "Deadlocked threads": 0 });
     }),
   );
 

@@ -59,7 +59,13 @@
  * @property {number} incidents How many it has had.
  * @property {ThreadGroup[]} groups Empty unless they were asked for.
  *
- * @typedef {{version: string, time: string, processes: Process[], findings: Finding[], pools: Pool[]}} Status
+ * @typedef {object} Status
+ * @property {string} version
+ * @property {string} time
+ * @property {Process[]} processes
+ * @property {Finding[]} findings
+ * @property {{process: string, reason: string}[]} [unchecked] Those for which no finding means nothing.
+ * @property {Pool[]} pools
  *
  * @typedef {object} Frame
  * @property {string} address
@@ -83,6 +89,11 @@
  * @property {number} [lockOwnerId]
  * @property {string} [lockOwnerName]
  * @property {number} [lockOwnerNamespaceId]
+ * @property {number} [lockOwnerPid]
+ * @property {string} [lockOwnerProcess]
+ * @property {string} [awaitedPool]
+ * @property {string} [awaitedTask]
+ * @property {number} [waitSeconds]
  * @property {string} [pool]
  * @property {string} [task]
  * @property {number} [taskSeconds]
@@ -99,6 +110,7 @@
  * @property {number} pid
  * @property {string} process
  * @property {Finding[]} findings
+ * @property {string} [unchecked]
  * @property {string[]} hints
  * @property {string[]} notes
  * @property {Pool[]} pools
@@ -149,7 +161,7 @@ export const fetchStatus = async (withGroups) =>
 export const fetchIncidents = async () => JSON.parse(await get("incidents", 10)).incidents;
 
 /** @param {string} id @param {string} format */
-export const incidentPath = (id, format) => `incidents/${encodeURIComponent(id)}?format=${format}`;
+export const incidentPath = (id, format) => `incidents/${encodeURIComponent(id)}?format=${format}&all=true`;
 
 /** @param {string} id @returns {Promise<Dump>} */
 export const fetchIncident = async (id) => JSON.parse(await get(incidentPath(id, "json"), 120));

@@ -3,6 +3,7 @@
 
 import { h } from "./dom.js";
 import { placeOf } from "./stacks.js";
+import { awaited, otherProcess } from "./waits.js";
 import { count } from "./words.js";
 
 /** @import { Finding, Thread } from "./api.js" */
@@ -22,7 +23,19 @@ function stopsOf(id, thread) {
   if (!thread) return [{ ...member, name: `Thread ${id}`, detail: "" }, lock];
   const named = { ...member, name: `${thread.threadName} (${id})`, detail: placeOf(thread) };
   if (thread.waitKind === "join") return [named, { ...lock, name: "the end", detail: "join", onward: "of" }];
-  return [named, { ...lock, name: thread.lockName ?? lock.name, detail: thread.waitKind ?? "" }];
+  const { name, tie } = awaited(thread) ?? {
+    name: thread.resource ?? thread.lockName ?? lock.name,
+    tie: "needs",
+  };
+  const stops = [named, { ...lock, name, detail: thread.waitKind ?? "", onward: tie }];
+  const process = otherProcess(thread);
+  if (!process) return stops;
+  // The dump has none of that process's threads, so the ring goes on from the process as a whole.
+  return [
+    ...stops,
+    { kind: "thread", name: process, detail: "another process", onward: "waits for" },
+    { ...lock, name: "its own wait", detail: "the finding names it", onward: "needs" },
+  ];
 }
 
 /**

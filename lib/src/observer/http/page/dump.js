@@ -91,7 +91,7 @@ export class DumpView {
   }
 
   #findings() {
-    const { findings, threads, notes, hints } = this.#dump;
+    const { findings, threads, notes, hints, unchecked } = this.#dump;
     const present = new Set(threads.map((thread) => thread.threadId));
     const card = (/** @type {Finding} */ finding) => {
       const ids = [...finding.threadIds, ...(finding.waitingThreadIds ?? [])].filter((id) => present.has(id));
@@ -105,6 +105,7 @@ export class DumpView {
       return findingCard(finding, threads, action, (id) => this.#explorer.showThreads([id]));
     };
     const remarks = [
+      ...(unchecked ? [h("li.warn", null, `Not checked for deadlock or starvation: ${unchecked}.`)] : []),
       ...notes.map((note) => h("li.warn", null, note)),
       ...hints.map((hint) => h("li", null, hint)),
     ];

@@ -8,7 +8,7 @@ import { DumpView } from "./dump.js";
 import { Feed } from "./feed.js";
 import { gravestFirst, toneOf } from "./findings.js";
 import { incidentList } from "./incidents.js";
-import { overview } from "./overview.js";
+import { overview, whyUnchecked } from "./overview.js";
 import { themeButton } from "./theme.js";
 import { count, moment, printable, spaced } from "./words.js";
 
@@ -211,7 +211,8 @@ function draw() {
 
   const kinds = [...new Set(gravestFirst(status.findings).map((finding) => spaced(finding.kind)))].join(", ");
   render("version", `threadvitals ${status.version}`);
-  render("announcement", kinds ? `Findings: ${kinds}` : "No findings");
+  const checked = !status.processes.some((process) => whyUnchecked(status, process));
+  render("announcement", kinds ? `Findings: ${kinds}` : checked ? "No findings" : "Not checked");
   document.title = printable(
     [kinds, processes.length === 1 && processes[0]?.name, "threadvitals"].filter(Boolean).join(" · "),
   );

@@ -20,21 +20,36 @@ import { count, duration, number, percent, spaced } from "./words.js";
  * @property {(process: Process) => unknown} dumpButton
  */
 
+/**
+ * Why a running process could not be checked, if it could not.
+ * @param {Status} status
+ * @param {Process} process
+ */
+export function whyUnchecked({ unchecked = [] }, { name, pid, stacksReadable }) {
+  if (pid === 0) return undefined;
+  const reason = unchecked.find((each) => each.process === name)?.reason;
+  return reason ?? (stacksReadable ? undefined : "the stacks could not be read");
+}
+
 /** @param {Scene} scene */
 function allClear({ feed, status, processes }) {
   const running = processes.filter((process) => process.pid !== 0);
+  const unchecked = running.filter((process) => whyUnchecked(status, process));
   const latest = feed.incidents.find((entry) => processes.some((process) => process.name === entry.process));
   let [tone, title, detail] = [
     "good",
     "No findings",
-    "No deadlock, stuck task, or exhausted or starved pool.",
+    "No deadlock, stall, stuck task, or exhausted or starved pool.",
   ];
   if (running.length === 0) {
     [tone, title, detail] = ["warn", "Not running", "No watched process is running."];
-  } else if (running.some((process) => !process.stacksReadable)) {
-    [tone, detail] = [
+  } else if (unchecked.length > 0) {
+    const others = unchecked.length > 1 ? ` and ${unchecked.length - 1} more` : "";
+    const reason = whyUnchecked(status, unchecked[0]);
+    [tone, title, detail] = [
       "warn",
-      "But some stacks may not be read, so a deadlock or a starved pool would be missed.",
+      "Not checked",
+      `A deadlock, a stall or a starved pool in ${unchecked[0].name}${others} would be missed: ${reason}.`,
     ];
   }
   const age = latest && duration(Math.max((Date.parse(status.time) - Date.parse(latest.time)) / 1000, 1));
@@ -131,7 +146,8 @@ function processSection({ feed, status, unfolding, processes, dumpButton }, proc
       null,
       h("h2.clipped", { title: name }, name),
       pid === 0 ? badge("bad", "Not running") : h("span.faint", null, facts.filter(Boolean).join(" · ")),
-      pid !== 0 && !process.stacksReadable && badge("warn", "Stacks not readable"),
+      whyUnchecked(status, process) &&
+        badge("warn", process.stacksReadable ? "Not checked" : "Stacks not readable"),
       pid !== 0 && processes.length > 1 && dumpButton(process),
     ),
     pools.length > 0 &&

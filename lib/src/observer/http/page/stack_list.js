@@ -4,6 +4,7 @@ import { badge } from "./controls.js";
 import { h } from "./dom.js";
 import { kindBadge } from "./findings.js";
 import { frameName, frameText, isPlumbing, placeOf, stateTones } from "./stacks.js";
+import { awaited, otherProcess, timeWaited } from "./waits.js";
 import { count, duration, number, spaced, taskLabel } from "./words.js";
 
 /** @import { Frame, Thread } from "./api.js" */
@@ -26,39 +27,34 @@ function marked(text, terms) {
 }
 
 /** @param {Thread} thread @param {Options} options */
-function waitDetail(
-  { waitKind, lockName, lockOwnerId, lockOwnerName, lockOwnerNamespaceId, descriptor, resource },
-  { terms, showThread },
-) {
-  let owner;
-  if (lockOwnerId)
+function waitDetail(thread, { terms, showThread }) {
+  const { waitKind, lockOwnerId, lockOwnerName, lockOwnerNamespaceId, descriptor, resource } = thread;
+  /** @type {unknown} */
+  let owner = otherProcess(thread);
+  if (!owner && lockOwnerId)
     owner = h(
       "button.link",
       { onclick: () => showThread(lockOwnerId) },
       `${lockOwnerName ?? "thread"} (${lockOwnerId})`,
     );
-  else if (lockOwnerNamespaceId) owner = `thread ${lockOwnerNamespaceId}, which has exited`;
+  if (!owner && lockOwnerNamespaceId) owner = `thread ${lockOwnerNamespaceId}, which is gone from this process`;
   if (waitKind === "join" && owner) return ["joins ", owner];
-  if (waitKind === "mutex" || waitKind === "rwlock") {
-    return [
-      "waits for ",
-      h("code", null, marked(lockName ?? "a lock", terms)),
-      owner && [", held by ", owner],
-    ];
-  }
+  const wanted = awaited(thread);
+  if (wanted)
+    return ["waits for ", h("code", null, marked(wanted.name, terms)), owner && [`, ${wanted.tie} `, owner]];
   const source = [descriptor !== undefined && `fd ${descriptor}`, resource].filter(Boolean).join(": ");
-  return source && marked(source, terms);
+  return source && [marked(source, terms), owner && [", with ", owner, " at the other end"]];
 }
 
 /** @param {Thread} thread @param {Options} options */
 function threadRow(thread, options) {
-  const { threadId, threadName, pool, task, taskSeconds = 0, quietSeconds = 0 } = thread;
+  const { threadId, threadName, pool, task, taskSeconds = 0 } = thread;
   const details = [
     task === undefined
       ? pool && "idle"
       : [h("span.task", null, marked(taskLabel(task), options.terms)), ` for ${duration(taskSeconds)}`],
     waitDetail(thread, options),
-    quietSeconds >= 5 && `has not run for ${duration(quietSeconds)}`,
+    timeWaited(thread),
   ];
   return h(
     "li",
