@@ -136,7 +136,7 @@ TEST_CASE("locks are understood without the C library's debug files") {
   CHECK(occurrences(json, R"("lockOwnerName":"holder")") == 7);
 }
 
-TEST_CASE("--thread shows one thread, with the deadlock that it is in") {
+TEST_CASE("--thread shows one thread, with the findings of its whole process") {
   const Staged target({built("waits_named")});
   const std::string thread = std::to_string(thread_named(target.dump(), "cross-1").id);
   for (const char* format : {"text", "jstack", "folded"}) {
@@ -146,7 +146,7 @@ TEST_CASE("--thread shows one thread, with the deadlock that it is in") {
   CHECK(occurrences(json, R"("threadName")") == 1);
   const std::string nid = (std::ostringstream() << "0x" << std::hex << std::stoi(thread)).str();
   CHECK(holds(run(dump_of(target.pid()) + Words{"--thread", nid, "--format=jstack"}).out, "nid=" + nid));
-  CHECK(occurrences(json, R"("deadlock")") == 1);
+  CHECK(occurrences(json, R"("deadlock")") == 2);
 }
 
 TEST_CASE("what is not there is named in an error") {
