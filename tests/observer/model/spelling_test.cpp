@@ -7,6 +7,9 @@ namespace threadvitals::model {
 TEST_CASE("a short name has no return type, template arguments or parameters") {
   const std::pair<const char*, const char*> names[] = {
       {"main", "main"},
+      {"<std::sys::sync::Mutex>::lock_contended", "std::sys::sync::Mutex::lock_contended"},
+      {"<bank::Vault<u32> as core::ops::Drop>::drop", "bank::Vault::drop"},
+      {"bank::audit::<u32>", "bank::audit"},
       {"shop::pay(int)", "shop::pay"},
       {"Db::query(std::basic_string<char, std::char_traits<char> > const&) const", "Db::query"},
       {"void std::this_thread::sleep_for<long, std::ratio<1l, 1l> >(std::chrono::duration<long> const&)",

@@ -38,6 +38,12 @@ TEST_CASE("names are demangled, and other text is kept") {
   CHECK(safely_demangled("_Z!") == "_Z!");
 }
 
+TEST_CASE("both of Rust's manglings are read") {
+  CHECK(symbols::demangled("_ZN4bank8transfer17hf0932b1ae26877f5E") == "bank::transfer");
+  CHECK(symbols::demangled("_RNvCsjrHSEGnQ3l9_4bank8transfer") == "bank::transfer");
+  CHECK(symbols::demangled("_Rest") == "_Rest");
+}
+
 TEST_CASE("a name is cut at the limit, between characters") {
   const std::string endless = safely_demangled("_Z1fI" + nested_both(60) + "Evv");
   CHECK(endless.size() == symbols::max_name_bytes);

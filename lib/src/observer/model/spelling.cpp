@@ -18,6 +18,19 @@ std::size_t operator_length(std::string_view name) {
   return word.size() + std::min(rest.find_first_not_of("<>=!+-*/%&|^~[],"), rest.size());
 }
 
+/// Rust writes a method as "<Type>::method" or "<Type as Trait>::method". This gives "Type::method".
+std::string without_qualified_type(std::string_view name) {
+  int depth = 0;
+  for (std::size_t at = 0; at < name.size(); ++at) {
+    if (name[at] == '<') ++depth;
+    if (name[at] != '>' || name[at - 1] == '-' || --depth != 0) continue;
+    const std::string_view type = name.substr(1, at - 1);
+    return std::string(type.substr(0, std::min(type.find(" as "), type.find('<'))))
+        .append(name.substr(at + 1));
+  }
+  return std::string(name.substr(1));
+}
+
 }  // namespace
 
 std::string hex_text(std::uint64_t number, std::size_t digits) {
@@ -92,6 +105,8 @@ std::string task_text(std::string_view label) {
 }
 
 std::string short_function_name(std::string_view demangled) {
+  const std::string method = demangled.starts_with('<') ? without_qualified_type(demangled) : "";
+  if (!method.empty()) demangled = method;
   constexpr std::string_view anonymous = "(anonymous namespace)::";
   std::string name;
   int depth = 0;
@@ -122,6 +137,8 @@ std::string short_function_name(std::string_view demangled) {
     }
     rest.remove_prefix(step);
   }
+  // What is left of Rust's "function::<Argument>".
+  if (name.ends_with("::")) name.resize(name.size() - 2);
   return name.empty() ? std::string(demangled) : name;
 }
 

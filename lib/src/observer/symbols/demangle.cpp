@@ -19,6 +19,11 @@ bool is_mangled(const std::string& name) {
   return name.starts_with("_Z") && name.size() <= max_mangled_bytes;
 }
 
+/// Rust's newer scheme. Its older one is C++'s, with a hash at the end.
+bool is_rust_mangled(const std::string& name) {
+  return name.starts_with("_R") && name.size() <= max_name_bytes;
+}
+
 struct DemanglerOutput {
   /// Allocated beforehand, since the callback must not throw.
   std::string text;
@@ -37,7 +42,10 @@ void append_output(const char* piece, std::size_t size, void* opaque) {
 
 bool run_demangler(const char* name, DemanglerOutput& output) {
   if (setjmp(output.when_full) != 0) return true;
-  return cplus_demangle_v3_callback(name, DMGL_PARAMS | DMGL_TYPES, append_output, &output) != 0;
+  if (rust_demangle_callback(name, 0, append_output, &output) != 0) return true;
+  output.size = 0;
+  return name[1] == 'Z' &&
+         cplus_demangle_v3_callback(name, DMGL_PARAMS | DMGL_TYPES, append_output, &output) != 0;
 }
 
 /// At most `limit` bytes; nothing if the name is not valid.
@@ -101,7 +109,8 @@ bool is_cheap_to_demangle(const std::string& name) {
 }
 
 std::string demangled(const std::string& name) {
-  const auto plain = is_mangled(name) ? start_of_demangled(name, max_name_bytes + 1) : std::nullopt;
+  const auto plain =
+      is_mangled(name) || is_rust_mangled(name) ? start_of_demangled(name, max_name_bytes + 1) : std::nullopt;
   return cut_name(plain ? *plain : name);
 }
 

@@ -19,7 +19,7 @@ std::string cut_name(std::string_view name, std::size_t limit = max_name_bytes);
 /// True if `demangled(name)` is sure to take little time and stack. That holds for nearly every real name.
 bool is_cheap_to_demangle(const std::string& name);
 
-/// `name` itself unless it is a mangled C++ name; in either case cut at the limit.
+/// `name` itself unless it is a mangled C++ or Rust name; in either case cut at the limit.
 /// Only the helper process may call this for a name that is not cheap to demangle.
 std::string demangled(const std::string& name);
 
