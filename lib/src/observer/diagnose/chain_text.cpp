@@ -20,6 +20,7 @@ std::string process_text(const model::Snapshot& process) {
 
 /// "waits for g_db under Cart::pay", or what it does if it waits for nothing in particular.
 std::string link_text(Node node) {
+  if (has_just_got_lock(*node.thread)) return "has just got it";
   const bool waits = (has_edge(*node.thread) && !reads(*node.thread)) ||
                      (should_be_short(*node.thread) && node->kernel_state != 'D');
   if (!waits || is_stopped(*node.thread)) return activity_text(node);

@@ -167,6 +167,7 @@ std::vector<model::Highlight> highlights(const model::Dump& dump) {
     told.insert(finding.waiting_thread_ids.begin(), finding.waiting_thread_ids.end());
   }
   const std::size_t in_findings = told.size();
+  // A holder is told of with its waiters.
   for (const model::Thread& thread : snapshot.threads) {
     if (thread.idle == false && should_be_short(thread) && thread.wait->owner_id != 0) {
       const model::Thread* holder = model::owner_of(snapshot, thread);

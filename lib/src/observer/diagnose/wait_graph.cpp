@@ -57,13 +57,18 @@ const model::Snapshot* process_with_id(const model::Snapshot& top, int pid) {
   return found != top.others.end() ? &*found : nullptr;
 }
 
+bool has_just_got_lock(const model::Thread& thread) {
+  return thread.wait && thread.wait->owner_id == thread.id && !thread.wait->confirmed &&
+         !thread.wait->restless && model::seconds_asleep(thread) < 0.1;
+}
+
 bool has_edge(const model::Thread& thread) {
-  return thread.wait &&
+  return thread.wait && !has_just_got_lock(thread) &&
          (thread.wait->owner_id != 0 || !thread.wait->pool.empty() || !thread.wait->owner_pids.empty());
 }
 
 bool should_be_short(const model::Thread& thread) {
-  if (!thread.wait) return false;
+  if (!thread.wait || has_just_got_lock(thread)) return false;
   const model::Wait& wait = *thread.wait;
   if (model::is_lock(wait.kind)) return !wait.signals_events;
   if (wait.kind == model::WaitKind::file_lock || thread.kernel_state == 'D') return true;

@@ -36,6 +36,9 @@ const model::Snapshot* process_with_id(const model::Snapshot& top, int pid);
 /// Whether it is known what thread, pool or process could end its wait.
 bool has_edge(const model::Thread& thread);
 
+/// Whether it was seen waiting for a lock that it had got by the time the owner was read.
+bool has_just_got_lock(const model::Thread& thread);
+
 /// Whether a wait is one that is meant to be short: for a lock, or for another process to take what is
 /// written. The others, such as a join or a read, last for as long as the work behind them does.
 bool should_be_short(const model::Thread& thread);

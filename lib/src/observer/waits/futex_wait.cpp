@@ -85,6 +85,13 @@ LockWait::Evidence evidence_for(const FutexWait& wait, std::string_view call) {
   return nameless ? LockWait::Evidence::layout : LockWait::Evidence::none;
 }
 
+std::vector<std::uint64_t> stack_words(const source::Memory& memory, std::uint64_t begin, std::uint64_t end) {
+  constexpr std::uint64_t most_bytes = std::uint64_t{16} * 1024;
+  std::vector<std::uint64_t> words(end > begin ? std::min(end - begin, most_bytes) / 8 : 0);
+  words.resize(memory.read(begin, std::as_writable_bytes(std::span(words))) / 8);
+  return words;
+}
+
 std::string variable_at(const Scene& scene, std::uint64_t address) {
   unwind::Module* module = scene.modules.module_at(address);
   return module != nullptr ? module->names.variable_at(address - module->image.bias()) : "";

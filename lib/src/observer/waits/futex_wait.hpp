@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "observer/waits/scene.hpp"
 
@@ -97,6 +98,9 @@ std::optional<LockWait> read_library_lock(const FutexWait& wait);
 
 /// `call` if the C library's frames have that name, and `layout` if the innermost has no name to go by.
 LockWait::Evidence evidence_for(const FutexWait& wait, std::string_view call);
+
+/// The words of a stack between two addresses, as far as they can be read.
+std::vector<std::uint64_t> stack_words(const source::Memory& memory, std::uint64_t begin, std::uint64_t end);
 
 /// "g_accounts+24"; empty if no variable is known there.
 std::string variable_at(const Scene& scene, std::uint64_t address);

@@ -2,8 +2,6 @@
 // libraries' condition variables by the function that waits.
 
 #include <algorithm>
-#include <array>
-#include <vector>
 
 #include "observer/waits/futex_wait.hpp"
 
@@ -18,16 +16,13 @@ std::uint64_t abseil_mutex(const FutexWait& wait, const model::Frame& block) {
   const auto index = static_cast<std::size_t>(&block - wait.frames.data());
   const std::uint64_t begin = wait.frames.front().stack_pointer;
   const std::uint64_t end = wait.frames[std::min(index + 3, wait.frames.size() - 1)].stack_pointer;
-  if (end <= begin || end - begin > 4096) return 0;
 
   const auto is_waiter_record = [&](std::uint64_t record) {
     return std::ranges::any_of(wait.scene->samples, [&](const source::Sample* sample) {
       return sample->call && sample->call->arguments[0] - record <= flag_bits;
     });
   };
-  std::vector<std::uint64_t> words((end - begin) / 8);
-  wait.memory.read(begin, std::as_writable_bytes(std::span(words)));
-  for (const std::uint64_t address : words) {
+  for (const std::uint64_t address : stack_words(wait.memory, begin, end)) {
     if (address % 8 != 0 || (address >= begin && address < end)) continue;
     const std::uint64_t value = wait.memory.read_value<std::uint64_t>(address).value_or(0);
     const bool held = (value & waiters) != 0 && ((value & reader) != 0) != ((value & writer) != 0);

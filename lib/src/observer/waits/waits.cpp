@@ -26,8 +26,9 @@ bool was_interrupted_by_signal(const Scene& scene, const source::SystemCall& cal
   constexpr std::uint64_t largest_signal_frame = std::uint64_t{16} * 1024;
   const source::Mapping* stack = scene.modules.mapping_at(call.stack_pointer);
   if (stack == nullptr) return false;
-  std::vector<std::uint64_t> words(std::min(largest_signal_frame, call.stack_pointer - stack->start) / 8);
-  scene.source.read(call.stack_pointer - words.size() * 8, std::as_writable_bytes(std::span(words)));
+  const std::uint64_t below = std::min(largest_signal_frame, call.stack_pointer - stack->start);
+  const std::vector<std::uint64_t> words =
+      stack_words(scene.source, call.stack_pointer - below, call.stack_pointer);
   // A call that is to be restarted has its program counter moved back by one instruction.
   return std::adjacent_find(words.begin(), words.end(), [&](std::uint64_t first, std::uint64_t second) {
            return first == call.stack_pointer && call.program_counter - second <= 4;

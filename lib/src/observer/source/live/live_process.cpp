@@ -54,7 +54,7 @@ class LiveProcess final : public source::ProcessSource {
   }
 
   source::ProcessInfo describe() override {
-    target_ = open_target(pid_);
+    target_ = open_target(pid_, tasks_);
     pid_ = target_.pid;
     live_thread_ = target_.live_thread;
     source::ProcessInfo info{.threads = target_.threads,

@@ -36,7 +36,7 @@ class RunningWatch {
       return look.time - first_->time >= 20ms ? Verdict::makes_calls : Verdict::undecided;
 
     const std::chrono::nanoseconds ran = look.cpu - since_->cpu;
-    const bool has_only_computed = look.cpu >= 20ms && look.system_ticks * 20 <= look.user_ticks &&
+    const bool has_only_computed = look.user_ticks >= 10 && look.system_ticks * 20 <= look.user_ticks &&
                                    look.voluntary_switches <= 2 + static_cast<std::uint64_t>(look.cpu / 1s);
     if (has_only_computed && ran >= 2ms) return Verdict::computes;
     // A thread that has served requests before may be spinning now, but it has to show that for longer.

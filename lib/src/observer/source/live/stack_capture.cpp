@@ -196,7 +196,7 @@ void StackCapture::follow(std::vector<Running> running) {
   perf_allowed_ =
       options_.use_perf && !options_.thorough && may_try_system_call(SYS_perf_event_open, target_.is_self);
 
-  const auto patience = Clock::now() + (options_.deadline - Clock::now()) / 4;
+  const auto patience = Clock::now() + (options_.deadline - Clock::now()) / 2;
   for (auto nap = 50us; !running.empty(); nap = std::min(nap * 2, 1000us)) {
     if (Clock::now() >= options_.deadline) {
       for (Running& late : running) {

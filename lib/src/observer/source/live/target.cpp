@@ -74,12 +74,12 @@ void rule_out_stacks(Target& target, std::string problem, std::string note) {
   target.notes.push_back(std::move(note));
 }
 
-void check_access(Target& target, const proc::Status& status, const std::string& process) {
+void check_access(Target& target, const proc::TaskFolder& tasks, const proc::Status& status,
+                  const std::string& process) {
   // Nothing is mapped at address 0: EFAULT there means that the kernel let us look.
   const auto refused = [] { return errno == EPERM || errno == EACCES || errno == ENOSYS; };
   target.memory_readable = proc::read_value<char>(target.live_thread, 0) || !refused();
   errno = 0;
-  const proc::TaskFolder tasks(target.pid);
   const bool has_calls = tasks.system_call(target.live_thread).has_value();
   const bool lacks_file = !has_calls && errno == ENOENT;
   if (!target.memory_readable || (!has_calls && refused())) {
@@ -97,7 +97,8 @@ void check_access(Target& target, const proc::Status& status, const std::string&
   }
 }
 
-void check_readable(Target& target, const proc::Stat& stat, const proc::Status& status) {
+void check_readable(Target& target, const proc::TaskFolder& tasks, const proc::Stat& stat,
+                    const proc::Status& status) {
   const std::string process = stat.name + " (pid " + std::to_string(target.pid) + ")";
   if (stat.kernel_thread) {
     rule_out_stacks(target, "it is a kernel thread",
@@ -108,7 +109,7 @@ void check_readable(Target& target, const proc::Stat& stat, const proc::Status& 
         target, "it is a 32-bit process",
         process + " is a 32-bit process, and only 64-bit stacks can be read. Try gdb or eu-stack.");
   } else {
-    check_access(target, status, process);
+    check_access(target, tasks, status, process);
   }
   if (!source::architecture_supported) {
     target.notes.emplace_back("Stacks are unwound only on x86-64, so the threads are listed without frames.");
@@ -152,12 +153,11 @@ pid_t first_live_thread(pid_t pid, const proc::TaskFolder& tasks) {
   return found != threads.end() ? *found : 0;
 }
 
-Target open_target(pid_t id) {
+Target open_target(pid_t id, const proc::TaskFolder& tasks) {
   const auto asked = proc::parse_status(base::read_record(base::path_of(id, "status")).value_or(""));
   if (!asked) fail_to_open(id);
   const pid_t pid = asked->process;
   Target target{.pid = pid, .is_self = pid == ::getpid()};
-  const proc::TaskFolder tasks(pid);
   if (base::read_link("/proc/self") != std::to_string(::getpid())) {
     throw std::runtime_error("/proc belongs to another PID namespace. Mount a new one: unshare --mount-proc");
   }
@@ -173,7 +173,7 @@ Target open_target(pid_t id) {
                               ") is a zombie: it has exited and has no stacks. Its parent, pid " +
                               std::to_string(leader->parent) + ", has not collected its status");
   }
-  check_readable(target, *leader, *asked);
+  check_readable(target, tasks, *leader, *asked);
   return target;
 }
 

@@ -35,7 +35,7 @@ struct Target {
 
 /// `id` is a process's, or that of one of its threads. Throws source::ProcessGone if there is no such
 /// process, or only a zombie.
-Target open_target(pid_t id);
+Target open_target(pid_t id, const proc::TaskFolder& tasks);
 
 /// The leader, unless it has exited; 0 if no thread lives.
 pid_t first_live_thread(pid_t pid, const proc::TaskFolder& tasks);
