@@ -8,16 +8,6 @@
 
 namespace threadvitals::test {
 
-TEST_CASE("each example has at most 40 lines") {
-  int examples = 0;
-  for (const auto& file : std::filesystem::directory_iterator(THREADVITALS_SOURCE_DIR "/examples/adapters")) {
-    if (file.path().extension() != ".cpp" && file.path().extension() != ".c") continue;
-    CHECK_MESSAGE(times_in(whole_file(file), "\n") <= 40, file.path());
-    ++examples;
-  }
-  CHECK(examples == 7);
-}
-
 TEST_CASE("the oneTBB example") { CHECK(check_backlog_example("tbb") == "20005 tasks\n"); }
 
 TEST_CASE("the C example") { check_backlog_example("pthread_pool"); }

@@ -13,6 +13,7 @@
 #include "support/contains.hpp"
 #include "support/eventually.hpp"
 #include "support/gate.hpp"
+#include "support/sanitized.hpp"
 
 namespace tv = threadvitals;
 using namespace std::chrono_literals;
@@ -54,11 +55,3 @@ bool is_broken(std::future<Result>& future) {
   return message_of<std::future_error>([&] { kept.get(); }) ==
          std::future_error(std::future_errc::broken_promise).what();
 }
-
-/// ThreadSanitizer loses track of a thread that is cancelled in a blocking call, or that ends by a raw system
-/// call; AddressSanitizer, of the stack frames that cancellation unwinds.
-#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
-inline constexpr bool sanitized = true;
-#else
-inline constexpr bool sanitized = false;
-#endif

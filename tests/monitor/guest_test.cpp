@@ -7,6 +7,7 @@
 
 #include "monitor/monitored.hpp"
 #include "monitor/targets/footprint.hpp"
+#include "support/sanitized.hpp"
 #include "support/whole_file.hpp"
 
 namespace threadvitals::test {
@@ -90,8 +91,8 @@ TEST_CASE_FIXTURE(Monitored, "a thread that is cancelled finishes with the Monit
 }
 
 // ThreadSanitizer cannot start a thread in the child of a process that has several.
-#ifndef __SANITIZE_THREAD__
-TEST_CASE_FIXTURE(Monitored, "in a forked child it is inert, and a new one works") {
+TEST_CASE_FIXTURE(Monitored,
+                  "in a forked child it is inert, and a new one works" * doctest::skip(sanitized)) {
   start();
   REQUIRE(eventually([&] { return log.count() == 1; }));
   const pid_t child = ::fork();
@@ -111,7 +112,6 @@ TEST_CASE_FIXTURE(Monitored, "in a forked child it is inert, and a new one works
   CHECK(status == 0);
   CHECK(get("/incidents").body == "{\"incidents\":[]}\n");
 }
-#endif
 
 TEST_CASE("the library exports only its API, and needs no spdlog or fmt of the host's") {
   std::istringstream symbols(

@@ -6,16 +6,11 @@
 #include "monitor/monitored.hpp"
 #include "observer/http/raw_client.hpp"
 #include "support/requirement.hpp"
+#include "support/sanitized.hpp"
 #include "support/whole_file.hpp"
 
 namespace threadvitals::test {
 namespace {
-
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool sanitized = true;
-#else
-constexpr bool sanitized = false;
-#endif
 
 struct Host {
   std::string ask(const std::string& command) {

@@ -16,8 +16,9 @@ FetchContent_Declare(threadvitals GIT_REPOSITORY file://$scratch/threadvitals.gi
 FetchContent_MakeAvailable(threadvitals)
 target_link_libraries(app PRIVATE threadvitals::threadvitals)
 CMAKE
-cmake -S app -B app/build "${quick_build[@]}" -DCMAKE_DISABLE_FIND_PACKAGE_doctest=ON
-cmake --build app/build --parallel 2 --target app
+# Each file is compiled by itself here, as in users' builds.
+cmake -S app -B app/build "${quick_build[@]}" -DCMAKE_UNITY_BUILD=OFF -DCMAKE_DISABLE_FIND_PACKAGE_doctest=ON
+cmake --build app/build --parallel 2 --target app threadvitals_agent
 check_example app/build/app
 compgen -G 'app/build/_deps/threadvitals-build/lib/threadvitals-symbols-*' || fail "the helper program was not built"
 [[ ! -e app/build/CPackConfig.cmake ]] || fail "the project's own packaging was taken over"

@@ -282,10 +282,7 @@ TEST_CASE("another user's process is listed, with how to get its stacks") {
   // A container may withhold these even from root.
   const std::string capabilities = "+sys_ptrace,+dac_read_search";
   const Words granted = unprivileged() + Words{"--inh-caps", capabilities, "--ambient-caps", capabilities};
-  if (run(granted + Words{"true"}).status != 0) {
-    MESSAGE("skipped: the capabilities cannot be granted here");
-    return;
-  }
+  if (!available(run(granted + Words{"true"}).status == 0, "the capabilities cannot be granted here")) return;
   CHECK(holds(run(granted + dump).out, "restless::idle()"));
 }
 

@@ -36,7 +36,7 @@ TEST_CASE("with no syscall files, a deadlocked process is not checked, and never
 
   const Served served("serve", {target.id()},
                       Words{"env"} + hiding("syscall") + Words{built("threadvitals")});
-  REQUIRE(served.comes_to(0, "threadvitals_stacks_readable"));
+  REQUIRE(served.comes_to(0, "stacks_readable"));
   CHECK_FALSE(has(served.get("/metrics").body, "threadvitals_deadlocked_threads"));
   CHECK_FALSE(has(served.get("/metrics").body, R"(threadvitals_findings{process="hangs",kind="deadlock")"));
   CHECK_HAS(served.get("/health").body,

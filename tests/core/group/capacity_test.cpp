@@ -91,7 +91,7 @@ TEST_CASE("a message that cannot fit beside a halted key keeps no other key out"
 }
 
 TEST_CASE("a producer that gives up makes way for the next") {
-  if (sanitized) return;
+  if (tv::test::skipped_under_sanitizer()) return;
   Journal journal;
   NumberGroup group({.name = "way", .lanes = 2, .total_capacity = 10, .exhausted_after = 1ms},
                     journal.handler());

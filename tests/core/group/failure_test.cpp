@@ -127,14 +127,14 @@ TEST_CASE("a lane whose thread dies is replaced, and carries on with the unfinis
   SUBCASE("again and again") { deaths = 6; }
   SUBCASE("in on_failure") { in_callback = true; }
   SUBCASE("cancellation") {
-    if (sanitized) return;
+    if (tv::test::skipped_under_sanitizer()) return;
     die = [] {
       ::pthread_cancel(::pthread_self());
       ::pause();
     };
   }
   SUBCASE("a raw exit") {
-    if (sanitized) return;
+    if (tv::test::skipped_under_sanitizer()) return;
     die = [] { ::syscall(SYS_exit, 0); };
     cause = "its thread vanished";
     check_interval = 1ms;

@@ -130,7 +130,7 @@ TEST_CASE("a probed worker's death is counted with its cause, and the next threa
     die = [](tv::PoolProbe& probe) { probe.wrap("fatal", [] { ::pthread_exit(nullptr); })(); };
   }
   SUBCASE("a raw exit") {
-    if (sanitized) return;
+    if (tv::test::skipped_under_sanitizer()) return;
     cause = "in task \"fatal\": its thread vanished";
     die = [](tv::PoolProbe& probe) { probe.wrap("fatal", [] { ::syscall(SYS_exit, 0); })(); };
   }

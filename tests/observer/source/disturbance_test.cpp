@@ -9,7 +9,6 @@
 
 #include "observer/staged.hpp"
 #include "observer/targets/fragile_calls.hpp"
-#include "observer/targets/streaming_calls.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace threadvitals::test {
@@ -48,23 +47,6 @@ TEST_CASE("dumps from inside cause no EINTR and no short write") {
 TEST_CASE("dumps from outside cause no EINTR and no short write") {
   Staged target({built("restless"), "fragile"}, false);
   dump_repeatedly(target.pid(), 300, patient());
-  CHECK(target.finish().out == "0\n");
-}
-
-TEST_CASE("2,000 dumps of streaming threads cause no EINTR and no short write") {
-  snapshot::Request request;
-  SUBCASE("with perf") {
-    if (!perf_is_allowed()) return;
-  }
-  SUBCASE("without perf") { request.use_perf = false; }
-  {
-    const StreamingCalls calls;
-    dump_repeatedly(::getpid(), 2000, request);
-    CHECK(calls.spoiled() == 0);
-    CHECK(calls.made() > 100);
-  }
-  Staged target({built("restless"), "streaming"}, false);
-  dump_repeatedly(target.pid(), 2000, request);
   CHECK(target.finish().out == "0\n");
 }
 

@@ -54,19 +54,20 @@ TEST_CASE("status gives the innermost id and the effective user") {
 TEST_CASE("the syscall file has three forms") {
   CHECK(parse_system_call("running\n").value().running);
   CHECK(parse_system_call("-1 0x7f00 0x4000\n") ==
-        SystemCall{.stack_pointer = 0x7f00, .program_counter = 0x4000});
+        source::SystemCall{.stack_pointer = 0x7f00, .program_counter = 0x4000});
   CHECK(parse_system_call("202 0x10 0x80 0x2 0x0 0x0 0xffffffffffffffff 0x7f00 0x4000\n") ==
-        SystemCall{false, 202, {0x10, 0x80, 2, 0, 0, ~0ULL}, 0x7f00, 0x4000});
+        source::SystemCall{false, 202, {0x10, 0x80, 2, 0, 0, ~0ULL}, 0x7f00, 0x4000});
 }
 
 TEST_CASE("this kernel's files are understood") {
-  CHECK(parse_stat(read_record("/proc/thread-self/stat").value()).value().parent == ::getppid());
-  CHECK(parse_status(read_record("/proc/thread-self/status").value()).value().namespace_id == ::gettid());
-  const auto mappings = parse_maps(read_file("/proc/self/maps").value());
-  const Mapping* code = mapping_at(mappings, reinterpret_cast<std::uint64_t>(&parse_maps));
+  CHECK(parse_stat(base::read_record("/proc/thread-self/stat").value()).value().parent == ::getppid());
+  CHECK(parse_status(base::read_record("/proc/thread-self/status").value()).value().namespace_id ==
+        ::gettid());
+  const auto mappings = parse_maps(base::read_file("/proc/self/maps").value());
+  const source::Mapping* code = source::mapping_at(mappings, reinterpret_cast<std::uint64_t>(&parse_maps));
   REQUIRE(code != nullptr);
   CHECK(code->executable);
-  CHECK(code->path == read_link("/proc/self/exe"));
+  CHECK(code->path == base::read_link("/proc/self/exe"));
 }
 
 TEST_CASE("maps keeps paths whole, and stays in order when it was read while changing") {
@@ -80,8 +81,8 @@ TEST_CASE("maps keeps paths whole, and stays in order when it was read while cha
   CHECK(mappings[0].deleted);
   CHECK(mappings[0].offset == 0x2000);
   CHECK(mappings[1].shared);
-  CHECK(mapping_at(mappings, 0x2fff) == mappings.data());
-  CHECK(mapping_at(mappings, 0x3000) == nullptr);
+  CHECK(source::mapping_at(mappings, 0x2fff) == mappings.data());
+  CHECK(source::mapping_at(mappings, 0x3000) == nullptr);
 }
 
 TEST_CASE("sockets are described by their ends") {

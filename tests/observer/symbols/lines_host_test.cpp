@@ -7,6 +7,7 @@
 
 #include "observer/staged.hpp"
 #include "support/contains.hpp"
+#include "support/sanitized.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace threadvitals::test {
@@ -26,13 +27,12 @@ TEST_CASE("reading lines runs no fork handler and sends no SIGCHLD") {
 }
 
 // A sanitizer needs more address space than this leaves, and keeps freed memory.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 long peak_kilobytes(pid_t process) {
   const std::string status = base::read_file(base::path_of(process, "status")).value();
   return std::stol(status.substr(status.find("VmHWM:") + 6));
 }
 
-TEST_CASE("reading lines takes next to none of the host's memory") {
+TEST_CASE("reading lines takes next to none of the host's memory" * doctest::skip(sanitized)) {
   Child host({built("lines_host")});
   ask(host, "names");
   const long before = peak_kilobytes(host.pid());
@@ -40,7 +40,7 @@ TEST_CASE("reading lines takes next to none of the host's memory") {
   CHECK(peak_kilobytes(host.pid()) - before < 2048);
 }
 
-TEST_CASE("a host with little address space left survives a request for lines") {
+TEST_CASE("a host with little address space left survives a request for lines" * doctest::skip(sanitized)) {
   for (const int megabytes : {1, 17, 19, 21}) {
     INFO(megabytes);
     const ScratchFolder folder;
@@ -57,7 +57,6 @@ TEST_CASE("a host with little address space left survives a request for lines") 
     CHECK(host.finish().status == 0);
   }
 }
-#endif
 
 TEST_CASE("under a seccomp filter a dump has names, and a note in place of lines") {
   Child host({built("lines_host")});

@@ -3,16 +3,16 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
-#include <cerrno>
-#include <csignal>
+#include <cstdlib>
 #include <thread>
 #include <vector>
 
 namespace threadvitals::test {
 
-/// Threads that are hardly ever out of a blocking `send`, `write`, `recv` or `read`, and mostly running in
-/// it. They count each EINTR and short write.
+/// Two threads that are hardly ever out of a blocking `send`, `write`, `recv` or `read`, and mostly running
+/// in it. They count each EINTR and short write.
 class StreamingCalls {
  public:
   StreamingCalls() {
@@ -20,11 +20,8 @@ class StreamingCalls {
     // With a time limit, a signal makes recv fail even under SA_RESTART.
     const timeval limit{.tv_sec = 100, .tv_usec = 0};
     ::setsockopt(sockets_[1], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
-    produce(sockets_[0],
-            [](int to, const char* bytes) { return ::send(to, bytes, block_bytes, MSG_NOSIGNAL); });
-    produce(pipe_[1], [](int to, const char* bytes) { return ::write(to, bytes, block_bytes); });
-    consume(sockets_[1]);
-    consume(pipe_[0]);
+    threads_.emplace_back([this] { produce(); });
+    threads_.emplace_back([this] { consume(); });
   }
 
   ~StreamingCalls() {
@@ -38,20 +35,34 @@ class StreamingCalls {
  private:
   static constexpr ssize_t block_bytes = 1 << 20;
 
-  void produce(int to, ssize_t (*call)(int, const char*)) {
-    threads_.emplace_back([=, this] {
-      for (const std::vector<char> block(block_bytes); !done_; ++made_)
-        spoiled_ += call(to, block.data()) != block_bytes;
-      ::close(to);
-    });
+  void produce() {
+    const std::vector<char> block(block_bytes);
+    const auto put = [&](auto call) {
+      for (ssize_t left = block_bytes; left > 0; spoiled_ += left > 0)
+        left -= std::max<ssize_t>(call(left), 0);
+    };
+    for (; !done_; ++made_) {
+      put([&](ssize_t size) { return ::send(sockets_[0], block.data(), size, MSG_NOSIGNAL); });
+      put([&](ssize_t size) { return ::write(pipe_[1], block.data(), size); });
+    }
+    ::close(sockets_[0]);
+    ::close(pipe_[1]);
   }
 
-  void consume(int from) {
-    threads_.emplace_back([=, this] {
-      std::vector<char> block(block_bytes);
-      while (const ssize_t size = ::read(from, block.data(), block.size())) spoiled_ += size < 0;
-      ::close(from);
-    });
+  void consume() {
+    std::vector<char> block(block_bytes);
+    for (bool open = true; open;) {
+      for (const int from : {sockets_[1], pipe_[0]}) {
+        for (ssize_t left = block_bytes; open && left > 0;) {
+          const ssize_t size = ::read(from, block.data(), left);
+          spoiled_ += size < 0;
+          open = size != 0;
+          left -= std::max<ssize_t>(size, 0);
+        }
+      }
+    }
+    ::close(sockets_[1]);
+    ::close(pipe_[0]);
   }
 
   int sockets_[2]{};

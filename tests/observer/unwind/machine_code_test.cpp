@@ -8,7 +8,7 @@
 #include "observer/unwind/x86_64/instruction.hpp"
 #include "support/child.hpp"
 
-namespace threadvitals::stack {
+namespace threadvitals::unwind {
 namespace {
 
 using Depths = std::vector<std::int64_t>;
@@ -112,4 +112,4 @@ TEST_CASE("a return address follows a call of any form") {
 }
 
 }  // namespace
-}  // namespace threadvitals::stack
+}  // namespace threadvitals::unwind

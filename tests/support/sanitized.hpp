@@ -1,0 +1,21 @@
+#pragma once
+
+#include <doctest/doctest.h>
+
+namespace threadvitals::test {
+
+/// A sanitizer loses track of a thread that is cancelled in a blocking call or that ends by a raw system
+/// call, limits what a forked child may do, and has threads and memory of its own.
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+inline constexpr bool sanitized = true;
+#else
+inline constexpr bool sanitized = false;
+#endif
+
+/// For a subcase: `if (skipped_under_sanitizer()) return;`. A whole case has `* doctest::skip(sanitized)`.
+[[nodiscard]] inline bool skipped_under_sanitizer() {
+  if (sanitized) MESSAGE("skipped: it cannot run under a sanitizer");
+  return sanitized;
+}
+
+}  // namespace threadvitals::test
