@@ -52,6 +52,17 @@ TEST_CASE_FIXTURE(Reporting, "a further stuck task in a pool is a new incident")
   CHECK(kinds() == "stuck_task stuck_task ");
 }
 
+TEST_CASE_FIXTURE(Reporting, "a task that stays stuck does not hide the next one in its pool") {
+  model::Pool pool = full_pool(1);
+  pool.stuck_after_seconds = 1;
+  pool.workers[0].task->seconds = 2;
+  tick({stuck}, {pool});
+  REQUIRE(incidents_reach(1));
+  pool.workers.push_back({2, pool.workers[0].task});
+  for (int second = 0; second < 3; ++second) tick({stuck}, {pool});
+  CHECK(kinds() == "stuck_task stuck_task ");
+}
+
 TEST_CASE_FIXTURE(Reporting,
                   "the findings of one moment that share a root are one incident, led by the gravest") {
   const std::vector findings{exhaustion, stuck, starvation, deadlock,

@@ -54,6 +54,13 @@ bool count_down(int& updates_left, bool holds) {
 
 }  // namespace
 
+bool ReportedFindings::Hang::covers(const model::Finding& finding) const {
+  // A pool's stuck tasks are one finding with the root of the oldest, though a later one may have another.
+  const bool repeats = kind == model::Kind::exhaustion || kind == model::Kind::stuck_task;
+  if (repeats && finding.kind == kind && finding.pool == pool) return false;
+  return !model::is_graver(finding.kind, kind);
+}
+
 void ReportedFindings::forget_ended(std::span<const model::Finding> findings,
                                     std::span<const model::Pool> pools) {
   std::set<std::string> occurrences;
@@ -94,7 +101,7 @@ ReportedFindings::Decision ReportedFindings::decide(std::span<const model::Findi
       continue;
     const auto hang = hangs_.find(finding->root_thread_id);
     const bool covered = roots_due.contains(finding->root_thread_id) ||
-                         (hang != hangs_.end() && !model::is_graver(finding->kind, hang->second.kind));
+                         (hang != hangs_.end() && hang->second.covers(*finding));
     if (!covered) {
       // One that its interval holds back stays unreported, and has its turn when the interval ends.
       const bool admitted = limit_.admit(finding->kind, finding->pool, now);
@@ -142,9 +149,7 @@ bool ReportedFindings::claim_hang(const model::Finding& finding) {
   const std::lock_guard lock(mutex_);
   const auto [entry, added] = hangs_.try_emplace(finding.root_thread_id);
   Hang& hang = entry->second;
-  const bool repeats =
-      finding.kind == model::Kind::exhaustion && hang.kind == finding.kind && hang.pool == finding.pool;
-  const bool claimed = added || repeats || model::is_graver(finding.kind, hang.kind);
+  const bool claimed = added || !hang.covers(finding);
   if (claimed) {
     hang.kind = finding.kind;
     hang.pool = finding.pool;

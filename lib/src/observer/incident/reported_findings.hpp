@@ -41,8 +41,8 @@ class ReportedFindings {
   std::vector<model::Finding> take_new(const model::Dump& dump, base::Clock::time_point now);
 
   /// Notes that a finding's hang has an incident. False if it has had one of this kind or a graver one, and
-  /// so needs no other. A finding with no root is a hang of its own. While an exhaustion is the gravest, its
-  /// pool may go on having one each interval.
+  /// so needs no other. A finding with no root is a hang of its own. While an exhaustion or a stuck task is
+  /// the gravest, its pool may go on having one of that kind each interval.
   bool claim_hang(const model::Finding& finding);
 
  private:
@@ -53,6 +53,9 @@ class ReportedFindings {
     /// The kinds and pools of its findings, for those whose root only a capture shows.
     std::set<std::string> members;
     int updates_left = 0;
+
+    /// Whether a finding with this root needs no incident of its own.
+    bool covers(const model::Finding& finding) const;
   };
 
   Decision decide(std::span<const model::Finding> findings, std::span<const model::Pool> pools,
