@@ -110,7 +110,7 @@ void SerialQueue::retry() {
 void SerialQueue::help() {
   {
     const std::lock_guard lock(state_->mutex);
-    if (state_->runner) return;
+    if (state_->runner || state_->jobs.empty()) return;
     state_->runner = std::this_thread::get_id();
   }
   state_->run(false);
