@@ -32,7 +32,8 @@ std::optional<std::string> seccomp_state() {
   return state;
 }
 
-const std::optional<std::string> seccomp_state_at_load = seccomp_state();
+/// Never destroyed, since a dump may be in progress while the host exits.
+const std::optional<std::string>& seccomp_state_at_load = *new std::optional<std::string>(seccomp_state());
 
 /// A filter may kill the process that starts another, and cannot be asked beforehand. One that a container
 /// or a service manager set has let this program be started. One that the program added may do anything.
