@@ -27,7 +27,7 @@ typedef struct threadvitals_monitor threadvitals_monitor;
 typedef struct threadvitals_incident {
   /* As in /incidents/ID. */
   const char* id;
-  /* "exhaustion", "worker_death", "stuck_task", "starvation", "halted_key", "deadlock" or
+  /* "exhaustion", "worker_death", "stuck_task", "starvation", "stall", "halted_key", "deadlock" or
      "abandoned_lock". */
   const char* kind;
   const char* process;

@@ -32,7 +32,8 @@ enum class LogLevel { debug, info, warning, error };
 struct Incident {
   /// As in /incidents/ID.
   std::string id;
-  /// "exhaustion", "worker_death", "stuck_task", "starvation", "halted_key", "deadlock" or "abandoned_lock".
+  /// "exhaustion", "worker_death", "stuck_task", "starvation", "stall", "halted_key", "deadlock" or
+  /// "abandoned_lock".
   std::string kind;
   std::string process;
   /// Empty if it concerns no single pool.
