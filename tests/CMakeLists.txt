@@ -2,6 +2,10 @@ find_package(doctest REQUIRED)
 
 add_subdirectory(support)
 
+# The tests that `scripts/test --all` also builds and runs under each sanitizer. They have the label `sanitized`.
+set(sanitized_tests ledger options reporting pool probe group base incident watch snapshot http monitor agent)
+add_custom_target(sanitized_test_programs)
+
 # A doctest program <name>_test, run by CTest as <name>. A folder's tests share one program, because
 # the project's presets compile each target as a single unit.
 function(threadvitals_test name)
@@ -15,6 +19,10 @@ function(threadvitals_test name)
     add_dependencies(${name}_test ${arg_DEPENDS})
   endif()
   add_test(NAME ${name} COMMAND ${name}_test)
+  if(name IN_LIST sanitized_tests)
+    list(APPEND arg_LABELS sanitized)
+    add_dependencies(sanitized_test_programs ${name}_test)
+  endif()
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 LABELS "${arg_LABELS}")
 endfunction()
 

@@ -54,6 +54,13 @@ if(THREADVITALS_HEAVY_TESTS)
     DEPENDS hang_abseil hang_rust threadvitals_agent
     LABELS heavy)
   target_compile_definitions(runtime_hangs_test PRIVATE THREADVITALS_PYTHON="${THREADVITALS_PYTHON}")
+
+  threadvitals_test(
+    server_hangs
+    SOURCES server_hangs_test.cpp
+    LIBRARIES threadvitals_snapshot
+    DEPENDS threadvitals_agent
+    LABELS heavy)
 endif()
 
 threadvitals_test(findings SOURCES findings_test.cpp observer_test.cpp LIBRARIES threadvitals_watch DEPENDS ailing hangs)

@@ -8,11 +8,3 @@ threadvitals_test(
   SOURCES pools/other_process_test.cpp pools/own_process_test.cpp
   LIBRARIES threadvitals::core threadvitals_snapshot
   DEPENDS ledger_target)
-
-if(THREADVITALS_HEAVY_TESTS)
-  threadvitals_test(
-    snapshot_servers
-    SOURCES mariadb_load_test.cpp servers_test.cpp
-    LIBRARIES threadvitals_snapshot threadvitals_diagnose
-    LABELS heavy)
-endif()

@@ -1,4 +1,4 @@
-#include "observer/snapshot/servers.hpp"
+#include "observer/servers.hpp"
 
 #include <fstream>
 

@@ -16,13 +16,15 @@ inline std::string unpacked(const std::string& package, const std::string& progr
 }
 
 struct MariaDb {
+  std::string thread_handling = "one-thread-per-connection";
   ScratchFolder folder;
   std::filesystem::path socket = folder.path() / "socket";
   Child process{{unpacked("mariadb-server-core", "mariadbd"), "--no-defaults", "--user=root",
                  "--basedir=" + servers + "/root/usr", "--datadir=" + folder.path().string(),
                  "--socket=" + socket.string(), "--skip-networking", "--skip-grant-tables",
                  "--innodb-log-file-size=8M", "--innodb-buffer-pool-size=16M",
-                 "--innodb-flush-log-at-trx-commit=0"}};
+                 "--innodb-flush-log-at-trx-commit=0", "--thread-handling=" + thread_handling,
+                 "--thread-pool-size=1", "--thread-pool-max-threads=4"}};
 };
 
 }  // namespace threadvitals::test

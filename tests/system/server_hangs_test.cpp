@@ -1,0 +1,279 @@
+// Real servers, as Debian builds them: what holds them up is in the first lines of a dump, and neither their
+// idleness nor their load raises an alarm.
+#include <doctest/doctest.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <deque>
+#include <fstream>
+
+#include "observer/base/descriptor.hpp"
+#include "observer/diagnose/findings.hpp"
+#include "observer/servers.hpp"
+#include "observer/source/live/proc/task_folder.hpp"
+#include "observer/staged.hpp"
+#include "system/hang.hpp"
+
+namespace threadvitals::test {
+namespace {
+
+/// Waits until the first lines of a dump have all these words, and returns them.
+std::string opening_with(const Words& words, pid_t pid, const Words& options = {}) {
+  std::string opening;
+  const bool found = eventually([&] {
+    opening = opening_of(run(Words{built("threadvitals"), "dump", std::to_string(pid)} + options).out);
+    return std::ranges::all_of(words, [&](const std::string& word) { return has(opening, word); });
+  });
+  CHECK_MESSAGE(found, opening);
+  MESSAGE(opening);
+  return opening;
+}
+
+/// 10,000 scans of a server's processes in turn, with a stall after a tenth of the usual time. Calls
+/// `meanwhile` four times, and returns how many threads were seen waiting for a lock.
+long check_no_finding(
+    pid_t server, const std::function<void()>& meanwhile = [] {}) {
+  std::deque<snapshot::Snapshotter> processes;
+  processes.emplace_back(snapshot::SnapshotterOptions{.pid = server});
+  for (const pid_t child : proc::TaskFolder(server).children(server).value_or(std::vector<pid_t>())) {
+    processes.emplace_back(snapshot::SnapshotterOptions{.pid = child});
+  }
+  auto request = patient();
+  request.running_threads = false;
+  request.stall_after = std::chrono::seconds(1);
+  request.may_read = [](pid_t) { return true; };
+  long lock_waits = 0;
+  for (std::size_t scan = 1; scan <= 10'000; ++scan) {
+    const model::Snapshot snapshot = processes[scan % processes.size()].take(request, {});
+    for (const model::Finding& finding : diagnose::findings(snapshot)) FAIL(finding.summary);
+    lock_waits += std::ranges::count(snapshot.threads, model::ThreadState::blocked, &model::Thread::state);
+    if (scan % 2500 == 0) meanwhile();
+  }
+  return lock_waits;
+}
+
+/// The same under load, which `count` must show to go on throughout.
+long check_no_finding_under_load(pid_t server, const std::function<long()>& count) {
+  long done = count();
+  return check_no_finding(
+      server, [&] { CHECK(eventually([&, before = done] { return (done = count()) > before; })); });
+}
+
+struct Shop {
+  explicit Shop(const std::string& thread_handling = "one-thread-per-connection") : server{thread_handling} {
+    REQUIRE_MESSAGE(eventually([&] { return run(client("DO 1")).status == 0; }), server.process.errors());
+    const Outcome prepared =
+        run(client("CREATE DATABASE shop // CREATE TABLE shop.stock (id INT PRIMARY KEY, sold BIGINT) ENGINE "
+                   "= InnoDB // "
+                   "INSERT INTO shop.stock VALUES (1, 0), (2, 0), (3, 0), (4, 0)"));
+    REQUIRE_MESSAGE(prepared.status == 0, prepared.err);
+  }
+
+  Words client(const std::string& statements) const {
+    return {program,          "--no-defaults",          "--socket=" + server.socket.string(),
+            "--batch",        "--skip-column-names",    "--unbuffered",
+            "--delimiter=//", "--execute=" + statements};
+  }
+
+  void start_clients(int count, const std::string& statements) {
+    for (int i = 0; i < count; ++i) clients.emplace_back(client(statements));
+  }
+
+  const std::string program = unpacked("mariadb-client-core", "mariadb");
+  const MariaDb server;
+  std::deque<Child> clients;
+};
+
+/// Transactions on a few hot rows, each followed by a scan, until it is killed with its server.
+constexpr const char* endless_work = R"(
+  USE shop //
+  BEGIN NOT ATOMIC
+    DECLARE chosen INT;
+    LOOP
+      SET chosen = 1 + FLOOR(RAND() * 4);
+      START TRANSACTION;
+      UPDATE stock SET sold = sold + 1 WHERE id = chosen;
+      COMMIT;
+      SELECT COUNT(*) INTO @ignored FROM stock WHERE sold > 0;
+      DO SLEEP(0.002);
+    END LOOP;
+  END)";
+
+TEST_CASE_FIXTURE(Shop, "MariaDB raises nothing, idle or under load") {
+  const pid_t pid = server.process.pid();
+  CHECK_HAS(opening_with({"threads are idle"}, pid), "Findings\n  none");
+  check_no_finding(pid);
+
+  start_clients(8, endless_work);
+  const auto transactions = [&] { return std::stol(run(client("SELECT SUM(sold) FROM shop.stock")).out); };
+  CHECK(check_no_finding_under_load(pid, transactions) > 0);
+}
+
+TEST_CASE_FIXTURE(Shop, "MariaDB's connections that wait for a row are in the summary") {
+  start_clients(
+      1,
+      "START TRANSACTION // UPDATE shop.stock SET sold = 1 WHERE id = 1 // SELECT 'held' // DO SLEEP(100)");
+  REQUIRE(clients.front().read_line() == "held");
+  start_clients(20, "SET innodb_lock_wait_timeout = 100 // UPDATE shop.stock SET sold = 2 WHERE id = 1");
+  opening_with({"Summary\n  20 threads", "mysql_update"}, server.process.pid());
+}
+
+TEST_CASE("so are the workers of MariaDB's pool when they all sleep") {
+  Shop shop("pool-of-threads");
+  shop.start_clients(10, "SELECT SLEEP(100)");
+  // The pool's fourth thread stays behind to listen.
+  opening_with({"Summary\n  3 threads", "Item_func_sleep"}, shop.server.process.pid());
+}
+
+struct Redis {
+  Redis() {
+    REQUIRE_MESSAGE(eventually([&] { return run(client({"PING"})).out == "PONG\n"; }), server.errors());
+  }
+
+  Words client(const Words& command) const { return Words{program, "-s", socket} + command; }
+
+  const ScratchFolder folder;
+  const std::string socket = folder.path() / "socket";
+  const std::string program = unpacked("redis-tools", "redis-cli");
+  const Child server{{unpacked("redis-server", "redis-server"), "--port", "0", "--unixsocket", socket,
+                      "--dir", folder.path(), "--save", "", "--enable-debug-command", "yes"}};
+};
+
+TEST_CASE_FIXTURE(Redis, "Redis raises nothing, idle or under load") {
+  CHECK_HAS(opening_with({"threads are idle"}, server.pid()), "Findings\n  none");
+  check_no_finding(server.pid());
+  const Child load(Words{"sh", "-c", R"(exec "$@" >/dev/null)", "sh"} +
+                   client({"-r", "100000000", "-i", "0.0002", "INCR", "sold"}));
+  check_no_finding_under_load(server.pid(), [&] {
+    return std::atol(run(client({"GET", "sold"})).out.c_str());
+  });
+}
+
+TEST_CASE_FIXTURE(Redis, "what holds up Redis's main thread is in the summary") {
+  SUBCASE("a command that sleeps") {
+    const Child sleeper(client({"DEBUG", "SLEEP", "100"}));
+    opening_with({"Summary\n  redis-server (", "debugCommand"}, server.pid());
+  }
+  SUBCASE("a script that never ends") {
+    const Child script(client({"EVAL", "while true do end", "0"}));
+    opening_with({"Summary\n  redis-server (", " a CPU", "lua"}, server.pid());
+  }
+}
+
+struct Nginx {
+  explicit Nginx(const char* access_log) {
+    std::ofstream(folder.path() / "nginx.conf")
+        << "daemon off; master_process off; pid pid; events {}\n"
+           "http { client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; "
+           "scgi_temp_path t;\n"
+           "  access_log "
+        << access_log << "; server { listen unix:" << socket << "; return 204; } }\n";
+    // It holds the FIFO open, and never reads.
+    REQUIRE(::mkfifo(fifo.c_str(), 0600) == 0);
+    reader.reset(::open(fifo.c_str(), O_RDWR | O_CLOEXEC));
+    server.emplace(
+        Words{unpacked("nginx", "nginx"), "-p", folder.path(), "-c", "nginx.conf", "-e", "stderr"});
+    REQUIRE_MESSAGE(eventually([&] { return std::filesystem::exists(socket); }), server->errors());
+  }
+
+  Words requests() const {
+    return {"curl", "--disable",     "--silent", "--noproxy",
+            "*",    "--unix-socket", socket,     "http://localhost/[1-10000000]"};
+  }
+
+  const ScratchFolder folder;
+  const std::string socket = folder.path() / "socket";
+  const std::string fifo = folder.path() / "unread.log";
+  base::Descriptor reader;
+  std::optional<Child> server;
+};
+
+TEST_CASE("nginx raises nothing, idle or under load") {
+  const Nginx nginx("access.log");
+  const pid_t pid = nginx.server->pid();
+  CHECK_HAS(opening_with({"thread is idle"}, pid), "Findings\n  none");
+  check_no_finding(pid);
+  const Child load(nginx.requests());
+  check_no_finding_under_load(
+      pid, [&] { return static_cast<long>(std::filesystem::file_size(nginx.folder.path() / "access.log")); });
+}
+
+TEST_CASE("nginx whose access log nobody reads is blocked writing that path") {
+  const Nginx nginx("unread.log");
+  const Child load(nginx.requests());
+  opening_with({"stall: nginx (", "room to write to " + nginx.fifo}, nginx.server->pid(), soon);
+}
+
+struct Postgres {
+  Postgres() {
+    const Outcome made = run(tool("initdb") + Words{"--pgdata", data, "--no-sync", "--username=shop",
+                                                    "--auth=trust", "--no-locale"});
+    REQUIRE_MESSAGE(made.status == 0, made.err);
+    server.emplace(tool("postgres") +
+                   Words{"-D", data, "-k", folder.path(), "-h", "", "-F", "-c", "autovacuum_naptime=1d"});
+    REQUIRE_MESSAGE(
+        eventually([&] { return run(client({"CREATE TABLE stock AS SELECT 0 AS sold"})).status == 0; }),
+        server->errors());
+  }
+
+  /// So that it takes its children and its shared memory with it.
+  ~Postgres() {
+    ::kill(server->pid(), SIGQUIT);
+    server->finish();
+  }
+
+  /// It refuses to run as root, so in a namespace of its own it is somebody else.
+  static Words tool(const std::string& name) {
+    static const std::string root =
+        (unpacked("postgresql-15", ""), unpacked("postgresql-client-15", ""), servers + "/root");
+    const Words command{"env", "LD_LIBRARY_PATH=" + root + "/usr/lib/x86_64-linux-gnu",
+                        root + "/usr/lib/postgresql/15/bin/" + name};
+    return ::geteuid() == 0 ? Words{"unshare", "--map-user=65534"} + command : command;
+  }
+
+  Words client(const Words& statements) const {
+    Words command = tool("psql") + Words{"-XAtq", "-h", folder.path(), "-U", "shop", "postgres"};
+    for (const std::string& statement : statements) command = command + Words{"-c", statement};
+    return command;
+  }
+
+  const ScratchFolder folder;
+  const std::string data = folder.path() / "data";
+  std::optional<Child> server;
+  std::deque<Child> clients;
+};
+
+TEST_CASE_FIXTURE(Postgres, "PostgreSQL raises nothing, idle or under load") {
+  CHECK_HAS(opening_with({"idle"}, server->pid(), {"--children"}), "Findings\n  none");
+  check_no_finding(server->pid());
+  const auto sold = [&] { return std::stol(run(client({"SELECT sold FROM stock"})).out); };
+  for (int i = 0; i < 4; ++i) {
+    clients.emplace_back(
+        client({"DO $$ BEGIN LOOP UPDATE stock SET sold = sold + 1; COMMIT; PERFORM pg_sleep(0.002); END "
+                "LOOP; END $$"}));
+  }
+  // The backends of those who asked before must have ended, and those of the load have begun.
+  const auto backends = [&] {
+    return proc::TaskFolder(server->pid()).children(server->pid()).value().size();
+  };
+  REQUIRE(eventually([&] {
+    return run(client({"SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'DO%'"})).out == "4\n";
+  }));
+  REQUIRE(eventually([&] { return backends() == 9; }));
+  check_no_finding_under_load(server->pid(), sold);
+}
+
+TEST_CASE_FIXTURE(Postgres,
+                  "PostgreSQL's backends behind a table's lock have one summary, with their titles") {
+  clients.emplace_back(client({"BEGIN", "LOCK TABLE stock", "SELECT pg_sleep(100)"}));
+  REQUIRE(eventually([&] {
+    return run(client({"SELECT count(*) FROM pg_locks WHERE relation = 'stock'::regclass"})).out == "1\n";
+  }));
+  for (int i = 0; i < 6; ++i) clients.emplace_back(client({"SELECT * FROM stock"}));
+  const std::string opening =
+      opening_with({"13 processes", "6 processes", "SELECT waiting"}, server->pid(), {"--children"});
+  CHECK_HAS(opening, "Findings\n  none");
+}
+
+}  // namespace
+}  // namespace threadvitals::test
