@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
@@ -41,6 +42,14 @@ int make_sealed_memfd() noexcept {
     return -1;
   }
   return descriptor;
+}
+
+/// A core dump writes out every page of shared memory, used or not, which would add some 40 MB to each. So
+/// the ledger is left out of core dumps, but for the parts that are passed here.
+void keep_in_core_dumps(const void* start, std::size_t size) noexcept {
+  const auto address = reinterpret_cast<std::uintptr_t>(start);
+  const std::uintptr_t into_page = address % static_cast<std::uintptr_t>(::getpagesize());
+  ::madvise(reinterpret_cast<void*>(address - into_page), into_page + size, MADV_DODUMP);
 }
 
 template <class Record, std::size_t Size>
@@ -105,7 +114,9 @@ void Region::map_empty_ledger() noexcept {
     (void)::mmap(layout_, sizeof(Layout), access, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1,
                  0);
   }
+  ::madvise(layout_, sizeof(Layout), MADV_DONTDUMP);
   Header& header = layout_->header;
+  keep_in_core_dumps(&header, sizeof header);
   header.version.set(format_version);
   header.clock.set(static_cast<std::uint64_t>(clock_.kind));
   header.ticks_per_second.set(clock_.ticks_per_second);
@@ -140,6 +151,9 @@ Record* Region::take(Record (&records)[Size], FreeList<Size>& free, Word& unlist
       record = &records[free.first - 1];
       free.first = free.links[free.first - 1];
     } else if (free.used < Size) {
+      constexpr std::size_t step = std::size_t{64} * 1024 / sizeof(Record);
+      if (free.used % step == 0)
+        keep_in_core_dumps(&records[free.used], std::min(step, Size - free.used) * sizeof(Record));
       record = &records[free.used++];
     }
     layout_->header.pools_used.set(free_pools_.used);
