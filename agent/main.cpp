@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "dump.hpp"
+#include "dump_core.hpp"
 #include "exit_status.hpp"
 #include "observer/base/duration.hpp"
 #include "observer/base/fields.hpp"
@@ -62,14 +63,16 @@ Reader append_to(std::vector<std::string>& list) {
   };
 }
 
+std::string existing_folder(const std::string& text) {
+  std::error_code ignored;
+  if (!std::filesystem::is_directory(text, ignored))
+    throw std::invalid_argument('"' + text + "\" is not a folder");
+  return text;
+}
+
 void add_debug_folders(CLI::App& command, std::vector<std::string>& folders) {
   add_value(command, "--debug-dir", "DIR", "Look here for separate debug files",
-            [&folders](const std::string& text) {
-              std::error_code ignored;
-              if (!std::filesystem::is_directory(text, ignored))
-                throw std::invalid_argument('"' + text + "\" is not a folder");
-              folders.push_back(text);
-            });
+            [&folders](const std::string& text) { folders.push_back(existing_folder(text)); });
 }
 
 void add_stall_after(CLI::App& command, std::chrono::milliseconds& duration) {
@@ -85,7 +88,8 @@ void add_target_options(CLI::App& command, Selection& selection) {
         // As `pidof` and `pgrep -d,` print them.
         for (const std::string& word : CLI::detail::split_up(CLI::detail::find_and_replace(text, ",", " "))) {
           if (!base::to_number<int>(word))
-            throw std::invalid_argument('"' + word + "\" is no number. For a name, use --name");
+            throw std::invalid_argument(
+                '"' + word + "\" is no number. For a name, use --name, and for a core file, dump --core");
           selection.pids.push_back(positive_number(word));
         }
       })
@@ -155,6 +159,35 @@ void add_report_options(CLI::App& command, ReportOptions& options) {
                    "Exit with 3 on a hang that cannot clear, and 1 if that is not known");
 }
 
+void add_core_options(CLI::App& command, CoreOptions& options) {
+  const auto add_once = [&](const std::string& name, const std::string& placeholder, const std::string& help,
+                            const Reader& read) {
+    return add_value(command, name, placeholder, help, read)
+        ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+  };
+  const auto set = [](std::string& path) {
+    return [&path](const std::string& text) {
+      if (text.empty()) throw std::invalid_argument("it is empty");
+      path = text;
+    };
+  };
+  CLI::Option* core =
+      add_once("--core", "FILE", "A core file, in place of a live process", set(options.file));
+  add_once("--executable", "FILE", "The core file's program, if it has moved", set(options.executable))
+      ->needs(core);
+  add_once("--sysroot", "DIR", "The folder that stands for / in the core file's paths",
+           [&options](const std::string& text) { options.sysroot = existing_folder(text); })
+      ->needs(core);
+}
+
+void refuse_live_options(const CLI::App& command) {
+  for (const char* name : {"PID", "--name", "--pid-file", "--children", "--thorough", "--stall.after",
+                           "--count", "--interval"}) {
+    if (command.count(name) > 0)
+      throw CLI::ValidationError(name, "this is for a live process, and does not go with --core");
+  }
+}
+
 void add_dump(CLI::App& app, Action& action) {
   const auto options = std::make_shared<DumpOptions>();
   CLI::App& command = *app.add_subcommand("dump", "Print what every thread of a process is doing");
@@ -167,8 +200,15 @@ void add_dump(CLI::App& app, Action& action) {
             [options](const std::string& text) { options->count = positive_number(text); });
   add_value(command, "--interval", "DURATION", "The time between those dumps [100ms]",
             [options](const std::string& text) { options->interval = base::parse_duration(text); });
-  command.callback([options, &action] {
-    require_target(options->selection);
+  const auto core = std::make_shared<CoreOptions>();
+  add_core_options(command, *core);
+  command.callback([options, core, &command, &action] {
+    if (!core->file.empty()) {
+      refuse_live_options(command);
+      action = [options, core] { return dump_core(*core, options->report); };
+      return;
+    }
+    require_target(options->selection, "--core FILE, ");
     action = [options] { return dump(*options); };
   });
 }

@@ -1,5 +1,8 @@
 #include "show.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -7,8 +10,9 @@
 #include <system_error>
 
 #include "exit_status.hpp"
-#include "observer/base/file.hpp"
+#include "observer/base/descriptor.hpp"
 #include "observer/render/json.hpp"
+#include "observer/source/core_file/file_kind.hpp"
 #include "observer/symbols/resymbolize.hpp"
 
 namespace threadvitals::agent {
@@ -28,10 +32,36 @@ std::string json_file_for(const std::filesystem::path& file) {
   return file.extension() == ".txt" && std::filesystem::exists(beside, ignored) ? beside : file;
 }
 
+/// A core file may be huge, so it is refused by its first bytes.
+void refuse_other_kinds(const std::string& file, std::string_view start) {
+  if (core_file::is_core(start)) {
+    throw std::runtime_error(
+        file + " is a core file, and `show` is for JSON dumps. Read it with `threadvitals dump --core " +
+        (file == "-" ? "FILE" : file) + "`.");
+  }
+  if (const std::string program(core_file::compressor_of(start)); !program.empty()) {
+    throw std::runtime_error(file + " is compressed. Unpack it with `" + program + " -dc " + file +
+                             "`. If it is a core file, then read it with `threadvitals dump --core`.");
+  }
+}
+
+std::string read_text(const std::string& file) {
+  const base::Descriptor input(::open(file == "-" ? "/dev/stdin" : file.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string text;
+  std::vector<char> piece(65536);
+  while (input) {
+    const ssize_t size = ::read(input.get(), piece.data(), piece.size());
+    if (size == 0) return text;
+    if (size < 0) break;
+    text.append(piece.data(), static_cast<std::size_t>(size));
+    refuse_other_kinds(file, text);
+  }
+  throw std::system_error(errno, std::generic_category(), "cannot read " + file);
+}
+
 std::vector<Saved> read_saved(const std::string& file) {
-  const auto text = base::read_file(file == "-" ? "/dev/stdin" : file);
-  if (!text) throw std::system_error(errno, std::generic_category(), "cannot read " + file);
-  const std::vector<std::string_view> documents = render::json_documents(*text);
+  const std::string text = read_text(file);
+  const std::vector<std::string_view> documents = render::json_documents(text);
   std::vector<Saved> all;
   try {
     for (const std::string_view document : documents) all.push_back(render::parse_json(document));

@@ -33,6 +33,17 @@ if(TARGET dump_targets)
     DEPENDS hangs threadvitals_agent dump_targets)
 endif()
 
+if(TARGET dump_targets)
+  threadvitals_dump_target(crashing targets/crashing.c -O1)
+  threadvitals_dump_target(crashing_without_id targets/crashing.c -O1)
+  target_link_options(crashing_without_id PRIVATE LINKER:--build-id=none)
+  threadvitals_test(
+    core_file
+    SOURCES core_crashes_test.cpp core_files_test.cpp core_hangs_test.cpp
+    LIBRARIES threadvitals_render
+    DEPENDS ailing crashing crashing_without_id hangs ledger_target threadvitals_agent waits_named waits_nameless)
+endif()
+
 if(THREADVITALS_HEAVY_TESTS)
   find_program(THREADVITALS_RUSTC rustc REQUIRED)
   find_program(THREADVITALS_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)

@@ -5,6 +5,7 @@
 #include "observer/diagnose/activity.hpp"
 #include "observer/diagnose/chain_text.hpp"
 #include "observer/diagnose/findings.hpp"
+#include "observer/model/crash.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 
@@ -120,6 +121,8 @@ std::string crowd_key(const model::Snapshot& snapshot, Doing doing, const model:
 
 /// Our stacks of such a process show its runtime, and not its program.
 std::string other_tool_text(const model::Snapshot& snapshot) {
+  // Those tools are named for a process that still runs.
+  if (snapshot.recorded) return {};
   const auto has_module = [&](std::string_view prefix) {
     return std::ranges::any_of(snapshot.modules,
                                [&](const model::Module& module) { return module.name.starts_with(prefix); });
@@ -141,6 +144,18 @@ std::string other_tool_text(const model::Snapshot& snapshot) {
   if (has_frame("runtime."))
     return "This is Go: `dlv attach " + pid + "`, or its /debug/pprof/goroutine, shows its goroutines";
   return {};
+}
+
+std::string crash_summary(const model::Snapshot& snapshot, const model::Thread& thread) {
+  const model::Crash& crash = *snapshot.crash;
+  const std::string frame = application_frame(snapshot, thread);
+  std::string place = frame.empty() ? "" : " in " + frame;
+  if (thread.wait) place = ' ' + place_text(snapshot, thread);
+  // A signal from outside goes to whichever thread will take it, which is then not to blame.
+  return (crash.sender_pid ? "It was killed by " + model::crash_text(crash) + ", which reached " +
+                                 model::thread_text(thread)
+                           : model::thread_text(thread) + " crashed with " + model::crash_text(crash)) +
+         place + callers_text(snapshot, thread) + '.';
 }
 
 std::string growth_text(const model::Snapshot& snapshot) {
@@ -167,6 +182,9 @@ std::vector<model::Highlight> highlights(const model::Dump& dump) {
     told.insert(finding.waiting_thread_ids.begin(), finding.waiting_thread_ids.end());
   }
   const std::size_t in_findings = told.size();
+  const model::Thread* crashed =
+      snapshot.crash ? model::thread_with_id(snapshot, snapshot.crash->thread_id) : nullptr;
+  if (crashed != nullptr && !has_edge(*crashed) && !should_be_short(*crashed)) told.insert(crashed->id);
   // A holder is told of with its waiters.
   for (const model::Thread& thread : snapshot.threads) {
     if (thread.idle == false && should_be_short(thread) && thread.wait->owner_id != 0) {
@@ -201,7 +219,7 @@ std::vector<model::Highlight> highlights(const model::Dump& dump) {
   }
 
   std::vector<model::Highlight> lines;
-  const std::size_t room = most_lines - last.size();
+  const std::size_t room = most_lines - last.size() - (crashed != nullptr ? 1 : 0);
   Crowd others;
   for (const auto& [doing, crowd] : crowds) {
     if (crowds.size() > room && lines.size() + 1 == room) {
@@ -219,6 +237,7 @@ std::vector<model::Highlight> highlights(const model::Dump& dump) {
     lines.push_back(
         {subject_text(others, "is", "are") + " at work or waiting in other places.", ids_of(others)});
   lines.insert(lines.end(), last.begin(), last.end());
+  if (crashed != nullptr) lines.insert(lines.begin(), {crash_summary(snapshot, *crashed), {crashed->id}});
   if (lines.empty())
     lines.push_back({in_findings > 0 ? "Every thread is in the findings." : "There are no threads to show."});
   return lines;

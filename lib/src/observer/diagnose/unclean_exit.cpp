@@ -1,6 +1,6 @@
-#include <cstring>
 
 #include "observer/diagnose/findings.hpp"
+#include "observer/model/crash.hpp"
 #include "observer/model/spelling.hpp"
 
 namespace threadvitals::diagnose {
@@ -20,12 +20,8 @@ std::optional<model::Finding> unclean_exit(const std::vector<model::Pool>& pools
   if (running == 0 && queued == 0) return std::nullopt;
   if (running > most_named) tasks += ", and " + std::to_string(running - most_named) + " more";
 
-  std::string how = "ended without calling exit";
-  if (signal) {
-    const char* name = ::sigabbrev_np(*signal);
-    how = "was killed by " +
-          (name != nullptr ? std::string("SIG") + name : "signal " + std::to_string(*signal));
-  }
+  const std::string how =
+      signal ? "was killed by " + model::signal_text(*signal) : "ended without calling exit";
   return model::Finding{.kind = model::Kind::unclean_exit,
                         .summary = "The process " + how + " with " + model::count_text(running, "task") +
                                    " running and " + std::to_string(queued) + " queued" + tasks};

@@ -16,6 +16,16 @@ struct ThreadGrowth {
   double seconds = 0;
 };
 
+/// The signal that ended a process, as its core file records it.
+struct Crash {
+  int signal = 0;
+  /// The thread that took it.
+  int thread_id = 0;
+  std::optional<std::uint64_t> fault_address;
+  /// Set if another process sent it; 0 for one outside its PID namespace.
+  std::optional<int> sender_pid;
+};
+
 /// One process at one moment: its pools, and its threads with their stacks.
 struct Snapshot {
   /// When the first stack was copied.
@@ -50,6 +60,9 @@ struct Snapshot {
   std::vector<Snapshot> others;
   /// The user who may fetch it from the agent: see `watch::ProcessOwner`.
   std::optional<std::uint32_t> owner;
+  /// It is from a core file: no wait has a length, and the ages of tasks are lower bounds.
+  bool recorded = false;
+  std::optional<Crash> crash;
 };
 
 }  // namespace threadvitals::model

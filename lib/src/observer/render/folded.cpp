@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "observer/model/crash.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/printable.hpp"
 
@@ -19,6 +20,7 @@ std::string folded_part(std::string_view name) {
 
 std::string folded(std::span<const model::Dump> dumps) {
   std::map<std::string, std::size_t> counts;
+  std::string text;
   for (const model::Dump& dump : dumps) {
     for (const model::Thread& thread : dump.snapshot.threads) {
       std::string stack =
@@ -27,10 +29,13 @@ std::string folded(std::span<const model::Dump> dumps) {
       for (auto frame = thread.frames.rbegin(); frame != thread.frames.rend(); ++frame) {
         stack += ';' + folded_part(model::frame_text(dump.snapshot, *frame));
       }
-      ++counts[std::move(stack)];
+      if (model::has_crashed(dump.snapshot, thread)) {
+        text += stack + ";[" + model::signal_text(dump.snapshot.crash->signal) + "] 1\n";
+      } else {
+        ++counts[std::move(stack)];
+      }
     }
   }
-  std::string text;
   for (const auto& [stack, count] : counts) text += stack + ' ' + std::to_string(count) + '\n';
   return text;
 }

@@ -248,6 +248,15 @@ model::Finding parsed_finding(const Parsed& object) {
   return finding;
 }
 
+model::Crash parsed_crash(const Parsed& object) {
+  model::Crash crash{.sender_pid = optional_member<int>(object, "senderPid")};
+  load(object, "signal", crash.signal);
+  load(object, "threadId", crash.thread_id);
+  if (member_of(object, "faultAddress") != nullptr)
+    crash.fault_address = address_member(object, "faultAddress");
+  return crash;
+}
+
 model::PoolHistory parsed_history(const Parsed& object) {
   model::PoolHistory history;
   load(object, "pool", history.pool);
@@ -292,6 +301,8 @@ model::Dump parsed_dump(const Parsed& object) {
   load(object, "host", snapshot.host);
   load(object, "pid", snapshot.pid);
   load(object, "process", snapshot.process);
+  load(object, "fromCoreFile", snapshot.recorded);
+  if (const Parsed* crash = member_of(object, "crash")) snapshot.crash = parsed_crash(*crash);
   load(object, "notes", snapshot.notes);
   load(object, "hints", dump.hints);
   load(object, "throttledShare", snapshot.throttled_share);

@@ -1,4 +1,5 @@
 #include "observer/diagnose/wait_graph.hpp"
+#include "observer/model/crash.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/json.hpp"
@@ -177,6 +178,15 @@ Document finding_document(const model::Finding& finding) {
   return object;
 }
 
+Document crash_document(const model::Crash& crash) {
+  Document object{{"signal", crash.signal},
+                  {"signalName", model::signal_text(crash.signal)},
+                  {"threadId", crash.thread_id}};
+  if (crash.fault_address) object["faultAddress"] = model::hex_text(*crash.fault_address);
+  if (crash.sender_pid) object["senderPid"] = *crash.sender_pid;
+  return object;
+}
+
 Document entry_document(const model::IncidentEntry& entry) {
   Document object = {
       {"id", entry.id},     {"kind", model::name_of(entry.kind)},   {"process", entry.process},
@@ -204,6 +214,8 @@ std::string with_dump(Document object, const model::Dump& dump) {
   object["host"] = snapshot.host;
   object["pid"] = snapshot.pid;
   object["process"] = snapshot.process;
+  if (snapshot.recorded) object["fromCoreFile"] = true;
+  if (snapshot.crash) object["crash"] = crash_document(*snapshot.crash);
   object["findings"] = array_from(dump.findings, finding_document);
   put_unless_empty(object, "unchecked", snapshot.unchecked);
   if (!dump.highlights.empty()) {
@@ -229,9 +241,9 @@ std::string with_dump(Document object, const model::Dump& dump) {
   std::string text = serialized(object);
   text.back() = ',';
   text += "\"threads\":[";
-  for (const model::Thread& thread : snapshot.threads) {
+  for (const model::Thread* thread : model::crashed_thread_first(snapshot)) {
     if (text.back() != '[') text += ',';
-    text += serialized(thread_document(snapshot, thread));
+    text += serialized(thread_document(snapshot, *thread));
   }
   return text + "]}\n";
 }

@@ -9,6 +9,7 @@
 
 #include "observer/diagnose/chain_text.hpp"
 #include "observer/diagnose/wait_graph.hpp"
+#include "observer/model/crash.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/printable.hpp"
@@ -132,8 +133,10 @@ std::string jstack(const model::Dump& dump) {
   const std::string time = model::time_text(snapshot.time);
   std::string text = time.substr(0, 10) + ' ' + time.substr(11, 8) +
                      "\nFull thread dump threadvitals " THREADVITALS_VERSION " (native, pid " +
-                     std::to_string(snapshot.pid) + "):\n\n";
-  for (const model::Thread& thread : snapshot.threads) text += java_thread(snapshot, thread, held[thread.id]);
+                     std::to_string(snapshot.pid) +
+                     (snapshot.crash ? ", ended by " + model::crash_text(*snapshot.crash) : "") + "):\n\n";
+  for (const model::Thread* thread : model::crashed_thread_first(snapshot))
+    text += java_thread(snapshot, *thread, held[thread->id]);
   text += "<EndOfDump>\n";
 
   std::size_t deadlocks = 0;

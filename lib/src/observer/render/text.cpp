@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "observer/diagnose/combined.hpp"
+#include "observer/model/crash.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/text_pools.hpp"
 #include "observer/render/text_stack.hpp"
@@ -18,7 +19,8 @@ using Ink = TextPage::Ink;
 
 std::string process_text(const model::Snapshot& snapshot) {
   return snapshot.process + " (pid " + std::to_string(snapshot.pid) + ')' +
-         (snapshot.host.empty() ? "" : " on " + snapshot.host) + " at " + model::time_text(snapshot.time);
+         (snapshot.host.empty() ? "" : " on " + snapshot.host) + " at " + model::time_text(snapshot.time) +
+         (snapshot.crash ? ", ended by " + model::crash_text(*snapshot.crash) : "");
 }
 
 /// ": 34 threads", or what else is counted, and then the process's title.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "observer/diagnose/activity.hpp"
+#include "observer/model/crash.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 
@@ -81,7 +82,7 @@ void write_stack(TextPage& page, const model::Snapshot& snapshot, const model::T
   constexpr std::size_t innermost = 20, outermost = 4;
   std::vector<std::size_t> numbers(thread.frames.size());
   std::iota(numbers.begin(), numbers.end(), std::size_t{0});
-  if (page.folds()) numbers = telling_frames(snapshot, thread);
+  if (page.folds() && !model::has_crashed(snapshot, thread)) numbers = telling_frames(snapshot, thread);
   const bool deep = page.folds() && numbers.size() > innermost + outermost + 1;
   if (deep || numbers.size() < thread.frames.size()) page.note_folded();
 

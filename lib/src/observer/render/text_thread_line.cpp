@@ -5,6 +5,7 @@
 #include "observer/diagnose/activity.hpp"
 #include "observer/diagnose/chain_text.hpp"
 #include "observer/diagnose/wait_graph.hpp"
+#include "observer/model/crash.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 
@@ -67,9 +68,12 @@ void write_thread_line(TextPage& page, const model::Snapshot& snapshot, const mo
     if (!detail.empty()) page.add("  ").add(detail, ink);
   };
   add_detail(model::thread_text(thread), Ink::name);
+  if (model::has_crashed(snapshot, thread))
+    add_detail("took " + model::crash_text(*snapshot.crash), Ink::alarm);
   if (thread.task) {
     page.add("  pool " + thread.pool + ", ")
-        .add(model::task_text(*thread.task) + " for " + model::duration_text(thread.task_seconds),
+        .add(model::task_text(*thread.task) + (snapshot.recorded ? " for at least " : " for ") +
+                 model::duration_text(thread.task_seconds),
              Ink::caution);
   } else if (!thread.pool.empty()) {
     page.add("  pool " + thread.pool + ", idle");

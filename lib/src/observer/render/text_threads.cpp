@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "observer/diagnose/activity.hpp"
+#include "observer/model/crash.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/text_stack.hpp"
@@ -163,6 +164,10 @@ void write_threads(TextPage& page, const model::Dump& dump, const std::set<int>&
   std::map<std::pair<bool, StackKey>, std::size_t> group_of;
   std::vector<int> own;
   for (const model::Thread& thread : snapshot.threads) {
+    if (model::has_crashed(snapshot, thread)) {
+      write_same_stack(page, snapshot, {&thread}, {});
+      continue;
+    }
     const auto rank = ranks.find(thread.id);
     const bool in_finding = rank != ranks.end() && rank->second < dump.findings.size();
     const bool at_rest = !in_finding && model::is_observer_at_rest(snapshot, thread);

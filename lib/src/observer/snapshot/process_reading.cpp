@@ -38,7 +38,8 @@ void list_modules(const unwind::ModuleMap& modules, model::Snapshot& snapshot) {
                                 .path = path,
                                 .build_id = module->image.build_id(),
                                 .load_bias = module->image.bias()});
-    if (!module->names.lacks_files()) continue;
+    // A core file has its own notes on the files that it lacks.
+    if (snapshot.recorded || !module->names.lacks_files()) continue;
     snapshot.notes.push_back(path +
                              (module->header.deleted ? " was deleted or replaced" : " cannot be read") +
                              ", so only its exported functions have names. Give its debug file with "
@@ -77,6 +78,7 @@ ProcessReading::ProcessReading(std::unique_ptr<source::ProcessSource> source, un
     snapshot_.unchecked = "the stacks could not be read (" + info.unreadable + ')';
   snapshot_.notes = std::move(info.notes);
   snapshot_.frozen = info.frozen;
+  snapshot_.recorded = info.recorded_at.has_value();
   snapshot_.thread_count = info.threads.size();
   snapshot_.stall_after_seconds = std::chrono::duration<double>(request.stall_after).count();
   choose_threads(info);

@@ -110,6 +110,10 @@ class ProcessSource : public Memory {
   /// Null if there is no kernel to ask, as for a core file.
   virtual KernelView* kernel() { return nullptr; }
 
+  /// Whether it was forked and has not called exec, so that its locks may name its parent's threads. This is
+  /// asked only where there is no kernel.
+  virtual bool was_forked() const { return false; }
+
   /// Opens another process that a wait leads to. Null if that cannot be done.
   virtual std::unique_ptr<ProcessSource> open_other(pid_t /*pid*/) const { return nullptr; }
 

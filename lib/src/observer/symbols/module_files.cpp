@@ -41,9 +41,11 @@ void add_paths_by_name(const ModuleFiles& files, const std::string& name, Paths&
   for (const std::string& folder : debug_folders(files)) paths.push_back(folder + (beside / name).string());
 }
 
-/// People put debug files and unstripped programs into a folder under any name.
+/// People put debug files and unstripped programs into a folder under any name. In place of a folder, one
+/// such file may be given.
 void add_loose_files(const std::string& folder, Paths& paths) {
   std::error_code error;
+  if (std::filesystem::is_regular_file(folder, error)) return paths.push_back(folder);
   for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
     paths.push_back(entry->path());

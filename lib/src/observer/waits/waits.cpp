@@ -139,7 +139,7 @@ class WaitDescriber {
     // The owner may have unlocked and then exited since it was read.
     if (read_lock_wait(futex) != lock) return false;
 
-    const auto fate = kernel_ != nullptr ? kernel_->missing_owner(lock.owner) : source::MissingOwner::exited;
+    const auto fate = kernel_ != nullptr ? kernel_->missing_owner(lock.owner) : fate_by_id(futex, lock.owner);
     if (fate == source::MissingOwner::unknown) return false;
     wait.owner_namespace_id = lock.owner;
     if (fate == source::MissingOwner::forked_us) {
@@ -153,6 +153,15 @@ class WaitDescriber {
                '.');
     }
     return true;
+  }
+
+  /// An id below a forked process's own is from before the fork, and may be that of the thread which lives on
+  /// as the main thread. That one could still unlock, unless it is the waiter.
+  source::MissingOwner fate_by_id(const FutexWait& futex, pid_t owner) const {
+    const source::ProcessSource& process = scene_.source;
+    const bool may_live_on = process.was_forked() && owner < process.namespace_id(process.pid()) &&
+                             futex.sample->thread.id != process.pid();
+    return may_live_on ? source::MissingOwner::unknown : source::MissingOwner::exited;
   }
 
   void find_processes(const source::SystemCall& call, source::Sample& sample) {

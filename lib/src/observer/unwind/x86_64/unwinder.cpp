@@ -38,7 +38,7 @@ class StackWalk {
   bool add_frame() {
     if (result_.frames.size() == most_frames_)
       return stop("cut off at " + std::to_string(most_frames_) + " frames");
-    if (returned_to_ && !can_be_returned_to(address_)) {
+    if (returned_to_ && !can_be_returned_to(address_) && !is_missing_code(address_ - 1)) {
       return stop(
           "the next return address follows no call: a coroutine starts here, or the stack is damaged");
     }
@@ -59,6 +59,11 @@ class StackWalk {
     return mapping != nullptr && mapping->executable;
   }
 
+  /// A core file has no code of a library whose file was not found.
+  bool is_missing_code(std::uint64_t address) {
+    return is_code(address) && !modules_.memory().read_value<std::byte>(address);
+  }
+
   bool can_be_returned_to(std::uint64_t address) {
     if (!is_code(address - 1)) return false;
     Module* module = modules_.module_at(address - 1);
@@ -72,7 +77,11 @@ class StackWalk {
   bool step() {
     const UnwindRule* rule = module_ != nullptr ? &module_->rules.at(address_, returned_to_) : nullptr;
     if (rule == nullptr && !returned_to_ && !is_code(address_)) return step_from_bad_call();
-    if (rule == nullptr || rule->state.empty()) return step_by_frame_pointer();
+    if (rule == nullptr || rule->state.empty()) {
+      // Without the code, nothing would show that the frame pointer skips a frame.
+      return is_missing_code(address_) ? stop("the last frame's code cannot be read")
+                                       : step_by_frame_pointer();
+    }
     result_.frames.back().function_address = rule->start;
 
     FrameCursor::Step outcome = cursor_.step(*rule, module_->image);
