@@ -1,8 +1,11 @@
 // A cold, named dump of many blocked threads: the whole command, beside eu-stack, and beside jstack on as
-// many Java threads. Then the same for a large program, node.
+// many Java threads. Then the same for their core file, beside gdb, and for a large program, node.
 //   bench_dump [THREADS]
 
+#include <sys/resource.h>
+
 #include <cstdio>
+#include <filesystem>
 #include <optional>
 
 #include "interleaved.hpp"
@@ -69,8 +72,37 @@ void measure_many_threads(int threads) {
   print_times(names, seconds);
 }
 
+void measure_core_file(int threads) {
+  if (!has_peer("gdb", "gdb")) return;
+  // gcore writes each stack out in full, and the usual 8 MB would make a file of gigabytes.
+  rlimit usual{};
+  ::getrlimit(RLIMIT_STACK, &usual);
+  const rlimit small{rlim_t{256} * 1024, usual.rlim_max};
+  ::setrlimit(RLIMIT_STACK, &small);
+  Crowd crowd;
+  ::setrlimit(RLIMIT_STACK, &usual);
+  crowd.order("idle", threads);
+  crowd.settle();
+
+  const test::ScratchFolder folder;
+  timed_command({"gcore", "-o", folder.path() / "core", crowd.id()});
+  const std::string core = folder.path() / ("core." + crowd.id());
+  const std::string program = std::filesystem::read_symlink("/proc/" + crowd.id() + "/exe");
+  const std::string agent = test::built("threadvitals");
+  const char* function = "innermost_frame";
+  const std::vector<double> seconds = interleaved(
+      {timed_dump({agent, "dump", "--core", core}, function, 1),
+       timed_dump({agent, "dump", "--core", core, "--format=jstack", "--lines"}, function, threads),
+       timed_dump({"gdb", "-nx", "-batch", "-ex", "thread apply all bt", program, core}, function, threads)});
+  std::printf("\nA core file of %d such threads; medians of %d interleaved runs.\n\n", threads, rounds);
+  print_times({"threadvitals dump --core", "threadvitals dump --core --format jstack --lines",
+               "gdb -batch -ex 'thread apply all bt'"},
+              seconds);
+}
+
 void measure_dumps(const std::vector<int>& numbers) {
   measure_many_threads(numbers.at(0));
+  measure_core_file(numbers.at(0));
   measure_large_program();
 }
 

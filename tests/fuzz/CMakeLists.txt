@@ -70,6 +70,12 @@ threadvitals_fuzzer(
   # Tracing every comparison would take most of the time in a pass over a ring.
   OPTIONS -fno-sanitize-coverage=trace-cmp)
 threadvitals_fuzzer(incident COMPONENTS model diagnose render EXCEPT metrics)
+threadvitals_fuzzer(
+  core_bytes
+  FILES observer/base/file.cpp observer/source/x86_64/registers.cpp observer/symbols/elf_file.cpp
+        observer/symbols/loaded_image.cpp
+  COMPONENTS core_file
+  OPTIONS ${threadvitals_zlib_LINK_LIBRARIES})
 if(THREADVITALS_UNWIND_LIBRARY)
   threadvitals_fuzzer(
     stack_bytes
