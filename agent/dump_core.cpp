@@ -31,11 +31,21 @@ int dump_core(const CoreOptions& options, const ReportOptions& report) {
   // No process is held up, so no stack is left out for lack of time. No wait has a length to make a stall of.
   const snapshot::Request request{
       .lines = report.lines, .deadline = std::chrono::hours(24), .stall_after = std::chrono::seconds(0)};
+  snapshot::DumpContext context;
+  bool lacks_pools = false;
+  try {
+    context.pools = snapshot::recorded_pools(*core.open());
+  } catch (const std::runtime_error& error) {
+    context.pools.notes = {std::string("Its pools are not shown: ") + error.what() + '.'};
+    lacks_pools = true;
+  }
   std::vector<std::string> problems;
-  model::Dump dump = snapshot::take_dump(
-      snapshotter, request,
-      {.pools = snapshot::recorded_pools(*core.open()),
-       .complete = [&](model::Snapshot& snapshot) { problems = core.complete(snapshot); }});
+  context.complete = [&](model::Snapshot& snapshot) {
+    problems = core.complete(snapshot);
+    // A cycle through a pool's queue would go unseen.
+    if (lacks_pools && snapshot.unchecked.empty()) snapshot.unchecked = "its pools could not be read";
+  };
+  model::Dump dump = snapshot::take_dump(snapshotter, request, std::move(context));
 
   // These formats have no place for notes.
   if (report.format == render::Format::jstack || report.format == render::Format::folded) {

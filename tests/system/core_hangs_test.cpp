@@ -271,6 +271,15 @@ TEST_CASE("a core has the pools and each worker's task, and only the ledger's us
   if (kernel_writes_cores()) check_pools(program.abort());
 }
 
+TEST_CASE("a core that leaves the ledger out passes no check" * doctest::skip(sanitized)) {
+  Dumpable program({built("ledger_target")});
+  program.child.read_line();
+  std::ofstream("/proc/" + program.id() + "/coredump_filter") << "0x31";
+  const Outcome outcome = agent_dump({"--core", program.gcore(), "--check"});
+  CHECK(outcome.status == 1);
+  CHECK_HAS(outcome.out, "coredump_filter");
+}
+
 TEST_CASE("cores of a process in a PID namespace have its lock owners and its workers" *
           doctest::skip(sanitized)) {
   const Words unshare{"unshare", "--map-root-user", "--pid", "--fork", "--kill-child", "sh",

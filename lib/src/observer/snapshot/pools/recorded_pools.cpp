@@ -40,19 +40,15 @@ PoolReader::Reading recorded_pools(const source::ProcessSource& source) {
           "1 "
           "set, as it has by default");
     };
-    try {
-      // An agent maps the ledgers of the processes that it watches.
-      const std::uint64_t writer = ledger::Reader(fetch).header().process_id.bits;
-      if (writer != static_cast<std::uint64_t>(source.namespace_id(source.pid()))) continue;
-      PoolReader::Reading reading = PoolReader(fetch, last_time_in(fetch)).read();
-      if (!reading.pools.empty()) {
-        reading.notes.emplace_back(
-            "The ages of tasks are as of the last task that was started or queued, so they may be greater.");
-      }
-      return reading;
-    } catch (const std::runtime_error& error) {
-      return {.notes = {std::string("Its pools are not shown: ") + error.what() + '.'}};
+    // An agent maps the ledgers of the processes that it watches.
+    const std::uint64_t writer = ledger::Reader(fetch).header().process_id.bits;
+    if (writer != static_cast<std::uint64_t>(source.namespace_id(source.pid()))) continue;
+    PoolReader::Reading reading = PoolReader(fetch, last_time_in(fetch)).read();
+    if (!reading.pools.empty()) {
+      reading.notes.emplace_back(
+          "The ages of tasks are as of the last task that was started or queued, so they may be greater.");
     }
+    return reading;
   }
   return {};
 }

@@ -5,7 +5,8 @@
 
 namespace threadvitals::snapshot {
 
-/// The pools in a recording of a process, such as a core file. If its ledger cannot be read, a note says why.
+/// The pools in a recording of a process, such as a core file. Throws std::runtime_error, naming the cause,
+/// if it has a ledger that cannot be read.
 ///
 /// A recording has no reading of the ledger's clock. Ages are therefore as of the last time that the ledger
 /// holds, and the true ones may be greater.

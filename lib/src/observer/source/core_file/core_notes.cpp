@@ -87,8 +87,9 @@ class NoteReader {
     }
     if (notes_.pid <= 0) notes_.pid = notes_.threads.front().id;
     std::ranges::stable_sort(notes_.threads, {}, &RecordedThread::id);
-    const auto repeated = std::ranges::unique(notes_.threads, {}, &RecordedThread::id);
-    notes_.threads.erase(repeated.begin(), repeated.end());
+    const auto same_id = [](const RecordedThread& a, const RecordedThread& b) { return a.id == b.id; };
+    notes_.threads.erase(std::unique(notes_.threads.begin(), notes_.threads.end(), same_id),
+                         notes_.threads.end());
     // The kernel gives the main thread the time of the whole process.
     const auto main = std::ranges::find(notes_.threads, notes_.pid, &RecordedThread::id);
     if (main != notes_.threads.end()) main->cpu_seconds = 0;

@@ -88,7 +88,7 @@ class CoreProcess::Source final : public source::ProcessSource {
                const source::CaptureOptions& /*options*/, source::StackSink& sink) override {
     // The sink cuts stacks short once it has a great many frames, which must not befall the crash.
     std::vector<source::Sample*> order(samples.begin(), samples.end());
-    std::ranges::stable_partition(order, [&](const source::Sample* sample) {
+    std::stable_partition(order.begin(), order.end(), [&](const source::Sample* sample) {
       return notes_.crash && sample->thread.id == notes_.crash->thread_id;
     });
     for (source::Sample* sample : order) capture_one(*sample, sink);
