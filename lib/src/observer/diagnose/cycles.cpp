@@ -193,7 +193,7 @@ class CycleSearch {
     for (std::set<std::size_t> seen; seen.insert(v).second; v = vertices_[v].releasers.front())
       path.push_back(v);
     path.erase(path.begin(), std::ranges::find(path, v));
-    std::ranges::rotate(path, std::ranges::min_element(path));
+    std::rotate(path.begin(), std::ranges::min_element(path), path.end());
     return nodes_of(path);
   }
 

@@ -120,8 +120,8 @@ void ProcessReading::choose_threads(const source::ProcessInfo& info) {
   order_.reserve(samples_.size());
   for (source::Sample& sample : samples_) order_.push_back(&sample);
   if (request_.first_pool.empty()) return;
-  std::ranges::stable_partition(
-      order_, [&](source::Sample* sample) { return sample->thread.pool == request_.first_pool; });
+  std::stable_partition(order_.begin(), order_.end(),
+                        [&](source::Sample* sample) { return sample->thread.pool == request_.first_pool; });
 }
 
 source::CaptureOptions ProcessReading::capture_options() const {
