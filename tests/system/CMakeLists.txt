@@ -39,9 +39,17 @@ if(TARGET dump_targets)
   target_link_options(crashing_without_id PRIVATE LINKER:--build-id=none)
   threadvitals_test(
     core_file
-    SOURCES core_crashes_test.cpp core_files_test.cpp core_hangs_test.cpp
+    SOURCES core_crashes_test.cpp core_files_test.cpp
     LIBRARIES threadvitals_render
-    DEPENDS ailing crashing crashing_without_id hangs ledger_target threadvitals_agent waits_named waits_nameless)
+    DEPENDS ailing crashing crashing_without_id hangs threadvitals_agent)
+  if(THREADVITALS_HEAVY_TESTS)
+    threadvitals_test(
+      core_hangs
+      SOURCES core_hangs_test.cpp
+      LIBRARIES threadvitals_render
+      DEPENDS ailing crashing hangs ledger_target threadvitals_agent waits_named waits_nameless
+      LABELS heavy)
+  endif()
 endif()
 
 if(THREADVITALS_HEAVY_TESTS)
