@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include "support/requirement.hpp"
+#include "support/whole_file.hpp"
 #include "system/hang.hpp"
 
 namespace threadvitals::test {
@@ -38,6 +39,8 @@ const std::vector<Case> cases{
      "stall",
      {"reader", "writer", "No holder is on record"},
      {"g_catalog", "find_item", "add_item"}},
+    {"reader-in-pool", "stall", {"worker", "No holder is on record"}, {"g_catalog"}},
+    {"own-flock", "stall", {"20 threads (worker)", "a.lock"}},
     {"exit", "stall", {"exit", "to destroy it", "jobs"}, {"g_jobs"}},
     {"flock", "stall", {"a.lock", "b.lock", "indexer", "cycle"}},
     {"ofd", "stall", {"a.lock", "b.lock", "indexer", "cycle"}},
@@ -50,6 +53,7 @@ const std::vector<Case> cases{
     {"unix", "stall", {"worker", "waiting on database (pid"}, {"g_connection", "ask_database"}},
     {"spin", "", {"parser", "a CPU"}, {"parse_forever"}},
     {"contended", "", {"worker"}, {"g_db", "slow_query"}},
+    {"barrier", ""},
     {"leader", "", {"worker (8)"}},
     {"gate", ""},
     {"supervisor", ""},
@@ -88,6 +92,34 @@ TEST_CASE("a stripped program gets the same findings, without the C library's de
   std::vector<Hang> hangs = hangs_of("hangs_stripped");
   for (Hang& hang : hangs) hang.command = hidden + hang.command;
   check_dumps(hangs, hidden + Words{built("threadvitals")});
+}
+
+TEST_CASE("a long wait behind something that keeps moving is no stall") {
+  const std::vector<Hang> moving{{{built("hangs"), "long-queue"}, "", {"g_db"}},
+                                 {{built("hangs"), "slow-reader"}, "", {"logshipper"}}};
+  std::list<Hanging> programs(moving.begin(), moving.end());
+  // An observer needs a few sweeps to see progress, so the limit is longer here.
+  const Served served("serve", {"--stall.after", "8s", programs.front().id(), programs.back().id()});
+  check_dumps(moving);
+  REQUIRE(eventually([&] {
+    const std::string dump = run({built("threadvitals"), "dump", programs.back().id(), "--format=json"}).out;
+    return !kinds_matching(dump, R"re("waitSeconds":(1[2-9]|[2-9]\d)\.)re").empty();
+  }));
+  CHECK_FALSE(has(served.get("/incidents").body, "stall"));
+}
+
+TEST_CASE("a cycle through a pipe is found unasked, though signals keep waking one end") {
+  check_incidents({{{built("hangs"), "signalled-pipe", "alone"}, "deadlock"}});
+}
+
+TEST_CASE("a process of the same name that sleeps on a file lock is no leader, though it is not watched") {
+  const Hanging holder({{built("hangs"), "twin-flock", "alone"}});
+  const auto waiter = [&] {
+    return whole_file("/proc/" + holder.id() + "/task/" + holder.id() + "/children");
+  };
+  REQUIRE(eventually([&] { return !waiter().empty(); }));
+  const Served served("serve", Words{std::to_string(std::stoi(waiter()))} + soon);
+  CHECK(eventually([&] { return has(served.get("/incidents").body, R"("kind":"stall")"); }));
 }
 
 TEST_CASE("a cycle between processes is a deadlock where no other thread could break it") {

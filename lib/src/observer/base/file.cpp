@@ -15,7 +15,8 @@
 namespace threadvitals::base {
 namespace {
 
-std::optional<std::string> read_text(const std::string& path, int folder, bool short_read_ends) {
+std::optional<std::string> read_text(const std::string& path, int folder, bool short_read_ends,
+                                     std::size_t most_bytes = SIZE_MAX) {
   const Descriptor file(::openat(folder, path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return std::nullopt;
   std::string text;
@@ -25,7 +26,7 @@ std::optional<std::string> read_text(const std::string& path, int folder, bool s
     if (size < 0 && errno == EINTR) continue;
     if (size < 0) return std::nullopt;
     text.append(block.data(), size);
-    if (size == 0 || (short_read_ends && size < std::ssize(block))) return text;
+    if (size == 0 || text.size() >= most_bytes || (short_read_ends && size < std::ssize(block))) return text;
   }
 }
 
@@ -44,6 +45,12 @@ std::string path_of(pid_t pid, std::string_view entry) {
 
 std::optional<std::string> read_file(const std::string& path, int folder) {
   return read_text(path, folder, false);
+}
+
+std::string read_first_lines(const std::string& path, std::size_t most_bytes) {
+  std::string text = read_text(path, AT_FDCWD, false, most_bytes).value_or("");
+  text.resize(text.rfind('\n') + 1);
+  return text;
 }
 
 std::optional<std::string> read_record(const std::string& path, int folder) {

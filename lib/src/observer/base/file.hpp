@@ -22,6 +22,9 @@ std::string path_of(pid_t pid, std::string_view entry);
 
 std::optional<std::string> read_file(const std::string& path, int folder = AT_FDCWD);
 
+/// Whole lines, of about `most_bytes` at most. Empty if the file cannot be read.
+std::string read_first_lines(const std::string& path, std::size_t most_bytes);
+
 /// For files that the kernel writes in one piece, such as a task's `stat`: spares the last, empty read.
 std::optional<std::string> read_record(const std::string& path, int folder = AT_FDCWD);
 

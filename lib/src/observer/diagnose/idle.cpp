@@ -85,8 +85,9 @@ bool waits_for_work(const model::Snapshot& snapshot, const model::Thread& thread
   const model::Wait& wait = *thread.wait;
   if (is_in_task(thread) || thread.kernel_state == 'D' || wait.kind == WaitKind::future || !wait.pool.empty())
     return false;
-  if (wait.kind == WaitKind::join || wait.kind == WaitKind::child || (!thread.pool.empty() && !thread.task))
-    return true;
+  // A supervisor waits for any of its workers. The wait for an only child is as good as that child's own.
+  if (wait.kind == WaitKind::child) return wait.owner_pids.size() != 1;
+  if (wait.kind == WaitKind::join || (!thread.pool.empty() && !thread.task)) return true;
   if (wait.kind == WaitKind::io && !waits_for_input(wait)) return false;
 
   int depth = 0;
@@ -106,12 +107,16 @@ bool is_follower(const model::Snapshot& top, Node waiter) {
   for (int depth = 0; depth < most_nested_locks; ++depth) {
     if (!waiter->wait || is_in_task(*waiter.thread)) return false;
     if (!model::is_lock(waiter->wait->kind) && waiter->wait->kind != WaitKind::file_lock) return false;
-    if (waiter->wait->progress_address != 0) return false;
+    if (waiter->wait->progress_address != 0 || waiter->wait->signals_events) return false;
     const std::vector<const model::Frame*> locking = locking_frames(waiter);
     const Node holder = awaited_by(top, waiter);
-    if (!holder) return waiter->wait->owner_namespace_id == 0 && has_leader(*waiter.process, locking);
-    // Of a process that may not be read, all that tells is whether it is another of the same kind.
-    if (!holder.process->stacks_readable) return holder->name == waiter->name;
+    if (!holder) {
+      // Any thread could be taken for the holder, so only one in the very same function is.
+      return waiter->wait->owner_namespace_id == 0 && waiter->wait->kind != WaitKind::rwlock &&
+             !locking.empty() && has_leader(*waiter.process, {locking.front()});
+    }
+    // A process that may not be read must be another of the same kind, and not known to be at other work.
+    if (!holder.process->stacks_readable) return holder->name == waiter->name && holder->idle != false;
     if (waiter->wait->owner_id == 0) return has_leader(*holder.process, locking);
     if (is_leader(holder, locking)) return true;
     if (!has_near_top(holder, locking)) return false;
@@ -124,8 +129,9 @@ void mark_idle_threads(model::Snapshot& snapshot, const std::set<int>& in_troubl
   // Most threads of a large process are in the same place as the one before.
   const auto is_like = [](const model::Thread& a, const model::Thread& b) {
     return a.wait->kind == b.wait->kind && a.wait->outbound == b.wait->outbound &&
-           a.wait->owner_id == b.wait->owner_id && a.wait->pool == b.wait->pool && a.pool == b.pool &&
-           is_in_task(a) == is_in_task(b) && a.kernel_state == b.kernel_state && !a.frames.empty() &&
+           a.wait->owner_id == b.wait->owner_id && a.wait->owner_pids == b.wait->owner_pids &&
+           a.wait->pool == b.wait->pool && a.pool == b.pool && is_in_task(a) == is_in_task(b) &&
+           a.kernel_state == b.kernel_state && !a.frames.empty() &&
            std::ranges::equal(a.frames, b.frames, {}, &model::Frame::address, &model::Frame::address);
   };
   const model::Thread* previous = nullptr;
@@ -139,6 +145,9 @@ void mark_idle_threads(model::Snapshot& snapshot, const std::set<int>& in_troubl
       idle = at_lock ? is_follower(snapshot, {&snapshot, &thread}) : waits_for_work(snapshot, thread);
     }
     previous = &thread;
+    // Nothing is known of a holder whose very system call is hidden.
+    const Node holder = idle && at_lock ? awaited_by(snapshot, {&snapshot, &thread}) : Node();
+    if (holder && !holder.process->stacks_readable && !holder->idle.has_value()) continue;
     // With no stack, only the kind of its wait says anything.
     if (thread.frames.empty() && idle && thread.wait->kind != WaitKind::io) continue;
     thread.idle = idle;

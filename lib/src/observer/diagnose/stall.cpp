@@ -17,11 +17,17 @@ using Threads = std::vector<const model::Thread*>;
 /// For how long a thread is known to have got no further.
 double seconds_held_up(const model::Snapshot& top, Node node) {
   const double asleep = model::seconds_asleep(*node.thread);
-  if (!node->wait || !node->wait->restless) return asleep;
+  if (!node->wait) return asleep;
+  const model::Wait& wait = *node->wait;
+  const auto other_asleep = [&] {
+    const Node other = awaited_by(top, node);
+    return other ? model::seconds_asleep(*other.thread) : 0;
+  };
   // A holder that has not run has not let go.
-  const Node holder = awaited_by(top, node);
-  return std::max({asleep, node->wait->unchanged_seconds.value_or(0),
-                   holder ? model::seconds_asleep(*holder.thread) : 0});
+  if (wait.restless) return std::max({asleep, wait.unchanged_seconds.value_or(0), other_asleep()});
+  // TCP wakes a writer only once megabytes have gone, and the kernel keeps no count of what `recv` takes.
+  if (wait.writing && wait.resource.starts_with("tcp ")) return std::min(asleep, other_asleep());
+  return std::min(asleep, wait.seconds_since_progress.value_or(asleep));
 }
 
 bool is_stalled(const model::Snapshot& top, Node node) {
@@ -42,6 +48,14 @@ struct Hang {
   /// Those whose own waits would be in order, were they not for a thread that is stalled.
   Threads behind;
 };
+
+/// The same for all chains that are one hang.
+std::string cause_at(const model::Snapshot& top, Node root) {
+  if (root->kernel_state == 'D' && !has_edge(*root.thread)) return "disk";
+  if (!should_be_short(*root.thread) || awaited_by(top, root)) return "thread " + std::to_string(root->id);
+  // Each lock with no holder on record may be held by a waiter for another.
+  return model::is_lock(root->wait->kind) ? "locks" : "file " + root->wait->resource;
+}
 
 std::vector<Threads> by_wait(const model::Snapshot& snapshot, const Threads& threads) {
   std::map<std::string, Threads> groups;
@@ -116,10 +130,7 @@ std::string stall_summary(const model::Snapshot& snapshot, const Hang& hang) {
 
 std::vector<model::Finding> stalls(const model::Snapshot& snapshot, const std::set<int>& explained) {
   if (snapshot.stall_after_seconds <= 0 || snapshot.frozen) return {};
-  // Locks with no holder on record are taken for one hang, since each may be held by a waiter for another.
-  // So are sleeps on a disk, which threads tend to share.
-  constexpr int ownerless = -1, uninterruptible = -2;
-  std::map<int, Hang> hangs;
+  std::map<std::string, Hang> hangs;
   for (const model::Thread& thread : snapshot.threads) {
     const Node node{&snapshot, &thread};
     const bool waits = has_edge(thread) || should_be_short(thread);
@@ -136,10 +147,7 @@ std::vector<model::Finding> stalls(const model::Snapshot& snapshot, const std::s
     if (stalled == chain.nodes.end()) continue;
 
     const Node root = chain.root();
-    int key = root->id;
-    if (root->wait && !has_edge(*root.thread) && model::is_lock(root->wait->kind)) key = ownerless;
-    if (root->kernel_state == 'D' && !has_edge(*root.thread)) key = uninterruptible;
-    Hang& hang = hangs.try_emplace(key, Hang{root}).first->second;
+    Hang& hang = hangs.try_emplace(cause_at(snapshot, root), Hang{root}).first->second;
     // Where the stalled thread is another process's, this one is all that there is to report.
     (*stalled == node || stalled->process != &snapshot ? hang.stalled : hang.behind).push_back(&thread);
   }

@@ -94,6 +94,8 @@ struct Wait {
   std::uint64_t progress_address = 0;
   /// For how long an observer that has been watching has seen a restless wait make no progress.
   std::optional<double> unchanged_seconds;
+  /// How long ago the lock was seen to change hands, or the reader to read, while this thread slept on.
+  std::optional<double> seconds_since_progress;
   /// Where in the kernel an uninterruptible thread sleeps: its `wchan`.
   std::string kernel_function;
 };

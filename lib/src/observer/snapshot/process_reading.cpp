@@ -8,6 +8,7 @@
 #include "observer/snapshot/stack_unwinder.hpp"
 #include "observer/source/process_gone.hpp"
 #include "observer/unwind/unwinder.hpp"
+#include "observer/waits/progress.hpp"
 
 namespace threadvitals::snapshot {
 namespace {
@@ -179,6 +180,7 @@ void ProcessReading::complete_stacks() {
 
 model::Snapshot ProcessReading::finish() {
   if (snapshot_.unchecked.empty()) snapshot_.unchecked = unchecked_threads(samples_);
+  if (request_.may_linger) waits::watch_for_progress(*scene_, request_.stall_after);
   // Only now, because a waiter that has been interrupted can no longer be confirmed.
   if (request_.thorough) complete_stacks();
   list_modules(modules_, snapshot_);

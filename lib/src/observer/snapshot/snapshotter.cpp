@@ -12,13 +12,25 @@
 namespace threadvitals::snapshot {
 namespace {
 
+/// All that is told of a process which may not be read: whether it could be the leader of a preforked server.
+std::optional<bool> waits_for_connection(const source::ProcessSource& source) {
+  const auto call = source.system_call(source.pid());
+  if (!call) return std::nullopt;
+  if (call->running) return false;
+  const std::string name = waits::apparent_wait(source, *call).system_call;
+  return name.starts_with("accept") || name.find("poll") != std::string::npos ||
+         name.find("select") != std::string::npos;
+}
+
 /// The processes that the waits of one lead to, and those that theirs do.
 class OtherProcesses {
  public:
   OtherProcesses(const ProcessReading& first, const Request& request,
                  const std::vector<std::string>& debug_directories)
-      : request_{
-            .running_threads = false, .deadline = request.deadline / 4, .stall_after = request.stall_after} {
+      : request_{.running_threads = false,
+                 .deadline = request.deadline / 4,
+                 .may_linger = false,
+                 .stall_after = request.stall_after} {
     constexpr std::size_t most_read = 8;
     constexpr std::size_t most_named = 64;
     std::set<pid_t> seen{first.source().pid()};
@@ -71,7 +83,8 @@ class OtherProcesses {
         .id = source->pid(),
         .name = info->name,
         .state = info->state == 'R' ? model::ThreadState::runnable : model::ThreadState::waiting,
-        .kernel_state = info->state};
+        .kernel_state = info->state,
+        .idle = waits_for_connection(*source)};
     snapshots_.push_back(
         {.pid = source->pid(), .process = info->name, .threads = {main_thread}, .stacks_readable = false});
   }

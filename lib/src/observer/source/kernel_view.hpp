@@ -71,6 +71,8 @@ class KernelView {
   /// Who could take what is written to a pipe or socket, or else write to it. Unless it searches `widely`, it
   /// looks only among the process's children.
   virtual Processes other_end(int descriptor, bool writing, bool widely) = 0;
+  /// The sum of all that these processes have read, from any file. The process itself is left out.
+  virtual std::uint64_t bytes_read_by(const std::vector<pid_t>& processes) const = 0;
   /// Who holds a lock that stands in the way of `wanted`.
   virtual Processes file_lock_holders(int descriptor, const FileLock& wanted) = 0;
   /// The thread of another process that has this id, if that process maps the same memory.

@@ -13,6 +13,7 @@ threadvitals_component(
           once_flag.cpp
           other_end.cpp
           ownerless_lock.cpp
+          progress.cpp
           python_lock.cpp
           refused_mutex.cpp
           rwlock.cpp

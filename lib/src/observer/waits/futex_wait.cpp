@@ -7,15 +7,16 @@
 namespace threadvitals::waits {
 namespace {
 
-bool is_c_library(const Scene& scene, const model::Frame& frame) {
+/// Not musl, whose "libc.so" waits in other ways.
+bool is_glibc(const Scene& scene, const model::Frame& frame) {
   if (!frame.module) return false;
   const std::string& path = scene.modules.listed()[*frame.module]->header.path;
   const std::string_view name = std::string_view(path).substr(path.rfind('/') + 1);
-  return name.starts_with("libc.so") || name.starts_with("libc-") || name.starts_with("libpthread");
+  return name.starts_with("libc.so.") || name.starts_with("libc-") || name.starts_with("libpthread");
 }
 
 void find_library_frames(FutexWait& wait) {
-  wait.library_is_separate = !wait.frames.empty() && is_c_library(*wait.scene, wait.frames.front());
+  wait.library_is_separate = !wait.frames.empty() && is_glibc(*wait.scene, wait.frames.front());
   int real_frames = 0;
   for (const model::Frame& frame : wait.frames) {
     if (frame.module != wait.frames.front().module || frame.interrupted) break;

@@ -22,8 +22,13 @@ bool is_allocator(const model::Frame& frame) {
 
 std::optional<LockWait> read_library_lock(const FutexWait& wait) {
   if (wait.operation != FUTEX_WAIT || wait.value != 2 || wait.under("syscall")) return std::nullopt;
-  // With no name to say otherwise, it is a mutex that is between two owners.
-  if (!wait.under("lll_lock_wait_private")) return LockWait{.address = wait.word};
+  if (!wait.under("lll_lock_wait_private")) {
+    // A mutex that is between two owners. Other waits may be for 2 as well: a barrier's, and musl's
+    // conditions.
+    const bool nameless_in_glibc = wait.library_is_separate && wait.frames.front().function.empty();
+    if (!wait.frames.empty() && !nameless_in_glibc && !wait.under("lll_lock_wait")) return std::nullopt;
+    return LockWait{.address = wait.word};
+  }
 
   const std::span<const model::Frame> waiting = wait.frames.first(wait.library_frames);
   const bool allocates = std::ranges::any_of(waiting, is_allocator);

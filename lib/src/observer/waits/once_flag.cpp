@@ -16,12 +16,14 @@ std::optional<LockWait> read_once_flag(const FutexWait& wait) {
   const std::uint64_t function = wait.frames.front().function_address;
   if (function == 0 || wait.under("syscall")) return std::nullopt;
 
-  const pid_t holder = sole_holder(*wait.scene, [&](std::span<const model::Frame> frames, std::size_t i) {
-    if (frames[i].function_address != function || frames[i].address == frames.front().address) return false;
-    return i + 1 < frames.size() &&
-           std::ranges::count(stack_words(wait.memory, frames[i].stack_pointer, frames[i + 1].stack_pointer),
-                              wait.word) > 0;
-  });
+  const pid_t holder =
+      sole_holder(wait, wait.frames.front(), [&](std::span<const model::Frame> frames, std::size_t i) {
+        if (frames[i].function_address != function || frames[i].address == frames.front().address)
+          return false;
+        return i + 1 < frames.size() && std::ranges::count(stack_words(wait.memory, frames[i].stack_pointer,
+                                                                       frames[i + 1].stack_pointer),
+                                                           wait.word) > 0;
+      });
   if (holder == 0 && !wait.under("pthread_once")) return std::nullopt;
   const std::string name = variable_at(*wait.scene, wait.word);
   return LockWait{.kind = model::WaitKind::lock,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "observer/model/pool.hpp"
@@ -24,6 +25,8 @@ struct Scene {
   /// Leaves out what is dear to find and only of use to a reader: the members of an epoll set, other
   /// processes.
   bool brief = false;
+  /// What `sole_holder` has found, by lock and by the code that waits for it.
+  mutable std::map<std::pair<std::uint64_t, std::uint64_t>, pid_t> holders;
 };
 
 }  // namespace threadvitals::waits

@@ -24,7 +24,7 @@ std::optional<LockWait> read_static_guard(const FutexWait& wait) {
   // The compiler puts the initialiser's calls right after the call that takes the guard.
   constexpr std::uint64_t longest_initialiser = 1024;
   lock.inferred = true;
-  lock.owner = sole_holder(*wait.scene, [&](std::span<const model::Frame> frames, std::size_t i) {
+  lock.owner = sole_holder(wait, *caller, [&](std::span<const model::Frame> frames, std::size_t i) {
     return frames[i].function_address == caller->function_address && frames[i].address > caller->address &&
            frames[i].address - caller->address <= longest_initialiser;
   });

@@ -177,11 +177,11 @@ class WaitDescriber {
     }
   }
 
-  /// An owner that lives is looked up once for all its waiters.
+  /// An owner is looked up once for all its waiters.
   std::optional<pid_t> owner_with(pid_t namespace_id) {
     if (const auto known = owners_.find(namespace_id); known != owners_.end()) return known->second;
     const auto owner = scene_.ids.live_thread_with(scene_.source, namespace_id);
-    if (owner.value_or(0) != 0) owners_[namespace_id] = *owner;
+    if (owner) owners_[namespace_id] = *owner;
     return owner;
   }
 

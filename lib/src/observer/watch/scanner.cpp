@@ -6,6 +6,7 @@
 
 #include "observer/diagnose/findings.hpp"
 #include "observer/model/lookup.hpp"
+#include "observer/source/process_gone.hpp"
 #include "observer/waits/confirmation.hpp"
 
 namespace threadvitals::watch {
@@ -49,8 +50,12 @@ void Scanner::sweep(std::span<const model::Pool> pools, base::Clock::time_point 
 /// Between sweeps: has a new wait for a lock lasted, and does a finding still hold?
 void Scanner::poll_again(base::Clock::time_point now) {
   std::vector<int> ids;
+  // A few of a finding's threads tell whether it holds. The rest wait for the sweep.
+  std::size_t of_findings = 0;
+  constexpr std::size_t most_of_findings = 64;
   for (const auto& [id, tracked] : tracker_.threads()) {
-    if ((tracked.owner != 0 && tracked.sample.quiet < long_wait) || is_in_finding(id)) ids.push_back(id);
+    const bool is_new = tracked.owner != 0 && tracked.sample.quiet < long_wait;
+    if (is_new || (in_findings_.contains(id) && of_findings++ < most_of_findings)) ids.push_back(id);
   }
   if (ids.empty()) return;
   const auto source = process_.open_source();
@@ -96,12 +101,6 @@ std::optional<model::ThreadGrowth> Scanner::thread_growth(base::Clock::time_poin
   return model::ThreadGrowth{growth_.lowest, std::chrono::duration<double>(now - growth_.since).count()};
 }
 
-bool Scanner::is_in_finding(int id) const {
-  return std::ranges::any_of(findings_, [id](const model::Finding& finding) {
-    return std::ranges::count(finding.thread_ids, id) > 0;
-  });
-}
-
 std::set<int> Scanner::threads_in_cycles(base::Clock::time_point now) const {
   // Whoever can go on, and then whoever waits for one of those, is cleared.
   std::multimap<int, const ThreadTable::Sample*> waiters_for;
@@ -138,14 +137,16 @@ Scanner::Suspects Scanner::find_suspects(std::span<const model::Pool> pools,
     const bool at_lock = tracked.call && model::is_lock(tracked.kind);
     const bool in_cycle = in_cycles.contains(id);
     if (!in_cycle && !at_lock && (known == nullptr || !known->may_matter)) continue;
-    // A waiter that signals keep waking is held up for as long as its lock has the same owner.
-    const Duration waited = now - (tracked.owner != 0 ? std::min(tracked.in_place_since, tracked.stuck_since)
-                                                      : tracked.stuck_since);
+    // A waiter that signals keep waking may be held up for as long as it comes back to the same wait.
+    const bool for_process = known != nullptr && known->for_process;
+    const Duration waited =
+        now - (tracked.owner != 0 || for_process ? std::min(tracked.in_place_since, tracked.stuck_since)
+                                                 : tracked.stuck_since);
     const int age = (waited >= settling ? 1 : 0) + (stall_after > 0s && waited >= stall_after ? 1 : 0);
     if (age == 0 && !in_cycle) continue;
     const bool may_wake =
-        (known != nullptr && known->progress_address != 0) ||
-        (tracked.owner != 0 && tracked.owner != tracked.sample.namespace_id && is_in_finding(id));
+        for_process || (known != nullptr && known->progress_address != 0) ||
+        (tracked.owner != 0 && tracked.owner != tracked.sample.namespace_id && in_findings_.contains(id));
     suspects[id] = {may_wake ? 0 : tracked.sample.schedstat.run_count, tracked.owner, age, in_cycle};
   }
   add_starving_workers(suspects, pools);
@@ -204,6 +205,26 @@ std::vector<model::Finding> Scanner::examine(const Suspects& suspects, base::Clo
 
 const std::vector<model::Finding>& Scanner::scan(std::span<const model::Pool> pools,
                                                  base::Clock::time_point now) {
+  try {
+    update_findings(pools, now);
+    failure_.clear();
+  } catch (const source::ProcessGone&) {
+    throw;
+  } catch (const std::exception& error) {
+    failure_ = std::string("the scan failed (") + error.what() + ')';
+  }
+  in_findings_.clear();
+  for (const model::Finding& finding : findings_)
+    in_findings_.insert(finding.thread_ids.begin(), finding.thread_ids.end());
+  return findings_;
+}
+
+const std::string& Scanner::unchecked() const {
+  if (!sweep_problem_.empty()) return sweep_problem_;
+  return failure_.empty() ? examination_problem_ : failure_;
+}
+
+void Scanner::update_findings(std::span<const model::Pool> pools, base::Clock::time_point now) {
   if (now >= next_sweep_) {
     sweep(pools, now);
   } else {
@@ -214,7 +235,7 @@ const std::vector<model::Finding>& Scanner::scan(std::span<const model::Pool> po
   Suspects suspects = find_suspects(pools, now);
   const bool new_cycle = std::ranges::any_of(suspects, [&](const auto& one) {
     const auto before = examined_.find(one.first);
-    return one.second.in_cycle && !is_in_finding(one.first) &&
+    return one.second.in_cycle && !in_findings_.contains(one.first) &&
            (before == examined_.end() || before->second != one.second);
   });
   const bool due = (new_cycle && now >= next_for_cycle_) ||
@@ -225,7 +246,7 @@ const std::vector<model::Finding>& Scanner::scan(std::span<const model::Pool> po
     examined_ = std::move(suspects);
     const Duration cost = stopwatch.elapsed();
     next_for_cycle_ = now + std::min<Duration>(cost * 200, 2900ms);
-    next_for_change_ = now + cost * 200;
+    next_for_change_ = now + std::min<Duration>(cost * 200, 15s);
     // Another process may have changed, or the look have failed for a passing reason.
     next_anyway_ = now + std::max<Duration>(10s, cost * 2000);
   } else {
@@ -237,7 +258,6 @@ const std::vector<model::Finding>& Scanner::scan(std::span<const model::Pool> po
   }
   // Last, so that it never holds up the news of a deadlock.
   if (findings_.empty() || !due) classify(now);
-  return findings_;
 }
 
 }  // namespace threadvitals::watch

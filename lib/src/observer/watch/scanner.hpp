@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -24,9 +25,7 @@ class Scanner {
   const std::vector<model::Finding>& scan(std::span<const model::Pool> pools, base::Clock::time_point now);
 
   /// Why the last scan could not check everything, as a phrase; empty if it could.
-  const std::string& unchecked() const {
-    return sweep_problem_.empty() ? examination_problem_ : sweep_problem_;
-  }
+  const std::string& unchecked() const;
 
   std::optional<model::ThreadGrowth> thread_growth(base::Clock::time_point now) const;
 
@@ -45,6 +44,7 @@ class Scanner {
   /// By thread id.
   using Suspects = std::map<int, Suspect>;
 
+  void update_findings(std::span<const model::Pool> pools, base::Clock::time_point now);
   void sweep(std::span<const model::Pool> pools, base::Clock::time_point now);
   void poll_again(base::Clock::time_point now);
   void classify(base::Clock::time_point now);
@@ -53,7 +53,6 @@ class Scanner {
   Suspects find_suspects(std::span<const model::Pool> pools, base::Clock::time_point now) const;
   std::set<int> threads_in_cycles(base::Clock::time_point now) const;
   void add_starving_workers(Suspects& suspects, std::span<const model::Pool> pools) const;
-  bool is_in_finding(int id) const;
   std::vector<model::Finding> examine(const Suspects& suspects, base::Clock::time_point now);
 
   Process& process_;
@@ -61,10 +60,12 @@ class Scanner {
   base::Clock::time_point next_sweep_;
   base::Clock::time_point next_classification_;
   std::string sweep_problem_;
+  std::string failure_;
 
   /// What the last examination was of, and what it found.
   Suspects examined_;
   std::vector<model::Finding> findings_;
+  std::set<int> in_findings_;
   std::string examination_problem_;
   /// When there may be another: for a new cycle, for any change, and with no change.
   base::Clock::time_point next_for_cycle_;

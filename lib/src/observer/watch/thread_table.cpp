@@ -194,6 +194,8 @@ void ThreadTable::annotate(model::Thread& thread, base::Clock::time_point now) c
   const auto activity = std::ranges::lower_bound(activities_, thread.id, {}, &Activity::id);
   if (activity == activities_.end() || activity->id != thread.id) return;
   const double seconds = seconds_from(activity->since, now);
+  if (thread.wait && activity->passed_over)
+    thread.wait->seconds_since_progress = seconds_from(*activity->passed_over, now);
   if (!thread.wait) {
     if (!activity->kind && thread.kernel_state == 'R')
       thread.awake_seconds = std::max(thread.awake_seconds.value_or(0), seconds);

@@ -40,6 +40,8 @@ class ThreadTable {
     base::Clock::time_point since;
     /// It waits for a lock of its own that it has been seen to get through.
     bool at_gate = false;
+    /// When what it waits for last made progress without it.
+    std::optional<base::Clock::time_point> passed_over;
   };
 
   ThreadTable(source::SourceOpener open, GroupNamer namer)

@@ -24,7 +24,7 @@ bool waits_for_itself(const WaitTracker::Tracked& tracked) {
 
 }  // namespace
 
-void WaitTracker::update(const source::ProcessSource& source, std::span<const ThreadTable::Sample> samples,
+void WaitTracker::update(source::ProcessSource& source, std::span<const ThreadTable::Sample> samples,
                          bool all, base::Clock::time_point now) {
   if (all) {
     std::erase_if(threads_, [&](const auto& entry) {
@@ -45,11 +45,15 @@ void WaitTracker::update(const source::ProcessSource& source, std::span<const Th
       const auto [lock, added] = locks.try_emplace(
           {static_cast<std::uint64_t>(tracked.call->number), arguments[0], arguments[1], arguments[2]});
       if (added) lock->second = waits::apparent_wait(source, *tracked.call);
-      if (tracked.owner != lock->second.owner_namespace_id) tracked.in_place_since = now;
+      if (tracked.owner != lock->second.owner_namespace_id) {
+        tracked.in_place_since = now;
+        if (!is_new_call) tracked.passed_over = now;
+      }
       tracked.owner = lock->second.owner_namespace_id;
       tracked.kind = lock->second.kind;
       tracked.lock_address = lock->second.lock_address;
     }
+    update_readers(source, tracked, now);
     update_time(source, tracked, now);
   }
 }
@@ -60,7 +64,17 @@ void WaitTracker::update_call(const source::ProcessSource& source, Tracked& trac
   if (ran && tracked.call && waits_for_itself(tracked) && gates_.size() < most_gates)
     gates_.insert(tracked.lock_address);
   const bool was_running = !tracked.call;
-  tracked.call = source.system_call(tracked.sample.id);
+  const auto call = source.system_call(tracked.sample.id);
+  // A restless waiter is often caught awake. It has not got through unless its lock has changed hands.
+  if (const Known* known = tracked.knowledge();
+      call && call->running && known != nullptr && known->progress_address != 0 &&
+      tracked.progress_stood_still &&
+      source.read_value<std::uint64_t>(known->progress_address) == tracked.progress) {
+    return;
+  }
+  tracked.call = call;
+  tracked.passed_over.reset();
+  tracked.bytes_read.reset();
   if (tracked.call && tracked.call->running) tracked.call.reset();
   if (was_running != !tracked.call) tracked.progress.reset();
   if (!tracked.call) {
@@ -73,13 +87,22 @@ void WaitTracker::update_call(const source::ProcessSource& source, Tracked& trac
   if (known == nullptr || known->progress_address == 0) tracked.stuck_since = now;
 }
 
+void WaitTracker::update_readers(source::ProcessSource& source, Tracked& tracked,
+                                 base::Clock::time_point now) {
+  const Known* known = tracked.knowledge();
+  if (known == nullptr || known->readers.empty() || source.kernel() == nullptr) return;
+  const std::uint64_t bytes = source.kernel()->bytes_read_by(known->readers);
+  if (std::exchange(tracked.bytes_read, bytes).value_or(bytes) != bytes) tracked.passed_over = now;
+}
+
 void WaitTracker::update_time(const source::ProcessSource& source, Tracked& tracked,
                               base::Clock::time_point now) {
   const Known* known = tracked.knowledge();
   if (!tracked.call || (known != nullptr && known->progress_address != 0)) {
     const auto progress = tracked.call ? source.read_value<std::uint64_t>(known->progress_address)
                                        : source.sleep_count(tracked.sample.id);
-    if (!progress || std::exchange(tracked.progress, progress) != progress) tracked.stuck_since = now;
+    tracked.progress_stood_still = progress && std::exchange(tracked.progress, progress) == progress;
+    if (!tracked.progress_stood_still) tracked.stuck_since = now;
   } else if (waits_for_itself(tracked)) {
     // Whether it is a signal or a gate that wakes it, its stack will tell.
     tracked.stuck_since = std::min(tracked.stuck_since, tracked.in_place_since);
@@ -101,12 +124,17 @@ void WaitTracker::learn(const model::Snapshot& snapshot, base::Clock::time_point
         wait.kind == model::WaitKind::future || wait.kind == model::WaitKind::child || !wait.pool.empty();
     const bool for_child = !wait.owner_pids.empty() && wait.resource.starts_with("pipe:");
     const bool may_be_for_disk = wait.kind == model::WaitKind::disk;
-    tracked.known = Known{.place = tracked.place,
-                          .kind = wait.kind,
-                          .idle = thread.idle.value_or(true),
-                          .may_matter = diagnose::should_be_short(thread) || wait.writing || for_work ||
-                                        for_child || may_be_for_disk,
-                          .progress_address = wait.progress_address};
+    tracked.known =
+        Known{.place = tracked.place,
+              // A lock that signals events is waited for as a condition variable is.
+              .kind = wait.signals_events ? model::WaitKind::condition : wait.kind,
+              .idle = thread.idle.value_or(true),
+              .may_matter = diagnose::should_be_short(thread) || wait.writing || for_work || for_child ||
+                            may_be_for_disk,
+              .for_process = wait.writing || for_child || wait.kind == model::WaitKind::file_lock ||
+                             wait.kind == model::WaitKind::child,
+              .progress_address = wait.progress_address,
+              .readers = wait.writing ? wait.owner_pids : std::vector<int>()};
     if (thread.wait_seconds && has_not_run(thread, tracked.sample.schedstat)) {
       const auto asleep = std::chrono::duration_cast<base::Clock::duration>(
           std::chrono::duration<double>(*thread.wait_seconds));
@@ -129,7 +157,7 @@ std::vector<ThreadTable::Activity> WaitTracker::activities(base::Clock::time_poi
                               tracked.kind == model::WaitKind::disk;
     if (known != nullptr ? known->idle : !plainly_busy) continue;
     activities.push_back({id, known != nullptr ? known->kind : tracked.kind, tracked.stuck_since,
-                          gates_.contains(tracked.lock_address)});
+                          gates_.contains(tracked.lock_address), tracked.passed_over});
   }
   return activities;
 }

@@ -25,7 +25,10 @@ class WaitTracker {
     bool idle = false;
     /// Were it to last, it could be part of a finding.
     bool may_matter = false;
+    bool for_process = false;
     std::uint64_t progress_address = 0;
+    /// The processes that could take what it writes.
+    std::vector<int> readers;
   };
 
   struct Tracked {
@@ -45,12 +48,16 @@ class WaitTracker {
     std::optional<Known> known;
     /// The lock's count of changes of hands or, if it is running, how often it has slept.
     std::optional<std::uint64_t> progress;
+    bool progress_stood_still = false;
+    /// When the lock last changed hands, or a reader read, while the thread slept on.
+    std::optional<base::Clock::time_point> passed_over;
+    std::optional<std::uint64_t> bytes_read;
 
     const Known* knowledge() const { return call && known && known->place == place ? &*known : nullptr; }
   };
 
   /// Takes the threads that were polled. With `all`, the others have gone.
-  void update(const source::ProcessSource& source, std::span<const ThreadTable::Sample> samples, bool all,
+  void update(source::ProcessSource& source, std::span<const ThreadTable::Sample> samples, bool all,
               base::Clock::time_point now);
 
   /// Takes what an examined snapshot, begun at `now`, shows of its threads.
@@ -65,7 +72,8 @@ class WaitTracker {
  private:
   void update_call(const source::ProcessSource& source, Tracked& tracked, bool ran,
                    base::Clock::time_point now);
-  void update_time(const source::ProcessSource& source, Tracked& tracked, base::Clock::time_point now);
+  static void update_readers(source::ProcessSource& source, Tracked& tracked, base::Clock::time_point now);
+  static void update_time(const source::ProcessSource& source, Tracked& tracked, base::Clock::time_point now);
 
   std::map<int, Tracked> threads_;
   /// Locks whose owner has been seen to wait for them, and to run again.

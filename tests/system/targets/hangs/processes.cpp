@@ -168,6 +168,29 @@ Hangs hangs_across_processes() {
     ::dup2(log.write_end, STDOUT_FILENO);
     start_threads("worker", 8, log_requests);
   };
+  all["slow-reader"] = [] {
+    const Pipe log;
+    start_process("logshipper", [&] {
+      for (char byte = 0; ::read(log.read_end, &byte, 1) > 0;) ::usleep(20'000);
+    });
+    ::close(log.read_end);
+    ::dup2(log.write_end, STDOUT_FILENO);
+    log_requests();
+  };
+  all["own-flock"] = [] {
+    lock_file("a.lock", 0);
+    start_threads("worker", 20, [] { lock_file("a.lock", 0); });
+  };
+  all["twin-flock"] = [] {
+    lock_file("a.lock", 0);
+    ::prctl(PR_SET_NAME, "job");
+    start_process("job", [] { lock_file("a.lock", 0); });
+  };
+  all["signalled-pipe"] = [] {
+    std::signal(SIGALRM, [](int) {});
+    ::ualarm(700'000, 700'000);
+    run_converter();
+  };
   all["vfork"] = [] { start_thread("spawner", spawn_helper); };
   all["tcp"] = [] {
     sockaddr_in address{.sin_family = AF_INET, .sin_port = 0, .sin_addr = {htonl(INADDR_LOOPBACK)}};

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <condition_variable>
 #include <csignal>
 #include <cstdio>
@@ -247,6 +248,36 @@ Hangs hangs_in_threads() {
   };
   all["spin"] = [] { start_thread("parser", parse_forever); };
   all["contended"] = [] { start_threads("worker", 8, slow_query); };
+  // Each waits for seconds, but the lock changes hands all the while.
+  all["long-queue"] = [] {
+    start_threads("worker", 50, [] {
+      for (;; ::usleep(10'000)) {
+        const std::lock_guard lock(g_db);
+        ::usleep(200'000);
+      }
+    });
+  };
+  // In its second round, a barrier of two waits for the same value as a mutex does.
+  all["barrier"] = [] {
+    static pthread_barrier_t both;
+    ::pthread_barrier_init(&both, nullptr, 2);
+    start_thread("early", [] {
+      while (true) ::pthread_barrier_wait(&both);
+    });
+    ::pthread_barrier_wait(&both);
+  };
+  all["reader-in-pool"] = [] {
+    static std::condition_variable more;
+    start_threads("worker", 2, [] {
+      static std::atomic<int> turn;
+      if (turn++ == 0) {
+        ::pthread_rwlock_rdlock(&g_catalog);
+        add_item();
+      }
+      std::unique_lock lock(g_db);
+      more.wait(lock, [] { return false; });
+    });
+  };
   all["leader"] = [] {
     start_threads("worker", 8, [poller = ::epoll_create1(0)] {
       while (true) take_turns(poller);

@@ -7,7 +7,6 @@
 
 #include "observer/base/fields.hpp"
 #include "observer/base/file.hpp"
-#include "observer/source/live/proc/file_locks.hpp"
 #include "observer/source/live/proc/maps.hpp"
 
 namespace threadvitals::live {
@@ -119,6 +118,30 @@ source::Processes LiveKernel::other_end(int descriptor, bool writing, bool widel
   return found;
 }
 
+std::uint64_t LiveKernel::bytes_read_by(const std::vector<pid_t>& processes) const {
+  std::uint64_t sum = 0;
+  for (const pid_t pid : processes) {
+    const std::string counts = pid != pid_ ? base::read_record(base::path_of(pid, "io")).value_or("") : "";
+    std::string_view text = counts;
+    std::string_view line = base::take_until(text, '\n');
+    if (base::take_word(line) == "rchar:")
+      sum += base::to_number<std::uint64_t>(base::take_word(line)).value_or(0);
+  }
+  return sum;
+}
+
+const std::vector<LiveKernel::FileLockHolder>& LiveKernel::locks_on(const std::string& target) {
+  const auto [entry, is_new] = locks_by_file_.try_emplace(target);
+  if (!is_new) return entry->second;
+  for (const auto& [pid, number] : index(true).holders_of(target)) {
+    const std::string info =
+        base::read_file(base::path_of(pid, "fdinfo/" + std::to_string(number))).value_or("");
+    for (const proc::HeldFileLock& held : proc::parse_file_locks(info))
+      entry->second.push_back({pid, number, held});
+  }
+  return entry->second;
+}
+
 source::Processes LiveKernel::file_lock_holders(int descriptor, const source::FileLock& wanted) {
   const Described& ours = described(descriptor);
   const auto blocks_us = [&](const proc::HeldFileLock& held, pid_t holder) {
@@ -127,20 +150,16 @@ source::Processes LiveKernel::file_lock_holders(int descriptor, const source::Fi
   };
 
   source::Processes found;
-  for (const auto& [pid, number] : index(true).holders_of(ours.target)) {
-    if (pid == pid_ && number == descriptor) continue;
-    const std::string info =
-        base::read_file(base::path_of(pid, "fdinfo/" + std::to_string(number))).value_or("");
-    for (const proc::HeldFileLock& held : proc::parse_file_locks(info)) {
-      if (blocks_us(held, pid)) add_once(found.pids, pid);
-    }
+  for (const auto& [pid, number, held] : locks_on(ours.target)) {
+    if ((pid != pid_ || number != descriptor) && blocks_us(held, pid)) add_once(found.pids, pid);
   }
   found.complete = has_all_holders(found.pids);
   if (!found.pids.empty()) return found;
 
   // The holder may be another user's, or have the file under another path. Anyone may read who took the lock.
   found.complete = false;
-  for (const proc::HeldFileLock& held : proc::parse_file_locks(base::read_file("/proc/locks").value_or(""))) {
+  if (!all_file_locks_) all_file_locks_ = proc::parse_file_locks(base::read_file("/proc/locks").value_or(""));
+  for (const proc::HeldFileLock& held : *all_file_locks_) {
     if (held.taken_by != 0 && blocks_us(held, held.taken_by)) add_once(found.pids, held.taken_by);
   }
   return found;
@@ -156,6 +175,13 @@ std::vector<pid_t> LiveKernel::processes_in_same_namespace() {
 
 std::optional<source::ForeignThread> LiveKernel::thread_sharing(const source::Mapping& memory,
                                                                 pid_t namespace_id) {
+  const auto [entry, is_new] = foreign_threads_.try_emplace({memory.start, namespace_id});
+  if (is_new) entry->second = find_thread_sharing(memory, namespace_id);
+  return entry->second;
+}
+
+std::optional<source::ForeignThread> LiveKernel::find_thread_sharing(const source::Mapping& memory,
+                                                                     pid_t namespace_id) {
   if (tasks_.status(pid_).value_or(proc::Status()).namespace_depth == 1) {
     const auto status = proc::TaskFolder(namespace_id).status(namespace_id);
     if (!status || status->namespace_depth != 1 || !maps_same_memory(namespace_id, memory))

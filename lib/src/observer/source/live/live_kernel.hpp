@@ -4,6 +4,7 @@
 
 #include "observer/source/kernel_view.hpp"
 #include "observer/source/live/proc/descriptor_index.hpp"
+#include "observer/source/live/proc/file_locks.hpp"
 #include "observer/source/live/proc/sockets.hpp"
 #include "observer/source/live/proc/task_folder.hpp"
 
@@ -21,6 +22,7 @@ class LiveKernel final : public source::KernelView {
   std::string kernel_function(pid_t thread) override { return tasks_.wchan(thread); }
 
   source::Processes other_end(int descriptor, bool writing, bool widely) override;
+  std::uint64_t bytes_read_by(const std::vector<pid_t>& processes) const override;
   source::Processes file_lock_holders(int descriptor, const source::FileLock& wanted) override;
   std::optional<source::ForeignThread> thread_sharing(const source::Mapping& memory,
                                                       pid_t namespace_id) override;
@@ -41,6 +43,15 @@ class LiveKernel final : public source::KernelView {
     std::uint64_t inode = 0;
   };
 
+  /// A lock on a file, and a process and descriptor that have it.
+  struct FileLockHolder {
+    pid_t pid = 0;
+    int descriptor = -1;
+    proc::HeldFileLock held;
+  };
+
+  const std::vector<FileLockHolder>& locks_on(const std::string& target);
+  std::optional<source::ForeignThread> find_thread_sharing(const source::Mapping& memory, pid_t namespace_id);
   const Described& described(int descriptor);
   const proc::DescriptorIndex& index(bool widely);
   bool has_all_holders(std::span<const pid_t> found);
@@ -52,6 +63,10 @@ class LiveKernel final : public source::KernelView {
   proc::Sockets sockets_;
   std::map<int, Described> described_;
   std::map<int, std::optional<std::vector<int>>> epoll_sets_;
+  std::map<std::string, std::vector<FileLockHolder>> locks_by_file_;
+  std::optional<std::vector<proc::HeldFileLock>> all_file_locks_;
+  /// By the memory's address and the thread's namespace id.
+  std::map<std::pair<std::uint64_t, pid_t>, std::optional<source::ForeignThread>> foreign_threads_;
   std::optional<source::Processes> children_;
   std::optional<proc::DescriptorIndex> of_children_;
   std::optional<proc::DescriptorIndex> of_all_;

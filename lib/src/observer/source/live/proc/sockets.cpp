@@ -80,8 +80,10 @@ SocketTable parse_socket_table(std::string_view table, std::string_view text) {
 const SocketTable& Sockets::table(std::string_view name) {
   const auto [table, is_new] = tables_.try_emplace(name);
   if (is_new) {
-    table->second =
-        parse_socket_table(name, base::read_file(base::path_of(task_, "net/").append(name)).value_or(""));
+    // About 28,000 TCP sockets, of which the listeners come first.
+    constexpr std::size_t most_bytes = 4 << 20;
+    table->second = parse_socket_table(
+        name, base::read_first_lines(base::path_of(task_, "net/").append(name), most_bytes));
   }
   return table->second;
 }
@@ -127,12 +129,13 @@ std::uint64_t Sockets::peer_of(const std::string& link, std::uint64_t inode) {
   if (name == "unix") return unix_peer_of(inode);
   const Socket* socket = name.starts_with("tcp") ? find(name, inode) : nullptr;
   if (socket == nullptr || socket->remote.empty()) return 0;
-  for (const char* other : {"tcp", "tcp6"}) {
-    for (const auto& [peer_inode, peer] : table(other)) {
-      if (peer.local == socket->remote && peer.remote == socket->local) return peer_inode;
+  if (tcp_inodes_.empty()) {
+    for (const char* other : {"tcp", "tcp6"}) {
+      for (const auto& [its_inode, one] : table(other)) tcp_inodes_[{one.local, one.remote}] = its_inode;
     }
   }
-  return 0;
+  const auto peer = tcp_inodes_.find({socket->remote, socket->local});
+  return peer != tcp_inodes_.end() ? peer->second : 0;
 }
 
 // /proc does not pair Unix sockets. sock_diag does, for the observer's own network namespace.

@@ -55,6 +55,8 @@ class Sockets {
 
   const pid_t task_;
   std::map<std::string_view, SocketTable> tables_;
+  /// By the local and the remote address, which lie in `tables_`.
+  std::map<std::pair<std::string_view, std::string_view>, std::uint64_t> tcp_inodes_;
   std::optional<std::set<std::string>> listening_ports_;
   base::Descriptor diagnostics_;
 };

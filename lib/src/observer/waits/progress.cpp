@@ -1,0 +1,60 @@
+#include "observer/waits/progress.hpp"
+
+#include <functional>
+#include <map>
+#include <thread>
+
+#include "observer/model/lookup.hpp"
+#include "observer/waits/waits.hpp"
+
+namespace threadvitals::waits {
+namespace {
+
+struct Awaited {
+  /// Reads a number that changes when there is progress.
+  std::function<std::uint64_t()> read;
+  std::uint64_t first_reading = 0;
+  std::vector<model::Wait*> waits;
+};
+
+/// By lock, or by pipe or socket.
+std::map<std::string, Awaited> long_awaited(const Scene& scene, double seconds) {
+  std::map<int, double> asleep;
+  for (const source::Sample* sample : scene.samples)
+    asleep[sample->thread.id] = model::seconds_asleep(sample->thread);
+
+  std::map<std::string, Awaited> all;
+  for (source::Sample* sample : scene.samples) {
+    if (!sample->thread.wait || asleep[sample->thread.id] < seconds) continue;
+    model::Wait& wait = *sample->thread.wait;
+    if (model::is_lock(wait.kind) && wait.owner_id != 0 && asleep[wait.owner_id] < seconds) {
+      Awaited& lock = all[std::to_string(wait.lock_address)];
+      lock.read = [&scene, sample] { return apparent_wait(scene.source, *sample->call).owner_namespace_id; };
+      lock.waits.push_back(&wait);
+    } else if (wait.writing && !wait.owner_pids.empty()) {
+      Awaited& pipe = all[wait.resource];
+      pipe.read = [&scene, &wait] { return scene.source.kernel()->bytes_read_by(wait.owner_pids); };
+      pipe.waits.push_back(&wait);
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+void watch_for_progress(const Scene& scene, std::chrono::duration<double> long_wait) {
+  if (scene.recorded || long_wait.count() <= 0) return;
+  std::map<std::string, Awaited> still = long_awaited(scene, long_wait.count());
+  for (auto& [key, awaited] : still) awaited.first_reading = awaited.read();
+  for (int round = 0; round < 20 && !still.empty(); ++round) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    std::erase_if(still, [](const auto& entry) {
+      const Awaited& awaited = entry.second;
+      if (awaited.read() == awaited.first_reading) return false;
+      for (model::Wait* wait : awaited.waits) wait->seconds_since_progress = 0;
+      return true;
+    });
+  }
+}
+
+}  // namespace threadvitals::waits

@@ -1,0 +1,16 @@
+// A thread can sleep for long behind something that moves: a lock that goes to others first, or a full pipe
+// whose reader is slow.
+#pragma once
+
+#include <chrono>
+
+#include "observer/waits/scene.hpp"
+
+namespace threadvitals::waits {
+
+/// Watches what the threads that have slept for `long_wait` wait for, and sets `seconds_since_progress` where
+/// that moves. It takes a second at most, and no time if there are no such threads or their holders sleep
+/// too.
+void watch_for_progress(const Scene& scene, std::chrono::duration<double> long_wait);
+
+}  // namespace threadvitals::waits
