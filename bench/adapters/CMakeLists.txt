@@ -8,11 +8,11 @@ threadvitals_benchmark(
   LIBRARIES threadvitals::core TBB::tbb threadvitals_httplib PkgConfig::threadvitals_prometheus)
 target_include_directories(bench_adapters SYSTEM PRIVATE ${THREADVITALS_ASIO_INCLUDE_DIR})
 
-pkg_check_modules(bench_grpc IMPORTED_TARGET grpc++)
-if(bench_grpc_FOUND)
+find_package(gRPC CONFIG QUIET)
+if(gRPC_FOUND)
   threadvitals_benchmark(
     grpc
     SOURCES grpc_calls.cpp
-    LIBRARIES threadvitals::core PkgConfig::bench_grpc PkgConfig::threadvitals_prometheus)
+    LIBRARIES threadvitals::core gRPC::grpc++ PkgConfig::threadvitals_prometheus)
   target_include_directories(bench_grpc PRIVATE ${PROJECT_SOURCE_DIR}/examples/adapters)
 endif()

@@ -58,10 +58,11 @@ if(THREADVITALS_HEAVY_TESTS)
     LABELS heavy)
   target_include_directories(adapters_asio_included_last_test SYSTEM PRIVATE ${THREADVITALS_ASIO_INCLUDE_DIR})
 
+  find_package(gRPC CONFIG REQUIRED)
   threadvitals_test(
     adapters_grpc
     SOURCES grpc_test.cpp
-    LIBRARIES threadvitals::threadvitals PkgConfig::example_grpc
+    LIBRARIES threadvitals::threadvitals gRPC::grpc++
     DEPENDS example_grpc
     LABELS heavy)
   target_include_directories(adapters_grpc_test PRIVATE ${PROJECT_SOURCE_DIR}/examples/adapters)
