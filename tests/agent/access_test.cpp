@@ -132,6 +132,15 @@ TEST_CASE("a process that runs a set-id program is no longer shown to the user w
   CHECK(served.get("/threaddump").status == 200);
 }
 
+TEST_CASE("nor is one that has capabilities which its user lacks") {
+  if (!can_switch_users()) return;
+  Service shell(as_user(alice) +
+                Words{"--inh-caps=+kill", "--ambient-caps=+kill", "sh", "-c", "echo; read line"});
+  const Served served("serve", {shell.id()});
+  CHECK(fetch_as(alice, served.url + "/threaddump").status == 403);
+  CHECK(served.get("/threaddump").status == 200);
+}
+
 TEST_CASE("an agent that is not root answers its own user and root, as kubectl port-forward needs") {
   if (!can_switch_users()) return;
   const PublicCopy programs;

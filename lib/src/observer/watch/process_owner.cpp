@@ -35,6 +35,9 @@ TaskOwner read_task_owner(const std::string& status_path) {
   const auto status = ::stat(status_path.c_str(), &file) == 0 ? base::read_file(status_path) : std::nullopt;
   if (!status) return {.alive = errno != ENOENT && errno != ESRCH};
   if (status_line(*status, "VmSize").empty()) return {};
+  // Other capabilities come with a change of user or a privileged file, which leave it not dumpable.
+  if (status_line(*status, "CapAmb").find_first_not_of("\t0") != std::string_view::npos)
+    return {.alive = true};
   std::string_view ids = status_line(*status, "Uid");
   for (int count = 0; count < 3; ++count) {
     if (base::to_number<uid_t>(base::take_word(ids)) != file.st_uid) return {.alive = true};

@@ -11,7 +11,8 @@ namespace threadvitals::watch {
 /// Finds the user who may see a watched process's code and addresses, apart from the observer's own.
 ///
 /// A process has an owner if its real, effective and saved user ids agree and it is dumpable. So one that
-/// is set-user-id, or has asked to keep its memory private, has none. Nor has the observer's own process.
+/// is set-user-id, or has asked to keep its memory private, has none. Nor has one that was given
+/// capabilities, or the observer's own process.
 class ProcessOwner {
  public:
   explicit ProcessOwner(pid_t pid);
