@@ -32,7 +32,7 @@ std::optional<proc::Stat> stat_of(pid_t pid) {
 }
 
 std::string program_name(pid_t pid, const proc::Stat& stat) {
-  const std::string executable = file_name(executable_of(pid));
+  std::string executable = file_name(executable_of(pid));
   // The kernel's name is that of the link or script that was started, cut at 15 bytes. But a program may
   // rename its main thread at any time, so that name counts only if the command line bears it out.
   const auto is_kernel_name = [&](const std::string& name) {

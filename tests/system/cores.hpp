@@ -55,7 +55,7 @@ class Dumpable {
 
   /// What gcore does, less its loading of symbols, which takes most of its time.
   std::string gcore() const {
-    const std::string path = saved.path() / "from-gdb";
+    std::string path = saved.path() / "from-gdb";
     const Outcome outcome = run({"gdb", "-nx", "-batch", "--readnever", "-iex", "set auto-solib-add off",
                                  "-p", id(), "-ex", "gcore " + path},
                                 {"DEBUGINFOD_URLS="});

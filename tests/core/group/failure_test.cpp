@@ -169,7 +169,7 @@ TEST_CASE("a lane whose thread dies is replaced, and carries on with the unfinis
   CHECK_HAS(outcome.err, "of pool mortal died in task \"a\": " + cause);
 }
 
-TEST_CASE("a lane that is cancelled while idle is replaced" * doctest::skip(sanitized)) {
+TEST_CASE("a lane that is cancelled while idle is replaced" * doctest::skip(threadvitals::test::sanitized)) {
   const tv::test::Outcome outcome = tv::test::forked([] {
     pthread_t thread{};
     NumberGroup group({.lanes = 1}, [&](tv::Batch<int>) { thread = ::pthread_self(); });

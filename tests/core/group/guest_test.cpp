@@ -11,7 +11,8 @@
 #include "support/forked.hpp"
 
 // A sanitizer's own allocator is not safe to fork while other threads use it.
-TEST_CASE("in a forked child an inherited group is shut down, and new ones work" * doctest::skip(sanitized)) {
+TEST_CASE("in a forked child an inherited group is shut down, and new ones work" *
+          doctest::skip(threadvitals::test::sanitized)) {
   auto group =
       std::make_unique<NumberGroup>(tv::GroupOptions{.lanes = 2, .queue_capacity = 4}, [](tv::Batch<int>) {});
   std::uint64_t sent = 0;
@@ -34,7 +35,7 @@ TEST_CASE("in a forked child an inherited group is shut down, and new ones work"
   CHECK(group->stats().rejected == 0);
 }
 
-TEST_CASE("a handler may fork, and return in the child" * doctest::skip(sanitized)) {
+TEST_CASE("a handler may fork, and return in the child" * doctest::skip(threadvitals::test::sanitized)) {
   pid_t child = 0;
   NumberGroup group({.lanes = 1}, [&](tv::Batch<int>) { child = ::fork(); });
   std::fflush(nullptr);
@@ -46,7 +47,8 @@ TEST_CASE("a handler may fork, and return in the child" * doctest::skip(sanitize
   CHECK(group.stats().completed == 1);
 }
 
-TEST_CASE("exit with lanes running neither hangs nor crashes" * doctest::skip(sanitized)) {
+TEST_CASE("exit with lanes running neither hangs nor crashes" *
+          doctest::skip(threadvitals::test::sanitized)) {
   SUBCASE("from main, with a static group and a busy one that is never destroyed") {
     const tv::test::Outcome outcome = tv::test::forked([]() -> int {
       static NumberGroup drains({.lanes = 2, .max_batch = 1}, [](tv::Batch<int> batch) {
@@ -161,7 +163,8 @@ TEST_CASE("a message whose copy throws is not accepted, and harms no other") {
   }
 }
 
-TEST_CASE("a million keys come and go, and memory returns to where it was" * doctest::skip(sanitized)) {
+TEST_CASE("a million keys come and go, and memory returns to where it was" *
+          doctest::skip(threadvitals::test::sanitized)) {
   const auto in_use = [] { return ::mallinfo2().uordblks + ::mallinfo2().hblkhd; };
   Gate gate;
   tv::GroupOptions options{.name = "million", .lanes = 1, .check_interval = 10ms};

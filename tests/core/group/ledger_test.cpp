@@ -92,7 +92,8 @@ TEST_CASE("a key that had no place in the list gets one when others have drained
   second.open();
 }
 
-TEST_CASE("groups past the ledger's limit work, and are counted" * doctest::skip(sanitized)) {
+TEST_CASE("groups past the ledger's limit work, and are counted" *
+          doctest::skip(threadvitals::test::sanitized)) {
   using tv::ledger::Reader;
   const Reader reader(Reader::fetch_from(tv::detail::ledger_memory()));
   {

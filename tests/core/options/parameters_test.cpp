@@ -24,8 +24,7 @@ TEST_CASE("comments, quotes, case, prefixes and encoding do not change the resul
       "threadname=rpc&threads=8&queues=5 # was threads=4&queues=9?",
       "threadname: \"rpc\"\nthreads: '8'\nqueues: 5",
       "threadname: rpc # ours?\nthreads: \"8\" # or 9\nqueues: 5\t# few",
-      "threadname=\xe2\x80\x9crpc\xe2\x80\x9d\rthreads\xc2\xa0=\xc2\xa0"
-      "8\rqueues=5\r",
+      "threadname=\xe2\x80\x9crpc\xe2\x80\x9d\rthreads\u00a0=\u00a08\rqueues=5\r",
       "\xef\xbb\xbf# ours\r\nThreadName=rpc\r\nTHREADS=8\r\nQueues=5\r\nThreadPool=Fixed\r\n",
       "thread_name=rpc\nthreads=8\nqueues=5",
       "dubbo.protocol.threadname=rpc\ndubbo.protocol.threads=8\ndubbo.protocol.io-threads=2\ndubbo.provider."

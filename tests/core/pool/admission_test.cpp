@@ -42,7 +42,7 @@ TEST_CASE("a submit after shutdown is refused for that reason") {
 }
 
 TEST_CASE("an eager pool grows before it queues") {
-  for (int round = 0; round < (sanitized ? 100 : 1000); ++round) {
+  for (int round = 0; round < (threadvitals::test::sanitized ? 100 : 1000); ++round) {
     Gate barrier;
     tv::ThreadPool pool(tv::PoolOptions::eager("eager", 1, 8, 100));
     // Some rounds start with workers that are just becoming idle.
@@ -55,7 +55,7 @@ TEST_CASE("an eager pool grows before it queues") {
 }
 
 TEST_CASE("a worker is free before its future is ready") {
-  const std::uint64_t rounds = sanitized ? 10'000 : 100'000;
+  const std::uint64_t rounds = threadvitals::test::sanitized ? 10'000 : 100'000;
   tv::ThreadPool pool(tv::PoolOptions::fixed("hand-off", 1, 0));
   for (std::uint64_t i = 0; i < rounds; ++i) pool.submit([] {}).get();
   CHECK(pool.stats().completed == rounds);
@@ -172,7 +172,8 @@ TEST_CASE("small tasks cost no allocation once the queue has grown") {
   CHECK(tv::test::allocations - before < 100);
 }
 
-TEST_CASE("a submit makes no system call while the workers are busy" * doctest::skip(sanitized)) {
+TEST_CASE("a submit makes no system call while the workers are busy" *
+          doctest::skip(threadvitals::test::sanitized)) {
   constexpr int no_seccomp = 77;
   const auto submit_under_filter = [] {
     Gate warm_up;

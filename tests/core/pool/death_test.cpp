@@ -57,7 +57,7 @@ TEST_CASE("pthread_exit in a task is one death, and destructors run") {
   CHECK(held.use_count() == 2);
 }
 
-TEST_CASE("a cancelled worker is one death, busy or idle" * doctest::skip(sanitized)) {
+TEST_CASE("a cancelled worker is one death, busy or idle" * doctest::skip(threadvitals::test::sanitized)) {
   tv::ThreadPool pool(quiet(tv::PoolOptions::fixed("mortal", 1, 10)));
   const pthread_t worker = pool.submit(::pthread_self).get();
   std::promise<void> running;

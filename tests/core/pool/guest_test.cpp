@@ -31,7 +31,8 @@ void use_a_pool_if_armed() {
 
 }  // namespace
 
-TEST_CASE("a host's fork handlers may make and destroy pools" * doctest::skip(sanitized)) {
+TEST_CASE("a host's fork handlers may make and destroy pools" *
+          doctest::skip(threadvitals::test::sanitized)) {
   const tv::PoolProbe earlier;
   fork_handlers_armed = true;
   CHECK(forked([] { return 3; }).status == 3);
@@ -39,7 +40,8 @@ TEST_CASE("a host's fork handlers may make and destroy pools" * doctest::skip(sa
 }
 
 // A sanitizer's own allocator is not safe to fork while other threads use it.
-TEST_CASE("in a forked child an inherited pool rejects, and new ones work" * doctest::skip(sanitized)) {
+TEST_CASE("in a forked child an inherited pool rejects, and new ones work" *
+          doctest::skip(threadvitals::test::sanitized)) {
   auto pool =
       std::make_unique<tv::ThreadPool>(with(tv::Rejection::block, tv::PoolOptions::fixed("parent", 2, 4)));
   tv::PoolProbe probe({.name = "probed"});
@@ -77,7 +79,7 @@ TEST_CASE("a child that has closed every descriptor has pools of its own") {
   CHECK(forked(daemon).status == 6);
 }
 
-TEST_CASE("a task may fork, and return in the child" * doctest::skip(sanitized)) {
+TEST_CASE("a task may fork, and return in the child" * doctest::skip(threadvitals::test::sanitized)) {
   tv::ThreadPool pool(tv::PoolOptions::fixed("forking", 1, 4));
   std::promise<pid_t> forked_off;
   std::fflush(nullptr);
@@ -90,7 +92,8 @@ TEST_CASE("a task may fork, and return in the child" * doctest::skip(sanitized))
   CHECK(drained(pool).completed == 1);
 }
 
-TEST_CASE("exit with workers running neither hangs nor crashes" * doctest::skip(sanitized)) {
+TEST_CASE("exit with workers running neither hangs nor crashes" *
+          doctest::skip(threadvitals::test::sanitized)) {
   SUBCASE("from main, with a static pool and a busy one that is never destroyed") {
     const auto program = []() -> int {
       static tv::ThreadPool drains(tv::PoolOptions::fixed("static", 2, 1000));

@@ -36,7 +36,8 @@ struct TagAllocator {
     if constexpr (std::is_base_of_v<std::__future_base::_Result_base, Value>) {
       return std::allocator<Value>().allocate(count);
     } else {
-      static_assert(sizeof(Value) <= future_state_bytes && alignof(Value) <= alignof(void*));
+      static_assert(sizeof(Value) <= future_state_bytes);
+      static_assert(alignof(void*) % alignof(Value) == 0);
       return static_cast<Value*>(static_cast<void*>(reinterpret_cast<char*>(tag) + task_tag_bytes));
     }
   }
