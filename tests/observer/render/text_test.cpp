@@ -192,8 +192,8 @@ TEST_CASE("an incident's text folds many tasks, quiet pools and equal seconds") 
   CHECK_HAS(text, "rejected\n" + row + row + '\n');
 
   const std::string whole = render::incident(incident, render::Format::text, {.all = true});
-  for (const std::string& part :
-       {std::string("thread 39  task"), std::string("  d  running"), row + row + row})
+  const std::string three_rows = row + row + row;
+  for (const std::string& part : {std::string("thread 39  task"), std::string("  d  running"), three_rows})
     CHECK_HAS(whole, part);
 }
 

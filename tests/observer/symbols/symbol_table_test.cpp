@@ -8,6 +8,7 @@
 #include <set>
 #include <sstream>
 
+#include "observer/source/live/proc/memory.hpp"
 #include "observer/staged.hpp"
 #include "observer/symbols/demangle.hpp"
 #include "observer/symbols/module_names.hpp"
@@ -83,8 +84,8 @@ TEST_CASE("a library's exported symbol is found where the loader has it, even wi
   void* variable = ::dlsym(library, "_IO_2_1_stdout_");
   Dl_info about{};
   REQUIRE(::dladdr(variable, &about) != 0);
-  auto image =
-      symbols::LoadedImage::at(::getpid(), reinterpret_cast<std::uintptr_t>(about.dli_fbase)).value();
+  const proc::TaskMemory memory(::getpid());
+  auto image = symbols::LoadedImage::at(memory, reinterpret_cast<std::uintptr_t>(about.dli_fbase)).value();
   symbols::ModuleFiles files = files_of(about.dli_fname);
   SUBCASE("from the file") {}
   SUBCASE("from memory") { files = {.path = "/no such library"}; }
