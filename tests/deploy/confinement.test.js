@@ -123,7 +123,9 @@ test("the agent works as the systemd unit runs it, and makes only the system cal
 
   const trace = readFileSync(join(folder, "calls"), "utf8");
   const calls = new Set(trace.slice(trace.lastIndexOf("execve(")).match(/(?<=^\d+ +)\w+(?=\()/gm));
-  assert.ok(calls.has("ptrace"));
+  assert.ok(calls.has("perf_event_open"));
+  // It falls back on this where the kernel refuses perf.
+  calls.add("ptrace");
   const allowed = allowedSystemCalls();
   assert.deepEqual(
     [...calls].filter((call) => !allowed.has(call)),

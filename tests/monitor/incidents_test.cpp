@@ -107,7 +107,7 @@ TEST_CASE_FIXTURE(Monitored, "a burst that outruns the start of its workers stil
     std::promise<void> opener;
     const std::shared_future<void> gate = opener.get_future();
     while (pool.try_execute([gate] { gate.wait(); })) continue;
-    CHECK_HAS(incident(round).summary, "all 8 workers are in a condition wait");
+    CHECK_HAS(incident(round).summary, "all 8 workers are in a wait for a future");
     opener.set_value();
   }
 }
@@ -135,12 +135,13 @@ TEST_CASE_FIXTURE(Monitored, "a pool that never rejects is exhausted once its ba
   SUBCASE("a PoolProbe") { fill_probe(1); }
   SUBCASE("a PoolProbe that was not told its size") { fill_probe(0); }
 
-  CHECK_HAS(incident(1).summary, "Pool orders is exhausted: its one worker is in a condition wait");
+  CHECK_HAS(incident(1).summary, "Pool orders is exhausted: its one worker is in a wait for a future");
   CHECK_HAS(whole_file(incident(1).path), "As of the backlog");
   CHECK(metric("pool_tasks_rejected_total", R"(pool="orders",reason="exhausted")") == 0);
   CHECK(metric("findings", R"(kind="exhaustion",pool="orders")") == 1);
   CHECK(get("/health").status == 200);
   opener.set_value();
+  if (queued) queued();
   CHECK(eventually([&] { return metric("findings", R"(kind="exhaustion",pool="orders")") == 0; }));
 }
 

@@ -98,6 +98,16 @@ void deadlock_two_threads() {
 
 pthread_mutex_t g_catalogue = PTHREAD_MUTEX_INITIALIZER;
 
+void lock_in_another_thread() {
+  static std::latch locked(1);
+  std::thread([] {
+    ::pthread_mutex_lock(&g_catalogue);
+    locked.count_down();
+    hold_a_worker();
+  }).detach();
+  locked.wait();
+}
+
 pid_t fork_worker() {
   const pid_t pid = ::fork();
   if (pid != 0) return pid;
@@ -125,7 +135,7 @@ int main(int, char** argv) {
     if (order == "pose as a later release") pose_as_a_later_release();
     if (order == "deadlock") deadlock();
     if (order == "deadlock two threads") deadlock_two_threads();
-    if (order == "lock") ::pthread_mutex_lock(&g_catalogue);
+    if (order == "lock") lock_in_another_thread();
     if (order == "crash") ::raise(SIGSEGV);
     if (order == "exec") ::execv(argv[0], argv);
     std::cout << (order == "fork" ? std::to_string(fork_worker()) : "done") << std::endl;

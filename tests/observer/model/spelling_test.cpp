@@ -24,6 +24,7 @@ TEST_CASE("a short name has no return type, template arguments or parameters") {
       {"std::ostream& shop::operator<< <int>(std::ostream&, Box<int>)", "shop::operator<<"},
       {"operator new(unsigned long)", "operator new"},
       {"shop::name[abi:cxx11](int)", "shop::name"},
+      {"decltype(auto) shop::call<int>(int)", "shop::call"},
       {"decltype (f({parm#1})) shop::call<int>(int)", "shop::call"},
   };
   for (const auto& [demangled, expected] : names) CHECK(short_function_name(demangled) == expected);

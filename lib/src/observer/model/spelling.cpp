@@ -124,7 +124,7 @@ std::string short_function_name(std::string_view demangled) {
       ++depth;
     } else if (c == ')' || c == '>' || c == ']') {
       depth = std::max(depth - 1, 0);
-      after_parameters = c == ')' && !name.empty();
+      after_parameters = c == ')' && !name.empty() && name != "decltype";
     } else if (depth == 0 && c == ' ') {
       // What follows parameters is a qualifier; what came before any other space is the return type.
       if (after_parameters || rest.starts_with(" [")) {

@@ -43,6 +43,7 @@ std::atomic<bool> parsing{true};
 tv::ThreadPool& orders(std::size_t threads, std::size_t queue, std::chrono::milliseconds stuck_after) {
   auto options = tv::PoolOptions::fixed("orders", threads, queue);
   options.stuck_after = stuck_after;
+  options.exhausted_after = std::chrono::hours(1);
   return *new tv::ThreadPool(options);
 }
 
