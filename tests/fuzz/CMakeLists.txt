@@ -3,6 +3,7 @@ if(NOT THREADVITALS_HEAVY_TESTS)
 endif()
 
 find_program(THREADVITALS_CLANG NAMES clang++ clang++-14 REQUIRED)
+set(THREADVITALS_FUZZ_OPTIMISATION 0 CACHE STRING "0 builds fastest; 1 pays off when fuzzing for minutes")
 add_custom_target(fuzzers ALL)
 
 # Never built: it puts the harnesses among the compile commands, for clang-tidy and editors.
@@ -38,7 +39,7 @@ function(threadvitals_fuzzer name)
               ${PROJECT_SOURCE_DIR}/tests)
   add_custom_command(
     OUTPUT ${program}
-    COMMAND ${THREADVITALS_CLANG} -std=c++20 -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS
+    COMMAND ${THREADVITALS_CLANG} -std=c++20 -O${THREADVITALS_FUZZ_OPTIMISATION} -gline-tables-only -D_GLIBCXX_ASSERTIONS
             "-DTHREADVITALS_VERSION=\"${PROJECT_VERSION}\""
             -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all "-I$<JOIN:${folders},;-I>" -MD -MF
             ${unit}.d ${unit} -o ${program} ${arg_OPTIONS}

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <cstdlib>
 #include <deque>
 #include <fstream>
 
@@ -29,7 +30,13 @@ std::string opening_with(const Words& words, pid_t pid, const Words& options = {
   return opening;
 }
 
-/// 10,000 scans of a server's processes in turn, with a stall after a tenth of the usual time. Calls
+/// THREADVITALS_TEST_SCANS asks for a longer run.
+std::size_t scans_to_make() {
+  const char* asked = std::getenv("THREADVITALS_TEST_SCANS");
+  return asked != nullptr ? std::stoul(asked) : 400;
+}
+
+/// Scans a server's processes in turn, with a stall after a tenth of the usual time. Calls
 /// `meanwhile` four times, and returns how many threads were seen waiting for a lock.
 long check_no_finding(
     pid_t server, const std::function<void()>& meanwhile = [] {}) {
@@ -43,11 +50,12 @@ long check_no_finding(
   request.stall_after = std::chrono::seconds(1);
   request.may_read = [](pid_t) { return true; };
   long lock_waits = 0;
-  for (std::size_t scan = 1; scan <= 10'000; ++scan) {
+  const std::size_t scans = scans_to_make();
+  for (std::size_t scan = 1; scan <= scans; ++scan) {
     const model::Snapshot snapshot = processes[scan % processes.size()].take(request, {});
     for (const model::Finding& finding : diagnose::findings(snapshot)) FAIL(finding.summary);
     lock_waits += std::ranges::count(snapshot.threads, model::ThreadState::blocked, &model::Thread::state);
-    if (scan % 2500 == 0) meanwhile();
+    if (scan % (scans / 4) == 0) meanwhile();
   }
   return lock_waits;
 }

@@ -12,9 +12,9 @@ namespace {
 
 /// Templates are compiled into the application, and so is all of libc when it is linked statically.
 constexpr std::array runtime_prefixes{
-    "std::",          "__",      "_IO_",          "_start",      "pthread_",  "sem_",
-    "threadvitals::", "asio::",  "boost::asio::", "tbb::",       "absl::",    "core::",
-    "alloc::",        "tokio::", "rayon_core::",  "parking_lot", "crossbeam_"};
+    "std::",          "__",      "_IO_",          "_start",       "pthread_",    "sem_",
+    "threadvitals::", "asio::",  "boost::asio::", "tbb::",        "absl::",      "Absl",
+    "core::",         "alloc::", "tokio::",       "rayon_core::", "parking_lot", "crossbeam_"};
 constexpr std::array libc_functions{"syscall",      "read",
                                     "write",        "recv",
                                     "recvfrom",     "recvmsg",
