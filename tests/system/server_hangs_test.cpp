@@ -37,7 +37,8 @@ std::size_t scans_to_make() {
 }
 
 /// Scans a server's processes in turn, with a stall after a tenth of the usual time. Calls
-/// `meanwhile` four times, and returns how many threads were seen waiting for a lock.
+/// `meanwhile` at the start and after each quarter, and returns how many threads were seen waiting for a
+/// lock.
 long check_no_finding(
     pid_t server, const std::function<void()>& meanwhile = [] {}) {
   std::deque<snapshot::Snapshotter> processes;
@@ -50,6 +51,7 @@ long check_no_finding(
   request.stall_after = std::chrono::seconds(1);
   request.may_read = [](pid_t) { return true; };
   long lock_waits = 0;
+  meanwhile();
   const std::size_t scans = scans_to_make();
   for (std::size_t scan = 1; scan <= scans; ++scan) {
     const model::Snapshot snapshot = processes[scan % processes.size()].take(request, {});
@@ -62,7 +64,7 @@ long check_no_finding(
 
 /// The same under load, which `count` must show to go on throughout.
 long check_no_finding_under_load(pid_t server, const std::function<long()>& count) {
-  long done = count();
+  long done = -1;
   return check_no_finding(
       server, [&] { CHECK(eventually([&, before = done] { return (done = count()) > before; })); });
 }
@@ -252,6 +254,10 @@ struct Postgres {
 };
 
 TEST_CASE_FIXTURE(Postgres, "PostgreSQL raises nothing, idle or under load") {
+  const auto backends = [&] {
+    return proc::TaskFolder(server->pid()).children(server->pid()).value().size();
+  };
+  REQUIRE(eventually([&] { return backends() == 5; }));
   CHECK_HAS(opening_with({"idle"}, server->pid(), {"--children"}), "Findings\n  none");
   check_no_finding(server->pid());
   const auto sold = [&] { return std::stol(run(client({"SELECT sold FROM stock"})).out); };
@@ -261,9 +267,6 @@ TEST_CASE_FIXTURE(Postgres, "PostgreSQL raises nothing, idle or under load") {
                 "LOOP; END $$"}));
   }
   // The backends of those who asked before must have ended, and those of the load have begun.
-  const auto backends = [&] {
-    return proc::TaskFolder(server->pid()).children(server->pid()).value().size();
-  };
   REQUIRE(eventually([&] {
     return run(client({"SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'DO%'"})).out == "4\n";
   }));
