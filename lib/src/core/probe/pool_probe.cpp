@@ -1,6 +1,7 @@
 #include <threadvitals/pool_probe.hpp>
 
 #include <exception>
+#include <utility>
 
 #include "core/options/validation.hpp"
 #include "core/probe/probe.hpp"

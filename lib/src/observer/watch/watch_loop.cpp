@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "observer/base/own_thread.hpp"
 #include "observer/diagnose/findings.hpp"
