@@ -23,7 +23,9 @@ function(threadvitals_test name)
     list(APPEND arg_LABELS sanitized)
     add_dependencies(sanitized_test_programs ${name}_test)
   endif()
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600 LABELS "${arg_LABELS}")
+  # Some programs under test crash on purpose, and a host that calls exit leaves its Monitor's threads unjoined.
+  set(sanitizer_options "TSAN_OPTIONS=handle_segv=0:report_thread_leaks=0;ASAN_OPTIONS=handle_segv=0")
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 LABELS "${arg_LABELS}" ENVIRONMENT "${sanitizer_options}")
 endfunction()
 
 add_subdirectory(ledger)

@@ -6,6 +6,7 @@
 #include "observer/base/file.hpp"
 #include "observer/source/live/proc/task_folder.hpp"
 #include "served.hpp"
+#include "support/sanitized.hpp"
 
 namespace threadvitals::test {
 namespace {
@@ -205,7 +206,8 @@ TEST_CASE("a ledger from a later release gets its own message, and the threads a
   CHECK(served.comes_to(2, "threads", {"group=\"orders\"", "sleeping"}));
 }
 
-TEST_CASE("10,000 pools and threads come and go, and neither series nor memory grow") {
+TEST_CASE("10,000 pools and threads come and go, and neither series nor memory grow" *
+          doctest::skip(sanitized)) {
   Service service;
   service.order("churn");
   const Served served("serve", {service.id()});

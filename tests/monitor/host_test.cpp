@@ -74,7 +74,8 @@ TEST_CASE_FIXTURE(Host, "the host's signals, locale and streams stay as they wer
   CHECK(after == before);
 }
 
-TEST_CASE_FIXTURE(Host, "a host that closes our descriptors keeps the files that get their numbers") {
+TEST_CASE_FIXTURE(Host, "a host that closes our descriptors keeps the files that get their numbers" *
+                            doctest::skip(sanitized)) {
   start();
   const RawClient waiting(port);
   waiting.send("GET /-/healthy HTTP/1.1\r\n\r\n");
@@ -94,7 +95,8 @@ TEST_CASE_FIXTURE(Host, "a host that closes our descriptors keeps the files that
   check_clean_end();
 }
 
-TEST_CASE_FIXTURE(Host, "a connection that fails because the host took its number leaves that number alone") {
+TEST_CASE_FIXTURE(Host, "a connection that fails because the host took its number leaves that number alone" *
+                            doctest::skip(sanitized)) {
   start();
   const RawClient waiting(port);
   waiting.send("GET /-/healthy HTTP/1.1\r\n\r\n");

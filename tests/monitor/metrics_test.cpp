@@ -4,6 +4,7 @@
 #include <threadvitals/adapters/prometheus.hpp>
 
 #include "monitor/monitored.hpp"
+#include "support/sanitized.hpp"
 #include "support/scrape.hpp"
 
 namespace threadvitals::test {
@@ -38,7 +39,8 @@ TEST_CASE_FIXTURE(Monitored, "pools and threads with hostile names break no scra
   ::pthread_setname_np(::pthread_self(), "monitor_test");
 }
 
-TEST_CASE_FIXTURE(Monitored, "10,000 pools come and go, and series and memory return to where they were") {
+TEST_CASE_FIXTURE(Monitored, "10,000 pools come and go, and series and memory return to where they were" *
+                                 doctest::skip(sanitized)) {
   start();
   const auto churn = [&](int batches) {
     for (int batch = 0; batch < batches; ++batch) {
@@ -58,7 +60,7 @@ TEST_CASE_FIXTURE(Monitored, "10,000 pools come and go, and series and memory re
   CHECK(eventually([&] { return ::mallinfo2().uordblks < bytes + 500'000; }));
 }
 
-TEST_CASE_FIXTURE(Monitored, "a host's own exposer can serve the metrics") {
+TEST_CASE_FIXTURE(Monitored, "a host's own exposer can serve the metrics" * doctest::skip(sanitized)) {
   options.listen = "";
   start();
   CHECK(monitor->port() == 0);

@@ -13,6 +13,7 @@
 #include "support/contains.hpp"
 #include "support/eventually.hpp"
 #include "support/http_client.hpp"
+#include "support/sanitized.hpp"
 #include "support/scratch_folder.hpp"
 #include "support/whole_file.hpp"
 
@@ -50,7 +51,8 @@ TEST_CASE("what the host starts inherits no socket, and SIGPIPE as it was") {
   CHECK_FALSE(has(outcome.out, "eventfd"));
 }
 
-TEST_CASE("a forked child does not keep the port, and can drop the server and make another") {
+TEST_CASE("a forked child does not keep the port, and can drop the server and make another" *
+          doctest::skip(threadvitals::test::sanitized)) {
   std::optional<http::Server> server(std::in_place, http::ServerOptions{.listen = any_port}, sample_routes());
   const int port = server->port();
   const pid_t child = ::fork();
