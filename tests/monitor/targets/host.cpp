@@ -13,6 +13,7 @@
 #include <cstdlib>
 #include <cwchar>
 #include <iostream>
+#include <list>
 #include <thread>
 #include <threadvitals/monitor.hpp>
 #include <threadvitals/pool_probe.hpp>
@@ -121,7 +122,11 @@ int main() {
     if (command == "exit") std::exit(0);
     if (command == "pthread_exit") leave_main();
     if (command == "stop") monitor.reset();
-    if (command == "reject") (new PoolProbe({.name = "pool" + to_string(++pools)}))->rejected();
+    if (command == "reject") {
+      // They outlive everything, as a host's pools may.
+      static auto* probes = new std::list<PoolProbe>;
+      probes->emplace_back(ProbeOptions{.name = "pool" + to_string(++pools)}).rejected();
+    }
     if (command == "locale") std::locale::global(std::locale(std::locale(), new GroupedDigits));
     if (command == "fail_allocations") fail_allocations(std::stoi(argument));
     if (command == "refuse_threads") refuse_threads(argument == "1");

@@ -19,6 +19,7 @@
 #include "support/contains.hpp"
 #include "support/forked.hpp"
 #include "support/other_users.hpp"
+#include "support/sanitized.hpp"
 #include "support/whole_file.hpp"
 
 namespace threadvitals::test {
@@ -190,7 +191,8 @@ TEST_CASE("a host that is not dumpable is hidden from the user who started it") 
   CHECK_HAS(run(host, {"NOT_DUMPABLE=1"}).out, "belongs to user 61001");
 }
 
-TEST_CASE("a user who is not mapped into the server's namespace is not taken for nobody") {
+TEST_CASE("a user who is not mapped into the server's namespace is not taken for nobody" *
+          doctest::skip(threadvitals::test::sanitized)) {
   if (!can_switch_users() || !can_make_user_namespaces()) return;
   Child host({"unshare", "--map-user=65534", "sh", "-c", R"(ulimit -n 64; exec "$0" 127.0.0.1:0)",
               built("http_host")});

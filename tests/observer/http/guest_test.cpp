@@ -72,7 +72,8 @@ TEST_CASE("a forked child does not keep the port, and can drop the server and ma
   CHECK_HAS(round_trip(port, last_request("/metrics")), "numbers");
 }
 
-TEST_CASE("a host that has used up its descriptors is still served") {
+TEST_CASE("a host that has used up its descriptors is still served" *
+          doctest::skip(threadvitals::test::sanitized)) {
   Child host({"sh", "-c", R"(ulimit -n 64; exec "$0" 127.0.0.1:0)", built("http_host")});
   const std::string url = host.read_line();
   for (int count = 0; count < 3; ++count) CHECK(fetch(url + "/metrics").body == "numbers\n");

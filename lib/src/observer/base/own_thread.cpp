@@ -26,19 +26,24 @@ class SignalsBlocked {
   sigset_t before_{};
 };
 
+// The C++ ABI binds `__forced_unwind` to no object, which UBSan takes for a null reference.
+__attribute__((no_sanitize("null"))) void run_to_its_end(const std::function<void()>& body) {
+  try {
+    body();
+  } catch (const abi::__forced_unwind&) {
+    throw;  // glibc aborts if the unwinding of pthread_exit is swallowed.
+  } catch (...) {
+    // Bodies report their own failures; what gets here is a failure to report, such as bad_alloc.
+  }
+}
+
 }  // namespace
 
 std::thread start_own_thread(std::string name, std::function<void()> body) {
   const SignalsBlocked blocked;
   return std::thread([name = std::move(name), body = std::move(body)] {
     pthread_setname_np(pthread_self(), name.c_str());
-    try {
-      body();
-    } catch (const abi::__forced_unwind&) {
-      throw;  // glibc aborts if the unwinding of pthread_exit is swallowed.
-    } catch (...) {
-      // Bodies report their own failures; what gets here is a failure to report, such as bad_alloc.
-    }
+    run_to_its_end(body);
   });
 }
 

@@ -48,7 +48,8 @@ struct SerialQueue::State : std::enable_shared_from_this<State> {
     return job;
   }
 
-  void run(bool stay) {
+  // The C++ ABI binds `__forced_unwind` to no object, which UBSan takes for a null reference.
+  __attribute__((no_sanitize("null"))) void run(bool stay) {
     while (const std::function<void()> job = next(stay)) {
       try {
         job();
