@@ -131,8 +131,12 @@ TEST_CASE_FIXTURE(Shop, "MariaDB's connections that wait for a row are in the su
 TEST_CASE("so are the workers of MariaDB's pool when they all sleep") {
   Shop shop("pool-of-threads");
   shop.start_clients(10, "SELECT SLEEP(100)");
-  // The pool's fourth thread stays behind to listen.
-  opening_with({"Summary\n  3 threads", "Item_func_sleep"}, shop.server.process.pid());
+  // The pool's fourth thread may stay behind to listen.
+  const auto workers_sleep = [&] {
+    const std::string opening = opening_with({"Item_func_sleep"}, shop.server.process.pid());
+    return has(opening, "Summary\n  3 threads") || has(opening, "Summary\n  4 threads");
+  };
+  CHECK(eventually(workers_sleep));
 }
 
 struct Redis {
