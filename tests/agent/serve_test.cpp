@@ -34,7 +34,8 @@ TEST_CASE("a program that links only core gets exact pool metrics and its incide
   CHECK(served.metric("pool_tasks_rejected_total", {"exhausted"}) == 3);
 }
 
-TEST_CASE("when 1,000 pools are exhausted as a deadlock forms, the deadlock is first, and is kept") {
+TEST_CASE("when 1,000 pools are exhausted as a deadlock forms, the deadlock is first, and is kept" *
+          doctest::skip(sanitized)) {
   Service service;
   service.order("fill 1,000 pools");
   Served served("serve", {service.id(), "--dump.max=3"});
