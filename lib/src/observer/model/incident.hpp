@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "observer/model/dump.hpp"
+#include "observer/model/history.hpp"
 
 namespace threadvitals::model {
 
@@ -27,22 +28,6 @@ struct IncidentEntry {
   std::optional<Time> process_start_time;
 };
 
-/// One second of a pool's life.
-struct PoolSample {
-  Time time;
-  std::uint64_t active = 0;
-  std::uint64_t queued = 0;
-  /// Since the previous sample.
-  std::uint64_t completions = 0;
-  std::uint64_t rejections = 0;
-};
-
-struct PoolHistory {
-  std::string pool;
-  /// Oldest first.
-  std::vector<PoolSample> samples;
-};
-
 /// The threads that were never on a CPU between an incident's dump and a second look.
 struct Stillness {
   double seconds = 0;
@@ -53,10 +38,12 @@ struct Incident {
   IncidentEntry entry;
   /// The pool as of the rejection, which the dump may be too late to show.
   std::optional<Exhaustion> exhaustion;
-  /// The minute before.
+  /// The pools' minute before.
   std::vector<PoolHistory> history;
   std::optional<Stillness> stillness;
   Dump dump;
+  /// The threads' minute before, with no pools. Older files, and an observer with no history, have none.
+  std::optional<History> lead_up;
 };
 
 }  // namespace threadvitals::model
