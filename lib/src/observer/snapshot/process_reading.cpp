@@ -134,7 +134,8 @@ source::CaptureOptions ProcessReading::capture_options() const {
           .thorough = request_.thorough,
           .use_perf = request_.use_perf,
           .timings = !request_.brief,
-          .deadline = std::chrono::steady_clock::now() + request_.deadline};
+          .deadline = std::chrono::steady_clock::now() + request_.deadline,
+          .may_interrupt = request_.may_interrupt};
 }
 
 void ProcessReading::name_frames(std::span<source::Sample* const> samples) {

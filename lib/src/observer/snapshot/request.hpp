@@ -40,6 +40,9 @@ struct Request {
   std::function<bool(pid_t)> may_read;
   /// Adds what an observer has learnt by watching to each thread, once its wait has been read.
   std::function<void(model::Thread&)> annotate;
+  /// If false, no thread is ever signalled or stopped: a running one has a stack only if perf gives it.
+  /// It does not go with `thorough`.
+  bool may_interrupt = true;
 };
 
 }  // namespace threadvitals::snapshot

@@ -65,6 +65,8 @@ struct CaptureOptions {
   /// Also reads for how long each thread has waited, and its share of a CPU.
   bool timings = true;
   std::chrono::steady_clock::time_point deadline;
+  /// If false, a running thread is sampled by perf or not at all.
+  bool may_interrupt = true;
 };
 
 /// Everything that a dump or a scan needs to know of a process, be it live or in a core file.

@@ -276,6 +276,9 @@ StackCapture::Plan StackCapture::plan_for(Running& running, bool out_of_patience
   if (!options_.thorough) {
     // perf answers as soon as the thread has had a moment on a CPU, unless it is never in its own code.
     const bool awaits_perf = perf_allowed_ && !running.partial;
+    if (!options_.may_interrupt && !awaits_perf)
+      return give_up(running,
+                     "it is running, and perf is not allowed; `threadvitals dump` may get its stack");
     if (verdict == RunningWatch::Verdict::makes_calls && (running.perf || !awaits_perf)) {
       return give_up(running, left_in_its_calls);
     }
