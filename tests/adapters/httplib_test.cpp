@@ -91,6 +91,15 @@ struct TinyServer {
 
 }  // namespace
 
+TEST_CASE_FIXTURE(TinyServer, "a server that is full serves again once its pool is reconfigured") {
+  hook(Rejection::abort);
+  start();
+  fill();
+  CHECK_FALSE(has(ask(request_for("/price")), "200 OK"));
+  reconfigure("threadname=http&corethreads=2&threads=2");
+  CHECK_HAS(ask(request_for("/price")), "200 OK");
+}
+
 TEST_CASE_FIXTURE(TinyServer, "every rejected connection is closed, counted, and kept from the handlers") {
   SUBCASE("abort") { hook(Rejection::abort); }
   SUBCASE("discard") { hook(Rejection::discard); }

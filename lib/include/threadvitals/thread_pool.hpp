@@ -23,6 +23,7 @@
 #include <threadvitals/detail/promised.hpp>
 #include <threadvitals/pool_options.hpp>
 #include <threadvitals/pool_stats.hpp>
+#include <threadvitals/reconfigure.hpp>
 #include <threadvitals/task.hpp>
 
 namespace threadvitals {

@@ -5,6 +5,7 @@ threadvitals_test(
           death_test.cpp
           guest_test.cpp
           life_cycle_test.cpp
+          reconfigure_test.cpp
           stress_test.cpp
           tag_test.cpp
           task_test.cpp

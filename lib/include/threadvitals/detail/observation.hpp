@@ -18,13 +18,19 @@ THREADVITALS_EXPORT std::span<const std::byte> ledger_memory();
 class THREADVITALS_EXPORT LogReceiver {
  public:
   /// `receive` is called on the application's threads, one call at a time. It must not block or throw.
-  explicit LogReceiver(std::function<void(std::string_view)> receive);
+  /// `receive_notice` takes, in the same way, the lines that are no warnings.
+  explicit LogReceiver(std::function<void(std::string_view)> receive,
+                       std::function<void(std::string_view)> receive_notice = nullptr);
   LogReceiver(const LogReceiver&) = delete;
   LogReceiver& operator=(const LogReceiver&) = delete;
   ~LogReceiver();
 
+  void warning(std::string_view line) const { receive_(line); }
+  void notice(std::string_view line) const { (receive_notice_ ? receive_notice_ : receive_)(line); }
+
  private:
   const std::function<void(std::string_view)> receive_;
+  const std::function<void(std::string_view)> receive_notice_;
 };
 
 }  // namespace threadvitals::detail

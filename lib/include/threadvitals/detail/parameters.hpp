@@ -27,6 +27,7 @@ using Parameters = std::map<std::string, Parameter, std::less<>>;
 /// Throws std::invalid_argument, naming the line, if the text has one of the keys in a form that it cannot
 /// read.
 THREADVITALS_EXPORT Parameters read_parameters(std::string_view text,
-                                               std::initializer_list<std::string_view> keys);
+                                               std::initializer_list<std::string_view> keys,
+                                               std::size_t first_line = 1);
 
 }  // namespace threadvitals::detail

@@ -4,7 +4,9 @@ target_sources(
           parameter_key.cpp
           parameter_line.cpp
           parameter_text.cpp
+          parameter_value.cpp
           parameters.cpp
+          pool_change.cpp
           pool_options.cpp
           usable_cpus.cpp
           validation.cpp)

@@ -1,5 +1,6 @@
 #include "core/options/parameter_text.hpp"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <stdexcept>
@@ -19,6 +20,17 @@ std::string_view trimmed(std::string_view text) {
     }
   }
   return text;
+}
+
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  text.remove_prefix(line.size());
+  text.remove_prefix(std::min<std::size_t>(text.starts_with("\r\n") ? 2 : 1, text.size()));
+  return line;
+}
+
+bool is_blank_or_comment(std::string_view line) {
+  return line.empty() || line.find_first_of("#!;") == 0 || line.starts_with("//");
 }
 
 std::string lower_case(std::string_view text) {

@@ -21,7 +21,8 @@ bool is_key_character(char c) {
 /// Follows the sections of a text line by line, and collects the wanted keys.
 class ParameterReader {
  public:
-  explicit ParameterReader(std::span<const std::string_view> keys) : keys_(keys) {}
+  ParameterReader(std::span<const std::string_view> keys, std::size_t first_line)
+      : keys_(keys), line_(first_line - 1) {}
 
   void read_line(std::string_view raw) {
     ++line_;
@@ -29,7 +30,7 @@ class ParameterReader {
       refuse_line(line_, "the text", "has a null byte, as UTF-16 does. Save it as UTF-8");
     }
     const std::string_view line = trimmed(raw);
-    if (line.empty() || line.find_first_of("#!;") == 0 || line.starts_with("//")) return;
+    if (is_blank_or_comment(line)) return;
 
     const std::size_t indent = raw.find_first_not_of(" \t");
     while (!sections_.empty() && sections_.back().indent >= indent) sections_.pop_back();
@@ -130,7 +131,7 @@ class ParameterReader {
   }
 
   const std::span<const std::string_view> keys_;
-  std::size_t line_ = 0;
+  std::size_t line_;
   std::string ini_section_;
   std::vector<YamlSection> sections_;
   std::vector<Found> found_;
@@ -141,14 +142,10 @@ class ParameterReader {
 
 namespace threadvitals::detail {
 
-Parameters read_parameters(std::string_view text, std::initializer_list<std::string_view> keys) {
-  pool::ParameterReader reader({keys.begin(), keys.size()});
-  while (!text.empty()) {
-    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    reader.read_line(text.substr(0, end));
-    text.remove_prefix(end);
-    text.remove_prefix(std::min<std::size_t>(text.starts_with("\r\n") ? 2 : 1, text.size()));
-  }
+Parameters read_parameters(std::string_view text, std::initializer_list<std::string_view> keys,
+                           std::size_t first_line) {
+  pool::ParameterReader reader({keys.begin(), keys.size()}, first_line);
+  while (!text.empty()) reader.read_line(pool::take_line(text));
   return reader.result();
 }
 

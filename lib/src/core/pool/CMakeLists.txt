@@ -2,6 +2,8 @@ target_sources(
   threadvitals_core
   PRIVATE executor.cpp
           executor_admission.cpp
+          executor_settings.cpp
+          live_pools.cpp
           tagged_promise.cpp
           task.cpp
           task_queue.cpp

@@ -19,9 +19,13 @@ constexpr std::int64_t far_position = std::numeric_limits<std::int64_t>::max() /
 
 }  // namespace
 
+std::int64_t Executor::capacity_of(std::size_t queue_capacity) {
+  return static_cast<std::int64_t>(std::min<std::size_t>(queue_capacity, far_position));
+}
+
 Executor::Executor(PoolOptions options)
     : options_(validated(std::move(options))),
-      capacity_(static_cast<std::int64_t>(std::min<std::size_t>(options_.queue_capacity, far_position))),
+      capacity_(capacity_of(options_.queue_capacity)),
       account_({.name = options_.name,
                 .kind = ledger::PoolKind::thread_pool,
                 .core_threads = options_.core_threads,
@@ -165,6 +169,10 @@ void Executor::resize(std::size_t core_threads, std::size_t max_threads) {
   max_threads = validated_sizes(core_threads, max_threads);
   if (account_.inherited()) return;
   const std::lock_guard lock(mutex_);
+  set_sizes(core_threads, max_threads);
+}
+
+void Executor::set_sizes(std::size_t core_threads, std::size_t max_threads) noexcept {
   const std::int64_t added_core = static_cast<std::int64_t>(core_threads) - core_;
   core_ = static_cast<std::int64_t>(core_threads);
   max_ = static_cast<std::int64_t>(max_threads);

@@ -14,9 +14,11 @@
 
 #include <threadvitals/pool_options.hpp>
 
+#include "core/options/pool_change.hpp"
 #include "core/pool/parking_lot.hpp"
 #include "core/pool/tagging.hpp"
 #include "core/pool/task_queue.hpp"
+#include "core/threading/worker_signals.hpp"
 #include "ledger/account.hpp"
 
 namespace threadvitals::pool {
@@ -43,7 +45,7 @@ class Executor : public std::enable_shared_from_this<Executor> {
  public:
   explicit Executor(PoolOptions options);
 
-  /// `core_threads` and `max_threads` keep their initial values here, whatever `resize` does.
+  /// The options that are also in `LiveSettings` keep their initial values here.
   const PoolOptions& options() const { return options_; }
   const ledger::Account& account() const { return account_; }
 
@@ -56,6 +58,16 @@ class Executor : public std::enable_shared_from_this<Executor> {
   void reject(const Refusal& refusal, ledger::Counts* counts = nullptr);
   /// False if no task was waiting.
   bool evict_oldest();
+
+  // Settings that change while it runs.
+
+  /// These two take no lock.
+  LiveSettings live_settings() const;
+  std::size_t queue_capacity() const { return record_.queue_capacity.get(); }
+  /// Takes what `fitted_change` returns.
+  void apply(const LiveSettings& settings);
+  /// False with no queue, and while a queue that has shrunk still holds more than its capacity.
+  bool makes_room_by_evicting() const;
 
   // ExitGuard cycle.
 
@@ -98,6 +110,7 @@ class Executor : public std::enable_shared_from_this<Executor> {
   /// Starts the threads that accepted tasks still need. Returns false if there are tasks and no thread at
   /// all.
   bool start_missing_workers() noexcept;
+  void set_sizes(std::size_t core_threads, std::size_t max_threads) noexcept;
   void publish_limits(std::int64_t threads) noexcept;
   void close() noexcept;
   void note_termination() noexcept;
@@ -105,8 +118,12 @@ class Executor : public std::enable_shared_from_this<Executor> {
   ledger::Counts counts_when_full() const;
   void report_exhaustion(ledger::ExhaustionTrigger trigger) noexcept;
 
+  static std::int64_t capacity_of(std::size_t queue_capacity);
+
   const PoolOptions options_;
-  const std::int64_t capacity_;
+  /// Guarded by the mutex.
+  std::int64_t capacity_;
+  std::atomic<std::chrono::nanoseconds> keep_alive_{options_.keep_alive};
   ledger::Account account_;
   ledger::PoolRecord& record_;
   LiveTag<ledger::PoolTag> tag_;
@@ -131,6 +148,7 @@ class Executor : public std::enable_shared_from_this<Executor> {
   std::condition_variable terminated_;
   std::int64_t core_;
   std::int64_t max_;
+  WorkerSignals worker_signals_;
   std::uint64_t threads_named_ = 0;
   /// Includes threads that have left the pool and are running their last hooks.
   std::size_t live_threads_ = 0;

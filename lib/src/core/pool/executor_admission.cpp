@@ -190,6 +190,7 @@ bool Executor::evict_oldest() {
   Task destroyed_after_unlock;
   const std::lock_guard lock(mutex_);
   std::uint64_t known_tail = 0;
+  if (backlog() > capacity_) return false;
   if (queue_.closed() || backlog() <= 0 || queue_.pop(destroyed_after_unlock, known_tail) == 0) return false;
   tag_as_removed(destroyed_after_unlock);
   record_.dropped.add();

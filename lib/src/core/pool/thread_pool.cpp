@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "core/pool/executor.hpp"
+#include "core/pool/live_pools.hpp"
 #include "core/reporting/label.hpp"
 #include "core/reporting/stats.hpp"
 #include "core/threading/deadline.hpp"
@@ -74,8 +75,8 @@ void apply_policy(pool::Executor& executor, Task& task, pool::Refusal refusal) {
         if (again->reason == ledger::RejectReason::shutdown) break;
         const bool evicted = executor.evict_oldest();
         again = executor.offer(task);
-        if (!evicted &&
-            (options.queue_capacity == 0 || (again && again->reason != ledger::RejectReason::exhausted)))
+        if (!evicted && (!executor.makes_room_by_evicting() ||
+                         (again && again->reason != ledger::RejectReason::exhausted)))
           break;
       }
       break;
@@ -90,7 +91,9 @@ void require_function(const Task& task) {
 }  // namespace
 
 ThreadPool::ThreadPool(PoolOptions options)
-    : executor_(std::make_shared<pool::Executor>(std::move(options))) {}
+    : executor_(std::make_shared<pool::Executor>(std::move(options))) {
+  pool::add_live_pool(executor_);
+}
 
 ThreadPool::~ThreadPool() {
   if (executor_->account().inherited()) {
@@ -99,6 +102,7 @@ ThreadPool::~ThreadPool() {
     return;
   }
   executor_->drain_and_join();
+  pool::remove_live_pool(*executor_);
 }
 
 void ThreadPool::execute(Task&& task) {
@@ -131,8 +135,7 @@ bool ThreadPool::await_termination(std::chrono::duration<double> timeout) {
 PoolStats ThreadPool::stats() const { return pool::stats_of(executor_->counts()); }
 
 void detail::set_stuck_after(ThreadPool& pool, std::chrono::nanoseconds limit) noexcept {
-  const ledger::Account& account = pool.executor_->account();
-  if (!account.inherited()) account.record().stuck_after_ns.set(limit.count());
+  pool::suggest_stuck_after(*pool.executor_, limit);
 }
 
 }  // namespace threadvitals

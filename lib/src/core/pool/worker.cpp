@@ -37,6 +37,7 @@ Worker::Worker(std::shared_ptr<Executor> executor, ledger::WorkerSlot slot, std:
       pool_(*executor_),
       name_(thread_name(pool_.account_.name(), number)),
       slot_(slot) {
+  signal_mask_ = pool_.worker_signals_.for_new_worker();
   stop_token = pool_.stop_.get_token();
 }
 
@@ -79,6 +80,7 @@ void* Worker::thread_main(void* self) {
   } guard{static_cast<Worker*>(self)};
 
   Worker& worker = *guard.worker;
+  ::pthread_sigmask(SIG_SETMASK, &worker.signal_mask_, nullptr);
   ::pthread_setname_np(::pthread_self(), worker.name_.c_str());
   {
     const ledger::Uncancellable uncancellable;
@@ -140,6 +142,7 @@ bool Worker::search() {
   const std::uint64_t idle_since = clock.now();
   auto search = pool_.idle_workers_.search(waiter_, work_waits);
   ParkingLot::Deadline expiry;
+  std::chrono::nanoseconds keep_alive{};
   if (spins_ && search.alone()) spin_until(clock, work_waits);
 
   for (;;) {
@@ -154,7 +157,10 @@ bool Worker::search() {
 
     const bool timed = pool_.may_time_out_;
     if (timed) {
-      if (!expiry) expiry = deadline_after(pool_.options_.keep_alive);
+      if (!expiry || keep_alive != pool_.keep_alive_.load()) {
+        keep_alive = pool_.keep_alive_;
+        expiry = deadline_after(keep_alive);
+      }
       if (std::chrono::steady_clock::now() >= *expiry) {
         if (leaves(Executor::Retirement::timed_out)) return false;
         continue;

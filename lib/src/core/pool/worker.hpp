@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <cstdint>
 #include <exception>
 #include <memory>
@@ -57,6 +58,7 @@ class alignas(64) Worker final : public detail::Runner {
   const std::shared_ptr<Executor> executor_;
   Executor& pool_;
   const std::string name_;
+  sigset_t signal_mask_{};
   ledger::WorkerSlot slot_;
   Semaphore start_signal_;
   ParkingLot::Waiter waiter_;

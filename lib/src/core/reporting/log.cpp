@@ -30,7 +30,7 @@ struct LogState {
 
   /// Guards what follows, and is held during a call of a receiver.
   std::mutex mutex;
-  std::vector<const std::function<void(std::string_view)>*> receivers;
+  std::vector<const detail::LogReceiver*> receivers;
   /// The lines of the current minute, in all and by pool and kind.
   std::chrono::steady_clock::time_point minute_ends;
   unsigned lines = 0;
@@ -60,7 +60,16 @@ void log_warning(std::string_view pool, std::string_view kind, std::string text)
     text += " (further lines like this one are left out for up to a minute)";
   }
 
-  if (!log.receivers.empty()) return (*log.receivers.back())(text);
+  if (!log.receivers.empty()) return log.receivers.back()->warning(text);
+  lock.unlock();
+  write_to_standard_error("threadvitals: " + one_line(text) + '\n');
+}
+
+void log_notice(std::string_view text) {
+  const ledger::Uncancellable uncancellable;
+  LogState& log = ProcessLog::get();
+  std::unique_lock lock(log.mutex);
+  if (!log.receivers.empty()) return log.receivers.back()->notice(text);
   lock.unlock();
   write_to_standard_error("threadvitals: " + one_line(text) + '\n');
 }
@@ -85,16 +94,18 @@ void warn_if_ledger_is_private() noexcept try {
 
 namespace threadvitals::detail {
 
-LogReceiver::LogReceiver(std::function<void(std::string_view)> receive) : receive_(std::move(receive)) {
+LogReceiver::LogReceiver(std::function<void(std::string_view)> receive,
+                         std::function<void(std::string_view)> receive_notice)
+    : receive_(std::move(receive)), receive_notice_(std::move(receive_notice)) {
   pool::LogState& log = pool::ProcessLog::get();
   const std::lock_guard lock(log.mutex);
-  log.receivers.push_back(&receive_);
+  log.receivers.push_back(this);
 }
 
 LogReceiver::~LogReceiver() {
   if (pool::LogState* log = pool::ProcessLog::existing()) {
     const std::lock_guard lock(log->mutex);
-    std::erase(log->receivers, &receive_);
+    std::erase(log->receivers, this);
   }
 }
 

@@ -11,6 +11,9 @@ namespace threadvitals::pool {
 /// In a minute it lets through 10 lines of one `kind` for one pool, and 100 in all. May throw std::bad_alloc.
 void log_warning(std::string_view pool, std::string_view kind, std::string text);
 
+/// Logs a change that somebody asked for. Such lines are never left out. May throw std::bad_alloc.
+void log_notice(std::string_view text);
+
 /// True if a `Monitor` is running, which reports worker deaths and halted keys itself.
 bool is_monitored() noexcept;
 
