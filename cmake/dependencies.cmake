@@ -7,6 +7,7 @@ find_package(PkgConfig REQUIRED)
 
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(utf8cpp REQUIRED)
+find_path(THREADVITALS_PROTOZERO_FOLDER protozero/pbf_writer.hpp REQUIRED)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 pkg_check_modules(threadvitals_prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
@@ -30,3 +31,4 @@ else()
 endif()
 
 find_package(CLI11 REQUIRED)
+pkg_check_modules(threadvitals_curses REQUIRED IMPORTED_TARGET ncursesw)

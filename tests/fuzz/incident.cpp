@@ -37,6 +37,8 @@ void incident(std::string_view input) {
   for (const Format format : {Format::text, Format::jstack, Format::folded}) {
     require(!has_control_character(shown(*saved, format)), "a dump can be printed");
   }
+  require(!has_control_character(shown(*saved, Format::trace)), "a trace can be printed");
+  require(shown(*saved, Format::pprof).starts_with("\x1f\x8b"), "a profile is gzipped");
   const std::string json = shown(*saved, Format::json);
   require(!has_control_character(json), "JSON can be printed");
   require(render::parse_json(json).index() == saved->index(), "what was written is read back");

@@ -162,6 +162,13 @@ Response thread_dump_page(watch::Observer& observer, const Request& request) {
       failures += render::printable("No dump of " + process + ": " + error.what()) + '\n';
     }
   }
+  if (render::is_one_document(format) && !failures.empty()) {
+    if (dumps.empty()) return refusal(500, failures);
+    model::Dump noted = *dumps.front();
+    noted.snapshot.notes.push_back(failures);
+    samples.front() = {&noted, 1};
+    return formatted_response(format, render::processes(samples, format));
+  }
   std::string body = render::processes(samples, format, style);
   // People must see what is missing before the findings, and tools need their own first line.
   body.insert(format == render::Format::text ? 0 : body.size(), failures);

@@ -6,6 +6,9 @@ threadvitals_component(
           json_writer.cpp
           jstack.cpp
           metrics.cpp
+          observation.cpp
+          pprof.cpp
+          pprof_writer.cpp
           printable.cpp
           text.cpp
           text_page.cpp
@@ -13,5 +16,7 @@ threadvitals_component(
           text_stack.cpp
           text_thread_line.cpp
           text_threads.cpp
+          trace.cpp
   USES model diagnose
-  LIBRARIES nlohmann_json::nlohmann_json utf8::cpp PkgConfig::threadvitals_prometheus)
+  LIBRARIES nlohmann_json::nlohmann_json utf8::cpp PkgConfig::threadvitals_prometheus PkgConfig::threadvitals_zlib)
+target_include_directories(threadvitals_render SYSTEM PRIVATE ${THREADVITALS_PROTOZERO_FOLDER})

@@ -5,6 +5,7 @@
 
 #include "observer/model/crash.hpp"
 #include "observer/model/spelling.hpp"
+#include "observer/render/observation.hpp"
 #include "observer/render/printable.hpp"
 
 namespace threadvitals::render {
@@ -16,6 +17,13 @@ std::string folded_part(std::string_view name) {
   return part;
 }
 
+std::string folded_frames(const model::Snapshot& process, std::span<const model::Frame> frames) {
+  std::string text;
+  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame)
+    text += ';' + folded_part(model::frame_text(process, *frame));
+  return text;
+}
+
 }  // namespace
 
 std::string folded(std::span<const model::Dump> dumps) {
@@ -23,12 +31,9 @@ std::string folded(std::span<const model::Dump> dumps) {
   std::string text;
   for (const model::Dump& dump : dumps) {
     for (const model::Thread& thread : dump.snapshot.threads) {
-      std::string stack =
-          folded_part(thread.pool.empty() ? model::name_without_number(thread.name) : thread.pool);
+      std::string stack = folded_part(group_name(thread.name, thread.pool));
       if (!thread.stack_complete) stack += ";[incomplete]";
-      for (auto frame = thread.frames.rbegin(); frame != thread.frames.rend(); ++frame) {
-        stack += ';' + folded_part(model::frame_text(dump.snapshot, *frame));
-      }
+      stack += folded_frames(dump.snapshot, thread.frames);
       if (model::has_crashed(dump.snapshot, thread)) {
         text += stack + ";[" + model::signal_text(dump.snapshot.crash->signal) + "] 1\n";
       } else {
@@ -37,6 +42,20 @@ std::string folded(std::span<const model::Dump> dumps) {
     }
   }
   for (const auto& [stack, count] : counts) text += stack + ' ' + std::to_string(count) + '\n';
+  return text;
+}
+
+std::string folded(const model::History& history) {
+  std::map<std::string, double> seconds_by_stack;
+  for (const auto& [group, activity, seconds] : times_by_group(history)) {
+    const Observation seen = observation_of(history, activity);
+    std::string stack = folded_part(group);
+    if (const std::string missing = missing_frames_text(seen); !missing.empty()) stack += ';' + missing;
+    seconds_by_stack[stack + folded_frames(seen.process, seen.frames)] += seconds;
+  }
+  std::string text;
+  for (const auto& [stack, seconds] : seconds_by_stack)
+    text += stack + ' ' + std::to_string(samples_in(seconds, history)) + '\n';
   return text;
 }
 

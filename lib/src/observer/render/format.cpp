@@ -5,11 +5,14 @@
 #include <stdexcept>
 
 #include "observer/model/lookup.hpp"
+#include "observer/model/spelling.hpp"
 #include "observer/render/folded.hpp"
 #include "observer/render/json.hpp"
 #include "observer/render/jstack.hpp"
+#include "observer/render/pprof.hpp"
 #include "observer/render/printable.hpp"
 #include "observer/render/text.hpp"
+#include "observer/render/trace.hpp"
 
 namespace threadvitals::render {
 
@@ -18,15 +21,19 @@ Format format_named(std::string_view name) {
   if (name == "jstack") return Format::jstack;
   if (name == "json") return Format::json;
   if (name == "folded") return Format::folded;
+  if (name == "pprof") return Format::pprof;
+  if (name == "trace") return Format::trace;
   throw std::invalid_argument("there is no format '" + printable(name) +
-                              "': choose text, jstack, json or folded");
+                              "': choose text, jstack, json, folded, pprof or trace");
 }
 
 std::string_view media_type(Format format) {
-  return format == Format::json ? "application/json" : "text/plain; charset=utf-8";
+  if (format == Format::pprof) return "application/octet-stream";
+  return format == Format::json || format == Format::trace ? "application/json" : "text/plain; charset=utf-8";
 }
 
 std::string dump(const model::Dump& dump, Format format, Style style) {
+  if (is_one_document(format)) return samples({&dump, 1}, format);
   if (format == Format::jstack) return jstack(dump);
   if (format == Format::json) return json(dump);
   if (format == Format::folded) return folded({&dump, 1});
@@ -36,10 +43,16 @@ std::string dump(const model::Dump& dump, Format format, Style style) {
 std::string incident(const model::Incident& incident, Format format, Style style) {
   if (format == Format::json) return json(incident);
   if (format == Format::text) return text(incident, style);
+  if (incident.lead_up && !incident.lead_up->threads.empty() && is_one_document(format)) {
+    model::History history = *incident.lead_up;
+    history.pools = incident.history;
+    return format == Format::pprof ? pprof(history) : trace(history);
+  }
   return dump(incident.dump, format, style);
 }
 
 std::string samples(std::span<const model::Dump> dumps, Format format, Style style) {
+  if (is_one_document(format)) return processes({&dumps, 1}, format);
   if (format == Format::folded) return folded(dumps);
   if (format == Format::text && dumps.size() > 1) return text_profile(dumps, style);
   std::string all;
@@ -54,7 +67,14 @@ bool has_threads(Samples samples) {
   return std::ranges::any_of(samples, [](const model::Dump& one) { return !one.snapshot.threads.empty(); });
 }
 
+double mean_interval_seconds(Samples samples) {
+  if (samples.size() < 2) return 0;
+  const double seconds = model::seconds_between(samples.front().snapshot.time, samples.back().snapshot.time);
+  return std::max(seconds, 0.0) / static_cast<double>(samples.size() - 1);
+}
+
 std::string processes(std::span<const Samples> each, Format format, Style style) {
+  if (is_one_document(format) && !each.empty()) return format == Format::pprof ? pprof(each) : trace(each);
   if (each.size() == 1) return samples(each.front(), format, style);
   if (format == Format::text && !each.empty()) return text_of_processes(each, style);
   std::string all;
