@@ -152,6 +152,20 @@ TEST_CASE("a writer that never finishes an update does not hold the reader") {
   CHECK(looks <= 2 * copy_attempts);
 }
 
+TEST_CASE("a text that is being changed is left out, and the task keeps its age") {
+  Account account({.name = "relabelled"});
+  const WorkerSlot slot = account.reserve_slot();
+  account.occupy(slot);
+  slot.begin("old", 1, true);
+  slot.set_label("new");
+  slot.set_context("req=1");
+  CHECK(own_reader().pools().at(0).workers.at(0).task.value().label == "new");
+  slot.record().text_version.bump();
+  const TaskReading task = own_reader().pools().at(0).workers.at(0).task.value();
+  CHECK(task.label + task.context == "");
+  CHECK(task.ticks > 0);
+}
+
 TEST_CASE("a ledger of a newer version, or none at all, is refused by name") {
   const auto refusal = [](std::size_t at, std::uint64_t value) -> std::string {
     try {
@@ -161,7 +175,7 @@ TEST_CASE("a ledger of a newer version, or none at all, is refused by name") {
     }
     return {};
   };
-  CHECK_HAS(refusal(offsetof(Header, version), 2), "version 2");
+  CHECK_HAS(refusal(offsetof(Header, version), 3), "version 3");
   CHECK_HAS(refusal(offsetof(Header, magic), 7), "magic");
   CHECK_HAS(refusal(offsetof(Header, ticks_per_second), 0), "clock");
 }

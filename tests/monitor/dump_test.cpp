@@ -37,4 +37,29 @@ TEST_CASE("dump_threads needs no Monitor") {
   CHECK(Dump().threads().empty());
 }
 
+TEST_CASE("a dump shows whose request a task is, and what is next in the queue") {
+  Gate gate;
+  ThreadPool pool(PoolOptions::fixed("checkout", 1, 200));
+  // The head is then near the end of a block of the queue.
+  for (int i = 0; i < 63; ++i) pool.submit([] {}).get();
+  const TaskContext context("req=r7");
+  pool.execute("connection", [&] {
+    relabel("GET /cart");
+    gate.pass();
+  });
+  gate.await(1);
+  const std::string too_long_for_a_slot(110, 'l');
+  for (const char* label : {"a", "a", "", too_long_for_a_slot.c_str(), "b"}) pool.execute(label, [] {});
+  for (int i = 0; i < 100; ++i) pool.execute("later", [] {});
+
+  const Dump dump = dump_threads();
+  gate.open();
+  CHECK_HAS(dump.to_string(), R"(task "GET /cart" [req=r7] for )");
+  CHECK_HAS(dump.to_string(), R"(next in the queue: "a" (2 times),)");
+  const std::string json = dump.to_string(DumpFormat::json);
+  CHECK_HAS(json, R"("context":"req=r7")");
+  CHECK_HAS(json, R"("queuedTasks":["a","a",")" + too_long_for_a_slot +
+                      R"(","b","later","later","later","later"])");
+}
+
 }  // namespace threadvitals::test

@@ -22,6 +22,7 @@
 #include <threadvitals/allow_agent.hpp>
 #include <threadvitals/detail/wrapped.hpp>
 #include <threadvitals/pool_stats.hpp>
+#include <threadvitals/task_context.hpp>
 
 struct threadvitals_probe;
 
@@ -106,8 +107,16 @@ class THREADVITALS_EXPORT PoolProbe {
   [[nodiscard]] detail::Wrapped<std::decay_t<Function>> wrap(Function&& function) {
     return wrap({}, std::forward<Function>(function));
   }
+  /// The task's times also go into the histograms of its kind. A pool keeps 32 kinds apart.
+  template <class Function>
+  [[nodiscard]] detail::Wrapped<std::decay_t<Function>, detail::LabelAndKind> wrap(std::string_view label,
+                                                                                   std::string_view kind,
+                                                                                   Function&& function) {
+    return {std::pair(label, kind), [&] { return enqueue(); }, std::forward<Function>(function)};
+  }
 
   [[nodiscard]] TaskGuard task(std::string_view label = {}) noexcept;
+  [[nodiscard]] TaskGuard task(std::string_view label, std::string_view kind) noexcept;
 
   /// Makes this thread a worker now, rather than with its first task.
   [[nodiscard]] WorkerGuard worker() noexcept;

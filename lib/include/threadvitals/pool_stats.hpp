@@ -38,6 +38,8 @@ struct PoolStats {
   std::uint64_t rejected = 0;
   std::uint64_t worker_deaths = 0;
   std::uint64_t worker_replacements = 0;
+  /// Those of the dropped tasks whose deadline had passed or whose token had fired.
+  std::uint64_t expired = 0;
 };
 
 }  // namespace threadvitals

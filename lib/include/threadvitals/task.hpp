@@ -40,6 +40,8 @@ class Runner {
 
   /// A task with a future calls this once its function has ended, before it makes the future ready.
   virtual void finishing(const std::exception_ptr& /*error*/) {}
+  /// A task with a kind calls this as it starts.
+  virtual void running_kind(std::string_view /*kind*/) noexcept {}
   virtual ~Runner() = default;
 };
 
@@ -119,6 +121,13 @@ class THREADVITALS_EXPORT Task {
     return operations_ != nullptr && operations_->tag != nullptr ? operations_->tag(payload_) : nullptr;
   }
 
+  /// For pools: the function, if it has this type and is small enough to be stored inline. Else null.
+  template <class Function>
+  Function* target() noexcept {
+    return operations_ == &operations_of<Function> ? std::launder(reinterpret_cast<Function*>(payload_))
+                                                   : nullptr;
+  }
+
   void reset() noexcept {
     if (operations_ == nullptr) return;
     if (label_spilled()) delete[] spilled_label();
@@ -169,11 +178,13 @@ class THREADVITALS_EXPORT Task {
     return operations;
   }
 
+  template <class Function>
+  static constexpr Operations operations_of = operations_for<Function>();
+
   template <class Function, class Argument>
   void store(Argument&& argument) {
-    static constexpr Operations operations = operations_for<Function>();
     ::new (static_cast<void*>(payload_)) Function(std::forward<Argument>(argument));
-    operations_ = &operations;
+    operations_ = &operations_of<Function>;
     function_size_ = sizeof(Function);
   }
 
@@ -200,6 +211,7 @@ class THREADVITALS_EXPORT Task {
     return label;
   }
 
+  // Observers read a queued task's label from these, as `ledger::QueueSlot` describes them.
   const Operations* operations_ = nullptr;
   std::uint32_t function_size_ = 0;
   std::uint32_t label_size_ = 0;

@@ -25,6 +25,7 @@
 #include <threadvitals/pool_stats.hpp>
 #include <threadvitals/reconfigure.hpp>
 #include <threadvitals/task.hpp>
+#include <threadvitals/task_context.hpp>
 
 namespace threadvitals {
 

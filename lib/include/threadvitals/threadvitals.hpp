@@ -5,5 +5,6 @@
 #include <threadvitals/executor_group.hpp>
 #include <threadvitals/monitor.hpp>
 #include <threadvitals/pool_probe.hpp>
+#include <threadvitals/task_context.hpp>
 #include <threadvitals/thread_pool.hpp>
 #include <threadvitals/transfer_queue.hpp>

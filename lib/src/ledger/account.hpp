@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ledger/event.hpp"
+#include "ledger/kinds.hpp"
 #include "ledger/reading.hpp"
 #include "ledger/region.hpp"
 #include "ledger/worker_slot.hpp"
@@ -49,6 +50,7 @@ class Account {
   PoolRecord& record() const noexcept { return *record_; }
   /// Only a group has one.
   KeyTable& key_table() const noexcept { return *key_table_; }
+  Kinds& kinds() const noexcept { return kinds_; }
   const Clock& clock() const noexcept { return clock_; }
   void count_rejection(RejectReason reason) const noexcept {
     record_->rejected[static_cast<std::size_t>(reason)].add();
@@ -113,6 +115,7 @@ class Account {
   /// Has room for every slot, so that `vacate` cannot fail.
   std::vector<WorkerRecord*> free_slots_;
   Word* last_link_;
+  mutable Kinds kinds_{region_, *record_};
 };
 
 }  // namespace threadvitals::ledger

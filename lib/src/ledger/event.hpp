@@ -10,7 +10,7 @@
 
 namespace threadvitals::ledger {
 
-/// So that one event takes at most a third of its ring.
+/// So that one event takes at most two thirds of its ring.
 inline constexpr std::size_t max_event_workers = 2048;
 inline constexpr std::size_t max_message_bytes = 1024;
 
@@ -35,8 +35,8 @@ struct DeathEvent {
 std::vector<Word> encode(const ExhaustionEvent& event);
 std::vector<Word> encode(const DeathEvent& event);
 
-/// False if the words are not such an event.
-bool decode(std::span<const Word> words, ExhaustionEvent& event);
-bool decode(std::span<const Word> words, DeathEvent& event);
+/// False if the words are not such an event, as that version of the format writes it.
+bool decode(std::span<const Word> words, ExhaustionEvent& event, std::uint64_t version = format_version);
+bool decode(std::span<const Word> words, DeathEvent& event, std::uint64_t version = format_version);
 
 }  // namespace threadvitals::ledger

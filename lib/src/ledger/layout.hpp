@@ -1,5 +1,5 @@
 // The ledger's format. Agents read ledgers that other releases wrote: any change here needs a new
-// `format_version`, and a reader for the old one.
+// `format_version`, and a reader for the old one, as in version1.hpp.
 //
 // All of it is words, and all zeroes is an empty ledger. Times are ticks of the header's clock.
 #pragma once
@@ -14,11 +14,15 @@ namespace threadvitals::ledger {
 
 inline constexpr char memfd_name[] = "threadvitals-ledger";
 inline constexpr std::uint64_t format_magic = 0x7265'6764'656c'7674;  // "tvledger"
-inline constexpr std::uint64_t format_version = 1;
+inline constexpr std::uint64_t format_version = 2;
 
 inline constexpr std::size_t max_pools = 4096;
 inline constexpr std::size_t max_workers = 32768;
 inline constexpr std::size_t max_key_tables = 256;
+inline constexpr std::size_t max_kinds = 8192;
+/// Further kinds of one pool are counted together, under `other_kinds`.
+inline constexpr std::size_t max_pool_kinds = 32;
+inline constexpr char other_kinds[] = "other";
 inline constexpr std::size_t max_listed_keys = 64;
 inline constexpr std::size_t max_failure_bytes = 160;
 inline constexpr std::size_t max_label_bytes = 120;
@@ -61,6 +65,8 @@ struct alignas(64) Header {
   Word exited;
   /// Its low half is the futex that observers sleep on.
   Word events_posted;
+  /// Live kinds of task that found no free record.
+  Word unlisted_kinds;
 };
 
 struct Histogram {
@@ -71,10 +77,12 @@ struct Histogram {
 /// The record of one worker slot, written only by the thread that occupies it. A pool keeps its slots until
 /// it ends, and a new worker goes on counting where the last one stopped, so sums over slots never fall.
 struct alignas(128) WorkerRecord {
+  /// Odd while the context changes, or the label of a task that is running.
+  Word text_version;
   /// Sequence numbers, as in a seqlock. Each goes up by one when a task starts and when it ends: the first
-  /// for tasks that waited in the queue, the second for those that did not. The label changes only while both
-  /// are even. A reader that finds the same numbers before and after its copy has a consistent label, and
-  /// never waits for a stopped writer.
+  /// for tasks that waited in the queue, the second for those that did not. A new task's label is written
+  /// while both are even. A reader that finds the same numbers before and after its copy has consistent
+  /// texts, and never waits for a stopped writer.
   Word queued_serial;
   Word direct_serial;
   Word started_at;
@@ -94,6 +102,19 @@ struct alignas(128) WorkerRecord {
   Word thread_id;
   /// The pool's next slot: its index plus one, or 0.
   Word next;
+
+  /// The thread's `TaskContext`.
+  Text<max_label_bytes> context;
+};
+
+/// The timings of one kind of task in one pool. All of the pool's workers add to it.
+struct alignas(64) KindRecord {
+  /// Written before the record is linked, and never again.
+  Text<max_label_bytes> name;
+  /// The pool's next kind: its index plus one, or 0.
+  Word next;
+  Histogram run;
+  Histogram wait;
 };
 
 /// "The tasks from this position on were queued at this time or later."
@@ -177,6 +198,12 @@ struct alignas(128) PoolRecord {
   Word handed_over;
   /// A probe's queue depth as its host reports it, or `none`.
   Word reported_queue;
+  /// Its first `KindRecord`'s index plus one, or 0.
+  Word first_kind;
+  /// For a thread pool, addresses in its process: of this record, and of the word that points to the
+  /// `QueueBlock` at the head of its queue.
+  Word address;
+  Word head_block;
 
   /// A thread pool's own queue tail and count of ended tasks: the ledger costs it no extra write.
   /// The tail comes first, so that a slow reader sees too few waiting tasks rather than too many.
@@ -193,9 +220,17 @@ struct alignas(128) PoolRecord {
   Word rejected[3];
   Word deaths[3];
   Word replacements;
+  /// Those of the dropped tasks whose deadline had passed or whose token had fired.
+  Word expired;
 
   alignas(64) QueueMarks queue_marks;
   GroupRecord group;
+
+  /// Queued tasks that wait in a list for their priority: odd while the lists change, the address of each
+  /// list's first `ListedTask` from high to low, and when the oldest of all was queued, or 0.
+  Word listed_version;
+  Word listed[3];
+  Word oldest_listed_at;
 };
 
 /// Records of varying length, each led by its length in words. Positions count words, and never wrap.
@@ -215,6 +250,7 @@ struct Layout {
   PoolRecord pools[max_pools];
   WorkerRecord workers[max_workers];
   KeyTable key_tables[max_key_tables];
+  KindRecord kinds[max_kinds];
 };
 
 }  // namespace threadvitals::ledger

@@ -5,6 +5,8 @@
 #include <string>
 #include <utility>
 
+#include "ledger/version1.hpp"
+
 namespace threadvitals::ledger {
 
 Reader::Fetch Reader::fetch_from(std::span<const std::byte> memory) {
@@ -17,11 +19,12 @@ Reader::Fetch Reader::fetch_from(std::span<const std::byte> memory) {
   };
 }
 
-Reader::Reader(Fetch fetch, std::int64_t clock_offset_ns) : fetch_(std::move(fetch)) {
+Reader::Reader(Fetch fetch, std::int64_t clock_offset_ns) : fetch_(in_current_layout(std::move(fetch))) {
   const Header copy = header();
   if (copy.magic.bits != format_magic) throw std::runtime_error("its ledger is damaged: wrong magic number");
-  if (copy.version.bits != format_version) {
-    throw std::runtime_error("its ledger has version " + std::to_string(copy.version.bits) +
+  version_ = copy.version.bits;
+  if (!is_known_version(version_)) {
+    throw std::runtime_error("its ledger has version " + std::to_string(version_) +
                              ", and this release reads up to version " + std::to_string(format_version) +
                              ". Upgrade the agent to at least the release that the program links");
   }
@@ -71,11 +74,23 @@ std::vector<KeyReading> Reader::keys_from(std::uint64_t link, std::uint64_t now)
   return keys;
 }
 
+std::vector<KindReading> Reader::kinds_from(std::uint64_t link, std::size_t& records_left) const {
+  std::vector<KindReading> kinds;
+  KindRecord copy{};
+  for (; link != 0 && link <= max_kinds && kinds.size() <= max_pool_kinds && records_left > 0;
+       link = copy.next.bits, --records_left) {
+    fetch_(offsetof(Layout, kinds) + (link - 1) * sizeof(KindRecord), words_of(copy));
+    kinds.push_back(read_kind(copy));
+  }
+  return kinds;
+}
+
 std::vector<PoolReading> Reader::pools(std::optional<std::uint64_t> fixed_now) const {
   std::vector<PoolReading> pools;
   // Each slot is read at most once, even if corrupt links form a cycle.
   std::vector<bool> seen(max_workers);
   std::size_t key_tables = 0;
+  std::size_t kinds_left = max_kinds;
   const std::size_t used = std::min(header().pools_used.bits, max_pools);
   for (std::size_t index = 0; index < used; ++index) {
     const std::size_t base = offsetof(Layout, pools) + index * sizeof(PoolRecord);
@@ -90,6 +105,7 @@ std::vector<PoolReading> Reader::pools(std::optional<std::uint64_t> fixed_now) c
     if (const std::uint64_t link = pool.group.key_table.bits; link != 0 && key_tables++ < max_key_tables) {
       keys = keys_from(link, now);
     }
+    std::vector<KindReading> kinds = kinds_from(pool.first_kind.bits, kinds_left);
     if (word_at(base).bits != id) {
       // The pool ended during the copy, and its slots may belong to another pool by now.
       seen = std::move(seen_before);
@@ -97,6 +113,7 @@ std::vector<PoolReading> Reader::pools(std::optional<std::uint64_t> fixed_now) c
                PoolState{pool.state.bits} <= PoolState::terminated) {
       PoolReading& reading = pools.emplace_back(read_pool(pool, slots, now));
       if (reading.group) reading.group->keys = std::move(keys);
+      reading.kinds = std::move(kinds);
     }
   }
   std::sort(pools.begin(), pools.end(),
@@ -123,7 +140,8 @@ std::vector<Event> Reader::new_events(std::size_t ring, std::uint64_t& cursor) c
   std::span<const Word> rest = std::span(copy).subspan(std::min(start - first, copy.size()));
   std::vector<Event> events;
   while (!rest.empty() && rest[0].bits < rest.size()) {
-    if (Event event; decode(rest.subspan(1, rest[0].bits), event)) events.push_back(std::move(event));
+    if (Event event; decode(rest.subspan(1, rest[0].bits), event, version_))
+      events.push_back(std::move(event));
     rest = rest.subspan(1 + rest[0].bits);
   }
   return events;

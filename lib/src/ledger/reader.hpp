@@ -43,10 +43,12 @@ class Reader {
   Word word_at(std::size_t offset) const;
   std::vector<WorkerRecord> slots_from(std::uint64_t link, std::vector<bool>& seen) const;
   std::vector<KeyReading> keys_from(std::uint64_t link, std::uint64_t now) const;
+  std::vector<KindReading> kinds_from(std::uint64_t link, std::size_t& records_left) const;
   template <class Event, class Ring>
   std::vector<Event> new_events(std::size_t ring, std::uint64_t& cursor) const;
 
   Fetch fetch_;
+  std::uint64_t version_ = 0;
   Clock clock_;
   /// Added to the time here to get the writer's. A time namespace does not shift the time-stamp counter.
   std::int64_t offset_ticks_ = 0;

@@ -92,9 +92,14 @@ Counts count(const PoolRecord& pool, std::span<const WorkerRecord> slots, std::u
   } else {
     const std::uint64_t head =
         counts.kind == PoolKind::probe ? count_probe(pool, slots, counts) : count_thread_pool(pool, counts);
-    if (counts.queued > 0) counts.oldest_queued_ticks = age_at(pool.queue_marks, head, now);
+    if (counts.queued > 0) {
+      const std::uint64_t listed_at = pool.oldest_listed_at.bits;
+      counts.oldest_queued_ticks =
+          std::max(age_at(pool.queue_marks, head, now), listed_at == 0 ? 0 : ticks_between(listed_at, now));
+    }
   }
   counts.failed = std::min(pool.failed.bits, counts.completed);
+  counts.expired = std::min(pool.expired.bits, counts.dropped);
   return counts;
 }
 
@@ -104,13 +109,15 @@ WorkerReading read_worker(const WorkerRecord& slot, std::uint64_t now) {
     worker.task = TaskReading{.label = slot.label.get(),
                               .ticks = ticks_between(slot.started_at.bits, now),
                               .serial = slot.queued_serial.bits + slot.direct_serial.bits,
-                              .exempt = slot.exempt.bits != 0};
+                              .exempt = slot.exempt.bits != 0,
+                              .context = slot.context.get()};
   }
   return worker;
 }
 
 PoolReading read_pool(const PoolRecord& pool, std::span<const WorkerRecord> slots, std::uint64_t now) {
-  PoolReading reading{.name = pool.name.get(), .counts = count(pool, slots, now)};
+  PoolReading reading{
+      .name = pool.name.get(), .counts = count(pool, slots, now), .address = pool.address.bits};
   for (const WorkerRecord& slot : slots) {
     add_to(reading.wait, slot.wait);
     add_to(reading.run, slot.run);
@@ -120,6 +127,13 @@ PoolReading read_pool(const PoolRecord& pool, std::span<const WorkerRecord> slot
     if (worker.task) reading.busy_ticks += static_cast<double>(worker.task->ticks);
   }
   if (reading.counts.kind == PoolKind::group) reading.group = GroupReading{.numbers = pool.group};
+  return reading;
+}
+
+KindReading read_kind(const KindRecord& kind) {
+  KindReading reading{.name = kind.name.get()};
+  add_to(reading.wait, kind.wait);
+  add_to(reading.run, kind.run);
   return reading;
 }
 

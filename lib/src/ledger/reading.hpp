@@ -36,6 +36,8 @@ struct Counts {
   std::uint64_t stuck_after_ns = 0;
   std::uint64_t exhausted_after_ns = 0;
   std::uint64_t oldest_queued_ticks = 0;
+  /// Not in version 1.
+  std::uint64_t expired = 0;
 };
 
 struct TaskReading {
@@ -43,6 +45,7 @@ struct TaskReading {
   std::uint64_t ticks = 0;
   std::uint64_t serial = 0;
   bool exempt = false;
+  std::string context;
 };
 
 struct WorkerReading {
@@ -53,6 +56,12 @@ struct WorkerReading {
 struct HistogramReading {
   double sum_ticks = 0;
   std::array<std::uint64_t, bucket_count> counts{};
+};
+
+struct KindReading {
+  std::string name;
+  HistogramReading wait;
+  HistogramReading run;
 };
 
 struct KeyReading {
@@ -78,6 +87,9 @@ struct PoolReading {
   HistogramReading wait;
   HistogramReading run;
   std::optional<GroupReading> group;
+  std::vector<KindReading> kinds;
+  /// See `PoolRecord::address`.
+  std::uint64_t address = 0;
 };
 
 /// How many times a reader tries for a consistent copy before it accepts the last one.
@@ -87,18 +99,18 @@ inline constexpr int copy_attempts = 4;
 template <class Fetch>
 WorkerRecord copy_worker(Fetch fetch) {
   WorkerRecord copy{};
+  bool same_task = false;
   for (int attempt = 0; attempt < copy_attempts; ++attempt) {
     fetch(0, words_of(copy));
-    std::array<Word, 3> again{};
+    std::array<Word, 4> again{};
     fetch(0, again);
-    if (again[0].bits == copy.queued_serial.bits && again[1].bits == copy.direct_serial.bits &&
-        again[2].bits == copy.started_at.bits) {
-      return copy;
-    }
+    same_task = again[1].bits == copy.queued_serial.bits && again[2].bits == copy.direct_serial.bits &&
+                again[3].bits == copy.started_at.bits;
+    if (same_task && again[0].bits == copy.text_version.bits && again[0].bits % 2 == 0) return copy;
   }
-  // The worker's tasks are shorter than a copy takes, so the task is shown with no label and no age.
-  copy.label.size.bits = 0;
-  copy.started_at.bits = none;
+  // The worker's tasks or texts change faster than a copy takes, so what changes is left out.
+  copy.label.size.bits = copy.context.size.bits = 0;
+  if (!same_task) copy.started_at.bits = none;
   return copy;
 }
 
@@ -124,6 +136,7 @@ PoolRecord copy_pool(Fetch fetch) {
 Counts count(const PoolRecord& pool, std::span<const WorkerRecord> slots, std::uint64_t now);
 WorkerReading read_worker(const WorkerRecord& slot, std::uint64_t now);
 PoolReading read_pool(const PoolRecord& pool, std::span<const WorkerRecord> slots, std::uint64_t now);
+KindReading read_kind(const KindRecord& kind);
 KeyReading read_key(const KeyRecord& key, std::uint64_t now);
 
 /// Tasks that a probe has seen start from the queue, and otherwise. Safe on a live slot.

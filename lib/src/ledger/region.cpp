@@ -44,7 +44,7 @@ int make_sealed_memfd() noexcept {
   return descriptor;
 }
 
-/// A core dump writes out every page of shared memory, used or not, which would add some 40 MB to each. So
+/// A core dump writes out every page of shared memory, used or not, which would add some 50 MB to each. So
 /// the ledger is left out of core dumps, but for the parts that are passed here.
 void keep_in_core_dumps(const void* start, std::size_t size) noexcept {
   const auto address = reinterpret_cast<std::uintptr_t>(start);
@@ -139,6 +139,7 @@ void Region::reset_in_child() noexcept {
   free_pools_.used = free_pools_.first = 0;
   free_workers_.used = free_workers_.first = 0;
   free_key_tables_.used = free_key_tables_.first = 0;
+  free_kinds_.used = free_kinds_.first = 0;
   errno = saved_errno;
 }
 
@@ -207,6 +208,16 @@ void Region::give_back(KeyTable* record) noexcept {
 
 std::uint64_t Region::link_to(const KeyTable* record) const noexcept {
   return holds(layout_->key_tables, record) ? record - layout_->key_tables + 1 : 0;
+}
+
+KindRecord* Region::take_kind() { return take(layout_->kinds, free_kinds_, layout_->header.unlisted_kinds); }
+
+void Region::give_back(KindRecord* record) noexcept {
+  give_back(record, layout_->kinds, free_kinds_, layout_->header.unlisted_kinds);
+}
+
+std::uint64_t Region::link_to(const KindRecord* record) const noexcept {
+  return holds(layout_->kinds, record) ? record - layout_->kinds + 1 : 0;
 }
 
 std::string Region::take_name(std::string_view wanted) {

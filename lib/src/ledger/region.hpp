@@ -38,12 +38,15 @@ class Region {
   PoolRecord* take_pool();
   WorkerRecord* take_worker();
   KeyTable* take_key_table();
+  KindRecord* take_kind();
   void give_back(PoolRecord* record) noexcept;
   void give_back(KeyTable* record) noexcept;
   void give_back(WorkerRecord* record) noexcept;
+  void give_back(KindRecord* record) noexcept;
   /// The record's index plus one, or 0 if it is on the heap.
   std::uint64_t link_to(const WorkerRecord* record) const noexcept;
   std::uint64_t link_to(const KeyTable* record) const noexcept;
+  std::uint64_t link_to(const KindRecord* record) const noexcept;
 
   std::uint64_t new_pool_id() noexcept { return ++last_pool_id_; }
   /// The name itself, or the name with the lowest free suffix.
@@ -92,6 +95,7 @@ class Region {
   FreeList<max_pools> free_pools_;
   FreeList<max_workers> free_workers_;
   FreeList<max_key_tables> free_key_tables_;
+  FreeList<max_kinds> free_kinds_;
 };
 
 }  // namespace threadvitals::ledger

@@ -63,6 +63,35 @@ struct SubmitterTag {
   Word pool;
 };
 
+// A `PoolRecord` leads to these three, from which an observer reads the labels of queued tasks. They need no
+// check word, since the ledger's version covers them.
+
+/// A slot of a thread pool's queue, with the `Task` in it.
+struct QueueSlot {
+  /// When the task was queued; 0 until it is written, and 1 once it is taken.
+  std::uint64_t stamp;
+  /// 0 if the task is empty.
+  std::uint64_t operations;
+  std::uint32_t function_size;
+  std::uint32_t label_size;
+  /// The function, and then the label, or its address if both do not fit.
+  char payload[104];
+};
+
+struct QueueBlock {
+  static constexpr std::size_t size = 64;
+  /// The task at a position is in the slot `position % size`.
+  QueueSlot slots[size];
+  std::uint64_t next;
+};
+
+struct ListedTask {
+  /// Addresses: of the next `ListedTask` or 0, and of the label's bytes.
+  Word next;
+  Word label;
+  Word label_size;
+};
+
 template <class Tag>
 constexpr std::uint64_t check_word(std::uint64_t address) {
   return Tag::magic ^ address;

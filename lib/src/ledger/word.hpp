@@ -39,6 +39,12 @@ struct Word {
   std::uint64_t add(std::uint64_t amount = 1) noexcept {
     return __atomic_fetch_add(&bits, amount, __ATOMIC_SEQ_CST);
   }
+  void add_real(std::uint64_t amount) noexcept {
+    const auto plus = [&](std::uint64_t old) {
+      return std::bit_cast<std::uint64_t>(std::bit_cast<double>(old) + static_cast<double>(amount));
+    };
+    for (std::uint64_t old = get(); !replace(old, plus(old));) old = get();
+  }
   void raise(std::uint64_t flag) noexcept { __atomic_fetch_or(&bits, flag, __ATOMIC_SEQ_CST); }
   void lower(std::uint64_t flag) noexcept { __atomic_fetch_and(&bits, ~flag, __ATOMIC_SEQ_CST); }
   bool replace(std::uint64_t expected, std::uint64_t value) noexcept {
@@ -94,10 +100,11 @@ struct Text {
     for_each_word(text, [&](std::uint64_t bits) { (to++)->set(bits); });
   }
 
-  /// Call this only on a copy of the record, or on the thread that writes it.
-  std::string get() const {
+  /// Call these only on a copy of the record, on the thread that writes it, or once it no longer changes.
+  std::string_view view() const noexcept {
     return {reinterpret_cast<const char*>(words), size.bits < Capacity ? size.bits : Capacity};
   }
+  std::string get() const { return std::string(view()); }
 };
 
 static_assert(std::endian::native == std::endian::little);

@@ -38,9 +38,13 @@ class WorkerSlot {
 
   /// The task that the slot shows has ended, but others that overlapped it keep the worker busy.
   void forget_task(std::uint64_t now) const noexcept {
-    record_->label.set({});
+    set_label({});
     discount(0, now);
   }
+
+  /// These change a text while a task may be showing.
+  void set_label(std::string_view label) const noexcept { change(record_->label, label); }
+  void set_context(std::string_view context) const noexcept { change(record_->context, context); }
 
   /// Takes the time from `since` to `now` off the age of the shown task. It still counts as busy time.
   void discount(std::uint64_t since, std::uint64_t now) const noexcept {
@@ -58,6 +62,12 @@ class WorkerSlot {
   }
 
  private:
+  void change(Text<max_label_bytes>& field, std::string_view text) const noexcept {
+    record_->text_version.bump();
+    field.set(text);
+    record_->text_version.bump();
+  }
+
   [[gnu::always_inline]] void observe(Histogram& histogram, std::uint64_t ticks) const noexcept {
     histogram.sum.bump_real(ticks);
     histogram.counts[buckets_->of(ticks)].bump();

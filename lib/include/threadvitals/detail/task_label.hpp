@@ -48,4 +48,12 @@ class THREADVITALS_EXPORT CopiedLabel {
   } bytes_;
 };
 
+struct LabelAndKind {
+  explicit LabelAndKind(std::pair<std::string_view, std::string_view> texts)
+      : label(texts.first), kind(texts.second) {}
+
+  CopiedLabel label;
+  CopiedLabel kind;
+};
+
 }  // namespace threadvitals::detail

@@ -11,7 +11,12 @@
 #include <utility>
 
 #include <threadvitals/detail/export.h>
+#include <threadvitals/detail/context_ref.hpp>
 #include <threadvitals/detail/task_label.hpp>
+
+namespace threadvitals::ledger {
+struct KindRecord;
+}
 
 namespace threadvitals::pool {
 class ProbeThread;
@@ -32,6 +37,8 @@ struct RunningTask {
   bool was_exempt = false;
   /// How many tasks its thread was running already. If none, the worker shows this task's label.
   std::uint32_t outer_tasks = 0;
+  /// Null unless it has a kind.
+  ledger::KindRecord* kind = nullptr;
 };
 
 /// How many threads may call or copy one wrapped function at a time. With one, no locked instruction is
@@ -92,8 +99,9 @@ class THREADVITALS_EXPORT Ticket {
 /// One call of a wrapped function.
 class THREADVITALS_EXPORT Call {
  public:
-  Call(const Ticket& ticket, Callers callers, std::string_view label) noexcept;
-  Call(const Ticket& ticket, Callers callers, NoLabel label) noexcept;
+  Call(const Ticket& ticket, Callers callers, const ContextRef& context, std::string_view label) noexcept;
+  Call(const Ticket& ticket, Callers callers, const ContextRef& context, NoLabel label) noexcept;
+  Call(const Ticket& ticket, Callers callers, const ContextRef& context, const LabelAndKind& texts) noexcept;
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();
@@ -103,13 +111,15 @@ class THREADVITALS_EXPORT Call {
   void note(const std::exception& error) const noexcept;
 
  private:
-  void begin(const Ticket& ticket, Callers callers, std::string_view label) noexcept;
+  void begin(const Ticket& ticket, Callers callers, const ContextRef& context, std::string_view label,
+             std::string_view kind = {}) noexcept;
 
   RunningTask task_;
+  SavedContext outer_context_;
   bool guarded_ = false;
 };
 
-/// `Label` is `NoLabel`, `CopiedLabel`, or `SharedLabel`.
+/// `Label` is `NoLabel`, `CopiedLabel`, `SharedLabel` or `LabelAndKind`.
 template <class Function, class Label = CopiedLabel, Callers Concurrency = Callers::any>
 class Wrapped {
  public:
@@ -131,7 +141,7 @@ class Wrapped {
  private:
   template <class Callee, class... Arguments>
   std::invoke_result_t<Callee&, Arguments...> run(Callee& callee, Arguments&&... arguments) const {
-    const Call call(ticket_, Concurrency, label_);
+    const Call call(ticket_, Concurrency, context_, label_);
     // A handler makes the stack unwind even if nobody else catches, which would spoil the host's core dump.
     if (!call.guarded()) return std::invoke(callee, std::forward<Arguments>(arguments)...);
     try {
@@ -144,6 +154,7 @@ class Wrapped {
 
   [[no_unique_address]] Label label_;
   Ticket ticket_;
+  ContextRef context_ = ContextRef::current();
   Function function_;
 };
 

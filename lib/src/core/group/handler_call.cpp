@@ -6,10 +6,36 @@
 
 #include "core/reporting/death_report.hpp"
 #include "core/reporting/label.hpp"
+#include "core/reporting/thread_context.hpp"
 #include "ledger/uncancellable.hpp"
 
 namespace threadvitals::pool {
 namespace {
+
+/// Shows what a handler says of its batch, for as long as the batch lasts.
+class BatchDisplay final : private TaskDisplay {
+ public:
+  BatchDisplay(const ledger::Account& account, ledger::WorkerSlot slot) : account_(account), slot_(slot) {
+    attach_display();
+  }
+  BatchDisplay(const BatchDisplay&) = delete;
+  BatchDisplay& operator=(const BatchDisplay&) = delete;
+  ~BatchDisplay() {
+    clear_context();
+    detach_display();
+  }
+
+ private:
+  void show_label(std::string_view label) noexcept override {
+    if (!account_.inherited()) slot_.set_label(label);
+  }
+  void show_context(std::string_view context) noexcept override {
+    if (!account_.inherited()) slot_.set_context(context);
+  }
+
+  const ledger::Account& account_;
+  const ledger::WorkerSlot slot_;
+};
 
 /// Returns what the function threw. The unwinding of a thread is no such exception, and goes on.
 template <class Function>
@@ -63,6 +89,7 @@ BatchOutcome decide_recovery(const GroupState& state, Lane& lane, const detail::
 BatchOutcome call_handler(const GroupState& state, Lane& lane, std::uint64_t started_at) {
   const detail::UntypedBatch batch{lane.box->key, lane.number, lane.run.messages, lane.run.count};
   lane.slot.begin(FittedLabel(batch.key).text(), started_at, true);
+  BatchDisplay display(state.account, lane.slot);
   std::uint64_t weight = 0;
   for (const MessageInfo& info : std::span(lane.run.infos, batch.count)) {
     weight += info.weight;

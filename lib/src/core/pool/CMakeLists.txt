@@ -1,6 +1,7 @@
 target_sources(
   threadvitals_core
-  PRIVATE executor.cpp
+  PRIVATE annotated_task.cpp
+          executor.cpp
           executor_admission.cpp
           executor_settings.cpp
           live_pools.cpp

@@ -42,6 +42,8 @@ Executor::Executor(PoolOptions options)
       queue_(record_.tail, record_.head),
       core_(static_cast<std::int64_t>(options_.core_threads)),
       max_(static_cast<std::int64_t>(options_.max_threads)) {
+  record_.head_block.set(address_of(queue_.head_block_pointer()));
+  record_.address.set(address_of(&record_));
   publish_limits(0);
   warn_if_ledger_is_private();
 }

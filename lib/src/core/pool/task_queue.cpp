@@ -12,7 +12,8 @@ constexpr std::size_t spares_kept = 64;
 
 TaskQueue::TaskQueue(ledger::Word& tail, ledger::Word& head)
     : tail_(tail), head_(head), tail_block_(new Block), head_block_(tail_block_.load()) {
-  static_assert(sizeof(Slot) == 128);
+  static_assert(sizeof(Slot) == sizeof(ledger::QueueSlot) &&
+                offsetof(Block, next) == offsetof(ledger::QueueBlock, next));
 }
 
 TaskQueue::~TaskQueue() {

@@ -12,6 +12,7 @@
 
 #include "core/threading/backoff.hpp"
 #include "ledger/layout.hpp"
+#include "ledger/tags.hpp"
 
 namespace threadvitals::pool {
 
@@ -29,8 +30,9 @@ class TaskQueue {
   static constexpr std::uint64_t held = 1;
   static constexpr std::uint64_t closed_flag = 2;
   static constexpr std::uint64_t step = std::uint64_t{1} << ledger::position_shift;
-  static constexpr std::size_t block_size = 64;
+  static constexpr std::size_t block_size = ledger::QueueBlock::size;
 
+  // Observers read these two, as `ledger::QueueSlot` and `ledger::QueueBlock`.
   struct alignas(64) Slot {
     static constexpr std::uint64_t unwritten = 0;
     static constexpr std::uint64_t taken = 1;
@@ -83,6 +85,9 @@ class TaskQueue {
     const std::uint64_t first = head();
     return first == tail();
   }
+
+  /// For observers: where the pointer to the head's block is.
+  const void* head_block_pointer() const noexcept { return &head_block_; }
 
   /// No claim succeeds after this.
   void close() noexcept { tail_.raise(closed_flag); }

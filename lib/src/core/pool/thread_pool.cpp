@@ -8,6 +8,7 @@
 #include <string>
 #include <system_error>
 
+#include "core/pool/annotated_task.hpp"
 #include "core/pool/executor.hpp"
 #include "core/pool/live_pools.hpp"
 #include "core/reporting/label.hpp"
@@ -107,12 +108,14 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::execute(Task&& task) {
   require_function(task);
+  pool::annotate(task);
   pool::Executor& executor = *executor_;
   if (const auto refusal = executor.offer(task)) apply_policy(*executor.shared_from_this(), task, *refusal);
 }
 
 bool ThreadPool::try_execute(Task&& task) {
   require_function(task);
+  pool::annotate(task);
   const auto refusal = executor_->offer(task);
   if (refusal) executor_->reject(*refusal);
   return !refusal;

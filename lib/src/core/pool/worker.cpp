@@ -57,7 +57,7 @@ int Worker::launch() noexcept {
 void Worker::release_thread(Task* task, std::uint64_t queued_at) noexcept {
   if (task != nullptr) {
     task_ = std::move(*task);
-    started_at_ = first_queued_at_ = queued_at;
+    started_at_ = queued_at_ = queued_at;
     slot_.begin(task_.label(), queued_at, false);
     busy_ = true;
   }
@@ -74,6 +74,8 @@ void* Worker::thread_main(void* self) {
       // A task forked, and this is the child: the pool's locks and records are the parent's.
       if (worker->pool_.account_.inherited()) return;
       if (!has_left) worker->leave_pool();
+      clear_context();
+      worker->detach_display();
       worker->pool_.thread_ending();
       delete worker;
     }
@@ -81,6 +83,7 @@ void* Worker::thread_main(void* self) {
 
   Worker& worker = *guard.worker;
   ::pthread_sigmask(SIG_SETMASK, &worker.signal_mask_, nullptr);
+  worker.attach_display();
   ::pthread_setname_np(::pthread_self(), worker.name_.c_str());
   {
     const ledger::Uncancellable uncancellable;
@@ -109,7 +112,7 @@ void Worker::work() {
     // Starting the thread was part of its first task's wait.
     started_at_ = pool_.account_.clock().now();
     slot_.record().started_at.set(started_at_);
-    slot_.observe_wait(first_queued_at_, started_at_);
+    slot_.observe_wait(queued_at_, started_at_);
   }
   // One call for the first task and the rest, so that a dump groups their stacks together.
   while (!pool_.account_.inherited() && (busy_ || find_task())) run_task();
@@ -122,15 +125,14 @@ inline bool Worker::find_task() {
 }
 
 inline bool Worker::take_task(std::uint64_t not_before) noexcept {
-  std::uint64_t queued_at = 0;
   // `shutdown_now` leaves empty tasks behind.
   while (!task_) {
-    if ((queued_at = pool_.queue_.pop(task_, known_tail_)) == 0) return false;
+    if ((queued_at_ = pool_.queue_.pop(task_, known_tail_)) == 0) return false;
   }
-  started_at_ = not_before != 0 ? std::max(not_before, queued_at) : pool_.account_.clock().now();
+  started_at_ = not_before != 0 ? std::max(not_before, queued_at_) : pool_.account_.clock().now();
   tag_as_running(task_, runner_word_);
   slot_.begin(task_.label(), started_at_, true);
-  slot_.observe_wait(queued_at, started_at_);
+  slot_.observe_wait(queued_at_, started_at_);
   busy_ = true;
   return true;
 }
@@ -172,6 +174,7 @@ bool Worker::search() {
 
 inline void Worker::run_task() {
   promised = false;
+  clear_context();
   if (pool_.options_.before_task) pool_.options_.before_task(task_.label());
   after_task_due_ = true;
   task_.run(*this);
@@ -196,6 +199,22 @@ void Worker::finishing(const std::exception_ptr& error) {
   count_task(error != nullptr);
 }
 
+bool Worker::shows_task() const noexcept { return busy_ && !pool_.account_.inherited(); }
+
+void Worker::running_kind(std::string_view kind) noexcept {
+  if (!shows_task() || kind_ != nullptr) return;
+  kind_ = pool_.account_.kinds().find_or_add(kind);
+  if (kind_ != nullptr) pool_.account_.kinds().observe(kind_->wait, queued_at_, started_at_);
+}
+
+void Worker::show_label(std::string_view label) noexcept {
+  if (shows_task()) slot_.set_label(label);
+}
+
+void Worker::show_context(std::string_view context) noexcept {
+  if (shows_task()) slot_.set_context(context);
+}
+
 inline void Worker::call_after_task(const std::exception_ptr& error) {
   if (std::exchange(after_task_due_, false) && pool_.options_.after_task) {
     pool_.options_.after_task(task_.label(), error);
@@ -208,6 +227,10 @@ inline void Worker::count_task(bool failed) noexcept {
   ended_at_ = pool_.account_.clock().now();
   slot_.observe_run(started_at_, ended_at_);
   slot_.end(ended_at_);
+  if (kind_ != nullptr) [[unlikely]]
+    pool_.account_.kinds().observe(std::exchange(kind_, nullptr)->run, started_at_, ended_at_);
+  if (thread_context.current != nullptr) [[unlikely]]
+    slot_.set_context({});
   if (failed) pool_.record_.failed.add();
   pool_.record_.finished.add();
   pool_.blocked_submitters_.wake_one();

@@ -11,6 +11,7 @@
 
 #include "core/pool/parking_lot.hpp"
 #include "core/reporting/death_report.hpp"
+#include "core/reporting/thread_context.hpp"
 #include "ledger/worker_slot.hpp"
 
 namespace threadvitals::pool {
@@ -20,7 +21,7 @@ class Executor;
 /// One thread of a thread pool. After `release_thread`, the thread owns this object and is its only user.
 ///
 /// Nothing between the thread's start and a task is noexcept: pthread_exit and cancellation unwind.
-class alignas(64) Worker final : public detail::Runner {
+class alignas(64) Worker final : public detail::Runner, private TaskDisplay {
  public:
   Worker(std::shared_ptr<Executor> executor, ledger::WorkerSlot slot, std::uint64_t number);
   Worker(const Worker&) = delete;
@@ -40,8 +41,14 @@ class alignas(64) Worker final : public detail::Runner {
   void count_unfinished_task() noexcept;
 
   void finishing(const std::exception_ptr& error) override;
+  void running_kind(std::string_view kind) noexcept override;
 
  private:
+  void show_label(std::string_view label) noexcept override;
+  void show_context(std::string_view context) noexcept override;
+  /// False once the slot may be another thread's, or in a forked child.
+  bool shows_task() const noexcept;
+
   static void* thread_main(void* self);
   void work();
   bool find_task();
@@ -67,7 +74,9 @@ class alignas(64) Worker final : public detail::Runner {
   std::uint64_t runner_word_ = 0;
   Task task_;
   std::uint64_t known_tail_ = 0;
-  std::uint64_t first_queued_at_ = 0;
+  /// Null unless the task has a kind.
+  ledger::KindRecord* kind_ = nullptr;
+  std::uint64_t queued_at_ = 0;
   std::uint64_t started_at_ = 0;
   std::uint64_t ended_at_ = 0;
   /// True from when a task shows in the slot until it is counted.

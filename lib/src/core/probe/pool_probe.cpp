@@ -39,6 +39,12 @@ std::uint64_t PoolProbe::id() noexcept {
   return guard;
 }
 
+PoolProbe::TaskGuard PoolProbe::task(std::string_view label, std::string_view kind) noexcept {
+  TaskGuard guard = task(label);
+  if (guard.task_.thread != nullptr) guard.task_.thread->set_kind(guard.task_, kind, nullptr);
+  return guard;
+}
+
 PoolProbe::WorkerGuard PoolProbe::worker() noexcept {
   WorkerGuard guard;
   if (pool::ProbeThread* thread = state_->thread(); thread != nullptr && thread->begin_worker()) {

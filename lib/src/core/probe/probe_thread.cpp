@@ -21,7 +21,9 @@ ProbeThread::ProbeThread(std::shared_ptr<Probe> probe)
     : probe_id_(probe->account().id()),
       generation_(ledger::Region::generation()),
       clock_(probe->account().clock()),
-      probe_(std::move(probe)) {}
+      probe_(std::move(probe)) {
+  attach_display();
+}
 
 ProbeThread* ProbeThread::find_or_make(std::uint64_t probe) noexcept {
   ProbeThread* found = nullptr;
@@ -64,6 +66,7 @@ void ProbeThread::thread_ended(void* round) noexcept {
 }
 
 void ProbeThread::detach() noexcept {
+  detach_display();
   lock();
   if (depth_ > 0) die(ledger::DeathCause::thread_exit);
   if (slot_) probe_->leave(release_slot());
@@ -90,7 +93,9 @@ void ProbeThread::unlock_or_delete() noexcept {
 }
 
 [[gnu::noinline]] bool ProbeThread::ensure_slot() noexcept try {
-  if (!slot_) slot_ = probe_->join();
+  if (slot_) return true;
+  slot_ = probe_->join();
+  slot_.set_context(thread_context.text());
   return true;
 } catch (const std::bad_alloc&) {
   return false;
@@ -136,6 +141,7 @@ void ProbeThread::end(const detail::RunningTask& task, bool failed) noexcept {
   if (thrown && worker_guards_ > 0) remember_failure(now);
   if (failed || thrown || exiting) probe_->account().record().failed.add();
   slot_.observe_run(task.started_at, now);
+  if (task.kind != nullptr) probe_->account().kinds().observe(task.kind->run, task.started_at, now);
   if (task.long_lived && long_lived_tasks_ > 0) --long_lived_tasks_;
   if (--depth_ == 0) {
     slot_.end(now);
@@ -216,6 +222,27 @@ void ProbeThread::die(ledger::DeathCause cause) noexcept {
   end(task, failed);
   task_guards_.store(task_guards_.load(std::memory_order_relaxed) - 1, std::memory_order_release);
   unlock_or_delete();
+}
+
+void ProbeThread::set_kind(detail::RunningTask& task, std::string_view kind,
+                           const std::uint64_t* queued_at) noexcept {
+  if (kind.empty()) return;
+  ledger::Kinds& kinds = probe_->account().kinds();
+  task.kind = kinds.find_or_add(FittedLabel(kind).text());
+  if (task.kind != nullptr && queued_at != nullptr)
+    kinds.observe(task.kind->wait, *queued_at, task.started_at);
+}
+
+void ProbeThread::show_label(std::string_view label) noexcept {
+  if (inherited()) return;
+  const std::unique_lock lock = lock_if_shared();
+  if (depth_ > 0) slot_.set_label(label);
+}
+
+void ProbeThread::show_context(std::string_view context) noexcept {
+  if (inherited()) return;
+  const std::unique_lock lock = lock_if_shared();
+  if (slot_) slot_.set_context(context);
 }
 
 void ProbeThread::mark_long_lived(detail::RunningTask& task) noexcept {

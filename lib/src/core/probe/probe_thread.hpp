@@ -15,6 +15,7 @@
 #include "core/probe/probe.hpp"
 #include "core/probe/unwinding.hpp"
 #include "core/reporting/death_report.hpp"
+#include "core/reporting/thread_context.hpp"
 #include "ledger/clock.hpp"
 #include "ledger/worker_slot.hpp"
 
@@ -25,7 +26,7 @@ namespace threadvitals::pool {
 ///
 /// Only its own thread uses it, except that a task guard may end on any thread. So a spin lock is taken
 /// whenever there is a task guard other than the one that is beginning or ending.
-class ProbeThread {
+class ProbeThread final : private TaskDisplay {
  public:
   /// Returns the calling thread's state, made on first use. Null if the probe is gone or memory is short.
   static ProbeThread* of(std::uint64_t probe) noexcept {
@@ -53,6 +54,8 @@ class ProbeThread {
   /// `end_guard` and `end_worker` may delete this object.
   void begin_guard(detail::RunningTask& task, std::string_view label) noexcept;
   void end_guard(const detail::RunningTask& task, bool failed) noexcept;
+  /// For a task that has just begun.
+  void set_kind(detail::RunningTask& task, std::string_view kind, const std::uint64_t* queued_at) noexcept;
   /// Exempts the task from `stuck_after`.
   void mark_long_lived(detail::RunningTask& task) noexcept;
 
@@ -77,6 +80,9 @@ class ProbeThread {
   explicit ProbeThread(std::shared_ptr<Probe> probe);
   [[gnu::noinline]] static ProbeThread* find_or_make(std::uint64_t probe) noexcept;
   static void thread_ended(void* round) noexcept;
+
+  void show_label(std::string_view label) noexcept override;
+  void show_context(std::string_view context) noexcept override;
 
   bool inherited() const noexcept { return generation_ != ledger::Region::generation(); }
   bool ensure_slot() noexcept;
@@ -158,9 +164,9 @@ class ProbeThread {
 // A later thread may get this one's thread pointer, but `depth_` is 0 by then, so the test still fails.
 [[gnu::always_inline]] inline bool ProbeThread::can_end_fast(const detail::RunningTask& task, bool failed,
                                                              std::uint32_t own_guards) const noexcept {
-  return !failed && task.outer_tasks == 0 && !task.long_lived && !inherited() && unwinding_.is_own() &&
-         task_guards_.load(std::memory_order_acquire) == own_guards && depth_ == 1 && !unwinding_.exiting() &&
-         unwinding_.exceptions() <= task.exceptions;
+  return !failed && task.outer_tasks == 0 && !task.long_lived && task.kind == nullptr && !inherited() &&
+         unwinding_.is_own() && task_guards_.load(std::memory_order_acquire) == own_guards && depth_ == 1 &&
+         !unwinding_.exiting() && unwinding_.exceptions() <= task.exceptions;
 }
 
 [[gnu::always_inline]] inline void ProbeThread::open(detail::RunningTask& task,

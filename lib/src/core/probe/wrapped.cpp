@@ -66,24 +66,36 @@ void Ticket::release() noexcept {
 }
 
 [[gnu::always_inline]] inline void Call::begin(const Ticket& ticket, Callers callers,
-                                               std::string_view label) noexcept {
+                                               const ContextRef& context, std::string_view label,
+                                               std::string_view kind) noexcept {
+  pool::enter_context(context, outer_context_);
   // If the call cannot be counted, the ticket stays unused, and so counts as dropped in the end.
   pool::ProbeThread* thread = pool::ProbeThread::of(ticket.probe_);
   if (thread == nullptr) return;
-  thread->begin_call(task_, label, ticket.use(callers) ? &ticket.queued_at_ : nullptr);
+  const std::uint64_t* queued_at = ticket.use(callers) ? &ticket.queued_at_ : nullptr;
+  thread->begin_call(task_, label, queued_at);
+  if (!kind.empty() && task_.thread != nullptr) thread->set_kind(task_, kind, queued_at);
   guarded_ = task_.thread != nullptr && thread->has_worker_guard();
 }
 
-[[gnu::flatten]] Call::Call(const Ticket& ticket, Callers callers, std::string_view label) noexcept {
-  begin(ticket, callers, label);
+[[gnu::flatten]] Call::Call(const Ticket& ticket, Callers callers, const ContextRef& context,
+                            std::string_view label) noexcept {
+  begin(ticket, callers, context, label);
 }
 
-[[gnu::flatten]] Call::Call(const Ticket& ticket, Callers callers, NoLabel /*label*/) noexcept {
-  begin(ticket, callers, {});
+[[gnu::flatten]] Call::Call(const Ticket& ticket, Callers callers, const ContextRef& context,
+                            NoLabel /*label*/) noexcept {
+  begin(ticket, callers, context, {});
+}
+
+Call::Call(const Ticket& ticket, Callers callers, const ContextRef& context,
+           const LabelAndKind& texts) noexcept {
+  begin(ticket, callers, context, texts.label, texts.kind);
 }
 
 [[gnu::flatten]] Call::~Call() {
   if (task_.thread != nullptr) task_.thread->end_call(task_);
+  pool::leave_context(outer_context_);
 }
 
 void Call::note(const std::exception& error) const noexcept { task_.thread->note(error); }

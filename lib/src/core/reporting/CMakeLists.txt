@@ -5,4 +5,5 @@ target_sources(
           label.cpp
           ledger_memory.cpp
           log.cpp
-          standard_error.cpp)
+          standard_error.cpp
+          task_context.cpp)

@@ -20,7 +20,8 @@ inline PoolStats stats_of(const ledger::Counts& counts) {
           .dropped = counts.dropped,
           .rejected = counts.rejected[0] + counts.rejected[1] + counts.rejected[2],
           .worker_deaths = counts.deaths[0] + counts.deaths[1] + counts.deaths[2],
-          .worker_replacements = counts.replacements};
+          .worker_replacements = counts.replacements,
+          .expired = counts.expired};
 }
 
 }  // namespace threadvitals::pool

@@ -81,7 +81,7 @@ std::string activity_text(Node node) {
   }
   if (!thread.task) return "is " + place;
   return "is " + place + ", " + model::duration_text(thread.task_seconds) + " into " +
-         model::task_text(*thread.task);
+         model::task_text(*thread.task, thread.context);
 }
 
 std::string rest_of_chain(const model::Snapshot& top, Node waiter) {

@@ -104,7 +104,7 @@ std::string ledger_verdict(const model::Pool& pool) {
     if (worker.task && (oldest == nullptr || worker.task->seconds > oldest->seconds)) oldest = &*worker.task;
   }
   if (oldest == nullptr) return verdict;
-  return verdict + "; the oldest is " + model::task_text(oldest->label) + ", at " +
+  return verdict + "; the oldest is " + model::task_text(oldest->label, oldest->context) + ", at " +
          model::duration_text(oldest->seconds);
 }
 

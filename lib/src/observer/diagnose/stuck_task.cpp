@@ -43,7 +43,7 @@ std::optional<model::Finding> stuck_tasks(const model::Snapshot& snapshot, const
 
   model::Finding finding{.kind = model::Kind::stuck_task, .pool = pool.name};
   finding.summary = "Pool " + pool.name + " has " + model::count_text(stuck.size(), "stuck task") + ": " +
-                    model::task_text(longest->task->label) + " has run for " +
+                    model::task_text(longest->task->label, longest->task->context) + " has run for " +
                     model::duration_text(longest->task->seconds);
   for (const model::Thread* thread : busy_workers(snapshot, pool.name)) {
     if (!stuck.contains(thread->namespace_id)) continue;

@@ -14,7 +14,8 @@ std::optional<model::Finding> unclean_exit(const std::vector<model::Pool>& pools
     queued += pool.queued;
     for (const model::Worker& worker : pool.workers) {
       if (!worker.task || ++running > most_named) continue;
-      tasks += (tasks.empty() ? ": " : ", ") + model::task_text(worker.task->label) + " in pool " + pool.name;
+      tasks += (tasks.empty() ? ": " : ", ") + model::task_text(worker.task->label, worker.task->context) +
+               " in pool " + pool.name;
     }
   }
   if (running == 0 && queued == 0) return std::nullopt;

@@ -15,7 +15,8 @@ std::string cause_text(const model::WorkerDeath& death) {
 }  // namespace
 
 model::Finding worker_death(const model::WorkerDeath& death) {
-  const std::string when = death.task ? "in " + model::task_text(death.task->label) : "between tasks";
+  const std::string when =
+      death.task ? "in " + model::task_text(death.task->label, death.task->context) : "between tasks";
   return {.kind = model::Kind::worker_death,
           .summary = "Worker " + std::to_string(death.namespace_thread_id) + " of pool " + death.pool +
                      " died " + when + ": " + cause_text(death),

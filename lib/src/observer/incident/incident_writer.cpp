@@ -32,7 +32,7 @@ std::string running_tasks(const model::Incident& incident) {
       if (!worker.task || text.size() > longest) continue;
       const int id = worker.namespace_thread_id;
       text += (text.empty() ? "" : "; ") + pool.name + (id == 0 ? "" : " thread " + std::to_string(id)) +
-              ": " + model::task_text(worker.task->label) + " for " +
+              ": " + model::task_text(worker.task->label, worker.task->context) + " for " +
               model::duration_text(worker.task->seconds);
       if (text.size() > longest) text += "; and so on";
     }

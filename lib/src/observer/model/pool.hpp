@@ -30,6 +30,16 @@ struct RunningTask {
   std::uint64_t serial = 0;
   /// Declared long-lived, so never stuck.
   bool exempt = false;
+  /// Whose request it is: the application's bytes, or none.
+  std::string context;
+};
+
+/// The times of a pool's tasks of one kind.
+struct TaskKind {
+  /// Unique in its pool, and valid UTF-8.
+  std::string name;
+  DurationHistogram wait;
+  DurationHistogram run;
 };
 
 struct Worker {
@@ -113,6 +123,8 @@ struct Pool {
   std::uint64_t completed = 0;
   std::uint64_t failed = 0;
   std::uint64_t dropped = 0;
+  /// Those of the dropped tasks whose deadline had passed or whose token had fired.
+  std::uint64_t expired = 0;
   Rejections rejected;
   WorkerDeaths deaths;
   std::uint64_t replacements = 0;
@@ -129,6 +141,11 @@ struct Pool {
   std::vector<Worker> workers;
   /// Absent for other kinds, and in an exhaustion that the group itself reported.
   std::optional<Group> group;
+  std::vector<TaskKind> kinds;
+  /// The labels at the head of a thread pool's queue, next first. Only a dump has them.
+  std::vector<std::string> queued_labels;
+  /// Where a thread pool's record is in its process; 0 if that is not known.
+  std::uint64_t record_address = 0;
 };
 
 /// Whether a worker's task has run past its pool's `stuck_after`.

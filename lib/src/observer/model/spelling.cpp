@@ -100,8 +100,10 @@ std::string name_without_number(std::string_view name) {
   return name.empty() ? "unnamed" : std::string(name);
 }
 
-std::string task_text(std::string_view label) {
-  return label.empty() ? "an unlabelled task" : std::string("task \"").append(label).append("\"");
+std::string task_text(std::string_view label, std::string_view context) {
+  std::string text = label.empty() ? "an unlabelled task" : std::string("task \"").append(label).append("\"");
+  if (!context.empty()) text.append(" [").append(context).append("]");
+  return text;
 }
 
 std::string short_function_name(std::string_view demangled) {

@@ -47,8 +47,8 @@ std::string thread_text(const Thread& thread);
 /// "worker" for "worker-12": what threads of one kind have in common. Never empty.
 std::string name_without_number(std::string_view name);
 
-/// `task "price cart"`, or "an unlabelled task".
-std::string task_text(std::string_view label);
+/// `task "price cart"`, or "an unlabelled task". With a context, `task "price cart" [req=r7]`.
+std::string task_text(std::string_view label, std::string_view context = {});
 
 /// A demangled name without its return type, template arguments and parameters: "shop::Cart::pay".
 std::string short_function_name(std::string_view demangled);

@@ -136,6 +136,8 @@ struct Thread {
   double task_seconds = 0;
   /// The task is declared long-lived, as an event loop is.
   bool task_long_lived = false;
+  /// The task's `TaskContext`, if it has one.
+  std::string context;
 
   /// Innermost first.
   std::vector<Frame> frames;

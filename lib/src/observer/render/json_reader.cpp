@@ -153,6 +153,7 @@ model::Thread parsed_thread(const Parsed& object, const std::vector<model::Modul
   load(object, "pool", thread.pool);
   thread.task = optional_member<std::string>(object, "task");
   load(object, "taskSeconds", thread.task_seconds);
+  load(object, "context", thread.context);
   load(object, "cpuSeconds", thread.cpu_seconds);
   load(object, "runqueueWaitSeconds", thread.runqueue_wait_seconds);
   load(object, "elapsedSeconds", thread.elapsed_seconds);
@@ -176,8 +177,26 @@ model::Worker parsed_worker(const Parsed& object) {
     worker.task = model::RunningTask{.label = std::move(*label)};
     load(object, "taskSeconds", worker.task->seconds);
     load(object, "exempt", worker.task->exempt);
+    load(object, "context", worker.task->context);
   }
   return worker;
+}
+
+model::TaskKind parsed_kind(const Parsed& object) {
+  model::TaskKind kind;
+  load(object, "name", kind.name);
+  for (const auto& [key, histogram] : {std::pair("wait", &kind.wait), {"run", &kind.run}}) {
+    const Parsed* times = member_of(object, key);
+    if (times == nullptr) continue;
+    const std::vector<std::uint64_t> counts = list_member(*times, "buckets", [](const Parsed& count) {
+      if (!count.is_number_unsigned()) refuse_member("buckets", "holds something that is not a count");
+      return count.get<std::uint64_t>();
+    });
+    if (counts.size() != histogram->counts.size()) refuse_member("buckets", "has the wrong length");
+    std::ranges::copy(counts, histogram->counts.begin());
+    load(*times, "sumSeconds", histogram->sum_seconds);
+  }
+  return kind;
 }
 
 model::Group parsed_group(const Parsed& object) {
@@ -215,6 +234,7 @@ model::Pool parsed_pool(const Parsed& object) {
   load(object, "completed", pool.completed);
   load(object, "failed", pool.failed);
   load(object, "dropped", pool.dropped);
+  load(object, "expired", pool.expired);
   if (const Parsed* rejected = member_of(object, "rejected")) {
     load(*rejected, "exhausted", pool.rejected.exhausted);
     load(*rejected, "shutdown", pool.rejected.shutdown);
@@ -232,6 +252,8 @@ model::Pool parsed_pool(const Parsed& object) {
   load(object, "oldestRunningSeconds", pool.oldest_running_seconds);
   load(object, "busySeconds", pool.busy_seconds);
   load(object, "saturatedSeconds", pool.saturated_seconds);
+  load(object, "queuedTasks", pool.queued_labels);
+  pool.kinds = list_member(object, "kinds", parsed_kind);
   pool.workers = list_member(object, "workers", parsed_worker);
   if (member_of(object, "deepestKeys") != nullptr) pool.group = parsed_group(object);
   return pool;

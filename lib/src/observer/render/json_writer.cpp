@@ -80,6 +80,7 @@ Document thread_document(const model::Snapshot& snapshot, const model::Thread& t
   if (thread.task) {
     object["task"] = *thread.task;
     object["taskSeconds"] = thread.task_seconds;
+    put_unless_empty(object, "context", thread.context);
   }
   object["cpuSeconds"] = thread.cpu_seconds;
   object["runqueueWaitSeconds"] = thread.runqueue_wait_seconds;
@@ -105,10 +106,18 @@ Document worker_document(const model::Worker& worker, model::Time now) {
   const double age = std::min(std::max(0.0, worker.task->seconds), 1e9);
   object["task"] = worker.task->label;
   object["taskSeconds"] = worker.task->seconds;
+  put_unless_empty(object, "context", worker.task->context);
   object["since"] = model::time_text(
       now - std::chrono::duration_cast<model::Time::duration>(std::chrono::duration<double>(age)));
   if (worker.task->exempt) object["exempt"] = true;
   return object;
+}
+
+Document kind_document(const model::TaskKind& kind) {
+  const auto times = [](const model::DurationHistogram& histogram) {
+    return Document{{"buckets", histogram.counts}, {"sumSeconds", histogram.sum_seconds}};
+  };
+  return {{"name", kind.name}, {"wait", times(kind.wait)}, {"run", times(kind.run)}};
 }
 
 Document key_document(const model::Key& key) {
@@ -147,6 +156,7 @@ Document pool_document(const model::Pool& pool, model::Time now, Document object
   object["completed"] = pool.completed;
   object["failed"] = pool.failed;
   object["dropped"] = pool.dropped;
+  if (pool.expired > 0) object["expired"] = pool.expired;
   object["rejected"] = {{"exhausted", pool.rejected.exhausted},
                         {"shutdown", pool.rejected.shutdown},
                         {"spawnFailed", pool.rejected.spawn_failed}};
@@ -160,6 +170,8 @@ Document pool_document(const model::Pool& pool, model::Time now, Document object
   object["oldestRunningSeconds"] = pool.oldest_running_seconds;
   object["busySeconds"] = pool.busy_seconds;
   object["saturatedSeconds"] = pool.saturated_seconds;
+  if (!pool.queued_labels.empty()) object["queuedTasks"] = pool.queued_labels;
+  if (!pool.kinds.empty()) object["kinds"] = array_from(pool.kinds, kind_document);
   if (pool.group) put_group(object, *pool.group);
   object["workers"] =
       array_from(pool.workers, [now](const model::Worker& worker) { return worker_document(worker, now); });

@@ -92,6 +92,8 @@ void add_pool_totals(Families& out, const Labels& labels, const model::Pool& poo
   out.counter("pool_tasks_failed_total", labels, pool.failed,
               "Completed tasks that threw or ended their thread.");
   out.counter("pool_tasks_dropped_total", labels, pool.dropped, "Accepted tasks that never ran.");
+  out.counter("pool_tasks_expired_total", labels, pool.expired,
+              "Dropped tasks whose deadline had passed or whose token had fired.");
   for (const auto& [reason, count] : {std::pair("exhausted", pool.rejected.exhausted),
                                       {"shutdown", pool.rejected.shutdown},
                                       {"spawn_failed", pool.rejected.spawn_failed}}) {
@@ -111,6 +113,13 @@ void add_pool_totals(Families& out, const Labels& labels, const model::Pool& poo
               "Time for which every worker was busy and the pool could not grow.");
   out.histogram("pool_task_wait_seconds", labels, pool.wait, "Time from a task's submission to its start.");
   out.histogram("pool_task_run_seconds", labels, pool.run, "Time from a task's start to its end.");
+  for (const model::TaskKind& kind : pool.kinds) {
+    const Labels of_kind = with_label(labels, "kind", kind.name);
+    out.histogram("pool_kind_wait_seconds", of_kind, kind.wait,
+                  "Time from a task's submission to its start, by its kind.");
+    out.histogram("pool_kind_run_seconds", of_kind, kind.run,
+                  "Time from a task's start to its end, by its kind.");
+  }
 }
 
 void add_executor_group(Families& out, const Labels& labels, const model::Group& group) {

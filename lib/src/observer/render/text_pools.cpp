@@ -27,6 +27,17 @@ void write_keys(TextPage& page, const model::Group& group) {
   }
 }
 
+void write_queue_head(TextPage& page, const std::vector<std::string>& labels) {
+  std::string text;
+  for (auto first = labels.begin(); first != labels.end();) {
+    const auto end = std::find_if(first, labels.end(), [&](const auto& label) { return label != *first; });
+    text += (text.empty() ? "\"" : ", \"") + *first + '"';
+    if (end - first > 1) text += " (" + std::to_string(end - first) + " times)";
+    first = end;
+  }
+  if (!text.empty()) page.add("    ").sentences("next in the queue: " + text);
+}
+
 void write_pool(TextPage& page, const model::Pool& pool) {
   using std::to_string;
   page.add("  ").add(pool.name, Ink::name).line("  " + model::spelled(pool.state, model::pool_state_names));
@@ -37,10 +48,12 @@ void write_pool(TextPage& page, const model::Pool& pool) {
             (pool.queue_capacity ? " of " + to_string(*pool.queue_capacity) : " (unbounded)") +
             (pool.queued == 0 ? "" : ", the oldest for " + model::duration_text(pool.oldest_queued_seconds)));
   page.line("    tasks " + to_string(pool.submitted) + " (completed " + to_string(pool.completed) +
-            ", failed " + to_string(pool.failed) + ", dropped " + to_string(pool.dropped) + "), rejected " +
+            ", failed " + to_string(pool.failed) + ", dropped " + to_string(pool.dropped) +
+            (pool.expired == 0 ? "" : ", of which " + to_string(pool.expired) + " expired") + "), rejected " +
             to_string(pool.rejected.exhausted + pool.rejected.shutdown + pool.rejected.spawn_failed) +
             ", worker deaths " +
             to_string(pool.deaths.exception + pool.deaths.thread_exit + pool.deaths.vanished));
+  write_queue_head(page, pool.queued_labels);
   if (pool.group) write_keys(page, *pool.group);
 }
 
@@ -60,7 +73,8 @@ void write_tasks(TextPage& page, const model::Pool& pool, std::size_t most) {
   for (const model::Worker* worker : busy) {
     const int id = worker->namespace_thread_id;
     page.add(id == 0 ? "    about to start  " : "    thread " + std::to_string(id) + "  ")
-        .line(model::task_text(worker->task->label) + " for " + model::duration_text(worker->task->seconds),
+        .line(model::task_text(worker->task->label, worker->task->context) + " for " +
+                  model::duration_text(worker->task->seconds),
               Ink::caution);
   }
   if (left_out > 0) page.line("    and " + model::count_text(left_out, "younger task"), Ink::faint);

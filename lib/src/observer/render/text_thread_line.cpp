@@ -72,8 +72,8 @@ void write_thread_line(TextPage& page, const model::Snapshot& snapshot, const mo
     add_detail("took " + model::crash_text(*snapshot.crash), Ink::alarm);
   if (thread.task) {
     page.add("  pool " + thread.pool + ", ")
-        .add(model::task_text(*thread.task) + (snapshot.recorded ? " for at least " : " for ") +
-                 model::duration_text(thread.task_seconds),
+        .add(model::task_text(*thread.task, thread.context) +
+                 (snapshot.recorded ? " for at least " : " for ") + model::duration_text(thread.task_seconds),
              Ink::caution);
   } else if (!thread.pool.empty()) {
     page.add("  pool " + thread.pool + ", idle");

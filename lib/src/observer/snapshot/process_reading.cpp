@@ -5,6 +5,7 @@
 
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
+#include "observer/snapshot/pools/queue_head.hpp"
 #include "observer/snapshot/stack_unwinder.hpp"
 #include "observer/source/process_gone.hpp"
 #include "observer/unwind/unwinder.hpp"
@@ -28,6 +29,7 @@ void assign_workers(const std::vector<model::Pool>& pools, std::span<source::Sam
       thread.task = worker.task->label;
       thread.task_seconds = worker.task->seconds;
       thread.task_long_lived = worker.task->exempt;
+      thread.context = worker.task->context;
     }
   }
 }
@@ -92,6 +94,9 @@ ProcessReading::ProcessReading(std::unique_ptr<source::ProcessSource> source, un
   snapshot_.time =
       info.recorded_at.value_or(unwinder.first_copy_time().value_or(std::chrono::system_clock::now()));
   snapshot_.thread_count -= std::erase_if(order_, [](const source::Sample* sample) { return sample->gone; });
+  if (!request.brief) {
+    for (model::Pool& pool : snapshot_.pools) pool.queued_labels = read_queue_head(*source_, pool);
+  }
   name_frames(order_);
 
   scene_.emplace(waits::Scene{.source = *source_,

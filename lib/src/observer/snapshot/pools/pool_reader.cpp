@@ -33,6 +33,7 @@ PoolReader::Reading PoolReader::reading_of(std::span<const ledger::PoolReading> 
   note(header.unlisted_pools.bits, ledger::max_pools, "pools");
   note(header.unlisted_workers.bits, ledger::max_workers, "workers");
   note(header.unlisted_key_tables.bits, ledger::max_key_tables, "groups' lists of keys");
+  note(header.unlisted_kinds.bits, ledger::max_kinds, "kinds of task");
   return reading;
 }
 

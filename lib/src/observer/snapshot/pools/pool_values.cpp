@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <functional>
 #include <iterator>
 #include <tuple>
 
@@ -24,13 +25,32 @@ model::Worker worker_of(const ledger::WorkerReading& reading, const ledger::Cloc
     worker.task = {.label = reading.task->label,
                    .seconds = clock.seconds(static_cast<double>(reading.task->ticks)),
                    .serial = reading.task->serial,
-                   .exempt = reading.task->exempt};
+                   .exempt = reading.task->exempt,
+                   .context = reading.task->context};
   }
   return worker;
 }
 
 model::DurationHistogram histogram_of(const ledger::HistogramReading& reading, const ledger::Clock& clock) {
   return {reading.counts, clock.seconds(reading.sum_ticks)};
+}
+
+/// Kinds that differ only in invalid bytes would be one series twice, so they are added up.
+std::vector<model::TaskKind> kinds_of(const std::vector<ledger::KindReading>& readings,
+                                      const ledger::Clock& clock) {
+  const auto add = [&](model::DurationHistogram& total, const ledger::HistogramReading& part) {
+    std::ranges::transform(total.counts, part.counts, total.counts.begin(), std::plus());
+    total.sum_seconds += clock.seconds(part.sum_ticks);
+  };
+  std::vector<model::TaskKind> kinds;
+  for (const ledger::KindReading& reading : readings) {
+    const std::string name = label_for(reading.name);
+    auto kind = std::ranges::find(kinds, name, &model::TaskKind::name);
+    if (kind == kinds.end()) kind = kinds.insert(kind, {.name = name});
+    add(kind->wait, reading.wait);
+    add(kind->run, reading.run);
+  }
+  return kinds;
 }
 
 std::vector<model::Key> deepest_of(std::vector<ledger::KeyReading> readings, const ledger::Clock& clock) {
@@ -102,6 +122,7 @@ model::Pool pool_of(const ledger::PoolReading& reading, const ledger::Clock& clo
                    .completed = counts.completed,
                    .failed = counts.failed,
                    .dropped = counts.dropped,
+                   .expired = counts.expired,
                    .rejected = {counts.rejected[0], counts.rejected[1], counts.rejected[2]},
                    .deaths = {counts.deaths[0], counts.deaths[1], counts.deaths[2]},
                    .replacements = counts.replacements,
@@ -109,7 +130,9 @@ model::Pool pool_of(const ledger::PoolReading& reading, const ledger::Clock& clo
                    .oldest_queued_seconds = clock.seconds(static_cast<double>(counts.oldest_queued_ticks)),
                    .busy_seconds = clock.seconds(reading.busy_ticks),
                    .wait = histogram_of(reading.wait, clock),
-                   .run = histogram_of(reading.run, clock)};
+                   .run = histogram_of(reading.run, clock),
+                   .kinds = kinds_of(reading.kinds, clock),
+                   .record_address = reading.address};
   if (counts.queue_capacity != ledger::none) pool.queue_capacity = counts.queue_capacity;
   if (reading.group) pool.group = group_of(*reading.group, clock);
   pool.workers.reserve(reading.workers.size());
@@ -153,6 +176,7 @@ bool is_saturated(const model::Pool& pool) {
 
 model::Pool busy_part_of(model::Pool pool) {
   pool.wait = pool.run = {};
+  pool.kinds.clear();
   std::erase_if(pool.workers, [](const model::Worker& worker) { return !worker.task; });
   return pool;
 }

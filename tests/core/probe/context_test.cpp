@@ -1,0 +1,124 @@
+// `TaskContext` and `relabel`, in thread pools and under probes.
+#include <memory>
+#include <stdexcept>
+#include <thread>
+
+#include <threadvitals/task_context.hpp>
+
+#include "core/observed.hpp"
+#include "core/pools.hpp"
+
+namespace {
+
+/// "label/context" of the one task that the pool runs.
+std::string shown_in(const std::string& pool) {
+  for (const auto& worker : observed(pool).workers) {
+    if (worker.task) return worker.task->label + '/' + worker.task->context;
+  }
+  return "no task";
+}
+
+}  // namespace
+
+TEST_CASE("a context follows tasks from pool to pool, outlives its scope, and reaches no other task") {
+  tv::ThreadPool back(tv::PoolOptions::fixed("back", 1, 10));
+  tv::ThreadPool front(tv::PoolOptions::fixed("front", 1, 10));
+  Gate gate;
+  front.execute(gate.task());
+  std::future<std::string> seen;
+  {
+    const tv::TaskContext context("req=r7");
+    seen = front.submit("outer", [&] {
+      return shown_in("front") + ' ' + back.submit("inner", [] { return shown_in("back"); }).get();
+    });
+  }
+  CHECK(tv::TaskContext::current().empty());
+  gate.open();
+  CHECK(seen.get() == "outer/req=r7 inner/req=r7");
+  CHECK(back.submit("plain", [] { return shown_in("back") + tv::TaskContext::current(); }).get() == "plain/");
+}
+
+TEST_CASE("a task can name itself and its request while it runs") {
+  tv::ThreadPool pool(tv::PoolOptions::fixed("http", 1, 10));
+  const auto handler = [] {
+    std::string seen;
+    {
+      const tv::TaskContext request("req=1");
+      tv::relabel("GET /cart");
+      {
+        const tv::TaskContext inner(std::string(500, 'x'));
+        CHECK(shown_in("http") == "GET /cart/" + std::string(117, 'x') + "...");
+      }
+      seen = shown_in("http");
+    }
+    return seen + ' ' + shown_in("http");
+  };
+  CHECK(pool.submit("connection", handler).get() == "GET /cart/req=1 GET /cart/");
+
+  tv::PoolProbe probe({.name = "probed"});
+  tv::relabel("no task runs");
+  const tv::TaskContext before("req=2");
+  const auto running = probe.task("call");
+  CHECK(shown_in("probed") == "call/req=2");
+  tv::relabel("GetCart");
+  const tv::TaskContext after("req=3");
+  CHECK(shown_in("probed") == "GetCart/req=3");
+}
+
+TEST_CASE("a wrapped function runs with the context of its wrapping, and not with its caller's") {
+  tv::PoolProbe probe({.name = "wrapping"});
+  const auto look = [] { return shown_in("wrapping") + ' ' + tv::TaskContext::current(); };
+  auto without = probe.wrap("without", look);
+  auto with_one = [&] {
+    const tv::TaskContext context("req=w");
+    return probe.wrap("with", look);
+  }();
+  std::thread([&] {
+    const tv::TaskContext own("own");
+    CHECK(with_one() == "with/req=w req=w");
+    CHECK(without() == "without/ ");
+    CHECK(tv::TaskContext::current() == "own");
+  }).join();
+}
+
+TEST_CASE("a task that is handed back or run by its caller keeps its context, and leaves the caller's") {
+  Gate gate;
+  tv::ThreadPool pool(tv::PoolOptions::fixed("handing", 1, 1));
+  pool.execute(gate.task());
+  gate.await(1);
+  std::string seen;
+  {
+    const tv::TaskContext context("req=h");
+    pool.execute("kept", [&] { seen = tv::TaskContext::current(); });
+  }
+  std::vector<tv::Task> tasks = pool.shutdown_now();
+  gate.open();
+  const tv::TaskContext own("own");
+  CHECK(tasks.at(0).label() == "kept");
+  tasks.at(0)();
+  CHECK(seen == "req=h");
+  CHECK(tv::TaskContext::current() == "own");
+}
+
+TEST_CASE("a context that a task leaves open, or that ends out of order, does not linger") {
+  tv::ThreadPool pool(tv::PoolOptions::fixed("leaky", 1, 10));
+  std::unique_ptr<tv::TaskContext> left;
+  pool.submit([&] { left = std::make_unique<tv::TaskContext>("left open"); }).get();
+  CHECK(pool.submit("next", [] { return shown_in("leaky") + tv::TaskContext::current(); }).get() == "next/");
+
+  auto context = std::make_unique<tv::TaskContext>("first");
+  context = std::make_unique<tv::TaskContext>("second");
+  CHECK(tv::TaskContext::current() == "second");
+  context.reset();
+  CHECK(tv::TaskContext::current().empty());
+}
+
+TEST_CASE("a worker's death names the request that it died in") {
+  auto reader = own_ledger();
+  reader.new_deaths();
+  tv::ThreadPool pool(quiet(tv::PoolOptions::fixed("dying", 1, 10)));
+  const tv::TaskContext context("req=d");
+  pool.execute("fatal", [] { throw std::runtime_error("no"); });
+  drained(pool);
+  CHECK(reader.new_deaths().at(0).worker.task.value().context == "req=d");
+}
