@@ -38,6 +38,8 @@ class THREADVITALS_EXPORT Dump {
     /// Innermost first: a demangled name, else "module+0x1234".
     std::vector<std::string> frames;
     bool stack_complete = false;
+    /// The `TaskContext` of that task, if it has one.
+    std::string context;
   };
 
   struct Finding {

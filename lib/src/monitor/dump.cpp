@@ -27,7 +27,8 @@ Dump monitor::public_dump(std::shared_ptr<const model::Dump> dump) {
                        .state = model::spelled(thread.state, model::thread_state_names),
                        .pool = thread.pool,
                        .task = thread.task,
-                       .stack_complete = thread.stack_complete};
+                       .stack_complete = thread.stack_complete,
+                       .context = thread.context};
     for (const model::Frame& frame : thread.frames) {
       shown.frames.push_back(frame.function.empty() ? model::frame_text(dump->snapshot, frame)
                                                     : frame.function);
