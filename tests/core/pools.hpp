@@ -55,3 +55,9 @@ bool is_broken(std::future<Result>& future) {
   return message_of<std::future_error>([&] { kept.get(); }) ==
          std::future_error(std::future_errc::broken_promise).what();
 }
+
+template <class Result>
+bool has_expired(std::future<Result>& future) {
+  const std::shared_future<Result> kept = future.share();
+  return !message_of<tv::Expired>([&] { kept.get(); }).empty();
+}

@@ -76,6 +76,11 @@ struct THREADVITALS_EXPORT PoolOptions {
   /// it has rejected nothing. 0 turns that off.
   std::chrono::nanoseconds exhausted_after = std::chrono::seconds(10);
 
+  /// Wraps each task, to carry a context of your own. It is called on the submitting thread, which gets
+  /// whatever it throws, and its result runs under `caller_runs` too. A result with no label keeps the
+  /// task's.
+  std::function<Task(Task task)> decorate_task = nullptr;
+
   /// Dubbo's kinds. `cached` shrinks to `core` after `keep_alive`, `limited` never shrinks, and `eager`
   /// grows before it queues, with a queue of at least 1.
   static PoolOptions fixed(std::string name, std::size_t threads, std::size_t queue);

@@ -54,6 +54,12 @@ concept HasTag = std::derived_from<Function, TakesRunner> && requires(Function& 
   function.tag();
 };
 
+/// A function of ours that can tell a future why it will never run.
+template <class Function>
+concept CanAbandon = std::derived_from<Function, TakesRunner> && requires(Function& function) {
+  function.abandon(std::exception_ptr());
+};
+
 template <class Function>
 concept TaskFunction =
     !std::same_as<std::decay_t<Function>, Task> &&
@@ -128,6 +134,12 @@ class THREADVITALS_EXPORT Task {
                                                    : nullptr;
   }
 
+  /// For pools: destroys it unrun, and puts `error` in its future if it has one.
+  void abandon(const std::exception_ptr& error) noexcept {
+    if (operations_ != nullptr && operations_->abandon != nullptr) operations_->abandon(payload_, error);
+    reset();
+  }
+
   void reset() noexcept {
     if (operations_ == nullptr) return;
     if (label_spilled()) delete[] spilled_label();
@@ -142,6 +154,7 @@ class THREADVITALS_EXPORT Task {
     void (*relocate)(void* from, void* to) noexcept;
     void (*destroy)(void* function) noexcept;
     ledger::TaskTag* (*tag)(void* function) noexcept;
+    void (*abandon)(void* function, const std::exception_ptr& error) noexcept;
   };
 
   template <class Function>
@@ -151,6 +164,9 @@ class THREADVITALS_EXPORT Task {
     ledger::TaskTag* tag() const noexcept {
       if constexpr (detail::HasTag<Function>) return function->tag();
       return nullptr;
+    }
+    void abandon([[maybe_unused]] const std::exception_ptr& error) const {
+      if constexpr (detail::CanAbandon<Function>) function->abandon(error);
     }
     std::unique_ptr<Function> function;
   };
@@ -164,7 +180,12 @@ class THREADVITALS_EXPORT Task {
     Operations operations{[](void* function, detail::Runner& runner) {
                             static_cast<void>(detail::call(*static_cast<Function*>(function), runner));
                           },
-                          nullptr, nullptr, nullptr};
+                          nullptr, nullptr, nullptr, nullptr};
+    if constexpr (detail::CanAbandon<Function>) {
+      operations.abandon = [](void* function, const std::exception_ptr& error) noexcept {
+        static_cast<Function*>(function)->abandon(error);
+      };
+    }
     if constexpr (detail::HasTag<Function>) {
       operations.tag = [](void* function) noexcept { return static_cast<Function*>(function)->tag(); };
     }

@@ -21,11 +21,14 @@
 #include <threadvitals/detail/export.h>
 #include <threadvitals/allow_agent.hpp>
 #include <threadvitals/detail/promised.hpp>
+#include <threadvitals/detail/schedule_awaiter.hpp>
+#include <threadvitals/periodic.hpp>
 #include <threadvitals/pool_options.hpp>
 #include <threadvitals/pool_stats.hpp>
 #include <threadvitals/reconfigure.hpp>
 #include <threadvitals/task.hpp>
 #include <threadvitals/task_context.hpp>
+#include <threadvitals/task_options.hpp>
 
 namespace threadvitals {
 
@@ -36,6 +39,9 @@ class Executor;
 class ThreadPool;
 
 namespace detail {
+/// What `{}` means in place of a label. It would fit a std::string_view and a `TaskOptions` equally well.
+enum class EmptyLabel {};
+
 /// For an adapter that learns only later how long a healthy task may take.
 THREADVITALS_EXPORT void set_stuck_after(ThreadPool& pool, std::chrono::nanoseconds limit) noexcept;
 }  // namespace detail
@@ -76,6 +82,10 @@ class THREADVITALS_EXPORT ThreadPool {
   void execute(Function&& function) {
     execute(Task({}, std::forward<Function>(function)));
   }
+  template <detail::TaskFunction Function>
+  void execute(const TaskOptions& options, Function&& function) {
+    execute_with(options, Task(options.label, std::forward<Function>(function)));
+  }
   void execute(Task&& task);
 
   /// Returns false instead of applying the policy. The rejection is still counted and reported.
@@ -86,6 +96,10 @@ class THREADVITALS_EXPORT ThreadPool {
   template <detail::TaskFunction Function>
   bool try_execute(Function&& function) {
     return try_execute(Task({}, std::forward<Function>(function)));
+  }
+  template <detail::TaskFunction Function>
+  bool try_execute(const TaskOptions& options, Function&& function) {
+    return try_execute_with(options, Task(options.label, std::forward<Function>(function)));
   }
   /// Leaves a refused task as it was.
   bool try_execute(Task&& task);
@@ -102,8 +116,54 @@ class THREADVITALS_EXPORT ThreadPool {
   }
   template <detail::TaskFunction Function>
   std::future<detail::ResultOf<Function>> submit(Function&& function) {
-    return submit({}, std::forward<Function>(function));
+    return submit(std::string_view(), std::forward<Function>(function));
   }
+  /// The future of a task that expires throws `Expired`.
+  template <detail::TaskFunction Function>
+  std::future<detail::ResultOf<Function>> submit(const TaskOptions& options, Function&& function) {
+    detail::Promised<std::decay_t<Function>> promised(options.label, std::forward<Function>(function));
+    auto future = promised.future();
+    execute_with(options, Task(options.label, std::move(promised)));
+    return future;
+  }
+
+  template <detail::TaskFunction Function>
+  void execute(detail::EmptyLabel /*none*/, Function&& function) {
+    execute(std::forward<Function>(function));
+  }
+  template <detail::TaskFunction Function>
+  bool try_execute(detail::EmptyLabel /*none*/, Function&& function) {
+    return try_execute(std::forward<Function>(function));
+  }
+  template <detail::TaskFunction Function>
+  std::future<detail::ResultOf<Function>> submit(detail::EmptyLabel /*none*/, Function&& function) {
+    return submit(std::forward<Function>(function));
+  }
+
+  /// Runs the function once in every period, until the result is destroyed or the pool shuts down. The first
+  /// run comes after `options.delay` if there is one, or else after a period. Runs never overlap: times that
+  /// pass while one is queued or running are skipped. An exception is a worker death, and the job goes on.
+  ///
+  /// Throws `Rejected` after shutdown, and std::invalid_argument unless the period is positive.
+  template <detail::TaskFunction Function>
+  [[nodiscard]] Periodic every(std::chrono::duration<double> period, const TaskOptions& options,
+                               Function&& function) {
+    return start_job(period, options, Task({}, std::forward<Function>(function)));
+  }
+  template <detail::TaskFunction Function>
+  [[nodiscard]] Periodic every(std::chrono::duration<double> period, Function&& function) {
+    return every(period, {}, std::forward<Function>(function));
+  }
+
+  /// `co_await pool.schedule()` goes on as a task of the pool, under its rejection policy. If that task is
+  /// refused, or destroyed unrun, the `co_await` throws `Rejected` on the thread that does so.
+  [[nodiscard]] detail::ScheduleAwaiter schedule(std::string_view label = {},
+                                                 Priority priority = Priority::normal) {
+    return {*this, label, priority};
+  }
+
+  /// True once no task is queued or running. Tasks that wait for their time do not count.
+  bool wait_idle(std::chrono::duration<double> timeout);
 
   /// Returns how many it started.
   std::size_t prestart_core_threads();
@@ -112,9 +172,9 @@ class THREADVITALS_EXPORT ThreadPool {
   /// maximum finish their task first.
   void resize(std::size_t core_threads, std::size_t max_threads);
 
-  /// Refuses new tasks, and lets the queued ones run.
+  /// Refuses new tasks, and lets the queued ones run. Delayed tasks that are not yet due are dropped.
   void shutdown();
-  /// Also triggers the stop token, and returns the queued tasks in order.
+  /// Also triggers the stop token, and returns the queued tasks by priority and age, then the delayed ones.
   std::vector<Task> shutdown_now();
   /// True once the pool has been shut down and its last worker has ended.
   bool await_termination(std::chrono::duration<double> timeout);
@@ -123,6 +183,11 @@ class THREADVITALS_EXPORT ThreadPool {
 
  private:
   friend void detail::set_stuck_after(ThreadPool& pool, std::chrono::nanoseconds limit) noexcept;
+  friend detail::ScheduleAwaiter;
+
+  void execute_with(const TaskOptions& options, Task&& task);
+  bool try_execute_with(const TaskOptions& options, Task&& task);
+  Periodic start_job(std::chrono::duration<double> period, const TaskOptions& options, Task&& function);
 
   std::shared_ptr<pool::Executor> executor_;
 };

@@ -2,14 +2,18 @@ threadvitals_test(
   pool
   SOURCES ../faults.cpp
           admission_test.cpp
+          coroutine_test.cpp
           death_test.cpp
           guest_test.cpp
           life_cycle_test.cpp
           reconfigure_test.cpp
+          scheduling_stress_test.cpp
           stress_test.cpp
           tag_test.cpp
+          task_options_test.cpp
           task_test.cpp
-  LIBRARIES threadvitals::core ${CMAKE_DL_LIBS})
+          timer_test.cpp
+  LIBRARIES threadvitals::core threadvitals_ledger ${CMAKE_DL_LIBS})
 target_include_directories(pool_test PRIVATE ${PROJECT_SOURCE_DIR}/lib/src)
 
 if(NOT THREADVITALS_CORE_ONLY)

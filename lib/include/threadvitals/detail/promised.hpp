@@ -53,6 +53,11 @@ class Promised : public TakesRunner {
     tagged_.promise.set_exception(std::move(error));
   }
 
+  void abandon(const std::exception_ptr& error) {
+    function_.reset();
+    tagged_.promise.set_exception(error);
+  }
+
  private:
   void finish(Runner& runner, const std::exception_ptr& error) {
     if (!function_) return;

@@ -8,10 +8,10 @@
 #include <new>
 #include <utility>
 
-#include "core/group/thread_start.hpp"
 #include "core/reporting/death_report.hpp"
 #include "core/reporting/label.hpp"
 #include "core/threading/spinner.hpp"
+#include "core/threading/thread_start.hpp"
 
 namespace threadvitals::pool {
 namespace {

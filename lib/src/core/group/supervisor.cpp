@@ -7,9 +7,9 @@
 #include <mutex>
 #include <utility>
 
-#include "core/group/thread_start.hpp"
 #include "core/reporting/death_report.hpp"
 #include "core/threading/deadline.hpp"
+#include "core/threading/thread_start.hpp"
 
 namespace threadvitals::pool {
 

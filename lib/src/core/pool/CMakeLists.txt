@@ -1,12 +1,20 @@
 target_sources(
   threadvitals_core
-  PRIVATE annotated_task.cpp
+  PRIVATE alarm.cpp
+          annotated_task.cpp
           executor.cpp
           executor_admission.cpp
+          executor_scheduling.cpp
           executor_settings.cpp
+          executor_shutdown.cpp
           live_pools.cpp
+          periodic_job.cpp
+          priority_lists.cpp
+          schedule_awaiter.cpp
+          scheduled_task.cpp
           tagged_promise.cpp
           task.cpp
           task_queue.cpp
+          task_wrappers.cpp
           thread_pool.cpp
           worker.cpp)

@@ -23,6 +23,7 @@ struct AnnotatedTask : detail::TakesRunner {
     contents->task.run(runner);
   }
   ledger::TaskTag* tag() const noexcept { return contents->task.tag(); }
+  void abandon(const std::exception_ptr& error) const { contents->task.abandon(error); }
 
   std::unique_ptr<Contents> contents;
 };

@@ -9,7 +9,6 @@
 #include "core/options/validation.hpp"
 #include "core/pool/worker.hpp"
 #include "core/reporting/log.hpp"
-#include "ledger/uncancellable.hpp"
 
 namespace threadvitals::pool {
 namespace {
@@ -64,6 +63,11 @@ void Executor::publish_limits(std::int64_t threads) noexcept {
   admission_limit_ = submit_starts_thread ? -far_position : served + (grows_before_queueing ? 0 : capacity_);
   surplus_ = threads > max_;
   may_time_out_ = options_.allow_core_timeout || threads > core_;
+  wake_blocked_submitters();
+  notify_if_idle();
+}
+
+void Executor::wake_blocked_submitters() noexcept {
   ++revision_;
   blocked_submitters_.wake_all();
 }
@@ -186,82 +190,6 @@ void Executor::set_sizes(std::size_t core_threads, std::size_t max_threads) noex
     if (start_worker(nullptr, 0) != 0) break;
   }
   if (options_.growth == Growth::threads_first) start_missing_workers();
-}
-
-void Executor::close() noexcept {
-  if (queue_.closed()) return;
-  queue_.close();
-  record_.state.set(static_cast<std::uint64_t>(ledger::PoolState::shutting_down));
-  publish_limits(threads());
-  idle_workers_.wake_all();
-  note_termination();
-}
-
-void Executor::shutdown() {
-  if (account_.inherited()) return;
-  const std::lock_guard lock(mutex_);
-  close();
-  if (threads() == 0) start_missing_workers();
-}
-
-std::vector<Task> Executor::take_backlog() {
-  // Tasks that free workers are on their way to have counted as active, and still run.
-  const auto waiting = static_cast<std::size_t>(std::max<std::int64_t>(backlog(), 0));
-  std::vector<Task> tasks;
-  tasks.reserve(waiting);
-  const std::uint64_t tail = queue_.tail();
-  record_.dropped.add(queue_.inspect(tail - waiting, tail, [&](Task& task) {
-    tag_as_removed(task);
-    tasks.push_back(std::move(task));
-  }));
-  note_termination();
-  return tasks;
-}
-
-std::vector<Task> Executor::shutdown_now() {
-  if (account_.inherited()) return {};
-  std::vector<Task> tasks;
-  // A copy: a task that stops may destroy the pool while callbacks still run.
-  std::stop_source stop = stop_;
-  {
-    const std::lock_guard lock(mutex_);
-    close();
-    tasks = take_backlog();
-  }
-  stop.request_stop();
-  return tasks;
-}
-
-bool Executor::await_termination(std::chrono::steady_clock::time_point deadline) {
-  if (account_.inherited()) return true;
-  std::unique_lock lock(mutex_);
-  while (ledger::PoolState{record_.state.get()} != ledger::PoolState::terminated) {
-    const auto now = std::chrono::steady_clock::now();
-    if (now >= deadline) return false;
-    const bool stranded = threads() == 0 && !start_missing_workers();
-    terminated_.wait_until(lock,
-                           stranded ? std::min(deadline, now + std::chrono::milliseconds(10)) : deadline);
-  }
-  return true;
-}
-
-void Executor::drain_and_join() noexcept {
-  const ledger::Uncancellable uncancellable;
-  shutdown();
-  const bool own_worker = Worker::current_pool() == account_.id();
-  while (!own_worker && !await_termination(std::chrono::steady_clock::now() + std::chrono::seconds(1))) {
-    // Tasks for which no thread can be started are destroyed with the queue.
-    if (const std::lock_guard lock(mutex_); live_threads_ == 0 && !start_missing_workers()) break;
-  }
-
-  std::optional<pthread_t> last;
-  {
-    const std::lock_guard lock(mutex_);
-    nobody_joins_ = true;
-    last = std::exchange(last_ended_, std::nullopt);
-    account_.close();
-  }
-  if (last) own_worker ? ::pthread_detach(*last) : ::pthread_join(*last, nullptr);
 }
 
 ledger::Counts Executor::counts() const {

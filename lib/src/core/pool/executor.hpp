@@ -15,7 +15,9 @@
 #include <threadvitals/pool_options.hpp>
 
 #include "core/options/pool_change.hpp"
+#include "core/pool/alarm.hpp"
 #include "core/pool/parking_lot.hpp"
+#include "core/pool/priority_lists.hpp"
 #include "core/pool/tagging.hpp"
 #include "core/pool/task_queue.hpp"
 #include "core/threading/worker_signals.hpp"
@@ -49,15 +51,22 @@ class Executor : public std::enable_shared_from_this<Executor> {
   const PoolOptions& options() const { return options_; }
   const ledger::Account& account() const { return account_; }
 
-  // Admission. A task that is refused is left as it was.
+  // Admission. A task that is refused is left as it was. `terms` is null for a plain task. Otherwise it has
+  // the task's priority and deadline, and may be taken if the task is.
 
   std::optional<Refusal> offer(Task& task);
+  std::optional<Refusal> offer(Task& task, ScheduledPtr& terms);
+  /// The task joins the queue at that time.
+  std::optional<Refusal> offer_at(Instant due, Task& task, ScheduledPtr& terms);
   /// Waits while the pool is exhausted. The caller holds a reference, since the task may destroy the pool.
-  std::optional<Refusal> offer_until_accepted(Task& task);
+  std::optional<Refusal> offer_until_accepted(Task& task, ScheduledPtr& terms);
   /// Counts the rejection and tells observers. Fills `counts`, if given, with the numbers at the time.
   void reject(const Refusal& refusal, ledger::Counts* counts = nullptr);
-  /// False if no task was waiting.
-  bool evict_oldest();
+  enum class Eviction { done, nothing_to_evict, outranked };
+  /// Drops the oldest task of the lowest priority, unless that is higher than the newcomer's.
+  Eviction evict_oldest(Priority newcomer);
+  /// The task's stop token has been triggered.
+  void note_stopped(ScheduledTask& task) noexcept;
 
   // Settings that change while it runs.
 
@@ -69,13 +78,15 @@ class Executor : public std::enable_shared_from_this<Executor> {
   /// False with no queue, and while a queue that has shrunk still holds more than its capacity.
   bool makes_room_by_evicting() const;
 
-  // ExitGuard cycle.
+  // Life cycle.
 
   std::size_t prestart_core_threads();
   void resize(std::size_t core_threads, std::size_t max_threads);
   void shutdown();
   std::vector<Task> shutdown_now();
   bool await_termination(std::chrono::steady_clock::time_point deadline);
+  bool wait_idle(std::chrono::steady_clock::time_point deadline);
+  bool is_open() const noexcept { return !account_.inherited() && !queue_.closed(); }
   /// For the destructor of the `ThreadPool`.
   void drain_and_join() noexcept;
   ledger::Counts counts() const;
@@ -87,12 +98,25 @@ class Executor : public std::enable_shared_from_this<Executor> {
   template <class Reach>
   TaskQueue::Claim claim_below(Reach limit, std::uint64_t now, std::int64_t& finished);
   bool enqueue(Task& task, std::uint64_t now);
-  std::optional<Refusal> offer_under_lock(Task& task, std::uint64_t now);
+  /// Stale tasks go to `dropped`, for the caller to destroy.
+  std::optional<Refusal> offer_under_lock(Task& task, ScheduledPtr& terms, std::uint64_t now,
+                                          TaskList& dropped);
+  /// Returns early, with the pool still exhausted, if there are tasks in `dropped`.
+  std::optional<Refusal> offer_while_blocked(Task& task, ScheduledPtr& terms, TaskList& dropped);
+  /// When the next queued task expires.
+  Instant next_deadline() const;
+  /// On the timer thread.
+  void queue_due_tasks() noexcept;
   bool has_room() const noexcept;
   void wait_for_more_room() const;
 
   // For workers.
 
+  bool has_queued_tasks() const noexcept { return !queue_.empty() || lists_.in_use(); }
+  /// Moves the next task into the empty `task`. If that has expired, it stays in the result instead.
+  PriorityLists::Taken take_by_priority(Task& task) noexcept;
+  /// A worker has run out of tasks.
+  void note_free_worker() noexcept;
   bool retire(Worker& worker, Retirement why) noexcept;
   /// Returns true if the worker's thread must replace itself, since no other thread could be started.
   bool record_death(Worker& worker, ledger::DeathCause cause) noexcept;
@@ -114,7 +138,17 @@ class Executor : public std::enable_shared_from_this<Executor> {
   void publish_limits(std::int64_t threads) noexcept;
   void close() noexcept;
   void note_termination() noexcept;
-  std::vector<Task> take_backlog();
+  void wake_blocked_submitters() noexcept;
+  bool is_idle() const noexcept;
+  void notify_if_idle() noexcept;
+  void take_backlog(std::vector<Task>& tasks, TaskList& emptied);
+  TaskQueue::Claim claim_past_capacity(std::uint64_t now);
+  void list(const TaskQueue::Claim& claim, ScheduledPtr task, std::uint64_t now) noexcept;
+  void count_expired(ScheduledTask& task) noexcept;
+  /// False if no queued task was stale.
+  bool drop_stale(TaskList& dropped) noexcept;
+  void drop_delayed(TaskList& dropped) noexcept;
+  static ScheduledPtr take_delayed(ScheduledTask& task) noexcept;
   ledger::Counts counts_when_full() const;
   void report_exhaustion(ledger::ExhaustionTrigger trigger) noexcept;
 
@@ -134,11 +168,14 @@ class Executor : public std::enable_shared_from_this<Executor> {
   std::atomic<bool> may_time_out_{false};
   /// Goes up whenever those copies are published, so that a thread about to park can tell that they changed.
   std::atomic<std::uint64_t> revision_{0};
+  /// Threads in `wait_idle`.
+  std::atomic<unsigned> idle_watchers_{0};
 
   /// An old value of `finished`, so that producers seldom read the workers' cache line.
   alignas(64) std::atomic<std::int64_t> known_finished_{0};
 
   TaskQueue queue_;
+  PriorityLists lists_{queue_, record_};
   ParkingLot idle_workers_{ParkingLot::Order::last_in_first_out};
   ParkingLot blocked_submitters_{ParkingLot::Order::first_in_first_out};
   std::stop_source stop_;
@@ -146,6 +183,11 @@ class Executor : public std::enable_shared_from_this<Executor> {
   /// Guards the account and what follows. No user code runs under it, a task's move constructor aside.
   alignas(64) mutable std::mutex mutex_;
   std::condition_variable terminated_;
+  std::condition_variable became_idle_;
+  /// Owns its tasks. It is empty once the queue is closed.
+  Timetable delayed_;
+  /// Made for the first delayed task.
+  std::unique_ptr<Alarm> alarm_;
   std::int64_t core_;
   std::int64_t max_;
   WorkerSignals worker_signals_;

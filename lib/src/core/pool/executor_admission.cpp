@@ -1,5 +1,6 @@
 // The part of `Executor` that accepts and refuses tasks.
 #include <algorithm>
+#include <limits>
 #include <thread>
 
 #include "core/pool/executor.hpp"
@@ -58,17 +59,39 @@ inline bool Executor::enqueue(Task& task, std::uint64_t now) {
   return true;
 }
 
+TaskQueue::Claim Executor::claim_past_capacity(std::uint64_t now) {
+  std::int64_t finished = 0;
+  return claim_below([] { return std::numeric_limits<std::int64_t>::max(); }, now, finished);
+}
+
 std::optional<Refusal> Executor::offer(Task& task) {
   if (account_.inherited()) return Refusal{ledger::RejectReason::shutdown};
   const std::uint64_t now = account_.clock().now();
   if (enqueue(task, now)) return std::nullopt;
-  return offer_under_lock(task, now);
+  ScheduledPtr no_terms;
+  TaskList dropped;
+  return offer_under_lock(task, no_terms, now, dropped);
 }
 
-std::optional<Refusal> Executor::offer_under_lock(Task& task, std::uint64_t now) {
+std::optional<Refusal> Executor::offer(Task& task, ScheduledPtr& terms) {
+  if (!terms || account_.inherited()) return offer(task);
+  TaskList dropped;
+  return offer_under_lock(task, terms, account_.clock().now(), dropped);
+}
+
+std::optional<Refusal> Executor::offer_under_lock(Task& task, ScheduledPtr& terms, std::uint64_t now,
+                                                  TaskList& dropped) {
   ParkingLot::Wakeup after_unlock;
   const std::lock_guard lock(mutex_);
   if (queue_.closed()) return Refusal{ledger::RejectReason::shutdown};
+  if (terms && terms->stale()) {
+    terms->task = std::move(task);
+    // Like a task for a new thread, it is accepted with no position in the queue.
+    record_.handed_over.bump();
+    count_expired(*terms);
+    dropped.add(std::move(terms));
+    return std::nullopt;
+  }
 
   int error = 0;
   const auto start_thread = [&] {
@@ -80,15 +103,21 @@ std::optional<Refusal> Executor::offer_under_lock(Task& task, std::uint64_t now)
     std::int64_t finished = 0;
     const TaskQueue::Claim claim = claim_below([limit] { return limit; }, now, finished);
     if (!claim) return false;
-    tag_as_accepted(task, tag_);
-    claim.fill(task, now);
+    if (terms) {
+      terms->task = std::move(task);
+      list(claim, std::move(terms), now);
+    } else {
+      tag_as_accepted(task, tag_);
+      claim.fill(task, now);
+    }
     after_unlock = idle_workers_.wake_one();
     return true;
   };
 
   const bool accepted = (threads() < core_ && start_thread()) ||
                         (options_.growth == Growth::threads_first && (queue_within(0) || start_thread())) ||
-                        queue_within(capacity_) || start_thread();
+                        queue_within(capacity_) || (drop_stale(dropped) && queue_within(capacity_)) ||
+                        start_thread();
   if (accepted) return std::nullopt;
   return Refusal{error != 0 ? ledger::RejectReason::spawn_failed : ledger::RejectReason::exhausted, error};
 }
@@ -117,25 +146,38 @@ void Executor::wait_for_more_room() const {
   }
 }
 
-std::optional<Refusal> Executor::offer_until_accepted(Task& task) {
+std::optional<Refusal> Executor::offer_until_accepted(Task& task, ScheduledPtr& terms) {
+  for (;;) {
+    // Dropped tasks are destroyed between waits: a destructor that submitted during one might never be woken.
+    TaskList dropped;
+    const std::optional<Refusal> refusal = offer_while_blocked(task, terms, dropped);
+    if (!refusal || refusal->reason != ledger::RejectReason::exhausted) return refusal;
+  }
+}
+
+std::optional<Refusal> Executor::offer_while_blocked(Task& task, ScheduledPtr& terms, TaskList& dropped) {
   const auto room = [this] { return has_room(); };
   BlockedSubmitter submitter(tag_.address());
   auto search = blocked_submitters_.search(submitter.waiter, room);
   auto report_at = std::chrono::steady_clock::now() + blocked_before_exhausted;
-  ParkingLot::Deadline wake_at = report_at;
+  Instant wake_at = report_at;
   if (search.alone()) wait_for_more_room();
 
   for (;;) {
     const std::uint64_t revision = revision_.load();
-    const std::optional<Refusal> refusal = offer(task);
-    if (!refusal || refusal->reason != ledger::RejectReason::exhausted) return refusal;
+    const std::uint64_t now = account_.clock().now();
+    if (!terms && enqueue(task, now)) return std::nullopt;
+    const std::optional<Refusal> refusal = offer_under_lock(task, terms, now, dropped);
+    if (!refusal || refusal->reason != ledger::RejectReason::exhausted || !dropped.empty()) return refusal;
     if (std::chrono::steady_clock::now() >= report_at) {
       // From now on only the pool wakes it, so that an observer can prove that nothing ever will.
-      wake_at.reset();
+      wake_at = Instant::max();
       report_at = std::chrono::steady_clock::now() + std::chrono::seconds(10);
       if (account_.exhaustion_due()) report_exhaustion(ledger::ExhaustionTrigger::blocked);
     }
-    search.park(wake_at, [&] { return revision_.load() != revision; });
+    const Instant until = std::min({wake_at, next_deadline(), terms ? terms->deadline : Instant::max()});
+    search.park(until != Instant::max() ? ParkingLot::Deadline(until) : std::nullopt,
+                [&] { return revision_.load() != revision; });
   }
 }
 
@@ -175,9 +217,11 @@ void Executor::report_exhaustion(ledger::ExhaustionTrigger trigger) noexcept try
     workers = account_.busy_workers();
     if (workers.size() >= counts.active) break;
     const std::int64_t served = served_limit() + static_cast<std::int64_t>(record_.finished.load());
-    queue_.inspect(0, std::max<std::int64_t>(served, 0), [&](const Task& task) {
+    const auto add = [&](const Task& task) {
       if (workers.size() < counts.active) workers.push_back({.task = {{.label = std::string(task.label())}}});
-    });
+    };
+    lists_.visit_first(counts.active - workers.size(), add);
+    queue_.inspect(0, std::max<std::int64_t>(served, 0), add);
     if (workers.size() >= counts.active) break;
   }
   lock.unlock();
@@ -186,16 +230,22 @@ void Executor::report_exhaustion(ledger::ExhaustionTrigger trigger) noexcept try
   // The rejection is counted all the same.
 }
 
-bool Executor::evict_oldest() {
-  Task destroyed_after_unlock;
+Executor::Eviction Executor::evict_oldest(Priority newcomer) {
+  // These two are destroyed after the unlock.
+  Task plain;
+  PriorityLists::Taken taken;
   const std::lock_guard lock(mutex_);
-  std::uint64_t known_tail = 0;
-  if (backlog() > capacity_) return false;
-  if (queue_.closed() || backlog() <= 0 || queue_.pop(destroyed_after_unlock, known_tail) == 0) return false;
-  tag_as_removed(destroyed_after_unlock);
-  record_.dropped.add();
-  publish_limits(threads());
-  return true;
+  if (queue_.closed() || backlog() <= 0 || backlog() > capacity_) return Eviction::nothing_to_evict;
+  for (const Priority priority : {Priority::low, Priority::normal, Priority::high}) {
+    if (priority < newcomer) return backlog() > 0 ? Eviction::outranked : Eviction::nothing_to_evict;
+    taken = lists_.take_oldest(priority, plain);
+    if (taken.queued_at == 0) continue;
+    tag_as_removed(taken.listed ? taken.listed->task : plain);
+    record_.dropped.add();
+    publish_limits(threads());
+    return Eviction::done;
+  }
+  return Eviction::nothing_to_evict;
 }
 
 }  // namespace threadvitals::pool

@@ -11,6 +11,8 @@
 #include "core/pool/annotated_task.hpp"
 #include "core/pool/executor.hpp"
 #include "core/pool/live_pools.hpp"
+#include "core/pool/periodic_job.hpp"
+#include "core/pool/task_wrappers.hpp"
 #include "core/reporting/label.hpp"
 #include "core/reporting/stats.hpp"
 #include "core/threading/deadline.hpp"
@@ -46,7 +48,7 @@ std::string headline_of(const pool::Refusal& refusal) {
   throw Rejected(static_cast<Rejected::Reason>(refusal.reason), pool::one_line(message));
 }
 
-void apply_policy(pool::Executor& executor, Task& task, pool::Refusal refusal) {
+void apply_policy(pool::Executor& executor, Task& task, pool::ScheduledPtr& terms, pool::Refusal refusal) {
   const PoolOptions& options = executor.options();
   if (options.on_rejected) {
     ledger::Counts counts;
@@ -59,7 +61,7 @@ void apply_policy(pool::Executor& executor, Task& task, pool::Refusal refusal) {
       throw_rejected(executor, refusal);
     case Rejection::block:
       if (refusal.reason != ledger::RejectReason::exhausted) throw_rejected(executor, refusal);
-      if (const auto last = executor.offer_until_accepted(task)) throw_rejected(executor, *last);
+      if (const auto last = executor.offer_until_accepted(task, terms)) throw_rejected(executor, *last);
       return;
     case Rejection::caller_runs:
       executor.reject(refusal);
@@ -74,10 +76,12 @@ void apply_policy(pool::Executor& executor, Task& task, pool::Refusal refusal) {
       for (std::optional again = refusal; again;) {
         executor.reject(*again);
         if (again->reason == ledger::RejectReason::shutdown) break;
-        const bool evicted = executor.evict_oldest();
-        again = executor.offer(task);
-        if (!evicted && (!executor.makes_room_by_evicting() ||
-                         (again && again->reason != ledger::RejectReason::exhausted)))
+        using Eviction = pool::Executor::Eviction;
+        const Eviction eviction = executor.evict_oldest(terms ? terms->priority : Priority::normal);
+        again = executor.offer(task, terms);
+        if (eviction == Eviction::outranked) break;
+        if (eviction != Eviction::done && (!executor.makes_room_by_evicting() ||
+                                           (again && again->reason != ledger::RejectReason::exhausted)))
           break;
       }
       break;
@@ -87,6 +91,23 @@ void apply_policy(pool::Executor& executor, Task& task, pool::Refusal refusal) {
 
 void require_function(const Task& task) {
   if (!task) throw std::invalid_argument("threadvitals: the task is empty: it has run, or been moved from");
+}
+
+bool is_delayed(const TaskOptions& options) { return options.delay > options.delay.zero(); }
+
+/// Wraps the task as the options ask, and offers it. `terms` stays null for a task that the queue can hold.
+std::optional<pool::Refusal> offer_with(pool::Executor& executor, const TaskOptions& options, Task& task,
+                                        pool::ScheduledPtr& terms) {
+  pool::link_stop_token(task, options.stop_token);
+  if (const auto& decorator = executor.options().decorate_task) pool::decorate(task, decorator);
+  pool::annotate(task, options.kind);
+  if (options.priority == Priority::normal && !is_delayed(options) && !options.expires_after &&
+      !options.stop_token.stop_possible()) {
+    return executor.offer(task);
+  }
+  const pool::Instant due = pool::deadline_after(options.delay);
+  terms = std::make_unique<pool::ScheduledTask>(executor, options, due);
+  return is_delayed(options) ? executor.offer_at(due, task, terms) : executor.offer(task, terms);
 }
 
 }  // namespace
@@ -108,17 +129,59 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::execute(Task&& task) {
   require_function(task);
-  pool::annotate(task);
   pool::Executor& executor = *executor_;
-  if (const auto refusal = executor.offer(task)) apply_policy(*executor.shared_from_this(), task, *refusal);
+  if (const auto& decorator = executor.options().decorate_task) [[unlikely]]
+    pool::decorate(task, decorator);
+  pool::annotate(task);
+  if (const auto refusal = executor.offer(task)) {
+    pool::ScheduledPtr no_terms;
+    apply_policy(*executor.shared_from_this(), task, no_terms, *refusal);
+  }
 }
 
 bool ThreadPool::try_execute(Task&& task) {
   require_function(task);
+  Task* original = nullptr;
+  if (const auto& decorator = executor_->options().decorate_task) [[unlikely]]
+    original = &pool::decorate(task, decorator);
   pool::annotate(task);
   const auto refusal = executor_->offer(task);
+  if (!refusal) return true;
+  executor_->reject(*refusal);
+  if (original != nullptr) task = Task(std::move(*original));
+  return false;
+}
+
+void ThreadPool::execute_with(const TaskOptions& options, Task&& task) {
+  pool::Executor& executor = *executor_;
+  pool::ScheduledPtr terms;
+  const auto refusal = offer_with(executor, options, task, terms);
+  if (!refusal) return;
+  // With no timer thread, a policy could only run the task early.
+  if (is_delayed(options) && refusal->reason == ledger::RejectReason::spawn_failed)
+    throw_rejected(executor, *refusal);
+  apply_policy(*executor.shared_from_this(), task, terms, *refusal);
+}
+
+bool ThreadPool::try_execute_with(const TaskOptions& options, Task&& task) {
+  pool::ScheduledPtr terms;
+  const auto refusal = offer_with(*executor_, options, task, terms);
   if (refusal) executor_->reject(*refusal);
   return !refusal;
+}
+
+Periodic ThreadPool::start_job(std::chrono::duration<double> period, const TaskOptions& options,
+                               Task&& function) {
+  const std::chrono::nanoseconds interval = pool::bounded_wait(period);
+  if (interval.count() == 0)
+    throw std::invalid_argument("threadvitals: the period of every() must be more than 0");
+  auto job = std::make_shared<pool::PeriodicJob>(*executor_, interval, options, std::move(function));
+  if (const auto refusal = job->schedule(*executor_)) throw_rejected(*executor_, *refusal);
+  return Periodic(std::move(job));
+}
+
+bool ThreadPool::wait_idle(std::chrono::duration<double> timeout) {
+  return executor_->wait_idle(pool::deadline_after(timeout));
 }
 
 std::size_t ThreadPool::prestart_core_threads() { return executor_->prestart_core_threads(); }

@@ -115,7 +115,13 @@ void Worker::work() {
     slot_.observe_wait(queued_at_, started_at_);
   }
   // One call for the first task and the rest, so that a dump groups their stacks together.
-  while (!pool_.account_.inherited() && (busy_ || find_task())) run_task();
+  while (!pool_.account_.inherited() && (busy_ || find_task())) {
+    if (busy_) [[likely]] {
+      run_task();
+    } else {
+      expired_.reset();
+    }
+  }
 }
 
 inline bool Worker::find_task() {
@@ -127,7 +133,12 @@ inline bool Worker::find_task() {
 inline bool Worker::take_task(std::uint64_t not_before) noexcept {
   // `shutdown_now` leaves empty tasks behind.
   while (!task_) {
-    if ((queued_at_ = pool_.queue_.pop(task_, known_tail_)) == 0) return false;
+    if (pool_.lists_.in_use()) [[unlikely]] {
+      if (!take_by_priority()) return false;
+      if (expired_) return true;
+    } else if ((queued_at_ = pool_.queue_.pop(task_, known_tail_)) == 0 && !pool_.lists_.in_use()) {
+      return false;
+    }
   }
   started_at_ = not_before != 0 ? std::max(not_before, queued_at_) : pool_.account_.clock().now();
   tag_as_running(task_, runner_word_);
@@ -137,8 +148,16 @@ inline bool Worker::take_task(std::uint64_t not_before) noexcept {
   return true;
 }
 
+bool Worker::take_by_priority() noexcept {
+  PriorityLists::Taken taken = pool_.take_by_priority(task_);
+  queued_at_ = taken.queued_at;
+  if (!task_) expired_ = std::move(taken.listed);
+  return queued_at_ != 0;
+}
+
 bool Worker::search() {
-  const auto work_waits = [this] { return !pool_.queue_.empty(); };
+  pool_.note_free_worker();
+  const auto work_waits = [this] { return pool_.has_queued_tasks(); };
   const auto leaves = [this](Executor::Retirement why) { return retired_ = pool_.retire(*this, why); };
   const ledger::Clock& clock = pool_.account_.clock();
   const std::uint64_t idle_since = clock.now();

@@ -10,6 +10,7 @@
 #include <threadvitals/task.hpp>
 
 #include "core/pool/parking_lot.hpp"
+#include "core/pool/scheduled_task.hpp"
 #include "core/reporting/death_report.hpp"
 #include "core/reporting/thread_context.hpp"
 #include "ledger/worker_slot.hpp"
@@ -51,8 +52,10 @@ class alignas(64) Worker final : public detail::Runner, private TaskDisplay {
 
   static void* thread_main(void* self);
   void work();
+  /// These return true with a task to run, or with one in `expired_`.
   bool find_task();
   bool take_task(std::uint64_t not_before) noexcept;
+  bool take_by_priority() noexcept;
   bool search();
   void run_task();
   void call_after_task(const std::exception_ptr& error);
@@ -73,6 +76,9 @@ class alignas(64) Worker final : public detail::Runner, private TaskDisplay {
   /// This thread, as the tags of its tasks name it.
   std::uint64_t runner_word_ = 0;
   Task task_;
+  /// A task whose turn came too late. Destroying it runs the user's code, so that waits until the search for
+  /// a task has ended.
+  ScheduledPtr expired_;
   std::uint64_t known_tail_ = 0;
   /// Null unless the task has a kind.
   ledger::KindRecord* kind_ = nullptr;

@@ -1,0 +1,100 @@
+#include <threadvitals/detail/schedule_awaiter.hpp>
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include <threadvitals/task_context.hpp>
+#include <threadvitals/thread_pool.hpp>
+
+#include "core/pool/executor.hpp"
+
+namespace threadvitals::detail {
+namespace {
+
+/// One call of `await_suspend`. Once a pool has the task, another thread may resume the coroutine and destroy
+/// the awaiter, so what the call needs afterwards lies here, on its own stack.
+struct Suspension {
+  static inline std::atomic<std::uint64_t> count{0};
+  static inline thread_local Suspension* innermost = nullptr;
+
+  Suspension() = default;
+  Suspension(const Suspension&) = delete;
+  Suspension& operator=(const Suspension&) = delete;
+  ~Suspension() { innermost = outer; }
+
+  const std::uint64_t id = count.fetch_add(1, std::memory_order_relaxed);
+  Suspension* const outer = std::exchange(innermost, this);
+  /// The task was run or destroyed within the call, so the coroutine goes on from there.
+  bool settled = false;
+};
+
+/// The task that resumes a coroutine: exactly once, and with an error if it is destroyed unrun.
+class Resumption {
+ public:
+  Resumption(std::coroutine_handle<> coroutine, std::exception_ptr& error, std::uint64_t suspension,
+             std::weak_ptr<pool::Executor> executor)
+      : coroutine_(coroutine), error_(&error), suspension_(suspension), executor_(std::move(executor)) {}
+  Resumption(Resumption&& other) noexcept
+      : coroutine_(std::exchange(other.coroutine_, nullptr)),
+        error_(other.error_),
+        suspension_(other.suspension_),
+        executor_(std::move(other.executor_)) {}
+  ~Resumption() {
+    if (!coroutine_) return;
+    *error_ = rejection();
+    (*this)();
+  }
+
+  void operator()() {
+    const std::coroutine_handle<> coroutine = std::exchange(coroutine_, nullptr);
+    // Resuming from within the call would deepen the stack with every hop that is refused.
+    if (Suspension* call = Suspension::innermost; call != nullptr && call->id == suspension_) {
+      call->settled = true;
+    } else {
+      coroutine.resume();
+    }
+  }
+
+ private:
+  std::exception_ptr rejection() const noexcept try {
+    const auto executor = executor_.lock();
+    const bool open = executor && executor->is_open();
+    const std::string name = executor ? " Thread Name: " + executor->account().name() + "." : "";
+    return std::make_exception_ptr(
+        Rejected(open ? Rejected::Reason::exhausted : Rejected::Reason::shutdown,
+                 (open ? "Thread pool is EXHAUSTED!" : "Thread pool is shut down!") + name +
+                     " The task that would have resumed this coroutine was dropped"));
+  } catch (const std::bad_alloc&) {
+    return std::current_exception();
+  }
+
+  std::coroutine_handle<> coroutine_;
+  std::exception_ptr* error_;
+  std::uint64_t suspension_;
+  std::weak_ptr<pool::Executor> executor_;
+};
+
+}  // namespace
+
+bool ScheduleAwaiter::await_suspend(std::coroutine_handle<> coroutine) {
+  Suspension call;
+  std::exception_ptr thrown;
+  try {
+    pool_->execute_with({.priority = priority_},
+                        Task(label_, Resumption(coroutine, error_, call.id, pool_->executor_)));
+  } catch (...) {
+    thrown = std::current_exception();
+    if (!thrown) throw;
+  }
+  if (!call.settled) {
+    // Even if `on_rejected` threw, it has kept the task, which will resume the coroutine.
+    suspend_context();
+    return true;
+  }
+  if (thrown) error_ = std::move(thrown);
+  return false;
+}
+
+}  // namespace threadvitals::detail

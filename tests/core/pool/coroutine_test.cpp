@@ -1,0 +1,115 @@
+#include <unistd.h>
+
+#include <string>
+#include <vector>
+
+#include <threadvitals/task_context.hpp>
+
+#include "core/pool/coroutines.hpp"
+#include "core/pools.hpp"
+
+namespace {
+
+/// Says how the last hop ended: "here", "elsewhere", or the reason of its rejection.
+Detached hop(tv::ThreadPool& pool, std::promise<std::string> outcome, int times) {
+  // Unlike pthread_self, this is not assumed to stay the same across a suspension.
+  const pid_t origin = ::gettid();
+  std::string last;
+  for (int i = 0; i < times; ++i) {
+    try {
+      co_await pool.schedule("hop");
+      last = ::gettid() == origin ? "here" : "elsewhere";
+    } catch (const tv::Rejected& rejected) {
+      last = rejected.reason() == tv::Rejected::Reason::shutdown ? "shutdown" : "exhausted";
+    }
+  }
+  outcome.set_value(last);
+}
+
+std::future<std::string> start_hop(tv::ThreadPool& pool, int times = 1) {
+  std::promise<std::string> outcome;
+  std::future<std::string> future = outcome.get_future();
+  hop(pool, std::move(outcome), times);
+  return future;
+}
+
+Detached travel(tv::ThreadPool& first, tv::ThreadPool& second, std::promise<std::string> seen) {
+  std::string contexts;
+  {
+    const tv::TaskContext own("inner");
+    co_await first.schedule();
+    contexts += tv::TaskContext::current();
+    co_await second.schedule("urgent", tv::Priority::high);
+    contexts += ' ' + tv::TaskContext::current();
+  }
+  seen.set_value(contexts + ' ' + tv::TaskContext::current());
+}
+
+}  // namespace
+
+TEST_CASE("a coroutine goes on as a task of the pool") {
+  tv::ThreadPool pool(tv::PoolOptions::fixed("hops", 2, 10));
+  CHECK(start_hop(pool, 100).get() == "elsewhere");
+  CHECK(drained(pool).completed == 100);
+  CHECK(start_hop(pool).get() == "shutdown");
+}
+
+TEST_CASE("a coroutine takes its context along, and leaves none behind") {
+  tv::ThreadPool first;
+  tv::ThreadPool second;
+  const tv::TaskContext outer("outer");
+  std::promise<std::string> seen;
+  std::future<std::string> future = seen.get_future();
+  travel(first, second, std::move(seen));
+  CHECK(tv::TaskContext::current() == "outer");
+  CHECK(future.get() == "inner inner outer");
+}
+
+TEST_CASE("a refused coroutine goes on at once, and however often, its stack does not grow") {
+  for (const auto policy : {tv::Rejection::abort, tv::Rejection::discard, tv::Rejection::discard_oldest,
+                            tv::Rejection::caller_runs}) {
+    Gate gate;
+    tv::ThreadPool pool(with(policy, tv::PoolOptions::fixed("full", 1, 0)));
+    pool.execute(gate.task());
+    const bool runs = policy == tv::Rejection::caller_runs;
+    CHECK(start_hop(pool, runs ? 50'000 : 2).get() == (runs ? "here" : "exhausted"));
+    gate.open();
+    pool.shutdown();
+    CHECK(start_hop(pool).get() == "shutdown");
+  }
+}
+
+TEST_CASE("a queued coroutine is resumed once, whatever becomes of its task") {
+  Gate gate;
+  tv::ThreadPool pool(with(tv::Rejection::discard_oldest, tv::PoolOptions::fixed("queued", 1, 1)));
+  pool.execute(gate.task());
+  auto outcome = start_hop(pool);
+  SUBCASE("evicted") {
+    pool.execute([] {});
+    CHECK(outcome.get() == "exhausted");
+  }
+  SUBCASE("handed back and destroyed") {
+    CHECK(pool.shutdown_now().at(0).label() == "hop");
+    CHECK(outcome.get() == "shutdown");
+  }
+  SUBCASE("handed back and run") {
+    pool.shutdown_now().at(0)();
+    CHECK(outcome.get() == "here");
+  }
+  gate.open();
+}
+
+TEST_CASE("a coroutine whose task on_rejected keeps waits for it, even if that throws") {
+  std::vector<tv::Task> kept;
+  tv::PoolOptions options;
+  options.on_rejected = [&](tv::Task task, const tv::PoolStats&) {
+    kept.push_back(std::move(task));
+    throw std::runtime_error("kept");
+  };
+  tv::ThreadPool pool(options);
+  pool.shutdown();
+  auto outcome = start_hop(pool);
+  CHECK(outcome.wait_for(0s) == std::future_status::timeout);
+  kept.at(0)();
+  CHECK(outcome.get() == "here");
+}
