@@ -62,6 +62,33 @@ void unbounded_queue() {
   }
 }
 
+void deep_queue() {
+  constexpr std::size_t capacity = 65536;
+  const auto rates = interleaved(
+      {tiny<OurPool>(4, 16, capacity), tiny<AsioPool>(4, 16), tiny<TbbPool>(4, 16)}, short_rounds);
+  std::puts("\n| Queue of 65,536 | ThreadPool | Asio | oneTBB | To the faster |\n|---|---|---|---|---|");
+  std::printf("| 4/16 | %.1f | %.2f | %.2f | %.1fx |\n", rates[0], rates[1], rates[2],
+              rates[0] / std::max(rates[1], rates[2]));
+}
+
+struct PoolWithOptions : OurPool {
+  PoolWithOptions(int workers, tv::TaskOptions given) : OurPool(workers), options(std::move(given)) {}
+  void execute(auto function) { OurPool::execute(options, std::move(function)); }
+
+  tv::TaskOptions options;
+};
+
+void task_options() {
+  const auto rates =
+      interleaved({tiny<OurPool>(2, 2), tiny<PoolWithOptions>(2, 2, tv::TaskOptions{.kind = "price"}),
+                   tiny<PoolWithOptions>(2, 2, tv::TaskOptions{.priority = tv::Priority::high}),
+                   tiny<PoolWithOptions>(2, 2, tv::TaskOptions{.expires_after = std::chrono::hours(1)}),
+                   tiny<AsioPool>(2, 2)});
+  std::puts("\n| TaskOptions | None | Kind | Priority | Deadline | Asio, bare |\n|---|---|---|---|---|---|");
+  std::printf("| 2/2 | %.1f | %.2f | %.2f | %.2f | %.2f |\n", rates[0], rates[1], rates[2], rates[3],
+              rates[4]);
+}
+
 void bursts_of_tasks(Jdk& jdk) {
   std::puts("\n| Bursts of 32 | ThreadPool | JDK | Ratio |\n|---|---|---|---|");
   for (const auto& options :
@@ -102,6 +129,8 @@ int main() {
     tiny_tasks(jdk);
     bursts_of_tasks(jdk);
   }
+  deep_queue();
   unbounded_queue();
+  task_options();
   idle_pool();
 }
