@@ -195,6 +195,7 @@ void StackCapture::follow(std::vector<Running> running) {
   if (running.empty()) return;
   perf_allowed_ =
       options_.use_perf && !options_.thorough && may_try_system_call(SYS_perf_event_open, target_.is_self);
+  if (!options_.may_interrupt) return sample_by_perf(std::move(running));
 
   const auto patience = Clock::now() + (options_.deadline - Clock::now()) / 2;
   for (auto nap = 50us; !running.empty(); nap = std::min(nap * 2, 1000us)) {
@@ -227,6 +228,22 @@ void StackCapture::follow(std::vector<Running> running) {
     }
     running = std::move(watched);
     if (!running.empty()) std::this_thread::sleep_for(nap);
+  }
+}
+
+// A thread that goes to sleep meanwhile still counts as running, or a profile would show too little of that.
+void StackCapture::sample_by_perf(std::vector<Running> running) {
+  const auto deadline = std::min(options_.deadline, Clock::now() + 20ms);
+  for (auto nap = 250us; !running.empty() && Clock::now() < deadline; nap = std::min(nap * 2, 4000us)) {
+    request_perf_samples(running);
+    if (std::ranges::none_of(running, [](const Running& one) { return one.perf.has_value(); })) break;
+    std::this_thread::sleep_for(nap);
+    std::erase_if(running, [&](Running& one) { return take_perf_sample(one); });
+  }
+  for (Running& one : running) {
+    give_up(one, perf_allowed_
+                     ? "it was running, and perf gave no sample of it"
+                     : "it is running, and perf is not allowed; `threadvitals dump` may get its stack");
   }
 }
 
@@ -276,9 +293,6 @@ StackCapture::Plan StackCapture::plan_for(Running& running, bool out_of_patience
   if (!options_.thorough) {
     // perf answers as soon as the thread has had a moment on a CPU, unless it is never in its own code.
     const bool awaits_perf = perf_allowed_ && !running.partial;
-    if (!options_.may_interrupt && !awaits_perf)
-      return give_up(running,
-                     "it is running, and perf is not allowed; `threadvitals dump` may get its stack");
     if (verdict == RunningWatch::Verdict::makes_calls && (running.perf || !awaits_perf)) {
       return give_up(running, left_in_its_calls);
     }

@@ -50,6 +50,7 @@ class StackCapture {
   bool is_running(pid_t thread) const;
 
   void follow(std::vector<Running> running);
+  void sample_by_perf(std::vector<Running> running);
   void request_perf_samples(std::span<Running> running);
   Plan plan_for(Running& running, bool out_of_patience);
   bool take_perf_sample(Running& running);
