@@ -134,6 +134,8 @@ void add_sidecar_options(CLI::App& command, SidecarOptions& options) {
               options.observer.max_dumps = text == "0" ? 0 : positive_number(text);
             });
   add_stall_after(command, options.observer.stall_after);
+  add_value(command, "--history", "DURATION", "How far back the samples of threads go; 0 takes none [15m]",
+            [&options](const std::string& text) { options.observer.history = base::parse_duration(text); });
   add_debug_folders(command, options.observer.debug_directories);
   add_value(command, "--group", "REGEX=NAME", "Count the threads whose names match as one group",
             [&options](const std::string& text) {

@@ -36,9 +36,9 @@ void Crowd::settle() const {
   }
 }
 
-Agent::Agent(const Crowd& target)
+Agent::Agent(const Crowd& target, const std::string& history)
     : child_({test::built("threadvitals"), "serve", target.id(), "--web.listen-address=127.0.0.1:0",
-              "--dump.directory", dumps_.path()}) {
+              "--dump.directory", dumps_.path(), "--history", history}) {
   if (!test::eventually([&] { return child_.errors().find("serving") != std::string::npos; })) {
     throw std::runtime_error("the agent does not serve: " + child_.errors());
   }

@@ -35,7 +35,7 @@ class Crowd {
 /// `threadvitals serve`, on a free port.
 class Agent {
  public:
-  explicit Agent(const Crowd& target);
+  explicit Agent(const Crowd& target, const std::string& history = "15m");
   pid_t pid() const { return child_.pid(); }
 
  private:

@@ -16,8 +16,9 @@ TEST_CASE("a root agent shows a process's code to its user, and to no other") {
   service.order("exhaust");
   const std::string incident = served.incident("exhaustion");
 
-  for (const std::string& path : Words{"/threaddump", "/threaddump?pool=orders", "/pools", "/incidents",
-                                       incident, "/", "/page/status"}) {
+  for (const std::string& path :
+       Words{"/threaddump", "/threaddump?pool=orders", "/pools", "/incidents", incident, "/", "/page/status",
+             "/history", "/debug/fgprof?seconds=1", "/debug/pprof/mutex"}) {
     INFO(path);
     CHECK(fetch_as(alice, served.url + path).status == 200);
     const Reply refused = fetch_as(bob, served.url + path);
@@ -128,6 +129,7 @@ TEST_CASE("a process that runs a set-id program is no longer shown to the user w
   REQUIRE(shell.order("echoed by cat") == "echoed by cat");
   CHECK(fetch_as(alice, served.url + "/threaddump").status == 403);
   CHECK(fetch_as(alice, served.url + "/pools").status == 403);
+  CHECK(fetch_as(alice, served.url + "/history").status == 403);
   CHECK(fetch_as(bob, served.url + "/threaddump").status == 403);
   CHECK(served.get("/threaddump").status == 200);
 }

@@ -54,6 +54,7 @@ TEST_CASE_FIXTURE(Monitored, "an invalid option is named") {
   const char* field = "";
   SUBCASE("listen") { options.listen = "127.0.0.1:port", field = "listen"; }
   SUBCASE("dump_interval") { options.dump_interval = std::chrono::seconds(-1), field = "dump_interval"; }
+  SUBCASE("history") { options.history = std::chrono::seconds(-1), field = "history"; }
   SUBCASE("dump_signal") { options.dump_signal = SIGKILL, field = "dump_signal"; }
   CHECK_THROWS_WITH_AS(start(), doctest::Contains(field), std::invalid_argument);
 }
@@ -66,9 +67,11 @@ TEST_CASE_FIXTURE(Monitored, "the environment wins") {
   const Variable count("THREADVITALS_MAX_DUMPS", " 1");
   const Variable signal("THREADVITALS_DUMP_SIGNAL", "SIGRTMIN+5");
   const Variable level("THREADVITALS_LOG_LEVEL", "ERROR");
+  const Variable history("THREADVITALS_HISTORY", "0");
   options.listen = "";
   start();
   CHECK(monitor->error() == "");
+  CHECK_HAS(get("/history").body, "turned off");
   for (std::size_t number = 1; number <= 2; ++number) {
     FullPool full("orders", 1);
     full.reject();

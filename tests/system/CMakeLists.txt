@@ -77,12 +77,22 @@ if(THREADVITALS_HEAVY_TESTS)
   threadvitals_test(
     server_hangs
     SOURCES server_hangs_test.cpp
-    LIBRARIES threadvitals_snapshot
+    LIBRARIES threadvitals_watch
     DEPENDS threadvitals_agent
     LABELS heavy)
 endif()
 
-threadvitals_test(findings SOURCES findings_test.cpp observer_test.cpp LIBRARIES threadvitals_watch DEPENDS ailing hangs)
+add_executable(diary targets/diary.cpp)
+threadvitals_compile_options(diary)
+target_compile_options(diary PRIVATE -O0 -fno-sanitize=all)
+target_link_options(diary PRIVATE -fno-sanitize=all)
+target_link_libraries(diary PRIVATE Threads::Threads)
+
+threadvitals_test(
+  findings
+  SOURCES findings_test.cpp history_test.cpp observer_test.cpp
+  LIBRARIES threadvitals_watch
+  DEPENDS ailing diary hangs)
 if(THREADVITALS_HEAVY_TESTS)
   threadvitals_test(no_false_alarm SOURCES no_false_alarm_test.cpp LIBRARIES threadvitals_watch DEPENDS ailing
                     LABELS heavy)

@@ -13,6 +13,7 @@
 #include "observer/servers.hpp"
 #include "observer/source/live/proc/task_folder.hpp"
 #include "observer/staged.hpp"
+#include "observer/stepped_watch.hpp"
 #include "system/hang.hpp"
 
 namespace threadvitals::test {
@@ -128,7 +129,43 @@ TEST_CASE_FIXTURE(Shop, "MariaDB's connections that wait for a row are in the su
   opening_with({"Summary\n  20 threads", "mysql_update"}, server.process.pid());
 }
 
-TEST_CASE("so are the workers of MariaDB's pool when they all sleep") {
+TEST_CASE_FIXTURE(Shop, "a hiccup of 3 s in MariaDB is named a minute later") {
+  const pid_t pid = server.process.pid();
+  const auto connect = [&]() -> Child& {
+    Words command = client("");
+    command.pop_back();
+    return clients.emplace_back(command);
+  };
+  Child& holder = connect();
+  holder.write_line("START TRANSACTION // UPDATE shop.stock SET sold = 1 WHERE id = 1 // SELECT 'held' //");
+  REQUIRE(holder.read_line() == "held");
+  std::vector<Child*> waiters;
+  for (int i = 0; i < 8; ++i) {
+    waiters.push_back(&connect());
+    waiters.back()->write_line("SET innodb_lock_wait_timeout = 100 // SELECT 'ready' //");
+    REQUIRE(waiters.back()->read_line() == "ready");
+  }
+  SteppedWatch watch(pid);
+  watch.pass(10);
+
+  for (Child* waiter : waiters)
+    waiter->write_line("UPDATE shop.stock SET sold = 2 WHERE id = 1 // SELECT 'done' //");
+  opening_with({"Summary\n  8 threads (mariadbd) have been in a timed condition wait", "mysql_update"}, pid);
+  watch.pass(3);
+  CHECK_HAS(render::dump(watch.process.take_dump({}), render::Format::text),
+            ", where there are usually none");
+  holder.write_line("COMMIT //");
+  for (Child* waiter : waiters) REQUIRE(waiter->read_line() == "done");
+  watch.pass(60);
+
+  const std::string text = watch.text();
+  MESSAGE(text);
+  CHECK_HAS(text,
+            "(UTC)\n  16:00:10 to 16:00:13: 8 threads (mariadbd) were in a timed condition wait under ");
+  CHECK_HAS(watch.read().episodes.at(0).summary, "mysql_update");
+}
+
+TEST_CASE("the workers of MariaDB's pool are in the summary when they all sleep") {
   Shop shop("pool-of-threads");
   shop.start_clients(10, "SELECT SLEEP(100)");
   // The pool's fourth thread may stay behind to listen.

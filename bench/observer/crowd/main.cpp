@@ -13,6 +13,7 @@
 #include <latch>
 #include <memory>
 #include <mutex>
+#include <random>
 #include <string>
 #include <thread>
 #include <vector>
@@ -28,6 +29,7 @@ constexpr int call_depth = 20;
 std::mutex waiting_mutex;
 std::condition_variable never_notified;
 std::atomic<int> spoiled_calls{0};
+std::atomic<int> rounds{0};
 std::deque<threadvitals::ThreadPool> pools;
 
 [[gnu::noinline]] int innermost_frame(std::latch& arrived) {
@@ -58,6 +60,38 @@ void add_idle_threads(int count) {
     }).detach();
   }
   arrived->wait();
+}
+
+template <int Level>
+[[gnu::noinline]] int nap_below() {
+  volatile int result = 0;
+  if constexpr (Level == 0) {
+    result = ::usleep(10'000);
+  } else {
+    result = nap_below<Level - 1>();
+  }
+  return result;
+}
+
+/// They wake a hundred times a second, and go back to sleep in one of three places.
+void add_active_threads(int count) {
+  for (int i = 0; i < count; ++i) {
+    std::thread([i] {
+      ::prctl(PR_SET_NAME, "active");
+      constexpr std::array naps{nap_below<call_depth>, nap_below<call_depth - 1>, nap_below<call_depth - 2>};
+      for (std::minstd_rand random(i + 1);;) naps.at(random() % naps.size())();
+    }).detach();
+  }
+}
+
+/// They compute, and count their rounds.
+void add_busy_threads(int count) {
+  for (int i = 0; i < count; ++i) {
+    std::thread([] {
+      ::prctl(PR_SET_NAME, "busy");
+      for (std::minstd_rand random;; rounds += random() == 0 ? 2 : 1) random.discard(10'000);
+    }).detach();
+  }
 }
 
 /// Every worker is in a task that never ends.
@@ -96,6 +130,9 @@ void add_fragile_threads() {
 
 double obey(const std::string& order, int number) {
   if (order == "idle") add_idle_threads(number);
+  if (order == "active") add_active_threads(number);
+  if (order == "busy") add_busy_threads(number);
+  if (order == "rounds") return rounds.exchange(0);
   if (order == "pool") add_busy_pool(number);
   for (int i = 0; order == "fragile" && i < number; i += 2) add_fragile_threads();
   if (order == "spin") start_spinner();

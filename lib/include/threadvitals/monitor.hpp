@@ -82,6 +82,9 @@ struct MonitorOptions {
   /// off.
   std::chrono::milliseconds stall_after = std::chrono::seconds(10);
 
+  /// How far back the samples of threads go, for /history and for incidents. 0 takes none.
+  std::chrono::milliseconds history = std::chrono::minutes(15);
+
   /// Takes Dubbo's `dump.directory` and `dump.enable` from any text that `PoolOptions::parse` reads, and
   /// passes over other keys. Throws std::invalid_argument that names the line.
   THREADVITALS_EXPORT static MonitorOptions parse(std::string_view parameters);

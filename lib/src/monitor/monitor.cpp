@@ -48,7 +48,8 @@ watch::ObserverOptions observer_options(const MonitorOptions& options) {
                               .max_dumps = options.max_dumps,
                               .dump_signal = options.dump_signal,
                               .own_ledger = detail::ledger_memory(),
-                              .stall_after = options.stall_after};
+                              .stall_after = options.stall_after,
+                              .history = options.history};
   if (options.on_incident) {
     made.on_incident = [callback = options.on_incident](
                            const std::shared_ptr<const model::Incident>& incident,

@@ -62,6 +62,36 @@ TEST_CASE("silent and half-spoken connections neither lock out a scrape nor dela
   CHECK(silent.back().read_all().empty());
 }
 
+TEST_CASE("delayed requests hold up no other, are few, and free their places when their clients go") {
+  std::atomic<int> seen = 0;
+  auto routes = sample_routes();
+  routes.push_back({.path = "/later",
+                    .slow = true,
+                    .answer = [](const http::Request&) { return http::plain_response(200, "at last"); },
+                    .delay = [&](const http::Request& request) -> std::chrono::milliseconds {
+                      ++seen;
+                      return request.parameters.empty() ? never : std::chrono::milliseconds(5);
+                    }});
+  std::optional<http::Server> server(std::in_place, http::ServerOptions{.listen = any_port}, routes);
+  const auto soon = [&] { return round_trip(server->port(), last_request("/later?soon=1")); };
+  CHECK(soon().ends_with("at last\n"));
+
+  std::vector<RawClient> waiting;
+  for (int count = 0; count < 16; ++count) waiting.emplace_back(server->port()).send(last_request("/later"));
+  REQUIRE(eventually([&] { return seen == 17; }));
+  CHECK(soon().starts_with("HTTP/1.1 503"));
+  CHECK(scrapes(*server));
+  CHECK(round_trip(server->port(), last_request("/secret")).ends_with("stacks\n"));
+
+  waiting.clear();
+  CHECK(eventually([&] { return soon().ends_with("at last\n"); }));
+  const int seen_before = seen;
+  waiting.emplace_back(server->port()).send(last_request("/later"));
+  REQUIRE(eventually([&] { return seen > seen_before; }));
+  server.reset();
+  CHECK(waiting.back().read_all().empty());
+}
+
 TEST_CASE("trickling bytes does not extend the deadline") {
   const http::Server server({.listen = any_port, .deadline = std::chrono::milliseconds(200)},
                             sample_routes());

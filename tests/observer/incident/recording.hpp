@@ -59,6 +59,11 @@ class FakeSubject final : public incident::Subject {
     return std::vector{pid_};
   }
 
+  std::vector<model::PoolHistory> pool_history(const std::string& /*pool*/) const override { return {}; }
+  std::optional<model::History> thread_history(model::Time /*since*/, model::Time /*until*/) const override {
+    return std::nullopt;
+  }
+
   std::uint64_t captures() const { return record_.incident_dumps; }
   bool captures_reach(std::uint64_t count) const {
     return eventually([&] { return captures() == count; });

@@ -1,4 +1,4 @@
 threadvitals_test(
   watch
-  SOURCES parts_test.cpp scanner_test.cpp thread_table_test.cpp
+  SOURCES history_test.cpp parts_test.cpp scanner_test.cpp thread_table_test.cpp
   LIBRARIES threadvitals_watch)

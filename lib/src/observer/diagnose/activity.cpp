@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
@@ -159,6 +160,21 @@ std::string place_text(const model::Snapshot& snapshot, const model::Thread& thr
   }
   const std::string frame = application_frame(snapshot, thread);
   return (waits_for_cpu(thread) ? "waiting for a CPU" : "on a CPU") + (frame.empty() ? "" : " in " + frame);
+}
+
+std::string callers_text(const model::Snapshot& snapshot, const model::Thread& thread) {
+  constexpr std::size_t longest = 220;
+  std::string text;
+  std::set<std::string> named{application_frame(snapshot, thread)};
+  for (const model::Frame& frame : thread.frames) {
+    if (frame.function.empty() || !is_application_frame(snapshot, frame)) continue;
+    const std::string name = model::short_function_name(frame.function);
+    if (name.starts_with("std::") || name.starts_with("threadvitals::") || !named.insert(name).second)
+      continue;
+    if (text.size() + name.size() > longest) break;
+    text += (text.empty() ? ", called from " : " < ") + name;
+  }
+  return named.size() > 3 ? text : "";
 }
 
 std::string lock_text(const model::Thread& waiter) {

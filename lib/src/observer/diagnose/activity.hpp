@@ -22,6 +22,9 @@ std::string under_frame(const model::Snapshot& snapshot, const model::Thread& th
 /// Where it is: "in recv under Db::query", "on a CPU in Parser::run".
 std::string place_text(const model::Snapshot& snapshot, const model::Thread& thread);
 
+/// ", called from a < b < c": where in the program a deep stack is, which its innermost frame seldom tells.
+std::string callers_text(const model::Snapshot& snapshot, const model::Thread& thread);
+
 /// The lock that it waits for, which it must: "g_db_mutex".
 std::string lock_text(const model::Thread& waiter);
 

@@ -31,22 +31,6 @@ Doing doing_of(const model::Snapshot& snapshot, const model::Thread& thread) {
   return wants ? Doing::wants_something : Doing::waits_in_work;
 }
 
-/// ", called from a < b < c": where in the program a deep stack is, which its innermost frame seldom tells.
-std::string callers_text(const model::Snapshot& snapshot, const model::Thread& thread) {
-  constexpr std::size_t longest = 220;
-  std::string text;
-  std::set<std::string> named{application_frame(snapshot, thread)};
-  for (const model::Frame& frame : thread.frames) {
-    if (frame.function.empty() || !is_application_frame(snapshot, frame)) continue;
-    const std::string name = model::short_function_name(frame.function);
-    if (name.starts_with("std::") || name.starts_with("threadvitals::") || !named.insert(name).second)
-      continue;
-    if (text.size() + name.size() > longest) break;
-    text += (text.empty() ? ", called from " : " < ") + name;
-  }
-  return named.size() > 3 ? text : "";
-}
-
 std::string resources_text(const Crowd& crowd) {
   constexpr std::size_t most = 4;
   std::set<std::string> resources;

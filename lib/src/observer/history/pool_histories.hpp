@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -7,19 +8,21 @@
 #include <string>
 #include <vector>
 
-#include "observer/model/incident.hpp"
+#include "observer/model/history.hpp"
 
 namespace threadvitals::history {
 
-/// The last minute of every live pool. Any thread may call any member.
+/// Each second of every live pool, for at least a minute. Any thread may call any member.
 class PoolHistories {
  public:
-  static constexpr std::size_t length = 60;
+  static constexpr std::size_t minute = 60;
 
   /// Call it once a second.
-  void add(std::span<const model::Pool> pools, model::Time now) {
+  void add(std::span<const model::Pool> pools, model::Time now, std::size_t seconds = minute) {
+    const std::size_t length = std::max(seconds, minute);
     const std::lock_guard lock(mutex_);
     std::map<std::uint64_t, Track> live;
+    bytes_ = 0;
     for (const model::Pool& pool : pools) {
       auto node = tracks_.extract(pool.id);
       const std::uint64_t rejected =
@@ -28,7 +31,11 @@ class PoolHistories {
       const Track fresh{{pool.name, {}}, watching_ ? 0 : pool.completed, watching_ ? 0 : rejected};
       Track& track = node ? live.insert(std::move(node)).position->second : (live[pool.id] = fresh);
       std::vector<model::PoolSample>& samples = track.history.samples;
-      if (samples.size() == length) samples.erase(samples.begin());
+      if (samples.size() >= length)
+        samples.erase(samples.begin(), samples.end() - static_cast<std::ptrdiff_t>(length - 1));
+      if (samples.capacity() > length + minute) samples.shrink_to_fit();
+      if (samples.size() == samples.capacity()) samples.reserve(std::min(length, samples.size() + minute));
+      bytes_ += samples.capacity() * sizeof(model::PoolSample);
       samples.push_back(
           {now, pool.active, pool.queued, pool.completed - track.completed, rejected - track.rejected});
       track.completed = pool.completed;
@@ -38,16 +45,47 @@ class PoolHistories {
     watching_ = true;
   }
 
-  /// That pool's; or, with no name, those of the first few pools.
+  void keep_last_minute() {
+    const std::lock_guard lock(mutex_);
+    for (auto& [id, track] : tracks_) {
+      std::vector<model::PoolSample>& samples = track.history.samples;
+      if (samples.size() > minute) samples = std::vector(samples.end() - minute, samples.end());
+    }
+  }
+
+  /// The last minute of that pool; or, with no name, of the first few pools.
   std::vector<model::PoolHistory> of(const std::string& pool) const {
     constexpr std::size_t most = 8;
     const std::lock_guard lock(mutex_);
     std::vector<model::PoolHistory> histories;
     for (const auto& [id, track] : tracks_) {
-      if (pool.empty() ? histories.size() < most : track.history.pool == pool)
-        histories.push_back(track.history);
+      if (pool.empty() ? histories.size() == most : track.history.pool != pool) continue;
+      const std::span samples(track.history.samples);
+      const auto last = samples.last(std::min(samples.size(), minute));
+      histories.push_back({track.history.pool, {last.begin(), last.end()}});
     }
     return histories;
+  }
+
+  std::vector<model::PoolHistory> all() const {
+    const std::lock_guard lock(mutex_);
+    std::vector<model::PoolHistory> histories;
+    histories.reserve(tracks_.size());
+    for (const auto& [id, track] : tracks_) histories.push_back(track.history);
+    return histories;
+  }
+
+  std::vector<std::string> names() const {
+    const std::lock_guard lock(mutex_);
+    std::vector<std::string> names;
+    names.reserve(tracks_.size());
+    for (const auto& [id, track] : tracks_) names.push_back(track.history.pool);
+    return names;
+  }
+
+  std::size_t bytes() const {
+    const std::lock_guard lock(mutex_);
+    return bytes_;
   }
 
  private:
@@ -59,6 +97,7 @@ class PoolHistories {
 
   mutable std::mutex mutex_;
   std::map<std::uint64_t, Track> tracks_;
+  std::size_t bytes_ = 0;
   bool watching_ = false;
 };
 

@@ -42,8 +42,8 @@ foreach(path ${page_paths})
 endforeach()
 configure_file(page_files.hpp.in generated/observer/http/page_files.hpp @ONLY)
 
-threadvitals_component(http SOURCES module.cpp page.cpp routes.cpp server.cpp users.cpp USES watch render
-                       LIBRARIES ${CMAKE_DL_LIBS})
+threadvitals_component(http SOURCES history_routes.cpp module.cpp page.cpp routes.cpp server.cpp users.cpp
+                       USES watch render LIBRARIES ${CMAKE_DL_LIBS})
 add_dependencies(threadvitals_http threadvitals_http_engine)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_include_directories(threadvitals_http PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <map>
 #include <string>
@@ -51,6 +52,9 @@ struct Route {
   bool slow = false;
   /// An exception becomes a 500 with its message.
   std::function<Response(const Request&)> answer;
+  /// If set, how long a request for a slow route is kept waiting before it is answered, as for a profile of
+  /// the next seconds. That takes no thread. It must not wait or throw.
+  std::function<std::chrono::milliseconds(const Request&)> delay;
 };
 
 }  // namespace threadvitals::http

@@ -8,7 +8,9 @@
 #include <string_view>
 
 #include "observer/base/fields.hpp"
+#include "observer/http/history_routes.hpp"
 #include "observer/http/page.hpp"
+#include "observer/http/parameters.hpp"
 #include "observer/render/format.hpp"
 #include "observer/render/json.hpp"
 #include "observer/render/printable.hpp"
@@ -22,39 +24,11 @@ Response json_response(std::string body, int status = 200) {
   return {.status = status, .content_type = "application/json", .body = std::move(body)};
 }
 
-Response formatted_response(render::Format format, std::string body) {
-  return {.content_type = std::string(render::media_type(format)), .body = std::move(body)};
-}
-
-/// The sentence may quote the request, and is read in a terminal.
-Response refusal(int status, const std::string& sentence) {
-  return plain_response(status, render::printable(sentence));
-}
-
-std::string listed(const std::vector<std::string>& names) {
-  std::string list;
-  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + name;
-  return list.empty() ? "none" : list;
-}
-
-/// Empty if it is absent.
-std::string parameter(const Request& request, const std::string& name) {
-  if (request.parameters.count(name) > 1) throw std::invalid_argument(name + " is given more than once.");
-  const auto found = request.parameters.find(name);
-  return found == request.parameters.end() ? "" : found->second;
-}
-
 bool switch_parameter(const Request& request, const std::string& name) {
   const std::string value = parameter(request, name);
   if (std::set<std::string>{"1", "true", "True", "yes", "on"}.contains(value)) return true;
   if (std::set<std::string>{"", "0", "false", "False", "no", "off"}.contains(value)) return false;
   throw std::invalid_argument(name + " must be true or false, not \"" + value + "\".");
-}
-
-render::Format format_of(const Request& request) {
-  if (const std::string name = parameter(request, "format"); !name.empty()) return render::format_named(name);
-  return request.accept.find("application/json") == std::string::npos ? render::Format::text
-                                                                      : render::Format::json;
 }
 
 std::set<model::Kind> checked_kinds(const Request& request) {
@@ -212,15 +186,7 @@ Response incidents_page(watch::Observer& observer, const Request& request) {
 }  // namespace
 
 std::vector<Route> routes_of(watch::Observer& observer) {
-  const auto observing = [&observer](Response (*page)(watch::Observer&, const Request&)) {
-    return [&observer, page](const Request& request) {
-      try {
-        return page(observer, request);
-      } catch (const std::invalid_argument& error) {
-        return refusal(400, error.what());
-      }
-    };
-  };
+  const auto observing = [&observer](Page page) { return answer_by(page, observer); };
   std::vector<Route> routes{
       {.path = "/metrics", .answer = observing(metrics_page)},
       {.path = "/health", .answer = observing(health_page)},
@@ -242,6 +208,7 @@ std::vector<Route> routes_of(watch::Observer& observer) {
        .slow = true,
        .answer = observing(incident_page)},
   };
+  for (Route& route : history_routes(observer)) routes.push_back(std::move(route));
   for (Route& route : page_routes(observer)) routes.push_back(std::move(route));
   return routes;
 }

@@ -119,7 +119,7 @@ void IncidentWriter::add(const std::shared_ptr<TrackedProcess>& process, std::li
         continue;
       }
       Captured captured{.process = process, .dump = dump, .second_look_at = second_look_at};
-      captured.history = process->histories.of(request.finding.pool);
+      captured.history = process->subject->pool_history(request.finding.pool);
       captured.request = std::move(request);
       waiting_.push_back(std::move(captured));
     }
@@ -234,6 +234,9 @@ void IncidentWriter::write(Captured captured) {
   entry.process_start_time = subject.start_time();
   incident->exhaustion = std::move(request.exhaustion);
   incident->history = std::move(captured.history);
+  incident->lead_up = subject.thread_history(request.time - std::chrono::minutes(1), snapshot.time);
+  // Whoever may see the incident must not see what the process did as another user.
+  if (incident->lead_up && incident->lead_up->process.owner != snapshot.owner) incident->lead_up.reset();
   incident->dump = *captured.dump;
   captured.further.insert(captured.further.begin(), std::move(request.finding));
   lead_with(std::move(captured.further), incident->dump);

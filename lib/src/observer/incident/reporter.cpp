@@ -34,7 +34,6 @@ IncidentRequest Reporter::request_for(model::Finding finding, model::Time time) 
 void Reporter::report(std::span<const model::Pool> pools, std::span<const model::Finding> findings,
                       model::PoolEvents events) {
   const model::Time now = std::chrono::system_clock::now();
-  process_->histories.add(pools, now);
   ReportedFindings::Decision decision = process_->reported.update(findings, pools, base::Clock::now());
   std::list<IncidentRequest> requests;
   for (model::Finding& finding : decision.due) requests.push_back(request_for(std::move(finding), now));

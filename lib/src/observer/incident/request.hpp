@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "observer/base/clock.hpp"
-#include "observer/history/pool_histories.hpp"
 #include "observer/incident/reported_findings.hpp"
 #include "observer/incident/subject.hpp"
 #include "observer/model/incident.hpp"
@@ -20,7 +19,6 @@ struct TrackedProcess {
 
   const std::shared_ptr<Subject> subject;
   ReportedFindings reported;
-  history::PoolHistories histories;
 };
 
 /// Something that deserves an incident.

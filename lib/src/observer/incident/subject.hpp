@@ -6,6 +6,7 @@
 
 #include "observer/incident/process_record.hpp"
 #include "observer/model/dump.hpp"
+#include "observer/model/history.hpp"
 
 namespace threadvitals::incident {
 
@@ -30,6 +31,11 @@ class Subject {
 
   /// The threads that have not been on a CPU since the snapshot. Nothing if the process has ended.
   virtual std::optional<std::vector<int>> unmoved_threads(const model::Snapshot& snapshot) const = 0;
+
+  /// The last minute of that pool; or, with no name, of the first few.
+  virtual std::vector<model::PoolHistory> pool_history(const std::string& pool) const = 0;
+  /// The threads between these times. Nothing if there are no samples of them.
+  virtual std::optional<model::History> thread_history(model::Time since, model::Time until) const = 0;
 };
 
 }  // namespace threadvitals::incident

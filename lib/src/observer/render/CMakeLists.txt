@@ -2,6 +2,8 @@ threadvitals_component(
   render
   SOURCES folded.cpp
           format.cpp
+          history_json.cpp
+          history_text.cpp
           json_reader.cpp
           json_writer.cpp
           jstack.cpp

@@ -17,6 +17,7 @@ inline constexpr int schema_version = 1;
 
 std::string json(const model::Dump& dump);
 std::string json(const model::Incident& incident);
+std::string json(const model::History& history);
 
 /// The answer of /incidents.
 std::string incidents_json(std::span<const model::IncidentEntry> incidents);

@@ -1,7 +1,6 @@
 // Reads every version of the schema that was ever written. A missing member takes its default, and one
 // that is unknown is passed over, so members can be added without a new version.
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <sstream>
 #include <stdexcept>
@@ -9,116 +8,16 @@
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/json.hpp"
-#include "observer/render/json_library.hpp"
+#include "observer/render/json_members.hpp"
 #include "observer/render/printable.hpp"
 
 namespace threadvitals::render {
 namespace {
 
-using Parsed = nlohmann::ordered_json;
-
-[[noreturn]] void refuse_member(const char* key, const std::string& problem) {
-  throw std::runtime_error(std::string("its \"") + key + "\" " + problem);
-}
-
-const Parsed* member_of(const Parsed& object, const char* key) {
-  const auto found = object.find(key);
-  return found == object.end() || found->is_null() ? nullptr : &*found;
-}
-
-template <class Value>
-std::optional<Value> optional_member(const Parsed& object, const char* key) {
-  const Parsed* member = member_of(object, key);
-  if (member == nullptr) return std::nullopt;
-  // The library would cast a fraction or 1e300 to an integer.
-  if (std::is_integral_v<Value> && member->is_number_float()) refuse_member(key, "is not a whole number");
-  try {
-    return member->get<Value>();
-  } catch (const Parsed::type_error&) {
-    refuse_member(key, std::string("has the wrong type, ") + member->type_name());
-  }
-}
-
-template <class Value>
-void load(const Parsed& object, const char* key, Value& into) {
-  into = optional_member<Value>(object, key).value_or(Value());
-}
-
-template <class Convert>
-auto list_member(const Parsed& object, const char* key, Convert convert) {
-  std::vector<decltype(convert(object))> values;
-  const Parsed* member = member_of(object, key);
-  if (member == nullptr) return values;
-  if (!member->is_array()) refuse_member(key, "is not an array");
-  values.reserve(member->size());
-  for (const Parsed& element : *member) values.push_back(convert(element));
-  return values;
-}
-
-std::vector<int> ids_member(const Parsed& object, const char* key) {
-  return list_member(object, key, [key](const Parsed& id) {
-    if (!id.is_number_integer()) refuse_member(key, "holds something that is not a thread id");
-    return id.get<int>();
-  });
-}
-
-std::uint64_t address_member(const Parsed& object, const char* key) {
-  const std::string text = optional_member<std::string>(object, key).value_or("0x0");
-  const char* end = text.data() + text.size();
-  std::uint64_t address = 0;
-  if (text.size() < 3 || !text.starts_with("0x") ||
-      std::from_chars(text.data() + 2, end, address, 16) != std::from_chars_result{end, std::errc()}) {
-    refuse_member(key, "is not an address");
-  }
-  return address;
-}
-
-model::Time time_member(const Parsed& object, const char* key) {
-  const auto time = model::time_from_text(optional_member<std::string>(object, key).value_or(""));
-  if (!time) refuse_member(key, "is not a time such as 2026-12-25T16:00:00.123Z");
-  return *time;
-}
-
-template <class Enumeration, std::size_t Size>
-void load(const Parsed& object, const char* key, Enumeration& into,
-          const std::array<std::string_view, Size>& names) {
-  const auto name = optional_member<std::string>(object, key);
-  if (!name) return;
-  const auto found = std::find(names.begin(), names.end(), *name);
-  if (found == names.end()) refuse_member(key, "has an unknown value");
-  into = static_cast<Enumeration>(found - names.begin());
-}
-
 model::Kind kind_member(const Parsed& object) {
   const auto kind = model::kind_named(optional_member<std::string>(object, "kind").value_or(""));
   if (!kind) refuse_member("kind", "has an unknown value");
   return *kind;
-}
-
-model::Module parsed_module(const Parsed& object) {
-  model::Module module{.load_bias = address_member(object, "loadBias")};
-  load(object, "name", module.name);
-  load(object, "path", module.path);
-  load(object, "buildId", module.build_id);
-  return module;
-}
-
-model::Frame parsed_frame(const Parsed& object, const std::vector<model::Module>& modules) {
-  model::Frame frame{.address = address_member(object, "address"),
-                     .module_offset = address_member(object, "moduleOffset")};
-  if (const auto name = optional_member<std::string>(object, "module")) {
-    // Two modules may share a name, but not an address.
-    for (std::size_t i = 0; i < modules.size(); ++i) {
-      const bool here = modules[i].load_bias == frame.address - frame.module_offset;
-      if (modules[i].name == *name && (here || !frame.module)) frame.module = i;
-    }
-  }
-  load(object, "methodName", frame.function);
-  load(object, "fileName", frame.file);
-  load(object, "lineNumber", frame.line);
-  load(object, "inlined", frame.inlined);
-  load(object, "interrupted", frame.interrupted);
-  return frame;
 }
 
 model::Wait parsed_wait(const Parsed& object) {
@@ -385,6 +284,7 @@ model::Incident parsed_incident(const Parsed& object) {
     }
     if (const Parsed* pool = member_of(*member, "pool")) incident.exhaustion->pool = parsed_pool(*pool);
   }
+  if (const Parsed* member = member_of(object, "leadUp")) incident.lead_up = parsed_lead_up(*member);
   if (const Parsed* member = member_of(object, "unmoved")) {
     incident.stillness = model::Stillness{.thread_ids = ids_member(*member, "threadIds")};
     load(*member, "seconds", incident.stillness->seconds);
@@ -396,7 +296,8 @@ Parsed parsed_document(std::string_view text, bool with_threads) {
   const auto filter = [with_threads](int depth, Parsed::parse_event_t event, const Parsed& value) {
     // An ordered object copies its members as it grows, and a copy recurses.
     if (depth > 32) throw std::runtime_error("it is nested too deeply");
-    return with_threads || depth != 1 || event != Parsed::parse_event_t::key || value != "threads";
+    return with_threads || depth != 1 || event != Parsed::parse_event_t::key ||
+           (value != "threads" && value != "leadUp");
   };
   Parsed object;
   try {

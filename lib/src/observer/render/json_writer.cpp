@@ -3,43 +3,10 @@
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/json.hpp"
-#include "observer/render/json_library.hpp"
+#include "observer/render/json_parts.hpp"
 
 namespace threadvitals::render {
 namespace {
-
-using Document = nlohmann::ordered_json;
-
-/// All ASCII, so that no control character of any range reaches a terminal raw.
-std::string serialized(const Document& document) {
-  return document.dump(-1, ' ', true, Document::error_handler_t::replace);
-}
-
-template <class Values, class Convert>
-Document array_from(const Values& values, Convert convert) {
-  Document array = Document::array();
-  for (const auto& value : values) array.push_back(convert(value));
-  return array;
-}
-
-void put_unless_empty(Document& object, const char* key, const std::string& text) {
-  if (!text.empty()) object[key] = text;
-}
-
-Document frame_document(const model::Snapshot& snapshot, const model::Frame& frame) {
-  Document object;
-  object["address"] = model::hex_text(frame.address);
-  if (const model::Module* module = model::module_of(snapshot, frame)) {
-    object["module"] = module->name;
-    object["moduleOffset"] = model::hex_text(frame.module_offset);
-  }
-  put_unless_empty(object, "methodName", frame.function);
-  put_unless_empty(object, "fileName", frame.file);
-  if (frame.line != 0) object["lineNumber"] = frame.line;
-  if (frame.inlined) object["inlined"] = true;
-  if (frame.interrupted) object["interrupted"] = true;
-  return object;
-}
 
 void put_wait(Document& object, const model::Snapshot& snapshot, const model::Thread& thread) {
   const model::Wait& wait = *thread.wait;
@@ -208,17 +175,6 @@ Document entry_document(const model::IncidentEntry& entry) {
   return object;
 }
 
-Document history_document(const model::PoolHistory& history) {
-  const auto sample_document = [](const model::PoolSample& sample) {
-    return Document{{"time", model::time_text(sample.time)},
-                    {"active", sample.active},
-                    {"queued", sample.queued},
-                    {"completions", sample.completions},
-                    {"rejections", sample.rejections}};
-  };
-  return {{"pool", history.pool}, {"samples", array_from(history.samples, sample_document)}};
-}
-
 /// `object` with the dump's members after its own.
 std::string with_dump(Document object, const model::Dump& dump) {
   const model::Snapshot& snapshot = dump.snapshot;
@@ -243,12 +199,7 @@ std::string with_dump(Document object, const model::Dump& dump) {
   if (snapshot.throttled_share > 0) object["throttledShare"] = snapshot.throttled_share;
   object["pools"] =
       array_from(snapshot.pools, [&](const model::Pool& pool) { return pool_document(pool, snapshot.time); });
-  object["modules"] = array_from(snapshot.modules, [](const model::Module& module) {
-    return Document{{"name", module.name},
-                    {"path", module.path},
-                    {"buildId", module.build_id},
-                    {"loadBias", model::hex_text(module.load_bias)}};
-  });
+  object["modules"] = array_from(snapshot.modules, module_document);
   // A tree of every frame would take ten times the memory of the text, so threads go in one at a time.
   std::string text = serialized(object);
   text.back() = ',';
@@ -283,7 +234,9 @@ std::string json(const model::Incident& incident) {
     object["unmoved"] = {{"seconds", incident.stillness->seconds},
                          {"threadIds", incident.stillness->thread_ids}};
   }
-  return with_dump(std::move(object), incident.dump);
+  std::string text = with_dump(std::move(object), incident.dump);
+  if (incident.lead_up) text.insert(text.rfind('}'), ",\"leadUp\":" + history_object(*incident.lead_up));
+  return text;
 }
 
 std::string incidents_json(std::span<const model::IncidentEntry> incidents) {

@@ -8,6 +8,7 @@
 #include "observer/diagnose/combined.hpp"
 #include "observer/model/crash.hpp"
 #include "observer/model/spelling.hpp"
+#include "observer/render/history_text.hpp"
 #include "observer/render/text_pools.hpp"
 #include "observer/render/text_stack.hpp"
 #include "observer/render/text_threads.hpp"
@@ -185,6 +186,7 @@ std::string text(const model::Incident& incident, Style style) {
     if (!still.empty()) page.line("  " + thread_list(page, snapshot, still));
   }
   write_threads(page, incident.dump);
+  write_lead_up(page, incident);
   for (const model::PoolHistory& history : incident.history) write_history(page, history);
   return finished(page, std::array{&incident.dump});
 }

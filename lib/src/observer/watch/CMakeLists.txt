@@ -1,5 +1,5 @@
 threadvitals_component(
   watch
   SOURCES group_namer.cpp incident_subject.cpp last_thread.cpp ledger_finder.cpp observer.cpp observer_options.cpp
-          process.cpp process_owner.cpp scanner.cpp thread_table.cpp wait_tracker.cpp watch_loop.cpp
-  USES base diagnose incident model render snapshot source waits)
+          process.cpp process_owner.cpp sampler.cpp scanner.cpp thread_table.cpp wait_tracker.cpp watch_loop.cpp
+  USES base diagnose history incident model render snapshot source waits)

@@ -49,6 +49,17 @@ class LiveSubject final : public incident::Subject {
     return unmoved;
   }
 
+  std::vector<model::PoolHistory> pool_history(const std::string& pool) const override {
+    return process_->history().last_minute_of(pool);
+  }
+
+  std::optional<model::History> thread_history(model::Time since, model::Time until) const override {
+    model::History history = process_->history().read({.since = since, .until = until});
+    if (history.threads.empty()) return std::nullopt;
+    history.pools = {};
+    return history;
+  }
+
  private:
   const std::shared_ptr<Process> process_;
   const std::optional<model::Time> start_time_;

@@ -19,6 +19,8 @@ struct Observer::State {
     /// Null while it is absent.
     std::shared_ptr<Process> process;
     std::unique_ptr<WatchLoop> loop;
+    /// That of the last process which had the name.
+    std::shared_ptr<history::Store> history;
   };
 
   State(ObserverOptions given, base::Log& given_log)
@@ -101,6 +103,7 @@ std::string Observer::attach(std::string_view name, pid_t pid) {
   }
   slot->loop = std::make_unique<WatchLoop>(process, state_->recorder, state_->log);
   lock.lock();
+  slot->history = process->shared_history();
   slot->process = std::move(process);
   return slot->record->name;
 }
@@ -156,6 +159,24 @@ std::shared_ptr<const model::Dump> Observer::dump(std::string_view process, bool
     throw std::invalid_argument("no process named '" + render::printable(process) + "' is being watched");
   return found->requested_dump(lines);
 }
+
+std::vector<Observer::NamedHistory> Observer::histories() const {
+  std::vector<NamedHistory> histories;
+  std::vector<std::shared_ptr<Process>> processes;
+  {
+    const std::lock_guard lock(state_->mutex);
+    for (const auto& [name, slot] : state_->slots) {
+      if (!slot.history) continue;
+      histories.push_back({.process = name, .lives = slot.process != nullptr, .store = slot.history});
+      processes.push_back(slot.process);
+    }
+  }
+  for (std::size_t i = 0; i < histories.size(); ++i)
+    histories[i].owner = processes[i] ? processes[i]->owner() : histories[i].store->owner();
+  return histories;
+}
+
+std::chrono::milliseconds Observer::history_length() const { return state_->options.history; }
 
 std::vector<model::IncidentEntry> Observer::incidents() const { return state_->store.list(); }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "observer/base/log.hpp"
+#include "observer/history/store.hpp"
 #include "observer/model/incident.hpp"
 #include "observer/model/process_status.hpp"
 #include "observer/watch/observer_options.hpp"
@@ -66,6 +67,18 @@ class Observer {
   /// A fresh dump; requests that arrive together share one capture. Throws std::invalid_argument if no
   /// live process has that name, and std::runtime_error, naming the cause, if the capture fails.
   std::shared_ptr<const model::Dump> dump(std::string_view process, bool lines = false);
+
+  struct NamedHistory {
+    std::string process;
+    bool lives = false;
+    /// As in `model::Snapshot`.
+    std::optional<std::uint32_t> owner;
+    std::shared_ptr<const history::Store> store;
+  };
+
+  /// In order of name. That of a process which has gone stays until its name is used again or forgotten.
+  std::vector<NamedHistory> histories() const;
+  std::chrono::milliseconds history_length() const;
 
   /// Newest first.
   std::vector<model::IncidentEntry> incidents() const;

@@ -56,6 +56,8 @@ struct ObserverOptions {
   std::span<const std::byte> own_ledger;
   /// How long a wait must last to be a stall; 0 turns stalls off.
   std::chrono::milliseconds stall_after = std::chrono::seconds(10);
+  /// How far back the samples of threads go; 0 takes none.
+  std::chrono::milliseconds history = std::chrono::minutes(15);
   /// If set, every process is read through this, and not through /proc.
   source::SourceOpener source;
   /// Shared by the copies of these options.

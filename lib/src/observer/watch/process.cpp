@@ -17,8 +17,16 @@ Process::Process(std::shared_ptr<incident::ProcessRecord> record, pid_t pid, con
       stall_after_(options.stall_after),
       watched_(options.watched),
       snapshotter_({.debug_directories = options.debug_directories, .source = open_source_}),
-      threads_(open_source_, std::move(namer)) {
+      threads_(open_source_, std::move(namer)),
+      history_(std::make_shared<history::Store>(
+          model::Snapshot{.pid = pid, .process = record_->name, .owner = owner_.read()}, options.history)) {
   watched_->add(pid_);
+}
+
+Process::~Process() {
+  // Only now, when its last incident has been written. Otherwise the history is about to be freed.
+  if (history_.use_count() > 1) history_->shrink();
+  watched_->remove(pid_);
 }
 
 std::shared_ptr<snapshot::PoolSource> Process::ledger() const {
@@ -73,7 +81,7 @@ model::ProcessStatus Process::status(bool with_groups) {
 }
 
 model::Dump Process::take_dump(snapshot::Request request, std::optional<base::Clock::time_point> now) {
-  const std::lock_guard turn(capture_turn_);
+  std::unique_lock turn(capture_turn_);
   const std::optional<uid_t> owner = owner_.read();
   request.stall_after = stall_after_;
   // The scanner comes back to a young cycle.
@@ -94,7 +102,20 @@ model::Dump Process::take_dump(snapshot::Request request, std::optional<base::Cl
     snapshot.throttled_share = known.throttled_share;
     snapshot.thread_growth = known.thread_growth;
   };
-  return snapshot::take_dump(snapshotter_, request, {record_->name, read_pools(), complete});
+  model::Dump dump = snapshot::take_dump(snapshotter_, request, {record_->name, read_pools(), complete});
+  turn.unlock();
+  // The scanner's dumps leave running threads out, and nobody reads their summaries.
+  if (request.running_threads && history_->takes_samples()) history_->add_unusual(dump);
+  return dump;
+}
+
+std::optional<model::Snapshot> Process::take_sample(std::vector<int> ids, base::Clock::time_point now) {
+  const std::unique_lock turn(capture_turn_, std::try_to_lock);
+  if (!turn) return std::nullopt;
+  snapshot::Request request{.only_threads = std::move(ids), .brief = true, .may_linger = false};
+  request.annotate = [this, now](model::Thread& thread) { threads_.annotate(thread, now); };
+  request.may_interrupt = false;
+  return snapshotter_.take(request, read_pools().pools);
 }
 
 model::Snapshot Process::ledger_snapshot() const {

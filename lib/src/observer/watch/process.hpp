@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "observer/history/store.hpp"
 #include "observer/incident/process_record.hpp"
 #include "observer/model/process_status.hpp"
 #include "observer/snapshot/pools/pool_source.hpp"
@@ -38,13 +39,22 @@ class Process {
   Process(std::shared_ptr<incident::ProcessRecord> record, pid_t pid, const ObserverOptions& options,
           GroupNamer namer);
 
-  ~Process() { watched_->remove(pid_); }
+  ~Process();
 
   pid_t pid() const { return pid_; }
   std::unique_ptr<source::ProcessSource> open_source() const { return open_source_(); }
   std::chrono::milliseconds stall_after() const { return stall_after_; }
   incident::ProcessRecord& record() const { return *record_; }
   ThreadTable& threads() { return threads_; }
+  /// As in `model::Snapshot`.
+  std::optional<uid_t> owner() const { return owner_.read(); }
+
+  /// Only the watch loop writes to it.
+  history::Store& history() const { return *history_; }
+  /// It may outlive the process.
+  std::shared_ptr<history::Store> shared_history() const { return history_; }
+  /// The memory that the history may take just now.
+  std::size_t history_bytes() const { return history::memory_share(watched_->count()); }
 
   /// Null while it has none.
   std::shared_ptr<snapshot::PoolSource> ledger() const;
@@ -58,6 +68,10 @@ class Process {
 
   /// With what watching has shown up to `now`, or else up to its start. Throws as `Snapshotter::take` does.
   model::Dump take_dump(snapshot::Request request, std::optional<base::Clock::time_point> now = {});
+
+  /// These threads, or all if none is given, without signalling or stopping any. Nothing while a dump is
+  /// being taken. Throws as `Snapshotter::take` does.
+  std::optional<model::Snapshot> take_sample(std::vector<int> ids, base::Clock::time_point now);
 
   /// A snapshot with only the pools: what is left to say when the threads cannot be read.
   model::Snapshot ledger_snapshot() const;
@@ -87,6 +101,7 @@ class Process {
   std::mutex capture_turn_;
   snapshot::Snapshotter snapshotter_;
   ThreadTable threads_;
+  const std::shared_ptr<history::Store> history_;
   /// Without lines, and with.
   std::array<SharedDump, 2> shared_dumps_;
 

@@ -43,6 +43,7 @@ void Scanner::sweep(std::span<const model::Pool> pools, base::Clock::time_point 
   sweep_problem_ = samples ? "" : "its threads could not be listed";
   if (!samples) return;
   tracker_.update(*source, *samples, true, now);
+  has_swept_ = true;
   note_thread_count(samples->size(), now);
   next_sweep_ = now + pause_after(stopwatch.elapsed());
 }
@@ -225,6 +226,7 @@ const std::string& Scanner::unchecked() const {
 }
 
 void Scanner::update_findings(std::span<const model::Pool> pools, base::Clock::time_point now) {
+  has_swept_ = false;
   if (now >= next_sweep_) {
     sweep(pools, now);
   } else {

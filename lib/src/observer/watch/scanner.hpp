@@ -29,6 +29,10 @@ class Scanner {
 
   std::optional<model::ThreadGrowth> thread_growth(base::Clock::time_point now) const;
 
+  /// What the scans have shown of the threads, and whether the last one looked at all of them.
+  const WaitTracker& tracker() const { return tracker_; }
+  bool has_swept() const { return has_swept_; }
+
  private:
   /// A change in any of this calls for another examination.
   struct Suspect {
@@ -58,6 +62,7 @@ class Scanner {
   Process& process_;
   WaitTracker tracker_;
   base::Clock::time_point next_sweep_;
+  bool has_swept_ = false;
   base::Clock::time_point next_classification_;
   std::string sweep_problem_;
   std::string failure_;

@@ -18,6 +18,7 @@ WatchLoop::WatchLoop(std::shared_ptr<Process> process, incident::Recorder& recor
       log_(log),
       reporter_(incident_subject(process_), recorder, log),
       scanner_(*process_),
+      sampler_(*process_),
       finder_(*process_) {
   if (!process_->ledger()) finder_.look(base::Clock::now());
   process_->publish(what_is_readable());
@@ -34,6 +35,7 @@ void WatchLoop::finish(Ending ending) noexcept {
   }
   thread_.join();
   try {
+    process_->history().end_at(base::Clock::now());
     take_events();
     const auto ledger = process_->ledger();
     if (ending.died && ledger && !ledger->exited_cleanly()) reporter_.report_death(ending.signal);
@@ -96,6 +98,7 @@ void WatchLoop::tick(base::Clock::time_point now) {
   const model::Snapshot pools{.pools = std::move(reading.pools)};
   for (model::Finding& finding : diagnose::findings(pools))
     scan_result.findings.push_back(std::move(finding));
+  process_->history().add_pools(pools.pools, std::chrono::system_clock::now(), process_->history_bytes());
   reporter_.report(pools.pools, scan_result.findings, ledger ? ledger->take_events() : model::PoolEvents());
 
   if (newly_unreadable) {
@@ -104,6 +107,8 @@ void WatchLoop::tick(base::Clock::time_point now) {
         process_->take_dump({.running_threads = false, .only_threads = {process_->pid()}}).snapshot;
     for (const std::string& note : snapshot.notes) reporter_.note(note);
   }
+  // Last, so that it holds up no news.
+  sampler_.sample(scanner_.tracker(), scanner_.has_swept(), now);
 }
 
 Process::ScanResult WatchLoop::what_is_readable() const {

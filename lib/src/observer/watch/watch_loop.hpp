@@ -11,6 +11,7 @@
 #include "observer/source/live/proc/cgroup.hpp"
 #include "observer/watch/ledger_finder.hpp"
 #include "observer/watch/observer.hpp"
+#include "observer/watch/sampler.hpp"
 #include "observer/watch/scanner.hpp"
 
 namespace threadvitals::watch {
@@ -39,6 +40,7 @@ class WatchLoop {
   base::Log& log_;
   incident::Reporter reporter_;
   Scanner scanner_;
+  Sampler sampler_;
   LedgerFinder finder_;
   /// The last few seconds' readings, oldest first.
   std::deque<proc::Throttling> throttling_;

@@ -25,6 +25,11 @@ class WatchedProcesses {
     return pids_.contains(pid);
   }
 
+  std::size_t count() const {
+    const std::lock_guard lock(mutex_);
+    return pids_.size();
+  }
+
  private:
   mutable std::mutex mutex_;
   std::multiset<pid_t> pids_;

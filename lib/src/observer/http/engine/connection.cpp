@@ -18,6 +18,7 @@ void Connection::advance(bool signalled) noexcept try {
   ready_ = ready_ || signalled;
   if (phase_ == Phase::answering && signalled) return enter(Phase::closed);  // It was reset.
   if (phase_ == Phase::reading && ready_) read_request();
+  if (is_delayed() && Clock::now() >= exchange_->resume_at) services_.dispatcher.resume(exchange_);
   if (phase_ == Phase::answering && exchange_->answered) take_answer();
   if (phase_ == Phase::writing && ready_) write_answer();
   if (phase_ == Phase::draining && ready_) drain();
@@ -28,11 +29,13 @@ void Connection::advance(bool signalled) noexcept try {
 
 pollfd Connection::awaited() const {
   pollfd wish = transport_.awaited();
-  if (phase_ == Phase::answering) wish.events = 0;
+  // A client that gives up on a long profile must not keep its place until the end.
+  if (phase_ == Phase::answering) wish.events = is_delayed() ? POLLRDHUP : 0;
   return wish;
 }
 
 Connection::Clock::time_point Connection::due() const {
+  if (is_delayed()) return exchange_->resume_at;
   return ready_ && phase_ != Phase::answering ? phase_start_ : deadline();
 }
 

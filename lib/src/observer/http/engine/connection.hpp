@@ -43,6 +43,7 @@ class Connection {
  private:
   enum class Phase { reading, answering, writing, draining, closed };
 
+  bool is_delayed() const { return answering() && exchange_->delayed_route != nullptr; }
   void enter(Phase phase);
   Clock::time_point deadline() const;
   void read_request();

@@ -38,6 +38,12 @@ Response unauthorized() {
   return response;
 }
 
+Response too_busy() {
+  Response response = plain_response(503, "Too many requests are waiting. Try again.");
+  response.headers = {{"Retry-After", "1"}};
+  return response;
+}
+
 bool serves(const Route& route, const std::string& path) {
   if (route.path.ends_with('*')) return path.starts_with(route.path.substr(0, route.path.size() - 1));
   return path == route.path;
@@ -63,6 +69,7 @@ Dispatcher::Dispatcher(std::vector<Route> routes, AccessPolicy policy, std::size
     : routes_(std::move(routes)),
       policy_(std::move(policy)),
       wake_(std::move(wake)),
+      max_delayed_(std::max<std::size_t>(max_waiting / 2, 1)),
       slow_routes_("tv-http-slow", max_waiting),
       password_checks_("tv-http-auth", max_waiting) {}
 
@@ -98,8 +105,25 @@ void Dispatcher::route(const std::shared_ptr<Exchange>& exchange) {
   access = policy_.access_of(exchange->peer, exchange->request.host, exchange->authenticated);
   const bool admitted = !found->diagnostic || access.unrestricted || (found->checks_owners && access.user);
   if (!admitted) return finish(*exchange, forbidden(exchange->request));
+  const auto delay = found->delay ? found->delay(exchange->request) : std::chrono::milliseconds(0);
+  if (delay.count() > 0) return postpone(*exchange, *found, delay);
   if (found->slow) return answer_slowly(exchange, *found);
   finish(*exchange, answer_of(*found, exchange->request));
+}
+
+void Dispatcher::postpone(Exchange& exchange, const Route& route, std::chrono::milliseconds delay) {
+  const std::lock_guard lock(mutex_);
+  // They hold connections, which a scrape needs too.
+  if (static_cast<std::size_t>(delay_ticket_.use_count()) > max_delayed_) return finish(exchange, too_busy());
+  exchange.delay_ticket = delay_ticket_;
+  exchange.resume_at = std::chrono::steady_clock::now() + delay;
+  exchange.delayed_route = &route;
+}
+
+void Dispatcher::resume(const std::shared_ptr<Exchange>& exchange) {
+  const Route& route = *exchange->delayed_route.exchange(nullptr);
+  exchange->delay_ticket.reset();
+  answer_slowly(exchange, route);
 }
 
 void Dispatcher::answer_slowly(const std::shared_ptr<Exchange>& exchange, const Route& route) {
@@ -130,10 +154,7 @@ void Dispatcher::defer(SideThread& thread, const std::shared_ptr<Exchange>& exch
     }
     wake_();
   });
-  if (queued) return;
-  Response busy = plain_response(503, "Too many requests are waiting. Try again.");
-  busy.headers = {{"Retry-After", "1"}};
-  finish(*exchange, std::move(busy));
+  if (!queued) finish(*exchange, too_busy());
 }
 
 }  // namespace threadvitals::http

@@ -1,0 +1,193 @@
+#include "observer/history/episodes.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "observer/model/spelling.hpp"
+
+namespace threadvitals::history {
+namespace {
+
+using Stay = Timeline::Stay;
+/// By cause, and by whether the waits lasted.
+using StaysByCause = std::map<std::pair<std::string_view, bool>, std::vector<Stay>>;
+
+constexpr std::size_t most_episodes = 50;
+
+StaysByCause stays_by_cause(const Timeline& timeline, const std::string& pool) {
+  StaysByCause causes;
+  for (const auto& [id, stays] : timeline.threads()) {
+    for (std::size_t i = 0; i < stays.size(); ++i) {
+      Stay stay = stays[i];
+      const std::string& cause = stay.state().cause;
+      if (cause.empty() || (!pool.empty() && stay.state().activity.pool != pool)) continue;
+      // It takes a second look to know that a wait lasts, and the first look then belongs to it too.
+      const Stay* next = i + 1 < stays.size() ? &stays[i + 1] : nullptr;
+      if (!stay.entry->lasting && next != nullptr && next->entry->lasting && next->first == stay.end &&
+          next->state().cause == cause) {
+        causes[{cause, true}].push_back({stay.entry, stay.end - 1, stay.end});
+        --stay.end;
+      }
+      if (stay.first < stay.end) causes[{cause, stay.entry->lasting}].push_back(stay);
+    }
+  }
+  return causes;
+}
+
+/// Some threads are always in a deep wait or on a CPU, by design. None is meant to be in these states.
+bool is_never_usual(const State& state) {
+  const char letter = state.activity.kernel_state;
+  return state.contends() || letter == 'D' || letter == 'T' || letter == 't';
+}
+
+struct Candidate {
+  Run run;
+  model::Episode episode;
+  /// One thread that is busy or in a deep wait may well be doing its job, so it ranks below all else.
+  bool telling = true;
+};
+
+class EpisodeFinder {
+ public:
+  EpisodeFinder(const Timeline& timeline, const model::History& history)
+      : timeline_(timeline), periods_(timeline.periods()), since_(history.since), until_(history.until) {}
+
+  void add_runs(const std::vector<Stay>& stays, bool lasting) {
+    // A sample can catch any thread in a short wait, so those count only in crowds that come back.
+    const std::size_t fewest_samples = lasting ? 1 : 3;
+    const std::vector<int> counts = timeline_.counts(stays);
+    const bool never_usual = is_never_usual(stays.front().state());
+    // A long episode must not become the measure of what is usual.
+    const int usual = never_usual ? 0 : quantile(counts, lasting ? 0.1 : 0.5);
+    const int least = lasting ? usual + 1 : never_usual ? 2 : 2 * usual + 4;
+
+    const std::size_t earlier = candidates_.size();
+    for (std::size_t first = 0; first < counts.size(); ++first) {
+      std::size_t end = first;
+      while (end < counts.size() && counts[end] >= least) ++end;
+      if (end - first >= fewest_samples)
+        add_run({.first = first, .end = end, .usual = usual, .lasting = lasting}, counts);
+      first = end;
+    }
+    const std::span added = std::span(candidates_).subspan(earlier);
+    for (const Stay& stay : stays) {
+      auto one =
+          std::ranges::upper_bound(added, stay.first, {}, [](const Candidate& c) { return c.run.end; });
+      for (; one != added.end() && one->run.first < stay.end; ++one) {
+        one->run.stays.push_back(
+            {stay.entry, std::max(stay.first, one->run.first), std::min(stay.end, one->run.end)});
+      }
+    }
+    for (Candidate& candidate : added) {
+      const State& state = candidate.run.stays.front().state();
+      const bool several = counts[candidate.run.peak] - usual > 1;
+      candidate.telling = never_usual || (!state.is_running() && (several || state.activity.task));
+    }
+  }
+
+  void add_rejections(const model::PoolHistory& pool) {
+    const auto rejects = [](const model::PoolSample& sample) { return sample.rejections > 0; };
+    for (auto first = pool.samples.begin();
+         (first = std::find_if(first, pool.samples.end(), rejects)) != pool.samples.end();) {
+      const auto end = std::find_if_not(first, pool.samples.end(), rejects);
+      model::PoolSample total;
+      // A pool's sample counts the second before it.
+      model::Episode episode{.start = std::clamp(first->time - std::chrono::seconds(1), since_, until_),
+                             .end = std::clamp(std::prev(end)->time, since_, until_),
+                             .pool = pool.pool};
+      for (; first != end; ++first) {
+        total.rejections += first->rejections;
+        total.active = std::max(total.active, first->active);
+        total.queued = std::max(total.queued, first->queued);
+        episode.thread_seconds += static_cast<double>(first->active);
+      }
+      episode.summary = "Pool " + pool.pool + " rejected " + model::count_text(total.rejections, "task") +
+                        ", with up to " + std::to_string(total.active) + " running and " +
+                        std::to_string(total.queued) + " queued";
+      candidates_.push_back({.episode = std::move(episode)});
+    }
+  }
+
+  void finish(model::History& history) {
+    std::ranges::stable_sort(candidates_, std::greater(), [](const Candidate& candidate) {
+      return std::pair(candidate.telling, candidate.episode.thread_seconds);
+    });
+    if (candidates_.size() > most_episodes) {
+      history.process.notes.push_back("These are the worst of " + std::to_string(candidates_.size()) +
+                                      " episodes. A shorter range has the others.");
+      candidates_.resize(most_episodes);
+    }
+    std::multimap<int, const Run*> holding;
+    for (Candidate& candidate : candidates_) {
+      if (candidate.run.stays.empty()) continue;
+      for (const int holder : describe(candidate)) holding.emplace(holder, &candidate.run);
+    }
+    for (Candidate& candidate : candidates_) {
+      if (!is_told_as_holder(candidate, holding)) history.episodes.push_back(std::move(candidate.episode));
+    }
+  }
+
+ private:
+  /// Leaves out the samples that lie outside the range.
+  void add_run(Run run, const std::vector<int>& counts) {
+    while (run.first < run.end && periods_[run.first].end <= since_) ++run.first;
+    while (run.first < run.end && periods_[run.end - 1].start >= until_) --run.end;
+    if (run.first == run.end) return;
+    model::Episode episode{.start = std::max(periods_[run.first].start, since_),
+                           .end = std::min(periods_[run.end - 1].end, until_)};
+    run.peak = run.first;
+    for (std::size_t i = run.first; i < run.end; ++i) {
+      if (counts[i] > counts[run.peak]) run.peak = i;
+      episode.thread_seconds +=
+          (counts[i] - run.usual) *
+          model::seconds_between(std::max(periods_[i].start, since_), std::min(periods_[i].end, until_));
+    }
+    candidates_.push_back({std::move(run), std::move(episode)});
+  }
+
+  /// Returns the threads that it names as holders.
+  std::vector<int> describe(Candidate& candidate) const {
+    model::Episode& episode = candidate.episode;
+    episode.pool = candidate.run.stays.front().state().activity.pool;
+    // The stays are in order of thread.
+    for (const Stay& stay : candidate.run.stays) {
+      const int id = stay.entry->thread->id;
+      if (episode.thread_ids.empty() || episode.thread_ids.back() != id) episode.thread_ids.push_back(id);
+      if (stay.state().activity.pool != episode.pool) episode.pool.clear();
+    }
+    RunText text = describe_run(timeline_, candidate.run);
+    episode.summary = std::move(text.summary);
+    if (!text.holders.empty()) episode.holder_id = text.holders.front();
+    return std::move(text.holders);
+  }
+
+  /// Whether it is of one thread, and another episode says what that did for about as long.
+  static bool is_told_as_holder(const Candidate& candidate, const std::multimap<int, const Run*>& holding) {
+    const Run& run = candidate.run;
+    if (candidate.episode.thread_ids.size() != 1 || run.stays.front().state().contends()) return false;
+    const auto [first, last] = holding.equal_range(candidate.episode.thread_ids.front());
+    return std::any_of(first, last, [&](const auto& other) {
+      return other.second != &run && other.second->first <= run.first + 2 && run.end <= other.second->end + 2;
+    });
+  }
+
+  const Timeline& timeline_;
+  const std::vector<Timeline::Period>& periods_;
+  const model::Time since_;
+  const model::Time until_;
+  std::vector<Candidate> candidates_;
+};
+
+}  // namespace
+
+void add_episodes(const Timeline& timeline, const std::string& pool, model::History& history) {
+  EpisodeFinder finder(timeline, history);
+  for (const auto& [key, stays] : stays_by_cause(timeline, pool)) {
+    // Threads that run in short turns are just at work.
+    if (key.second || !stays.front().state().is_running()) finder.add_runs(stays, key.second);
+  }
+  for (const model::PoolHistory& one : history.pools) finder.add_rejections(one);
+  finder.finish(history);
+}
+
+}  // namespace threadvitals::history
