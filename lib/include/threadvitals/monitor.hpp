@@ -85,6 +85,17 @@ struct MonitorOptions {
   /// How far back the samples of threads go, for /history and for incidents. 0 takes none.
   std::chrono::milliseconds history = std::chrono::minutes(15);
 
+  /// A file of lines as `reconfigure` takes them. It is applied at the start, whenever it changes, and to
+  /// pools that are made later. It need not exist yet. A bad file changes nothing, and is logged.
+  std::filesystem::path pools_file;
+
+  /// Alertmanager's address, such as "http://alertmanager:9093". Each incident is posted to it as an alert.
+  /// It may hold a user and password, which are never logged.
+  std::string alertmanager_url;
+  /// Labels for those alerts, as "job=shop,instance=web-7:10074". Give the ones that Prometheus gives this
+  /// target.
+  std::string alertmanager_labels;
+
   /// Takes Dubbo's `dump.directory` and `dump.enable` from any text that `PoolOptions::parse` reads, and
   /// passes over other keys. Throws std::invalid_argument that names the line.
   THREADVITALS_EXPORT static MonitorOptions parse(std::string_view parameters);

@@ -9,6 +9,7 @@
 
 #include "ledger/uncancellable.hpp"
 #include "monitor/dump_content.hpp"
+#include "monitor/pools_file.hpp"
 #include "monitor/settings.hpp"
 #include "observer/base/clock.hpp"
 #include "observer/http/routes.hpp"
@@ -108,11 +109,21 @@ struct Monitor::State {
     try {
       observer.emplace(observer_options(options), log);
       observer->attach(options.process, ::getpid());
-      core_log.emplace([this](std::string_view line) { log.warning(line); });
+      core_log.emplace([this](std::string_view line) { log.warning(line); },
+                       [this](std::string_view line) { log.info(line); });
       link->observer = &*observer;
     } catch (const std::exception& failure) {
       observer.reset();
       fail(std::string("cannot start the monitor: ") + failure.what());
+    }
+  }
+
+  void follow_pools_file(const std::filesystem::path& path) {
+    try {
+      pools_file.emplace(path, log);
+      if (!pools_file->first_problem().empty()) fail(pools_file->first_problem());
+    } catch (const std::exception& failure) {
+      fail(std::string("cannot follow pools_file: ") + failure.what());
     }
   }
 
@@ -154,6 +165,7 @@ struct Monitor::State {
   std::optional<watch::Observer> observer;
   std::optional<http::Server> server;
   std::optional<detail::LogReceiver> core_log;
+  std::optional<monitor::PoolsFile> pools_file;
 };
 
 Monitor::Monitor(MonitorOptions options) {
@@ -164,6 +176,7 @@ Monitor::Monitor(MonitorOptions options) {
   for (const std::string& problem : settings.problems) state_->fail(problem);
   state_->start_watching(settings.options);
   if (state_->observer && !settings.options.listen.empty()) state_->start_serving(settings);
+  if (!settings.options.pools_file.empty()) state_->follow_pools_file(settings.options.pools_file);
 }
 
 Monitor::~Monitor() {

@@ -121,6 +121,7 @@ monitor::Settings monitor::settle(MonitorOptions options) {
   take("THREADVITALS_WEB_CONFIG_FILE", options.web_config_file, as_text);
   take("THREADVITALS_REMOTE_DIAGNOSTICS", options.remote_diagnostics, truth_of);
   take("THREADVITALS_ALLOWED_USERS", options.allowed_users, http::split_user_names);
+  take("THREADVITALS_POOLS_FILE", options.pools_file, as_text);
   take("THREADVITALS_LOG_LEVEL", options.log_level, level_of);
   // The one variable that means something when it is empty.
   if (const char* listen = ::secure_getenv("THREADVITALS_LISTEN")) {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdlib>
 #include <vector>
@@ -27,8 +28,8 @@ bool only_own_threads_are_left() {
   // Our other threads, such as the one that writes an incident, end by themselves, and are waited for.
   return std::ranges::all_of(listed, [&](int id) {
     const auto stat = tasks.stat(id);
-    return id == pid ||
-           (stat && (stat->name == "tv-watch" || stat->name == "tv-log" || stat->name == "tv-http"));
+    constexpr std::array resident{"tv-watch", "tv-log", "tv-http", "tv-pools", "tv-notify"};
+    return id == pid || (stat && std::ranges::find(resident, stat->name) != resident.end());
   });
 }
 
