@@ -15,6 +15,7 @@
 #include "observer/base/duration.hpp"
 #include "observer/base/fields.hpp"
 #include "observer/http/users.hpp"
+#include "observer/notify/alert.hpp"
 #include "run.hpp"
 #include "serve.hpp"
 #include "show.hpp"
@@ -132,6 +133,15 @@ void add_sidecar_options(CLI::App& command, SidecarOptions& options) {
   add_value(command, "--dump.max", "N", "How many incidents to keep for each process [50]",
             [&options](const std::string& text) {
               options.observer.max_dumps = text == "0" ? 0 : positive_number(text);
+            });
+  add_value(command, "--alertmanager.url", "URL", "Post each incident to this Alertmanager",
+            [&options](const std::string& text) { options.alertmanager = http::alertmanager_at(text); })
+      ->envname("THREADVITALS_ALERTMANAGER_URL")
+      ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+  add_value(command, "--alertmanager.label", "NAME=VALUE",
+            "Give those alerts this label, such as job or instance", [&options](const std::string& text) {
+              for (const auto& [name, value] : notify::parse_labels(text))
+                options.observer.alertmanager.labels[name] = value;
             });
   add_stall_after(command, options.observer.stall_after);
   add_value(command, "--history", "DURATION", "How far back the samples of threads go; 0 takes none [15m]",

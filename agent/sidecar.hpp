@@ -3,9 +3,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <optional>
 #include <string>
 
 #include "follower.hpp"
+#include "observer/http/alertmanager.hpp"
 #include "observer/http/routes.hpp"
 #include "observer/http/server.hpp"
 #include "observer/watch/observer.hpp"
@@ -19,6 +21,7 @@ struct SidecarOptions {
   http::ServerOptions server{.listen = "127.0.0.1:10075", .allowed_users = {::getuid()}};
   watch::ObserverOptions observer{.dump_directory = watch::default_dump_directory()};
   base::LogOptions log;
+  std::optional<http::Destination> alertmanager;
 };
 
 /// What `serve` and `run` share: an observer that follows the selection, and the server in front of it.
@@ -27,9 +30,11 @@ class Sidecar {
   /// Throws, naming the cause, if it cannot listen or a PID is no live process's.
   explicit Sidecar(const SidecarOptions& options)
       : log_(options.log),
-        observer_(options.observer, log_),
+        observer_(observer_options(options), log_),
         follower_(options.selection, observer_, log_),
-        server_(logging(options.server), http::routes_of(observer_)) {}
+        server_(logging(options.server), http::routes_of(observer_)) {
+    observer_.set_url(http::url_for_links(server_, options.server));
+  }
 
   Follower& follower() { return follower_; }
   base::Log& log() { return log_; }
@@ -46,6 +51,12 @@ class Sidecar {
   }
 
  private:
+  static watch::ObserverOptions observer_options(const SidecarOptions& options) {
+    watch::ObserverOptions made = options.observer;
+    if (options.alertmanager) http::post_to(*options.alertmanager, made.alertmanager);
+    return made;
+  }
+
   http::ServerOptions logging(http::ServerOptions options) {
     options.warn = [this](const std::string& message) { log_.warning(message); };
     return options;

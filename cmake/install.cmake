@@ -38,7 +38,8 @@ install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC PATTERN threadvitals.1 EXCLUDE)
 install(DIRECTORY dashboards DESTINATION ${CMAKE_INSTALL_DATADIR}/threadvitals FILES_MATCHING PATTERN *.json
         PATTERN src EXCLUDE)
-install(FILES deploy/prometheus/alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/threadvitals/prometheus)
+install(FILES deploy/prometheus/alerts.yml deploy/prometheus/alertmanager.yml
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/threadvitals/prometheus)
 # systemd reads lib/ also where libraries go to lib64/.
 install(DIRECTORY deploy/systemd/ DESTINATION lib/systemd/system FILES_MATCHING PATTERN *.service)
 

@@ -55,8 +55,23 @@ TEST_CASE_FIXTURE(Monitored, "an invalid option is named") {
   SUBCASE("listen") { options.listen = "127.0.0.1:port", field = "listen"; }
   SUBCASE("dump_interval") { options.dump_interval = std::chrono::seconds(-1), field = "dump_interval"; }
   SUBCASE("history") { options.history = std::chrono::seconds(-1), field = "history"; }
+  SUBCASE("alertmanager_url") { options.alertmanager_url = "ftp://127.0.0.1", field = "alertmanager_url"; }
+  SUBCASE("alertmanager_labels") { options.alertmanager_labels = "job", field = "alertmanager_labels"; }
   SUBCASE("dump_signal") { options.dump_signal = SIGKILL, field = "dump_signal"; }
   CHECK_THROWS_WITH_AS(start(), doctest::Contains(field), std::invalid_argument);
+}
+
+TEST_CASE_FIXTURE(Monitored, "alertmanager_url: an incident is posted, and a refusal is counted") {
+  // Another Monitor stands for a server that takes no alerts.
+  Monitored refusing;
+  refusing.start();
+  options.alertmanager_url = "tv:secret@127.0.0.1:" + std::to_string(refusing.monitor->port());
+  start();
+  FullPool full("orders", 1);
+  full.reject();
+  CHECK(eventually([&] { return metric("notifications_total", "outcome=\"failed\"") >= 1; }));
+  CHECK(eventually([&] { return log.count("it answered with status 4") == 1; }));
+  CHECK(log.count("secret") == 0);
 }
 
 TEST_CASE_FIXTURE(Monitored, "the environment wins") {

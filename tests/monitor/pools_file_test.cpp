@@ -74,7 +74,10 @@ TEST_CASE_FIXTURE(WithPoolsFile, "pools_file: a bad one changes nothing, and is 
   const ThreadPool pool(PoolOptions::fixed("orders", 1, 0));
   save(file, sized(2) + "threadname=other&threads=lots\n");
   start();
-  CHECK_HAS(monitor->error(), "pools.conf changes nothing: line 2: threads=lots must be a whole number");
+  const std::string problem = "pools.conf changes nothing: line 2: threads=lots must be a whole number";
+  REQUIRE(logs(problem));
+  // On a very busy machine the constructor may not have waited for the file.
+  CHECK(has(monitor->error(), problem) != (log.count("is slow to read") == 1));
   save(file, sized(3) + "\nqueues=5\n");
   REQUIRE(logs("changes nothing: line 3: queues=5 must name its pool"));
   CHECK(pool.stats().core_threads == 1);

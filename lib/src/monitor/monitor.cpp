@@ -12,9 +12,11 @@
 #include "monitor/pools_file.hpp"
 #include "monitor/settings.hpp"
 #include "observer/base/clock.hpp"
+#include "observer/http/alertmanager.hpp"
 #include "observer/http/routes.hpp"
 #include "observer/http/server.hpp"
 #include "observer/http/users.hpp"
+#include "observer/notify/alert.hpp"
 #include "observer/render/metrics.hpp"
 #include "observer/watch/observer.hpp"
 
@@ -105,9 +107,22 @@ struct Monitor::State {
     error += (error.empty() ? "" : "; ") + what;
   }
 
+  notify::NotifierOptions notifier_options(const MonitorOptions& options) {
+    notify::NotifierOptions made{.labels = notify::parse_labels(options.alertmanager_labels)};
+    try {
+      if (!options.alertmanager_url.empty())
+        http::post_to(http::alertmanager_at(options.alertmanager_url), made);
+    } catch (const std::runtime_error& failure) {
+      fail(std::string("alertmanager_url: ") + failure.what());
+    }
+    return made;
+  }
+
   void start_watching(const MonitorOptions& options) {
     try {
-      observer.emplace(observer_options(options), log);
+      watch::ObserverOptions watching = observer_options(options);
+      watching.alertmanager = notifier_options(options);
+      observer.emplace(std::move(watching), log);
       observer->attach(options.process, ::getpid());
       core_log.emplace([this](std::string_view line) { log.warning(line); },
                        [this](std::string_view line) { log.info(line); });
@@ -143,12 +158,13 @@ struct Monitor::State {
   void start_serving(const monitor::Settings& settings) {
     const MonitorOptions& options = settings.options;
     try {
-      server.emplace(http::ServerOptions{.listen = options.listen,
-                                         .web_config_file = options.web_config_file,
-                                         .remote_diagnostics = options.remote_diagnostics,
-                                         .allowed_users = allowed_user_ids(options),
-                                         .warn = [this](const std::string& what) { log.warning(what); }},
-                     http::routes_of(*observer));
+      const http::ServerOptions serving{.listen = options.listen,
+                                        .web_config_file = options.web_config_file,
+                                        .remote_diagnostics = options.remote_diagnostics,
+                                        .allowed_users = allowed_user_ids(options),
+                                        .warn = [this](const std::string& what) { log.warning(what); }};
+      server.emplace(serving, http::routes_of(*observer));
+      observer->set_url(http::url_for_links(*server, serving));
       log.info("Watching " + options.process + " on " + server->url());
     } catch (const std::invalid_argument& failure) {
       if (!settings.listen_is_from_environment)

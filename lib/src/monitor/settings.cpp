@@ -10,7 +10,9 @@
 #include "observer/base/fields.hpp"
 #include "observer/base/file.hpp"
 #include "observer/base/log.hpp"
+#include "observer/http/alertmanager.hpp"
 #include "observer/http/users.hpp"
+#include "observer/notify/alert.hpp"
 #include "observer/render/printable.hpp"
 
 namespace threadvitals {
@@ -74,6 +76,22 @@ int signal_of(std::string_view text) {
   return signal;
 }
 
+std::string checked_url(std::string_view text) {
+  if (!text.empty()) http::alertmanager_at(text);
+  return std::string(text);
+}
+
+std::string checked_labels(std::string_view text) {
+  notify::parse_labels(text);
+  return std::string(text);
+}
+
+void check_field(const std::string& name, std::string_view text, std::string (*check)(std::string_view)) try {
+  check(text);
+} catch (const std::invalid_argument& error) {
+  throw std::invalid_argument(name + ": " + error.what());
+}
+
 std::string executable_name() {
   std::string path = base::read_link("/proc/self/exe").value_or(program_invocation_name);
   constexpr std::string_view deleted = " (deleted)";
@@ -90,6 +108,8 @@ monitor::Settings monitor::settle(MonitorOptions options) {
   if (options.dump_signal && !is_usable_signal(*options.dump_signal)) {
     throw std::invalid_argument(std::string("dump_signal must be ") + usable_signals);
   }
+  check_field("alertmanager_url", options.alertmanager_url, checked_url);
+  check_field("alertmanager_labels", options.alertmanager_labels, checked_labels);
   // Anything longer would overflow a clock, and means the same.
   options.dump_interval = std::min<std::chrono::milliseconds>(options.dump_interval, std::chrono::years(100));
   options.stall_after = std::min<std::chrono::milliseconds>(options.stall_after, std::chrono::years(100));
@@ -122,6 +142,8 @@ monitor::Settings monitor::settle(MonitorOptions options) {
   take("THREADVITALS_REMOTE_DIAGNOSTICS", options.remote_diagnostics, truth_of);
   take("THREADVITALS_ALLOWED_USERS", options.allowed_users, http::split_user_names);
   take("THREADVITALS_POOLS_FILE", options.pools_file, as_text);
+  take("THREADVITALS_ALERTMANAGER_URL", options.alertmanager_url, checked_url);
+  take("THREADVITALS_ALERTMANAGER_LABELS", options.alertmanager_labels, checked_labels);
   take("THREADVITALS_LOG_LEVEL", options.log_level, level_of);
   // The one variable that means something when it is empty.
   if (const char* listen = ::secure_getenv("THREADVITALS_LISTEN")) {

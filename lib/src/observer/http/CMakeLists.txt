@@ -4,6 +4,7 @@ add_library(
   threadvitals_http_engine MODULE
   engine/access_policy.cpp
   engine/address.cpp
+  engine/client.cpp
   engine/codec.cpp
   engine/connection.cpp
   engine/dispatcher.cpp
@@ -42,7 +43,8 @@ foreach(path ${page_paths})
 endforeach()
 configure_file(page_files.hpp.in generated/observer/http/page_files.hpp @ONLY)
 
-threadvitals_component(http SOURCES history_routes.cpp module.cpp page.cpp routes.cpp server.cpp users.cpp
+threadvitals_component(http SOURCES alertmanager.cpp history_routes.cpp module.cpp page.cpp routes.cpp server.cpp
+                                    users.cpp
                        USES watch render LIBRARIES ${CMAKE_DL_LIBS})
 add_dependencies(threadvitals_http threadvitals_http_engine)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "observer/http/destination.hpp"
 #include "observer/http/server.hpp"
 
 namespace threadvitals::http {
@@ -19,7 +20,10 @@ class Engine {
   virtual std::string url() const = 0;
 };
 
-/// The module's one export, `threadvitals_http_start`. The caller owns the result.
+/// The module's export `threadvitals_http_start`. The caller owns the result.
 using StartEngine = Engine*(const ServerOptions& options, std::vector<Route> routes);
+
+/// Its other export, `threadvitals_http_post`. Leaves `failure` empty if the answer's status is 2xx.
+using PostJson = void(const Destination& destination, const std::string& json, std::string& failure);
 
 }  // namespace threadvitals::http

@@ -31,8 +31,8 @@ struct PrivateLibrary {
 };
 
 constexpr PrivateLibrary httplib_library{"cpp-httplib", "_ZN7httplib6ServerC2Ev", "7httplib"};
-constexpr std::array web_config_libraries{PrivateLibrary{"yaml-cpp", "_ZN4YAML6ParserC1Ev", "4YAML"},
-                                          PrivateLibrary{"OpenSSL", "SSL_new", "SSL_"}};
+constexpr PrivateLibrary yaml_library{"yaml-cpp", "_ZN4YAML6ParserC1Ev", "4YAML"};
+constexpr PrivateLibrary tls_library{"OpenSSL", "SSL_new", "SSL_"};
 
 link_map* object_holding(const void* address) {
   Dl_info info{};
@@ -94,12 +94,10 @@ void refuse_second_copy(void* module, const link_map& module_object, const Priva
   }
 }
 
-}  // namespace
-
-StartEngine* load_engine(bool with_web_config) {
+void* load_export(const char* name, bool with_yaml, bool with_tls) {
   const fs::path file = module_file();
   Loaded module(::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL));
-  void* start = module ? ::dlsym(module.get(), "threadvitals_http_start") : nullptr;
+  void* start = module ? ::dlsym(module.get(), name) : nullptr;
   if (start == nullptr) {
     const std::string cause = ::dlerror();
     std::error_code ignored;
@@ -113,14 +111,22 @@ StartEngine* load_engine(bool with_web_config) {
                              ". It is installed beside libthreadvitals, and must be shipped with it.");
   }
   refuse_second_copy(module.get(), *object_holding(start), httplib_library);
-  if (with_web_config) {
-    for (const auto& library : web_config_libraries) {
-      refuse_second_copy(module.get(), *object_holding(start), library);
-    }
-  }
+  if (with_yaml) refuse_second_copy(module.get(), *object_holding(start), yaml_library);
+  if (with_tls) refuse_second_copy(module.get(), *object_holding(start), tls_library);
   ::dlerror();  // A failed look-up of ours is not the host's error.
   [[maybe_unused]] const void* kept = module.release();
-  return reinterpret_cast<StartEngine*>(start);
+  return start;
+}
+
+}  // namespace
+
+StartEngine* load_engine(bool with_web_config) {
+  return reinterpret_cast<StartEngine*>(
+      load_export("threadvitals_http_start", with_web_config, with_web_config));
+}
+
+PostJson* load_client(bool with_tls) {
+  return reinterpret_cast<PostJson*>(load_export("threadvitals_http_post", false, with_tls));
 }
 
 }  // namespace threadvitals::http

@@ -10,4 +10,7 @@ namespace threadvitals::http {
 /// the module would call. OpenSSL and yaml-cpp count only `with_web_config`.
 StartEngine* load_engine(bool with_web_config);
 
+/// The same for the module's client.
+PostJson* load_client(bool with_tls);
+
 }  // namespace threadvitals::http

@@ -273,6 +273,7 @@ void IncidentWriter::announce(const std::shared_ptr<const model::Incident>& inci
               {"path", receipt.path.string()}},
              priority_of(entry.kind));
 
+  if (options_.on_stored) options_.on_stored(incident, receipt.path);
   if (!options_.on_incident) return;
   // The job may outlive the observer, if the host's code hangs.
   const auto job = [callback = callback_, incident, path = receipt.path] { (*callback)(incident, path); };

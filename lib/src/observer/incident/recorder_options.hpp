@@ -23,6 +23,8 @@ struct RecorderOptions {
   std::chrono::milliseconds worker_start_patience = std::chrono::seconds(1);
   /// The least time from a capture to the look at which of its threads have moved.
   std::chrono::milliseconds second_look_after{100};
+  /// As `on_incident`, but called by the thread that writes incidents, so it must not wait.
+  Callback on_stored;
 };
 
 }  // namespace threadvitals::incident

@@ -30,6 +30,13 @@ struct ThreadGroup {
   double longest_lock_wait_seconds = 0;
 };
 
+/// Alerts for Alertmanager: posts that it took, posts that failed, and alerts that were given up.
+struct Notifications {
+  std::uint64_t sent = 0;
+  std::uint64_t failed = 0;
+  std::uint64_t dropped = 0;
+};
+
 /// What is known of one watched process without taking a dump.
 struct ProcessStatus {
   std::string process;
@@ -51,6 +58,7 @@ struct ProcessStatus {
   std::string unchecked;
   /// As in `Snapshot`.
   std::optional<std::uint32_t> owner;
+  Notifications notifications;
 };
 
 }  // namespace threadvitals::model

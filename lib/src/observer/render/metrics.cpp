@@ -195,6 +195,12 @@ void add_process(Families& out, const model::ProcessStatus& status) {
   }
   out.counter("dump_failures_total", labels, status.dump_failures,
               "Dumps that could not be taken or stored.");
+  for (const auto& [outcome, count] : {std::pair("sent", status.notifications.sent),
+                                       {"failed", status.notifications.failed},
+                                       {"dropped", status.notifications.dropped}}) {
+    out.counter("notifications_total", with_label(labels, "outcome", outcome), count,
+                "Alerts that Alertmanager took, attempts that failed, and alerts that were given up.");
+  }
   if (status.pid == 0) return;
 
   out.gauge("stacks_readable", labels, status.stacks_readable, "Whether the observer may read its stacks.");

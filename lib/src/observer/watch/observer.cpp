@@ -6,6 +6,7 @@
 #include <mutex>
 #include <stdexcept>
 
+#include "observer/notify/notifier.hpp"
 #include "observer/render/metrics.hpp"
 #include "observer/render/printable.hpp"
 #include "observer/watch/watch_loop.hpp"
@@ -30,7 +31,22 @@ struct Observer::State {
         store({anchored(options.dump_directory), options.max_dumps, options.max_dump_bytes,
                options.disk_patience},
               log),
-        recorder({options.max_dumps > 0, options.dump_interval, options.on_incident}, store, log) {}
+        recorder({.records_incidents = options.max_dumps > 0,
+                  .dump_interval = options.dump_interval,
+                  .on_incident = options.on_incident,
+                  .on_stored =
+                      [this](const auto& incident, const std::filesystem::path& file) {
+                        if (notifier) notifier->add(incident->entry, file);
+                      }},
+                 store, log) {
+    if (!options.alertmanager.post) return;
+    notifier.emplace(
+        options.alertmanager, [this] { return statuses(false); }, log);
+    if (options.max_dumps == 0) log.warning("No incident is recorded, so none is posted to Alertmanager");
+  }
+  ~State() {
+    if (notifier) notifier->stop_reviewing();
+  }
 
   /// With `mutex` held.
   Slot& slot_named(const std::string& name) {
@@ -55,6 +71,7 @@ struct Observer::State {
       status.requested_dumps = record->requested_dumps;
       status.incident_dumps = record->incident_dumps;
       status.dump_failures = record->dump_failures;
+      if (notifier) status.notifications = notifier->counts(record->name);
     }
     return all;
   }
@@ -63,6 +80,8 @@ struct Observer::State {
   base::Log& log;
   const GroupNamer namer;
   incident::IncidentStore store;
+  /// Outlives the recorder, to post its last incidents.
+  std::optional<notify::Notifier> notifier;
   incident::Recorder recorder;
   /// Held while a process is attached or detached, which can be slow; taken before `mutex`.
   std::mutex change_mutex;
@@ -81,6 +100,10 @@ Observer::Observer(ObserverOptions options, base::Log& log)
     : state_(std::make_unique<State>(std::move(options), log)) {}
 
 Observer::~Observer() = default;
+
+void Observer::set_url(std::string url) {
+  if (state_->notifier) state_->notifier->set_url(std::move(url));
+}
 
 void Observer::expect(std::string_view name) {
   const std::lock_guard lock(state_->mutex);
@@ -126,6 +149,7 @@ void Observer::forget(std::string_view process) {
   const auto slot = state_->slots.find(process);
   if (slot == state_->slots.end() || slot->second.process) return;
   state_->store.retire(slot->first);
+  if (state_->notifier) state_->notifier->forget(slot->first);
   state_->slots.erase(slot);
 }
 

@@ -35,6 +35,9 @@ class Observer {
   Observer(ObserverOptions options, base::Log& log);
   ~Observer();
 
+  /// Where the observer is served, for the links in its alerts.
+  void set_url(std::string url);
+
   /// Lists a process that is not there yet: `up` is 0, and its stored incidents are served.
   void expect(std::string_view name);
 

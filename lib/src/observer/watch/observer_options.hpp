@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "observer/model/incident.hpp"
+#include "observer/notify/notifier_options.hpp"
 #include "observer/source/process_source.hpp"
 #include "observer/watch/watched_processes.hpp"
 
@@ -62,6 +63,7 @@ struct ObserverOptions {
   source::SourceOpener source;
   /// Shared by the copies of these options.
   std::shared_ptr<WatchedProcesses> watched = std::make_shared<WatchedProcesses>();
+  notify::NotifierOptions alertmanager;
 };
 
 }  // namespace threadvitals::watch

@@ -1,0 +1,110 @@
+#include "observer/http/alertmanager.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <stdexcept>
+
+#include "observer/base/fields.hpp"
+#include "observer/http/module.hpp"
+
+namespace threadvitals::http {
+namespace {
+
+constexpr std::string_view alerts_path = "/api/v2/alerts";
+
+[[noreturn]] void refuse_url(const std::string& problem) {
+  throw std::invalid_argument("the URL " + problem +
+                              ". Write it as http[s]://[USER:PASSWORD@]HOST[:PORT][/PREFIX]");
+}
+
+bool consists_of(std::string_view text, std::string_view punctuation) {
+  return std::ranges::all_of(text, [&](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
+           punctuation.find(c) != std::string_view::npos;
+  });
+}
+
+std::string decoded_credential(std::string_view text) {
+  std::string bytes;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool is_escape = text[i] == '%' && i + 2 < text.size();
+    const auto byte = is_escape ? base::to_number<std::uint8_t>(text.substr(i + 1, 2), 16) : std::nullopt;
+    bytes += byte ? static_cast<char>(*byte) : text[i];
+    if (byte) i += 2;
+  }
+  return bytes;
+}
+
+void check_host_and_port(std::string_view authority) {
+  const bool is_ipv6 = authority.starts_with('[');
+  const std::size_t bracket = authority.find(']');
+  if (is_ipv6 && bracket == std::string_view::npos) refuse_url("has no valid host");
+  const std::string_view host = authority.substr(0, is_ipv6 ? bracket + 1 : authority.find(':'));
+  if (host.empty() || !consists_of(host, is_ipv6 ? "[:]" : ".-_")) refuse_url("has no valid host");
+  const std::string_view port = authority.substr(host.size());
+  if (!port.empty() && (port[0] != ':' || base::to_number<std::uint16_t>(port.substr(1)).value_or(0) == 0))
+    refuse_url("has no valid port");
+}
+
+}  // namespace
+
+Destination alertmanager_at(std::string_view url) {
+  constexpr std::string_view wrapping = " \t\r\n\"'";
+  url = url.substr(0, url.find_last_not_of(wrapping) + 1);
+  url.remove_prefix(std::min(url.find_first_not_of(wrapping), url.size()));
+
+  std::string scheme = "http";
+  if (const std::size_t end = url.find("://"); end != std::string_view::npos) {
+    scheme = url.substr(0, end);
+    for (char& c : scheme) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+    if (scheme != "http" && scheme != "https") refuse_url("is neither http nor https");
+    url.remove_prefix(end + 3);
+  }
+  Destination destination;
+  // The last one, since people leave a password's own @ and / as they are.
+  if (const std::size_t at = url.rfind('@'); at != std::string_view::npos) {
+    std::string_view credentials = url.substr(0, at);
+    if (credentials.find("://") != std::string_view::npos) refuse_url("must name one Alertmanager");
+    destination.user = decoded_credential(base::take_until(credentials, ':'));
+    destination.password = decoded_credential(credentials);
+    url.remove_prefix(at + 1);
+  }
+  if (url.find(',') != std::string_view::npos) refuse_url("must name one Alertmanager");
+  const std::string_view authority = url.substr(0, url.find('/'));
+  check_host_and_port(authority);
+  destination.origin = scheme + "://" + std::string(authority);
+
+  // A browser's address bar has the page of the web interface after a #.
+  std::string_view prefix = url.substr(authority.size());
+  prefix = prefix.substr(0, prefix.find('#'));
+  prefix = prefix.substr(0, prefix.find_last_not_of('/') + 1);
+  if (prefix.ends_with(alerts_path)) prefix.remove_suffix(alerts_path.size());
+  if (!consists_of(prefix, "/.-_~:%")) refuse_url("has a query, or a character that a path cannot have");
+  destination.path = std::string(prefix) + std::string(alerts_path);
+  return destination;
+}
+
+void post_to(const Destination& alertmanager, notify::NotifierOptions& options) {
+  PostJson* post = load_client(alertmanager.origin.starts_with("https"));
+  options.shown_url = alertmanager.origin;
+  options.post = [post, alertmanager](const std::string& json) {
+    std::string failure;
+    post(alertmanager, json, failure);
+    return failure;
+  };
+}
+
+std::string url_for_links(const Server& server, const ServerOptions& options) {
+  std::string url = server.url();
+  const std::string_view host = std::string_view(options.listen).substr(0, options.listen.rfind(':'));
+  const bool is_on_every_interface = host.empty() || host == "0.0.0.0" || host == "[::]";
+  if (!is_on_every_interface || (!options.remote_diagnostics && options.web_config_file.empty())) return url;
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return url.substr(0, url.find("://") + 3) + name.data() + ':' + std::to_string(server.port());
+}
+
+}  // namespace threadvitals::http

@@ -1,0 +1,126 @@
+#include "observer/notify/alert.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
+#include "observer/base/fields.hpp"
+#include "observer/model/spelling.hpp"
+#include "observer/render/printable.hpp"
+
+namespace threadvitals::notify {
+namespace {
+
+/// The rule in deploy/prometheus/alerts.yml that fires for the same trouble.
+struct Rule {
+  std::string_view name;
+  const char* severity;
+  bool has_pool;
+};
+
+Rule rule_of(model::Kind kind) {
+  switch (kind) {
+    case model::Kind::exhaustion:
+      return {"ThreadvitalsPoolExhausted", "warning", true};
+    case model::Kind::worker_death:
+      return {"ThreadvitalsWorkersDying", "warning", true};
+    case model::Kind::stuck_task:
+      return {"ThreadvitalsTaskStuck", "warning", true};
+    case model::Kind::starvation:
+      return {"ThreadvitalsPoolStarved", "critical", true};
+    case model::Kind::halted_key:
+      return {"ThreadvitalsKeyHalted", "critical", true};
+    case model::Kind::deadlock:
+      return {"ThreadvitalsDeadlock", "critical", false};
+    case model::Kind::abandoned_lock:
+      return {"ThreadvitalsAbandonedLock", "critical", false};
+    case model::Kind::unclean_exit:
+      return {"ThreadvitalsUncleanExit", "warning", false};
+    case model::Kind::stall:
+      break;
+  }
+  return {"ThreadvitalsStall", "warning", false};
+}
+
+std::string runbook_of(const Rule& rule) {
+  std::string anchor(rule.name);
+  for (char& c : anchor) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return "docs/alerts.md#" + anchor;
+}
+
+std::string_view without_blanks(std::string_view text) {
+  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+  return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+}
+
+bool is_label_name(std::string_view name) {
+  const auto is_allowed = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
+  };
+  return !name.empty() && (name[0] < '0' || name[0] > '9') && std::ranges::all_of(name, is_allowed);
+}
+
+Labels labels_of(const model::IncidentEntry& incident, const Sender& sender) {
+  const Rule rule = rule_of(incident.kind);
+  const std::string port = sender.url.empty() ? "" : sender.url.substr(sender.url.rfind(':'));
+  Labels labels = sender.labels;
+  labels.emplace("instance", sender.host + port);
+  labels.emplace("severity", rule.severity);
+  labels["alertname"] = rule.name;
+  labels["process"] = incident.process;
+  if (rule.has_pool && !incident.pool.empty()) labels["pool"] = incident.pool;
+  // With the very labels of the rule's alert, each would overwrite and resolve the other.
+  labels["source"] = "threadvitals";
+  for (auto& [name, value] : labels) value = render::valid_utf8(value);
+  return labels;
+}
+
+}  // namespace
+
+Labels parse_labels(std::string_view text) {
+  Labels labels;
+  while (!text.empty()) {
+    std::string_view pair = without_blanks(base::take_until(text, ','));
+    if (pair.empty()) continue;
+    const std::string shown = '"' + render::printable(pair) + '"';
+    const std::string name(without_blanks(base::take_until(pair, '=')));
+    std::string_view value = without_blanks(pair);
+    if (value.size() >= 2 && value.starts_with('"') && value.ends_with('"'))
+      value = value.substr(1, value.size() - 2);
+    if (!is_label_name(name) || value.empty())
+      throw std::invalid_argument(shown + " is not NAME=VALUE, with a name of letters, digits and _");
+    if (name == "alertname" || name == "process" || name == "pool" || name == "source")
+      throw std::invalid_argument(shown + " sets a label that tells the alerts apart");
+    labels[name] = value;
+  }
+  return labels;
+}
+
+std::string pool_label(model::Kind kind, const std::string& pool) {
+  return rule_of(kind).has_pool ? pool : "";
+}
+
+std::string alerts_json(std::span<const Alert> alerts, const Sender& sender) {
+  nlohmann::json all = nlohmann::json::array();
+  for (const Alert& alert : alerts) {
+    const model::IncidentEntry& incident = alert.incident;
+    const std::string link = sender.url.empty() ? "" : sender.url + "/incidents/" + incident.id;
+    std::string description =
+        incident.process + " (pid " + std::to_string(incident.pid) + ") on " + sender.host + '.';
+    if (!link.empty()) description += " The incident is at " + link + " .";
+    if (!alert.file.empty()) description += " Its file there is " + alert.file + " .";
+
+    nlohmann::json& one = all.emplace_back();
+    one["labels"] = labels_of(incident, sender);
+    one["annotations"] = Labels{{"summary", render::printable(incident.summary)},
+                                {"description", render::printable(description)},
+                                {"incident", incident.id},
+                                {"runbook", runbook_of(rule_of(incident.kind))}};
+    one["startsAt"] = model::time_text(alert.starts_at);
+    one["endsAt"] = model::time_text(alert.ends_at);
+    if (!link.empty()) one["generatorURL"] = render::valid_utf8(link);
+  }
+  return all.dump();
+}
+
+}  // namespace threadvitals::notify
