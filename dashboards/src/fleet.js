@@ -67,6 +67,7 @@ const pools = table({
     { name: "Oldest task", expr: metric("pool_oldest_running_task_age_seconds"), unit: "s" },
     { name: "Completed", expr: rate("pool_tasks_completed_total"), unit: PER_SECOND },
     { name: "Rejected", expr: rejectionRate, unit: PER_SECOND, levels: { red: 1e-9 } },
+    { name: "Expired", expr: rate("pool_tasks_expired_total"), unit: PER_SECOND, levels: { orange: 1e-9 } },
   ],
 }).height(11);
 
@@ -75,7 +76,8 @@ const processes = table({
   description:
     "Not checked: the observer cannot read all its stacks, so it would miss a hang. Uncounted: more pools or " +
     "workers than the shared counters hold. Gone: the agent's target is not running. Stall: threads have long " +
-    "waited on a lock or another process. Incidents are over the whole range.",
+    "waited on a lock or another process. Incidents and failures are over the whole range. Failed alerts are " +
+    "posts to Alertmanager. Lock wait is the longest that is going on.",
   labels: ["process", "instance", "job"],
   links: { process: toThreads },
   sortBy: ["State", "Incidents"],
@@ -95,6 +97,17 @@ const processes = table({
       levels: { orange: 1 },
     },
     { name: "Failed dumps", expr: `round(${overRange("dump_failures_total")})`, levels: { red: 1 } },
+    {
+      name: "Failed alerts",
+      expr: `round(sum by (${BY_PROCESS}) (${overRange("notifications_total", 'outcome!="sent"')}))`,
+      levels: { red: 1 },
+    },
+    {
+      name: "Lock wait",
+      expr: `max by (${BY_PROCESS}) (${metric("thread_longest_lock_wait_seconds")})`,
+      unit: "s",
+      levels: { orange: 1, red: 10 },
+    },
     { name: "Threads", expr: `sum by (${BY_PROCESS}) (${metric("threads")})` },
     { name: "CPU cores", expr: `sum by (${BY_PROCESS}) (${rate("thread_cpu_seconds_total")})`, decimals: 2 },
   ],

@@ -1,8 +1,8 @@
 import { board, oneOf } from "./board.js";
 import { PER_SECOND, graph, heatmap, stat, timeline } from "./panels.js";
-import { PROCESS, within } from "./queries.js";
+import { PROCESS, within, worstTen } from "./queries.js";
 
-const { metric, rate, rangeTotal, limit } = within(`${PROCESS}, pool="$pool"`);
+const { metric, rate, overRange, rangeTotal, limit } = within(`${PROCESS}, pool="$pool"`);
 
 const busyShare = `sum(${rate("pool_busy_seconds_total")}) / (sum${limit} > 0)`;
 
@@ -17,6 +17,27 @@ const percentiles = (histogram) => ({
   mean: `sum(${rate(`${histogram}_sum`)}) / sum(${rate(`${histogram}_count`)})`,
 });
 const percentileColours = { p50: "green", p90: "yellow", p99: "red", mean: "blue" };
+
+/**
+ * The 99th percentile for each of the ten kinds of task that took the most time.
+ * @param {string} title
+ * @param {string} histogram
+ */
+const slowestKinds = (title, histogram) =>
+  graph({
+    title,
+    description:
+      "The 99th percentile, for the ten kinds that took the most time. Only tasks that were given a kind count.",
+    unit: "s",
+    width: 8,
+    queries: {
+      "{{kind}}": worstTen(
+        `histogram_quantile(0.99, sum by (kind, le) (${rate(`${histogram}_bucket`)}))`,
+        `sum by (kind) (${overRange(`${histogram}_sum`)})`,
+      ),
+    },
+    ranked: true,
+  });
 
 export default board({
   uid: "threadvitals-pool",
@@ -128,16 +149,18 @@ export default board({
     Tasks: [
       graph({
         title: "Throughput",
-        description: "Failed tasks are among the completed. Dropped tasks were accepted, and never ran.",
+        description:
+          "Failed tasks are among the completed. Dropped tasks were accepted, and never ran. Expired tasks are " +
+          "those of the dropped whose deadline passed, or whose caller gave up.",
         unit: PER_SECOND,
         width: 8,
         queries: Object.fromEntries(
-          ["submitted", "completed", "failed", "dropped"].map((end) => [
+          ["submitted", "completed", "failed", "dropped", "expired"].map((end) => [
             end,
             `sum(${rate(`pool_tasks_${end}_total`)})`,
           ]),
         ),
-        colours: { submitted: "blue", completed: "green", failed: "red", dropped: "orange" },
+        colours: { submitted: "blue", completed: "green", failed: "red", dropped: "orange", expired: "purple" },
       }),
       graph({
         title: "Rejections",
@@ -187,6 +210,18 @@ export default board({
         queries: percentiles("pool_task_run_seconds"),
         colours: percentileColours,
       }),
+    ],
+    "Kinds of task": [
+      slowestKinds("Time in the queue, by kind", "pool_kind_wait_seconds"),
+      slowestKinds("Time running, by kind", "pool_kind_run_seconds"),
+      graph({
+        title: "Workers taken, by kind",
+        description: "The mean number of workers in each kind of task. A task counts when it ends.",
+        unit: "suffix:workers",
+        width: 8,
+        queries: { "{{kind}}": `sum by (kind) (${rate("pool_kind_run_seconds_sum")})` },
+        stacked: true,
+      }).height(10),
     ],
   },
 });

@@ -67,6 +67,19 @@ groups:
           runbook: docs/alerts.md#threadvitalsqueueageing
           dashboard: /d/threadvitals-pool?var-job={{ urlquery $labels.job }}&var-instance={{ urlquery $labels.instance }}&var-process={{ urlquery $labels.process }}&var-pool={{ urlquery $labels.pool }}
 
+      # A pool that drops stale tasks keeps its queue young and refuses little, so the rules above miss it.
+      - alert: ThreadvitalsTasksExpiring
+        expr: rate(threadvitals_pool_tasks_expired_total[3m]) / rate(threadvitals_pool_tasks_submitted_total[3m]) > 0.05
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Tasks expire before a worker takes them.
+          description: >-
+            Pool {{ $labels.pool }} of {{ $labels.process }} on {{ $labels.instance }} is dropping
+            {{ humanizePercentage $value }} of its tasks as expired.
+          runbook: docs/alerts.md#threadvitalstasksexpiring
+          dashboard: /d/threadvitals-pool?var-job={{ urlquery $labels.job }}&var-instance={{ urlquery $labels.instance }}&var-process={{ urlquery $labels.process }}&var-pool={{ urlquery $labels.pool }}
+
       - alert: ThreadvitalsWorkersDying
         expr: increase(threadvitals_pool_worker_deaths_total[10m]) > 0
         labels: { severity: warning }
@@ -213,4 +226,17 @@ groups:
             About {{ printf "%.0f" $value }} dumps of {{ $labels.process }} on {{ $labels.instance }} failed
             in 15 minutes. The log says why.
           runbook: docs/alerts.md#threadvitalsdumpsfailing
+          dashboard: /d/threadvitals-fleet?var-job={{ urlquery $labels.job }}&var-instance={{ urlquery $labels.instance }}
+
+      # The wait is longer than the window, so that a restart of Alertmanager does not fire it.
+      - alert: ThreadvitalsNotificationsFailing
+        expr: sum without (outcome) (increase(threadvitals_notifications_total{outcome!="sent"}[3m])) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Incidents are not reaching Alertmanager.
+          description: >-
+            The incidents of {{ $labels.process }} on {{ $labels.instance }} cannot be posted, so its alerts
+            lack their cause. The log says why.
+          runbook: docs/alerts.md#threadvitalsnotificationsfailing
           dashboard: /d/threadvitals-fleet?var-job={{ urlquery $labels.job }}&var-instance={{ urlquery $labels.instance }}

@@ -200,3 +200,30 @@ tests:
               runbook: docs/alerts.md#threadvitalskeyhalted
               dashboard: /d/threadvitals-pool?var-job=j&var-instance=a%3A1&var-process=shop&var-pool=bad
       - { eval_time: 2m, alertname: ThreadvitalsKeyHalted }
+
+  - name: only a lasting, large share of expired tasks warns
+    interval: 1m
+    input_series:
+      - series: threadvitals_pool_tasks_expired_total{job="j", instance="a:1", process="shop", pool="bad"}
+        values: 0+20x30
+      - series: threadvitals_pool_tasks_submitted_total{job="j", instance="a:1", process="shop", pool="bad"}
+        values: 0+100x30
+      - series: threadvitals_pool_tasks_expired_total{job="j", instance="a:1", process="shop", pool="trickle"}
+        values: 0+1x30
+      - series: threadvitals_pool_tasks_submitted_total{job="j", instance="a:1", process="shop", pool="trickle"}
+        values: 0+100x30
+      - series: threadvitals_pool_tasks_expired_total{job="j", instance="a:1", process="shop", pool="burst"}
+        values: 0x3 90x27
+      - series: threadvitals_pool_tasks_submitted_total{job="j", instance="a:1", process="shop", pool="burst"}
+        values: 0+100x30
+    alert_rule_test:
+      - { eval_time: 5m, alertname: ThreadvitalsTasksExpiring }
+      - eval_time: 9m
+        alertname: ThreadvitalsTasksExpiring
+        exp_alerts:
+          - exp_labels: { job: j, instance: "a:1", process: shop, pool: bad, severity: warning }
+            exp_annotations:
+              summary: Tasks expire before a worker takes them.
+              description: Pool bad of shop on a:1 is dropping 20% of its tasks as expired.
+              runbook: docs/alerts.md#threadvitalstasksexpiring
+              dashboard: /d/threadvitals-pool?var-job=j&var-instance=a%3A1&var-process=shop&var-pool=bad

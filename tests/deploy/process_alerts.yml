@@ -210,3 +210,26 @@ tests:
               runbook: docs/alerts.md#threadvitalsdumpsfailing
               dashboard: /d/threadvitals-fleet?var-job=j&var-instance=a%3A1
       - { eval_time: 33m, alertname: ThreadvitalsDumpsFailing }
+
+  - name: posts to Alertmanager keep failing
+    interval: 1m
+    input_series:
+      - series: threadvitals_notifications_total{job="j", instance="a:1", process="shop", outcome="failed"}
+        values: 0+2x15 30x10
+      - series: threadvitals_notifications_total{job="j", instance="a:1", process="once", outcome="failed"}
+        values: 0x2 4x23
+      - series: threadvitals_notifications_total{job="j", instance="a:1", process="once", outcome="sent"}
+        values: 0+1x25
+    alert_rule_test:
+      - { eval_time: 5m, alertname: ThreadvitalsNotificationsFailing }
+      - eval_time: 8m
+        alertname: ThreadvitalsNotificationsFailing
+        exp_alerts:
+          - exp_labels: { job: j, instance: "a:1", process: shop, severity: warning }
+            exp_annotations:
+              summary: Incidents are not reaching Alertmanager.
+              description: >-
+                The incidents of shop on a:1 cannot be posted, so its alerts lack their cause. The log says why.
+              runbook: docs/alerts.md#threadvitalsnotificationsfailing
+              dashboard: /d/threadvitals-fleet?var-job=j&var-instance=a%3A1
+      - { eval_time: 20m, alertname: ThreadvitalsNotificationsFailing }
