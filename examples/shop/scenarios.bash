@@ -1,7 +1,7 @@
 # The troubles that ./demo can bring upon the shop, told in the verbs that it defines.
 # shellcheck shell=bash
 
-# Name, kind of incident, alert, and what happens.
+# Name, kind of incident, alert, and what happens. A hiccup is too short for either.
 scenarios() {
   cat <<TABLE
 exhaustion        exhaustion      PoolExhausted  a dependency hangs, and every worker waits for it (the default)
@@ -16,11 +16,16 @@ abandoned-lock    abandoned_lock  AbandonedLock  a thread exits with a lock held
 worker-death      worker_death    WorkersDying   an exception escapes from a task
 halted-key        halted_key      KeyHalted      a bad message stops one key of an executor group
 unclean-exit      unclean_exit    UncleanExit    the shop is killed with tasks running, and the agent reports it
+tuning            starvation      PoolExhausted  a starved pool turns customers away, and is cured by editing a file
+hiccup            none            none           a lock holds the workers up for 3 seconds, and /history names it
 TABLE
 }
 
 # The scenarios that only an observer outside the process can show.
 needs_agent() { [[ $1 == exhaustion-burst || $1 == unclean-exit ]]; }
+
+# A Monitor follows the pools file. The agent never changes its target.
+needs_monitor() { [[ $1 == tuning ]]; }
 
 # In seconds. It is short only where the demo would otherwise wait a minute.
 stuck_after() { if [[ $1 == stuck-task || $1 == starvation ]]; then echo 2; else echo 60; fi; }
@@ -121,4 +126,34 @@ play_unclean-exit() {
   customers checkout '[1-3]'
   await_workers 3 shop::reserve_stock
   kill_shop
+}
+
+play_tuning() {
+  play_starvation
+  await_queued 8
+  step "32 more customers arrive. The queue has room for 8, and nothing leaves it."
+  crowd
+  await_answers 24 EXHAUSTED
+}
+
+cure_tuning() {
+  step "The person on call puts one line in the pools file."
+  tune 'threadname=orders&corethreads=32&threads=32&queues=100'
+  await_answers 16 'done'
+  echo "The 16 customers who were waiting are served. Another 32 arrive."
+  crowd
+  await_answers 48 'done'
+  echo "They are all served, with no restart."
+}
+
+play_hiccup() {
+  step "The inventory stalls for 3 seconds while a restock holds the stock's lock, and 7 more wait for it."
+  hang inventory
+  customers restock '[1-8]'
+  await_workers 8 shop::restock
+  sleep 3
+  # A busy machine is sampled less often.
+  await_history shop::stock_mutex
+  resume inventory
+  await_answers 8 'done'
 }

@@ -3,15 +3,18 @@
 //   shop INVENTORY_PORT [STUCK_AFTER_SECONDS]
 #include <httplib.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <iostream>
 #include <string>
 
+#include <threadvitals/adapters/httplib.hpp>
 #include <threadvitals/threadvitals.hpp>
 
 #include "operations.hpp"
 
 namespace tv = threadvitals;
+using namespace std::chrono_literals;
 
 namespace shop {
 
@@ -27,19 +30,26 @@ class Front : public httplib::Server {
  public:
   Front(tv::ThreadPool& pool, tv::ExecutorGroup<std::string>& sales, in_port_t inventory_port)
       : pool_(pool), sales_(sales), inventory_port_(inventory_port) {
-    new_task_queue = [] { return new httplib::ThreadPool(32); };
+    tv::use_thread_pool(*this, tv::PoolOptions::fixed("http", 32, 128));
     set_keep_alive_max_count(1);
   }
 
-  /// Serves /NAME?cart=CART.
+  /// Serves /NAME?cart=CART. With &patience=MILLISECONDS, an order that has not begun by then is not run.
   void offer(const std::string& name, void (*operation)(const Order&)) {
     Get('/' + name, [=, this](const httplib::Request& request, httplib::Response& response) {
+      // A dump shows the context for this task, for the order's, and for any that the order submits.
+      const tv::TaskContext context("req=r" + std::to_string(++requests_));
+      tv::relabel(request.method + ' ' + request.path);
+
       const Order order{request.get_param_value("cart"), inventory_port_, pool_, sales_};
       const std::string label = name + " cart " + order.cart;
       try {
-        pool_.submit(label, Job{operation, order}).get();
+        tv::TaskOptions options{.label = label, .kind = name};
+        if (request.has_param("patience"))
+          options.expires_after = std::chrono::milliseconds(std::stoi(request.get_param_value("patience")));
+        pool_.submit(options, Job{operation, order}).get();
         response.set_content(label + ": done\n", "text/plain");
-      } catch (const std::exception& error) {  // A tv::Rejected, or what the operation threw.
+      } catch (const std::exception& error) {  // A tv::Rejected, a tv::Expired, or what the operation threw.
         response.status = 503;
         response.set_content(label + ": " + error.what() + '\n', "text/plain");
       }
@@ -56,6 +66,7 @@ class Front : public httplib::Server {
   tv::ThreadPool& pool_;
   tv::ExecutorGroup<std::string>& sales_;
   in_port_t inventory_port_;
+  std::atomic<std::uint64_t> requests_{0};
 };
 
 }  // namespace shop
@@ -68,11 +79,16 @@ int main(int argc, char** argv) {
     return 2;
   }
 
-  tv::Monitor monitor;
+  tv::Monitor monitor;  // THREADVITALS_POOLS_FILE names a file that tunes the pools below while they run.
   auto options = tv::PoolOptions::fixed("orders", 8, 16);
   options.stuck_after = stuck_after;
   tv::ExecutorGroup<std::string> sales({.name = "sales", .lanes = 1}, shop::book_sales);
   tv::ThreadPool pool(options);
+
+  tv::ThreadPool chores(tv::PoolOptions::fixed("chores", 1, 4));
+  const tv::Periodic collector =
+      chores.every(10min, {.label = "empty the vending machine", .kind = "collect", .delay = 1ms},
+                   [&sales] { sales.execute("vending machine", "coins"); });
 
   shop::Front front(pool, sales, static_cast<in_port_t>(inventory_port));
   front.offer("checkout", shop::check_out);

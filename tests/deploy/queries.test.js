@@ -58,7 +58,9 @@ class Prometheus {
       const [, selector, label] = /^label_values\((.*), (\w+)\)$/.exec(query) ?? assert.fail(query);
       const choices = await this.ask(`label/${label}/values`, { "match[]": filledIn(selector, values) });
       assert.notEqual(choices.length, 0, `$${name} offers nothing`);
-      values[name] = preferAll && allValue ? allValue : choices[0];
+      // Only this pool of the shop has had every kind of event.
+      const one = name === "pool" ? choices.find((/** @type {string} */ each) => each === "orders") : choices[0];
+      values[name] = preferAll && allValue ? allValue : one;
     }
     return values;
   }
@@ -78,7 +80,7 @@ test("the dashboards and rules, on a Prometheus that scrapes the demo", async (t
   );
 
   /**
-   * The latest values of a panel, by column or by series, without the row of the idle group.
+   * The latest values of a panel, by column or by series, without the rows of the other pools.
    * @type {(name: string, title: string) => Promise<Record<string, number>>}
    */
   async function shown(name, title) {
@@ -91,7 +93,7 @@ test("the dashboards and rules, on a Prometheus that scrapes the demo", async (t
         (/** @type {any} */ { matcher }) => matcher.options === `Value #${target.refId}`,
       );
       for (const series of await prometheus.run(target, values)) {
-        if (series.metric.pool === "sales") continue;
+        if (series.metric.pool && series.metric.pool !== "orders") continue;
         const legend = column?.properties[0].value ?? target.legendFormat ?? title;
         const key = legend.replace(
           /\{\{(\w+)\}\}/g,
@@ -119,6 +121,7 @@ test("the dashboards and rules, on a Prometheus that scrapes the demo", async (t
       });
       assert.deepEqual(await shown("pool.json", "Queue depth"), { queued: 16, capacity: 16 });
       assert.deepEqual(await shown("pool.json", "Findings"), { exhaustion: 1, starvation: 0, stuck_task: 0 });
+      assert.deepEqual(Object.keys(await shown("pool.json", "Time running, by kind")), ["checkout"]);
       assert.equal((await shown("threads.json", "Threads by group"))["orders in shop"], 8);
       assert.equal((await shown("threads.json", "Waiting threads"))["orders in shop: io"], 8);
       assert.deepEqual(await shown("fleet.json", "Deadlocked threads"), { "Deadlocked threads": 0 });

@@ -27,14 +27,19 @@ const expected = {
     "WorkersDying",
   ],
   "halted-key": [/Group sales has 1 halted key: "till-1".*an empty cart has no total/, "KeyHalted"],
-  "unclean-exit": [/with 3 tasks running and 0 queued: task "checkout cart \d"/, "UncleanExit"],
+  "unclean-exit": [/with 6 tasks running and 0 queued: .*task "checkout cart \d"/, "UncleanExit"],
+  tuning: [
+    /Pool orders is starved.*corethreads from 8 to 32, threads from 8 to 32, queues from 16 to 100.*all served/,
+    "PoolExhausted",
+  ],
 };
+const names = [...Object.keys(expected), "hiccup"];
 
 test("scripts/demo --help and the docs list these scenarios", async () => {
   const help = start([join(top, "scripts/demo"), "--help"]);
   assert.equal(await help.status, 0);
-  assert.deepEqual(help.output.match(/^[a-z-]+(?= {2})/gm), Object.keys(expected));
-  assert.deepEqual(textOf("docs/demo.md").match(/(?<=^\| `)[a-z][a-z-]+(?=` \|)/gm), Object.keys(expected));
+  assert.deepEqual(help.output.match(/^[a-z-]+(?= {2})/gm), names);
+  assert.deepEqual(textOf("docs/demo.md").match(/(?<=^\| `)[a-z][a-z-]+(?=` \|)/gm), names);
 });
 
 test("scripts/demo refuses wrong usage before it builds anything", async () => {
@@ -63,4 +68,11 @@ describe("each scenario names its cause, and ends with its alert", { concurrency
       assert.deepEqual(readdirSync(folder), []);
     });
   }
+
+  test("hiccup, which only the history names", async (t) => {
+    const demo = startDemo(scratchFolder(t), "once", "hiccup");
+    assert.equal(await demo.status, 0, demo.output);
+    const history = demo.output.slice(demo.output.indexOf("== It has cleared")).replace(/\s+/g, " ");
+    assert.match(history, /7 threads .*waited for shop::stock_mutex.*held by .*orders-\d.*reserve_stock/);
+  });
 });

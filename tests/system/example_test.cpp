@@ -92,7 +92,7 @@ TEST_CASE("a real Prometheus has the shop's exact counts before, during and afte
   const Shop shop;
   const Prometheus prometheus(shop.monitor);
   const std::string pool = R"({process="shop",pool="orders"})";
-  const std::string rejected = R"(threadvitals_pool_tasks_rejected_total{reason="exhausted"})";
+  const std::string rejected = R"(threadvitals_pool_tasks_rejected_total{pool="orders",reason="exhausted"})";
 
   CHECK(count_of(run(shop.customers("1-10")).out, ": done") == 10);
   prometheus.check_comes_to(10, "threadvitals_pool_tasks_completed_total" + pool);
@@ -113,6 +113,34 @@ TEST_CASE("a real Prometheus has the shop's exact counts before, during and afte
   prometheus.check_comes_to(34, "threadvitals_pool_tasks_completed_total" + pool);
   prometheus.check_comes_to(34, "threadvitals_pool_task_run_seconds_count" + pool);
   prometheus.check_comes_to(0, "threadvitals_pool_active_threads" + pool);
+}
+
+TEST_CASE("the shop names its requests, drops those that are stale, and runs its periodic job") {
+  const Shop shop;
+  const auto metric = [&](const std::string& name, const std::string& label) {
+    return value_in(fetch(shop.monitor + "/metrics").body, name, {label});
+  };
+  CHECK(eventually([&] { return metric("pool_kind_run_seconds_count", "kind=\"collect\"") == 1; }));
+
+  ::kill(shop.inventory.pid(), SIGSTOP);
+  Child working(shop.customers("1-8"));
+  REQUIRE(eventually([&] { return metric("pool_active_threads", "pool=\"orders\"") == 8; }));
+  // Each request's context is on its HTTP task and on its order.
+  std::string dump;
+  CHECK(eventually([&] {
+    dump = fetch(shop.monitor + "/threaddump?all=true").body;
+    return count_of(dump, "req=r8") >= 2;
+  }));
+  CHECK_HAS(dump, "task \"GET /checkout\"");
+
+  std::vector<std::string> impatient = shop.customers("9-9");
+  impatient.back() += "&patience=0";
+  Child stale(impatient);
+  REQUIRE(eventually([&] { return metric("pool_tasks_submitted_total", "pool=\"orders\"") == 9; }));
+  ::kill(shop.inventory.pid(), SIGCONT);
+  CHECK_HAS(stale.finish().out, "expired");
+  CHECK(count_of(working.finish().out, ": done") == 8);
+  CHECK(eventually([&] { return metric("pool_tasks_expired_total", "pool=\"orders\"") == 1; }));
 }
 
 TEST_CASE("a real Prometheus scrapes with a client certificate and a password") {
