@@ -1,7 +1,7 @@
 # Every path in an installation is relative, so the prefix may be moved.
 include(CMakePackageConfigHelpers)
 
-set(libraries threadvitals_core)
+set(libraries threadvitals_core threadvitals_core_static)
 set(pkg_config_packages threadvitals-core)
 if(NOT THREADVITALS_CORE_ONLY)
   list(APPEND libraries threadvitals)

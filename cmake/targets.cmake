@@ -6,7 +6,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
 function(threadvitals_compile_options target)
-  target_compile_features(${target} PUBLIC cxx_std_20)
+  # Private, so that a program which links a library keeps its own standard.
+  target_compile_features(${target} PRIVATE cxx_std_20)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
                                            -Wno-missing-field-initializers)
   if(THREADVITALS_WERROR)

@@ -26,6 +26,7 @@ cmake --install core --prefix installed >/dev/null
 write_project app <<'CMAKE'
 find_package(threadvitals CONFIG REQUIRED)
 target_link_libraries(app PRIVATE threadvitals::core)
+target_compile_features(app PRIVATE cxx_std_20)
 CMAKE
 cat >app/main.cpp <<'CPP'
 #include <iostream>

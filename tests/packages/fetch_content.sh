@@ -15,6 +15,7 @@ include(FetchContent)
 FetchContent_Declare(threadvitals GIT_REPOSITORY file://$scratch/threadvitals.git GIT_TAG main)
 FetchContent_MakeAvailable(threadvitals)
 target_link_libraries(app PRIVATE threadvitals::threadvitals)
+target_compile_features(app PRIVATE cxx_std_20)
 CMAKE
 # Each file is compiled by itself here, as in users' builds.
 cmake -S app -B app/build "${quick_build[@]}" -DCMAKE_UNITY_BUILD=OFF -DCMAKE_DISABLE_FIND_PACKAGE_doctest=ON

@@ -23,6 +23,26 @@ read -ra flags < <(pkg-config --cflags --libs threadvitals)
 c++ -std=c++20 app/main.cpp -o app/app "${flags[@]}" -Wl,-rpath,"$(pkg-config --variable=libdir threadvitals)"
 check_example app/app
 
+# Core as an archive, from a project that knows only C, and by pkg-config.
+mkdir static
+cat >static/main.c <<'C'
+#include <threadvitals/threadvitals.h>
+int main(void) { return threadvitals_probe_create(NULL) == NULL; }
+C
+cat >static/CMakeLists.txt <<'CMAKE'
+cmake_minimum_required(VERSION 3.22)
+project(app C)
+find_package(threadvitals CONFIG REQUIRED)
+add_executable(app main.c)
+target_link_libraries(app PRIVATE threadvitals::core_static -static)
+CMAKE
+cmake -GNinja -S static -B static/build -DCMAKE_PREFIX_PATH="$scratch/moved"
+cmake --build static/build
+static/build/app
+read -ra flags < <(pkg-config --static --cflags --libs threadvitals-core)
+cc -static static/main.c -o static/app "${flags[@]}"
+static/app
+
 moved/bin/threadvitals run --web.listen-address=127.0.0.1:0 --dump.directory=dumps -- true
 build_sleeper sleeper
 expect sleeper.c: ./sleeper moved/bin/threadvitals

@@ -12,6 +12,8 @@
 // producer that is blocked on one full key holds up all the others.
 #pragma once
 
+#include <threadvitals/detail/needs_cpp20.hpp>
+
 #include <chrono>
 #include <cstddef>
 #include <cstdint>

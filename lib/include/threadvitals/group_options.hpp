@@ -7,6 +7,8 @@
 //   };
 #pragma once
 
+#include <threadvitals/detail/needs_cpp20.hpp>
+
 #include <chrono>
 #include <cstddef>
 #include <exception>

@@ -6,6 +6,8 @@
 //   auto from_dubbo = tv::PoolOptions::parse("threadpool=eager&threadname=rpc&threads=8&queues=100");
 #pragma once
 
+#include <threadvitals/detail/needs_cpp20.hpp>
+
 #include <chrono>
 #include <cstddef>
 #include <exception>

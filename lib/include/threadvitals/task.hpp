@@ -6,6 +6,8 @@
 //   }
 #pragma once
 
+#include <threadvitals/detail/needs_cpp20.hpp>
+
 #include <concepts>
 #include <cstddef>
 #include <cstdint>

@@ -8,6 +8,8 @@
 // makes no system call while the workers are busy and the queue has room.
 #pragma once
 
+#include <threadvitals/detail/needs_cpp20.hpp>
+
 #include <chrono>
 #include <cstddef>
 #include <future>

@@ -7,6 +7,8 @@
 //   jobs.close();
 #pragma once
 
+#include <threadvitals/detail/needs_cpp20.hpp>
+
 #include <algorithm>
 #include <chrono>
 #include <concepts>

@@ -18,3 +18,15 @@ target_link_options(threadvitals_core PRIVATE LINKER:-z,nodelete)
 foreach(folder reporting options pool probe group c_api)
   add_subdirectory(${folder})
 endforeach()
+
+# The same objects as an archive.
+add_library(threadvitals_core_static STATIC $<TARGET_OBJECTS:threadvitals_core>
+                                            $<TARGET_OBJECTS:threadvitals_ledger_writer> $<TARGET_OBJECTS:threadvitals_ledger>)
+add_library(threadvitals::core_static ALIAS threadvitals_core_static)
+add_dependencies(threadvitals_core_static threadvitals_core)
+set_target_properties(threadvitals_core_static PROPERTIES EXPORT_NAME core_static OUTPUT_NAME threadvitals_core
+                                                          LINKER_LANGUAGE CXX)
+target_include_directories(threadvitals_core_static INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib/include>)
+target_link_libraries(threadvitals_core_static INTERFACE Threads::Threads ${CMAKE_DL_LIBS}
+                                                         $<$<LINK_LANGUAGE:C>:stdc++> $<$<LINK_LANGUAGE:C>:m>)
+target_link_options(threadvitals_core_static INTERFACE LINKER:-z,nodelete)

@@ -60,13 +60,16 @@ bool holds(const Record (&records)[Size], const Record* record) {
 }  // namespace
 
 // Registered as the library loads, so that a host's own handlers may make and destroy pools: ours
-// lock last before a fork, and run first after it.
-const int Region::fork_handlers_ = ::pthread_atfork([] { mutex_.lock(); }, [] { mutex_.unlock(); },
-                                                    [] {
-                                                      ++generation_;
-                                                      if (instance_ != nullptr) instance_->reset_in_child();
-                                                      mutex_.unlock();
-                                                    });
+// lock last before a fork, and run first after it. The constructor's priority keeps that true where core is
+// linked statically.
+void Region::register_fork_handlers() {
+  ::pthread_atfork([] { mutex_.lock(); }, [] { mutex_.unlock(); },
+                   [] {
+                     ++generation_;
+                     if (instance_ != nullptr) instance_->reset_in_child();
+                     mutex_.unlock();
+                   });
+}
 
 Region& Region::instance() {
   // Unlike the guard of a local static, call_once starts over in a child that was forked during the

@@ -66,6 +66,7 @@ class Region {
   };
 
   Region();
+  [[gnu::constructor(101)]] static void register_fork_handlers();
   void map_empty_ledger() noexcept;
   void reset_in_child() noexcept;
   template <class Record, std::size_t Size>
@@ -76,7 +77,6 @@ class Region {
   void append(EventRing<Size>& ring, const std::vector<Word>& words);
 
   static inline std::atomic<std::uint64_t> generation_{0};
-  static const int fork_handlers_;
 
   Layout* layout_ = nullptr;
   int descriptor_ = -1;

@@ -24,12 +24,19 @@
 namespace threadvitals {
 namespace detail {
 
+template <class Handler, class = void>
+inline constexpr bool has_invoke_hook = false;
+template <class Handler>
+inline constexpr bool has_invoke_hook<
+    Handler, std::void_t<decltype(asio_handler_invoke(std::declval<Handler&>(), std::declval<Handler*>()))>> =
+    true;
+
 /// In older Asio a handler may have a hook that decides how it runs, as those of io_context::strand::wrap
 /// do. Asio would look for it on our wrapper, and find none.
 template <class Handler>
 struct HookedHandler {
   void operator()() {
-    if constexpr (requires { asio_handler_invoke(handler, std::addressof(handler)); }) {
+    if constexpr (has_invoke_hook<Handler>) {
       asio_handler_invoke(handler, std::addressof(handler));
     } else {
       std::move(handler)();
@@ -66,19 +73,19 @@ class ProbedExecutor {
     Asio::hand_to(inner_, link_.wrap<Label>(label_, Handler{std::forward<Function>(function)}));
   }
 
-  template <class Property>
-  requires Asio::template can_query<Property> decltype(auto) query(const Property& property) const
+  template <class Property, std::enable_if_t<Asio::template can_query<Property>, int> = 0>
+  decltype(auto) query(const Property& property) const
       noexcept(noexcept(Asio::query(std::declval<const Inner&>(), property))) {
     return Asio::query(inner_, property);
   }
 
-  template <class Property>
-  requires Asio::template can_require<Property> auto require(const Property& property) const {
+  template <class Property, std::enable_if_t<Asio::template can_require<Property>, int> = 0>
+  auto require(const Property& property) const {
     return over(Asio::require(inner_, property));
   }
 
-  template <class Property>
-  requires Asio::template can_prefer<Property> auto prefer(const Property& property) const {
+  template <class Property, std::enable_if_t<Asio::template can_prefer<Property>, int> = 0>
+  auto prefer(const Property& property) const {
     return over(Asio::prefer(inner_, property));
   }
 
@@ -87,6 +94,9 @@ class ProbedExecutor {
 
   friend bool operator==(const ProbedExecutor& one, const ProbedExecutor& other) noexcept {
     return one.inner_ == other.inner_ && one.link_ == other.link_ && one.label_ == other.label_;
+  }
+  friend bool operator!=(const ProbedExecutor& one, const ProbedExecutor& other) noexcept {
+    return !(one == other);
   }
 
  private:
@@ -105,18 +115,14 @@ class ProbedExecutor {
 };
 
 /// `executor` is any executor of Asio's, a strand or an any_io_executor too.
-template <class Executor>
-requires requires { sizeof(detail::AsioOf<Executor>); }
+template <class Executor, class = typename detail::AsioOf<Executor>::Context>
 [[nodiscard]] ProbedExecutor<Executor> probed(Executor executor, PoolProbe& probe) noexcept {
   return {std::move(executor), detail::ProbeLink(probe), {}};
 }
 
 /// For a thread_pool or an io_context. A probe with no `max_threads` takes a thread_pool's size.
-template <class Context>
-requires requires(Context& context) {
-  typename Context::service;
-  context.get_executor();
-}
+template <class Context, class = typename Context::service,
+          class = decltype(std::declval<Context&>().get_executor())>
 [[nodiscard]] auto probed(Context& context, PoolProbe& probe) {
   auto executor = context.get_executor();
   using Asio = detail::AsioOf<decltype(executor)>;

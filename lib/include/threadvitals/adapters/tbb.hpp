@@ -14,7 +14,6 @@
 #include <oneapi/tbb/task_group.h>
 #include <oneapi/tbb/task_scheduler_observer.h>
 
-#include <concepts>
 #include <functional>
 #include <string_view>
 #include <type_traits>
@@ -46,8 +45,7 @@ class ArenaObserver final : tbb::task_scheduler_observer {
 };
 
 template <class Function>
-concept TbbFunction = std::invocable < const std::decay_t<Function>
-& > ;
+using IfTbbFunction = std::enable_if_t<std::is_invocable_v<const std::decay_t<Function>&>, int>;
 
 }  // namespace detail
 
@@ -66,11 +64,11 @@ class ProbedArena : public tbb::task_arena {
         probe_(std::move(options)),
         observer_(*this, detail::ProbeLink(probe_)) {}
 
-  template <detail::TbbFunction Function>
+  template <class Function, detail::IfTbbFunction<Function> = 0>
   void enqueue(std::string_view label, Function&& function) {
     tbb::task_arena::enqueue(detail::ProbeLink(probe_).wrap(label, std::forward<Function>(function)));
   }
-  template <detail::TbbFunction Function>
+  template <class Function, detail::IfTbbFunction<Function> = 0>
   void enqueue(Function&& function) {
     tbb::task_arena::enqueue(detail::ProbeLink(probe_).wrap(std::forward<Function>(function)));
   }
@@ -92,31 +90,31 @@ class ProbedTaskGroup : public tbb::task_group {
   ProbedTaskGroup(ProbedArena& arena, tbb::task_group_context& context)
       : tbb::task_group(context), link_(arena.probe()) {}
 
-  template <detail::TbbFunction Function>
+  template <class Function, detail::IfTbbFunction<Function> = 0>
   void run(std::string_view label, Function&& function) {
     tbb::task_group::run(link_.wrap(label, std::forward<Function>(function)));
   }
-  template <detail::TbbFunction Function>
+  template <class Function, detail::IfTbbFunction<Function> = 0>
   void run(Function&& function) {
     tbb::task_group::run(link_.wrap(std::forward<Function>(function)));
   }
   void run(tbb::task_handle&& task) { tbb::task_group::run(std::move(task)); }
 
   /// The task counts as queued from now on.
-  template <detail::TbbFunction Function>
+  template <class Function, detail::IfTbbFunction<Function> = 0>
   tbb::task_handle defer(std::string_view label, Function&& function) {
     return tbb::task_group::defer(link_.wrap(label, std::forward<Function>(function)));
   }
-  template <detail::TbbFunction Function>
+  template <class Function, detail::IfTbbFunction<Function> = 0>
   tbb::task_handle defer(Function&& function) {
     return tbb::task_group::defer(link_.wrap(std::forward<Function>(function)));
   }
 
-  template <detail::TbbFunction Function>
+  template <class Function, detail::IfTbbFunction<Function> = 0>
   tbb::task_group_status run_and_wait(std::string_view label, const Function& function) {
     return tbb::task_group::run_and_wait(link_.wrap(label, std::cref(function)));
   }
-  template <detail::TbbFunction Function>
+  template <class Function, detail::IfTbbFunction<Function> = 0>
   tbb::task_group_status run_and_wait(const Function& function) {
     return tbb::task_group::run_and_wait(link_.wrap(std::cref(function)));
   }

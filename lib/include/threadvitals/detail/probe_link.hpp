@@ -34,7 +34,7 @@ class THREADVITALS_EXPORT ProbeLink {
   void leave() const noexcept;
 
   std::uint64_t id() const noexcept { return id_; }
-  bool operator==(const ProbeLink&) const = default;
+  bool operator==(const ProbeLink& other) const noexcept { return id_ == other.id_; }
 
  private:
   /// Returns `Queued::at`.

@@ -41,7 +41,7 @@ class SpareBlock {
     return ::operator new(sizeof(Object));
   }
 
-  static inline thread_local constinit Slot slot_{};
+  static inline thread_local Slot slot_{};
 };
 
 }  // namespace threadvitals::detail

@@ -11,7 +11,7 @@ namespace threadvitals::detail {
 
 /// Takes no room: Asio allocates each handler, and an executor must be small to fit in an any_io_executor.
 struct NoLabel {
-  bool operator==(const NoLabel&) const = default;
+  bool operator==(const NoLabel& /*other*/) const noexcept { return true; }
 };
 
 /// A copy of the text, cut to the limit. It allocates only for more than 40 bytes.

@@ -5,10 +5,19 @@
 #include <stdexcept>
 #include <string>
 
+#include <threadvitals/allow_agent.hpp>
+#include <threadvitals/detail/observation.hpp>
+
 #include "ledger/layout.hpp"
 
 namespace threadvitals::pool {
 namespace {
+
+// A linker takes from the static library only the files that a program refers to. Every pool needs this file,
+// which brings in two that a program must have although it never names them: the one that reads
+// THREADVITALS_ALLOW_AGENT, and the one through which a Monitor finds this copy's pools.
+[[gnu::used]] constexpr auto linked_for_the_agent = &allow_agent;
+[[gnu::used]] constexpr auto linked_for_a_monitor = &detail::ledger_memory;
 
 [[noreturn]] void refuse(std::string_view field, const std::string& problem) {
   throw std::invalid_argument("threadvitals: " + std::string(field) + ' ' + problem);

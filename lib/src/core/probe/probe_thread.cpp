@@ -11,8 +11,8 @@
 namespace threadvitals::pool {
 
 // A pthread key tells of a thread's end. The destructor of a thread_local would also be run by exit(), which
-// is not a worker death.
-const std::optional<pthread_key_t> ProbeThread::end_of_thread_ = [] {
+// is not a worker death. The priority makes it before the globals of a program that links core statically.
+[[gnu::init_priority(101)]] const std::optional<pthread_key_t> ProbeThread::end_of_thread_ = [] {
   pthread_key_t key{};
   return ::pthread_key_create(&key, thread_ended) == 0 ? std::optional(key) : std::nullopt;
 }();

@@ -6,19 +6,29 @@
 
 #include <cstdint>
 
+/// Found this way only in a fully static program, where dlsym finds nothing. It is hidden so that no other
+/// program comes to depend on a private symbol of glibc's.
+extern "C" [[gnu::weak, gnu::visibility("hidden")]] const std::uint32_t _thread_db_pthread_cancelhandling[3];
+
 namespace threadvitals::pool {
 
 /// Where glibc keeps a thread's cancellation state, which it publishes for debuggers; 0 if it does not.
 inline std::uint32_t cancel_state_offset() noexcept {
   // The field's size in bits, its number of elements, and its offset.
-  const auto* field =
-      static_cast<const std::uint32_t*>(::dlsym(RTLD_DEFAULT, "_thread_db_pthread_cancelhandling"));
+  const std::uint32_t* field = _thread_db_pthread_cancelhandling;
+  if (field == nullptr)
+    field = static_cast<const std::uint32_t*>(::dlsym(RTLD_DEFAULT, "_thread_db_pthread_cancelhandling"));
   if (field == nullptr) ::dlerror();
   return field != nullptr && field[0] == 32 ? field[2] : 0;
 }
 
-/// Looked up as the library loads, since dlsym takes the loader's lock.
-inline const std::uint32_t cancel_state_at = cancel_state_offset();
+struct CancelStateField {
+  const std::uint32_t offset = cancel_state_offset();
+};
+
+/// Looked up as the library loads, since dlsym takes the loader's lock. The priority puts that before the
+/// globals of a program that links core statically.
+[[gnu::init_priority(101)]] inline const CancelStateField cancel_state_field;
 
 /// Tells why the destructors of the thread that made it are running, with no call into the runtimes.
 /// Only that thread may ask, but any may call `is_own`.
@@ -46,8 +56,8 @@ class Unwinding {
   const void* thread_ = __builtin_thread_pointer();
   const ExceptionGlobals* globals_ = reinterpret_cast<const ExceptionGlobals*>(abi::__cxa_get_globals());
   static constexpr int unknown_state = 0;
-  const int* cancel_state_ = cancel_state_at != 0
-                                 ? reinterpret_cast<const int*>(::pthread_self() + cancel_state_at)
+  const int* cancel_state_ = cancel_state_field.offset != 0
+                                 ? reinterpret_cast<const int*>(::pthread_self() + cancel_state_field.offset)
                                  : &unknown_state;
 };
 

@@ -17,7 +17,7 @@ void allow_any_tracer() noexcept {
   errno = saved_errno;
 }
 
-[[gnu::constructor]] void allow_agent_if_asked() {
+[[gnu::constructor(101)]] void allow_agent_if_asked() {
   const char* setting = ::secure_getenv("THREADVITALS_ALLOW_AGENT");
   const std::string_view value = setting != nullptr ? setting : "";
   if (value == "1" || value == "true") allow_agent();

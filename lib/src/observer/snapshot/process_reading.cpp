@@ -6,6 +6,7 @@
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/snapshot/pools/queue_head.hpp"
+#include "observer/snapshot/core_copies.hpp"
 #include "observer/snapshot/stack_unwinder.hpp"
 #include "observer/source/process_gone.hpp"
 #include "observer/unwind/unwinder.hpp"
@@ -98,6 +99,8 @@ ProcessReading::ProcessReading(std::unique_ptr<source::ProcessSource> source, un
     for (model::Pool& pool : snapshot_.pools) pool.queued_labels = read_queue_head(*source_, pool);
   }
   name_frames(order_);
+  if (auto note = note_on_core_copies(*source_, modules_.mappings()))
+    snapshot_.notes.push_back(std::move(*note));
 
   scene_.emplace(waits::Scene{.source = *source_,
                               .modules = modules_,

@@ -1,0 +1,36 @@
+# A sanitizer's runtime cannot be linked statically.
+if(CMAKE_CXX_FLAGS MATCHES -fsanitize)
+  return()
+endif()
+find_package(TBB REQUIRED)
+
+# The program linking_<name>, in the standard given: no target of ours may raise it.
+function(linking_target name standard)
+  add_executable(linking_${name} targets/${name}.cpp)
+  set_target_properties(linking_${name} PROPERTIES CXX_STANDARD ${standard})
+  target_compile_options(linking_${name} PRIVATE -O0 -Wall -Wextra -pedantic-errors)
+  target_link_libraries(linking_${name} PRIVATE ${ARGN})
+endfunction()
+
+linking_target(cpp17 17 threadvitals::threadvitals TBB::tbb PkgConfig::threadvitals_prometheus)
+target_include_directories(linking_cpp17 SYSTEM PRIVATE ${THREADVITALS_ASIO_INCLUDE_DIR})
+if(THREADVITALS_HEAVY_TESTS)
+  find_package(Boost 1.74 CONFIG REQUIRED)
+  find_package(gRPC CONFIG REQUIRED)
+  target_sources(linking_cpp17 PRIVATE targets/cpp17_boost_and_grpc.cpp)
+  set_target_properties(linking_cpp17 PROPERTIES UNITY_BUILD OFF)
+  target_link_libraries(linking_cpp17 PRIVATE Boost::headers gRPC::grpc++)
+endif()
+
+linking_target(fully_static 20 threadvitals::core_static -static)
+linking_target(monitored 17 threadvitals::core_static threadvitals::threadvitals ${CMAKE_DL_LIBS})
+
+add_library(linking_plugin MODULE targets/plugin.c)
+target_link_libraries(linking_plugin PRIVATE threadvitals::core_static)
+target_link_options(linking_plugin PRIVATE LINKER:--exclude-libs,ALL)
+
+threadvitals_test(
+  linking
+  SOURCES linking_test.cpp
+  DEPENDS linking_cpp17 linking_fully_static linking_monitored linking_plugin threadvitals_agent)
+target_compile_definitions(linking_test PRIVATE PLUGIN="$<TARGET_FILE:linking_plugin>" COMPILER="${CMAKE_CXX_COMPILER}")
