@@ -11,10 +11,21 @@ add_executable(
   run.cpp
   selection.cpp
   serve.cpp
-  show.cpp)
+  show.cpp
+  terminal.cpp
+  terminal_rescue.cpp
+  top.cpp
+  top_groups.cpp
+  top_lines.cpp
+  top_overview.cpp
+  top_survey.cpp
+  top_view.cpp)
+# ncurses's header has macros with common names.
+set_source_files_properties(terminal.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_executable(threadvitals::agent ALIAS threadvitals_agent)
 threadvitals_compile_options(threadvitals_agent)
 set_target_properties(threadvitals_agent PROPERTIES OUTPUT_NAME threadvitals EXPORT_NAME agent)
 target_compile_definitions(threadvitals_agent PRIVATE THREADVITALS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(threadvitals_agent PRIVATE threadvitals_core_file threadvitals_http threadvitals_watch threadvitals_render
-                                                 threadvitals_diagnose threadvitals_snapshot threadvitals_source CLI11::CLI11)
+                                                 threadvitals_diagnose threadvitals_snapshot threadvitals_source CLI11::CLI11
+                                                 PkgConfig::threadvitals_curses utf8::cpp)

@@ -19,6 +19,7 @@
 #include "run.hpp"
 #include "serve.hpp"
 #include "show.hpp"
+#include "top.hpp"
 
 namespace threadvitals::agent {
 namespace {
@@ -80,6 +81,11 @@ void add_stall_after(CLI::App& command, std::chrono::milliseconds& duration) {
   add_value(command, "--stall.after", "DURATION",
             "How long a wait must last to be a stall; 0 turns stalls off [10s]",
             [&duration](const std::string& text) { duration = base::parse_duration(text); });
+}
+
+void add_group_rules(CLI::App& command, std::vector<watch::GroupRule>& rules) {
+  add_value(command, "--group", "REGEX=NAME", "Count the threads whose names match as one group",
+            [&rules](const std::string& text) { rules.push_back(watch::parse_group_rule(text)); });
 }
 
 void add_target_options(CLI::App& command, Selection& selection) {
@@ -147,10 +153,7 @@ void add_sidecar_options(CLI::App& command, SidecarOptions& options) {
   add_value(command, "--history", "DURATION", "How far back the samples of threads go; 0 takes none [15m]",
             [&options](const std::string& text) { options.observer.history = base::parse_duration(text); });
   add_debug_folders(command, options.observer.debug_directories);
-  add_value(command, "--group", "REGEX=NAME", "Count the threads whose names match as one group",
-            [&options](const std::string& text) {
-              options.observer.group_rules.push_back(watch::parse_group_rule(text));
-            });
+  add_group_rules(command, options.observer.group_rules);
   add_value(command, "--log.level", "LEVEL", "debug, info, warn or error [info]",
             [&options](const std::string& text) { options.log.level = base::log_level_named(text); });
   add_value(command, "--log.format", "FORMAT", "text or json [text]",
@@ -158,8 +161,8 @@ void add_sidecar_options(CLI::App& command, SidecarOptions& options) {
 }
 
 void add_report_options(CLI::App& command, ReportOptions& options) {
-  add_value(command, "--format", "FORMAT", "text, jstack, json or folded [text]",
-            [&options](const std::string& text) { options.format = render::format_named(text); });
+  add_value(command, "--format", "FORMAT", "text, jstack, json, folded, pprof or trace [text]",
+            [&options](const std::string& text) { options.format = format_for_output(text); });
   add_value(command, "--pool", "NAME", "Only this pool's workers, and the threads they wait for",
             [&options](const std::string& text) { options.pool = text; });
   add_value(command, "--thread", "NAME|TID", "Only the threads of this name, or this one",
@@ -236,6 +239,27 @@ void add_show(CLI::App& app, Action& action) {
   command.callback([options, &action] { action = [options] { return show(*options); }; });
 }
 
+void add_top(CLI::App& app, Action& action) {
+  const auto options = std::make_shared<TopOptions>();
+  CLI::App& command =
+      *app.add_subcommand("top", "Show findings, pools and thread groups live in the terminal");
+  add_target_options(command, options->survey.selection);
+  command.add_flag("--once", options->once, "Print one plain screen, as into a pipe");
+  add_value(command, "--interval", "DURATION", "The time between readings [2s]",
+            [options](const std::string& text) {
+              options->interval = base::parse_duration(text);
+              if (options->interval < shortest_survey_interval || options->interval > std::chrono::hours(24))
+                throw std::invalid_argument("it must be between 250ms and 24h");
+            });
+  add_stall_after(command, options->survey.stall_after);
+  add_debug_folders(command, options->survey.debug_directories);
+  add_group_rules(command, options->group_rules);
+  command.callback([options, &action] {
+    require_target(options->survey.selection);
+    action = [options] { return top(*options); };
+  });
+}
+
 void add_serve(CLI::App& app, Action& action) {
   const auto options = std::make_shared<SidecarOptions>();
   CLI::App& command =
@@ -288,14 +312,16 @@ int run_command_line(std::vector<std::string> words) {
   Action action;
   add_dump(app, action);
   add_show(app, action);
+  add_top(app, action);
   add_serve(app, action);
   add_run(app, action, program);
 
   const auto is_named_first = [&](const CLI::App* command) { return command->check_name(words.front()); };
   if (!words.empty() && !words.front().starts_with('-') && app.get_subcommands(is_named_first).empty()) {
-    return complain('"' + words.front() +
-                        "\" is no command. Choose dump, show, serve or run, as in: threadvitals dump 1234",
-                    exit_wrong_usage);
+    return complain(
+        '"' + words.front() +
+            "\" is no command. Choose dump, show, top, serve or run, as in: threadvitals dump 1234",
+        exit_wrong_usage);
   }
   try {
     std::reverse(words.begin(), words.end());  // CLI11 takes them from the back.

@@ -30,6 +30,16 @@ bool ThreadChoice::matches(int thread_id, const std::string& name) const {
   return name == text.substr(0, longest_name) || model::name_without_number(name) == text;
 }
 
+render::Format format_for_output(std::string_view name) {
+  const render::Format format = render::format_named(name);
+  if (format == render::Format::pprof && ::isatty(STDOUT_FILENO) == 1) {
+    throw std::invalid_argument(
+        "pprof is binary, and is not written to a terminal. Add `> profile.pb.gz`, and open that with `go "
+        "tool pprof`");
+  }
+  return format;
+}
+
 bool is_chosen(int thread_id, const std::string& name, const ReportOptions& options) {
   return options.threads.empty() || std::ranges::any_of(options.threads, [&](const ThreadChoice& choice) {
            return choice.matches(thread_id, name);

@@ -32,6 +32,9 @@ struct ReportOptions {
   bool check = false;
 };
 
+/// Throws std::invalid_argument if there is no such format, or it is binary and the output a terminal.
+render::Format format_for_output(std::string_view name);
+
 bool is_chosen(int thread_id, const std::string& name, const ReportOptions& options);
 
 /// The part of `dump` that was asked for, which may have no threads. Throws std::runtime_error if it has no

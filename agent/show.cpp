@@ -11,6 +11,7 @@
 
 #include "exit_status.hpp"
 #include "observer/base/descriptor.hpp"
+#include "observer/model/lookup.hpp"
 #include "observer/render/json.hpp"
 #include "observer/source/core_file/file_kind.hpp"
 #include "observer/symbols/resymbolize.hpp"
@@ -72,12 +73,28 @@ std::vector<Saved> read_saved(const std::string& file) {
   return all;
 }
 
+/// A trace or a profile of an incident is made from this, and not from its dump.
+void narrow_lead_up(Saved& saved, const ReportOptions& report) {
+  auto* incident = std::get_if<model::Incident>(&saved);
+  if (incident == nullptr || !incident->lead_up) return;
+  model::History& history = *incident->lead_up;
+  std::erase_if(history.threads, [&](const model::ThreadHistory& thread) {
+    const auto in_pool = [&](const model::Span& span) {
+      return history.activities.at(span.activity).pool == report.pool;
+    };
+    const bool wanted = !report.pool || std::ranges::any_of(thread.spans, in_pool) ||
+                        model::thread_with_id(incident->dump.snapshot, thread.id) != nullptr;
+    return !wanted || !is_chosen(thread.id, thread.name, report);
+  });
+}
+
 /// Leaves those that have the pool that was asked for. It is an error if none has.
 void narrow(std::vector<Saved>& all, const ReportOptions& report) {
   std::vector<Saved> kept;
   for (Saved& saved : all) {
     try {
       dump_in(saved) = narrowed(std::move(dump_in(saved)), report);
+      if (report.pool || !report.threads.empty()) narrow_lead_up(saved, report);
       kept.push_back(std::move(saved));
     } catch (const std::runtime_error&) {
       if (kept.empty() && &saved == &all.back()) throw;
@@ -133,6 +150,11 @@ void require_threads(std::vector<Saved>& all, const ReportOptions& report) {
 /// Dumps that follow one another are printed together, as `dump` does. Each incident stands alone.
 void print_all(std::vector<Saved>& all, const ReportOptions& report) {
   const render::Format format = report.format;
+  if (render::is_one_document(format) && all.size() > 1) {
+    Processes processes;
+    for (Saved& saved : all) processes.add(std::move(dump_in(saved)));
+    return print(render::processes(processes.samples(), format));
+  }
   const bool spaced = format == render::Format::text || format == render::Format::jstack;
   for (auto next = all.begin(); next != all.end();) {
     if (next != all.begin() && spaced) print("\n");

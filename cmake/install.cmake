@@ -40,6 +40,7 @@ install(DIRECTORY dashboards DESTINATION ${CMAKE_INSTALL_DATADIR}/threadvitals F
         PATTERN src EXCLUDE)
 install(FILES deploy/prometheus/alerts.yml deploy/prometheus/alertmanager.yml
         DESTINATION ${CMAKE_INSTALL_DATADIR}/threadvitals/prometheus)
+install(DIRECTORY deploy/profiling DESTINATION ${CMAKE_INSTALL_DATADIR}/threadvitals)
 # systemd reads lib/ also where libraries go to lib64/.
 install(DIRECTORY deploy/systemd/ DESTINATION lib/systemd/system FILES_MATCHING PATTERN *.service)
 

@@ -49,5 +49,5 @@ expect sleeper.c: ./sleeper moved/bin/threadvitals
 
 # The manual page has every option that the agent has, and no other.
 options() { grep --only-matching --extended-regexp -- '--[a-z][a-z.-]*[a-z]' | sort --unique; }
-for command in "" dump show serve run; do moved/bin/threadvitals $command --help; done | options >agent-options
+for command in "" dump show top serve run; do moved/bin/threadvitals $command --help; done | options >agent-options
 sed 's/\\-/-/g' moved/share/man/man1/threadvitals.1 | options | diff agent-options -

@@ -31,6 +31,15 @@ if(TARGET dump_targets)
     SOURCES evidence_test.cpp hangs_test.cpp text_test.cpp
     LIBRARIES threadvitals_source
     DEPENDS hangs threadvitals_agent dump_targets)
+  threadvitals_test(top SOURCES top_test.cpp DEPENDS agent_service confined hangs threadvitals_agent)
+  if(THREADVITALS_HEAVY_TESTS)
+    threadvitals_test(
+      pprof
+      SOURCES pprof_test.cpp
+      LIBRARIES threadvitals_render
+      DEPENDS hangs threadvitals_agent
+      LABELS heavy)
+  endif()
 endif()
 
 if(TARGET dump_targets)

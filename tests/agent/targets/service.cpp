@@ -130,6 +130,7 @@ int main(int, char** argv) {
     if (order == "fill 1,000 pools") fill_many();
     if (order == "reject in each") reject_in_each();
     if (order == "rename") ::prctl(PR_SET_NAME, "MainThread");
+    if (order == "take an odd name") ::prctl(PR_SET_NAME, "\x1b[2J\n订单");
     if (order == "churn") churn();
     if (order == "settle") passing_pools.clear();
     if (order == "pose as a later release") pose_as_a_later_release();

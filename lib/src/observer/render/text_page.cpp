@@ -2,12 +2,17 @@
 
 #include <utf8.h>
 
+#include <algorithm>
 #include <array>
 
 #include "observer/render/printable.hpp"
 
 namespace threadvitals::render {
 namespace {
+
+/// By `Ink`.
+constexpr std::array<std::string_view, 6> ink_codes{"\x1b[0m",    "\x1b[1m",  "\x1b[2m",
+                                                    "\x1b[1;31m", "\x1b[33m", "\x1b[36m"};
 
 std::size_t characters_in(std::string_view shown) {
   return static_cast<std::size_t>(utf8::unchecked::distance(shown.begin(), shown.end()));
@@ -58,12 +63,34 @@ void TextPage::explain_folding() {
 }
 
 void TextPage::append(std::string_view shown, Ink ink) {
-  constexpr std::array codes{"", "\x1b[1m", "\x1b[2m", "\x1b[1;31m", "\x1b[33m", "\x1b[36m"};
   const bool coloured = style_.colour && ink != Ink::plain && !shown.empty();
-  if (coloured) text_ += codes.at(static_cast<std::size_t>(ink));
+  if (coloured) text_ += ink_codes.at(static_cast<std::size_t>(ink));
   text_ += shown;
-  if (coloured) text_ += "\x1b[0m";
+  if (coloured) text_ += ink_codes.front();
   if (style_.width > 0) column_ += characters_in(shown);
+}
+
+std::vector<InkedLine> inked_lines(std::string_view text) {
+  std::vector<InkedLine> lines(1);
+  auto ink = TextPage::Ink::plain;
+  while (!text.empty()) {
+    // All else on a page went through `printable`, so every escape is one of ours.
+    const auto code = std::find_if(ink_codes.begin(), ink_codes.end(),
+                                   [&](std::string_view one) { return text.starts_with(one); });
+    std::size_t length = 1;
+    if (code != ink_codes.end()) {
+      ink = static_cast<TextPage::Ink>(code - ink_codes.begin());
+      length = code->size();
+    } else if (text.front() == '\n') {
+      lines.emplace_back();
+    } else {
+      length = std::min(text.find_first_of("\n\x1b", 1), text.size());
+      lines.back().push_back({std::string(text.substr(0, length)), ink});
+    }
+    text.remove_prefix(length);
+  }
+  if (lines.back().empty()) lines.pop_back();
+  return lines;
 }
 
 }  // namespace threadvitals::render

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "observer/render/format.hpp"
 
@@ -40,5 +41,14 @@ class TextPage {
   std::size_t column_ = 0;
   bool folded_ = false;
 };
+
+struct InkedText {
+  std::string text;
+  TextPage::Ink ink = TextPage::Ink::plain;
+};
+using InkedLine = std::vector<InkedText>;
+
+/// Takes the text of a coloured page apart, for a screen that does its own colouring.
+std::vector<InkedLine> inked_lines(std::string_view text);
 
 }  // namespace threadvitals::render
