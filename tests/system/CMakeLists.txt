@@ -83,6 +83,27 @@ if(THREADVITALS_HEAVY_TESTS)
     LABELS heavy)
   target_compile_definitions(runtime_hangs_test PRIVATE THREADVITALS_PYTHON="${THREADVITALS_PYTHON}")
 
+  if(TARGET dump_targets AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    find_program(THREADVITALS_MUSL_GCC musl-gcc REQUIRED)
+    set(hang_musl ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/hang_musl)
+    add_custom_command(
+      OUTPUT ${hang_musl}
+      COMMAND ${THREADVITALS_MUSL_GCC} -O2 -o ${hang_musl} ${CMAKE_CURRENT_SOURCE_DIR}/targets/hangs/musl.c
+      DEPENDS targets/hangs/musl.c)
+    add_custom_target(hang_musl_program DEPENDS ${hang_musl})
+    threadvitals_test(
+      c_libraries
+      SOURCES c_libraries_test.cpp
+      LIBRARIES nlohmann_json::nlohmann_json
+      DEPENDS hang_musl_program threadvitals_agent waits_named
+      LABELS heavy)
+    set(old_glibc ${PROJECT_BINARY_DIR}/glibc-2.28)
+    target_compile_definitions(c_libraries_test PRIVATE THREADVITALS_OLD_GLIBC="${old_glibc}")
+    add_test(NAME old_glibc COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/old_glibc.sh ${old_glibc})
+    set_tests_properties(old_glibc PROPERTIES FIXTURES_SETUP old_glibc LABELS heavy TIMEOUT 1200)
+    set_tests_properties(c_libraries PROPERTIES FIXTURES_REQUIRED old_glibc)
+  endif()
+
   threadvitals_test(
     server_hangs
     SOURCES server_hangs_test.cpp

@@ -50,6 +50,19 @@ TEST_CASE("with no schedstat or sched files, a deadlock is found all the same") 
   CHECK(dump_with({target.id(), "--check"}, hiding("sched")).status == 3);
 }
 
+TEST_CASE("a glibc that declares an unknown layout is not checked, and no owner is claimed") {
+  const Hanging target({{built("hangs"), "join-on-another-layout", "alone"}});
+  const auto sleeps_in_futex = [&](const std::string& json) {
+    const std::regex futex(R"("futex")");
+    return std::distance(std::sregex_iterator(json.begin(), json.end(), futex), {}) == 2;
+  };
+  REQUIRE(eventually([&] { return sleeps_in_futex(dump_with({target.id(), "--format=json"}).out); }));
+  const Outcome outcome = dump_with({target.id(), "--check", "--format=json"});
+  CHECK(outcome.status == 1);
+  CHECK_HAS(outcome.err, "its glibc lays out threads in a way");
+  CHECK_FALSE(has(outcome.out, "lockOwner"));
+}
+
 TEST_CASE("--thread opens with the findings of the whole process") {
   const Hanging target({{built("hangs"), "mutex"}});
   REQUIRE(comes_to_deadlock(target.id()));

@@ -3,75 +3,13 @@
 
 #include "support/requirement.hpp"
 #include "support/whole_file.hpp"
-#include "system/hang.hpp"
+#include "system/hang_cases.hpp"
 
 namespace threadvitals::test {
 namespace {
 
-struct Case {
-  const char* name;
-  const char* finding;
-  /// What must be named always, and what only where the program has its symbols.
-  Words always;
-  Words named;
-  Words also_raises;
-};
-
-const std::vector<Case> cases{
-    {"mutex", "deadlock", {"left", "right"}, {"g_left", "g_right", "transfer"}},
-    {"signalled", "deadlock", {"right"}, {"g_left", "g_right"}},
-    {"inheriting", "deadlock", {"left", "right"}, {"g_inheriting"}},
-    {"inheriting-three", "deadlock", {"Deadlock of 3 threads"}, {"g_inheriting+40", "g_inheriting+80"}},
-    {"stdio", "deadlock", {"stderr", "reporter", "updater"}, {"g_db"}},
-    {"stdio-file", "deadlock", {"audit.log", "reporter"}, {"g_db"}},
-    {"static", "deadlock", {"the initialiser of", "held by itself"}, {"settings"}},
-    {"static-crossed", "deadlock", {"the initialiser of", "loader"}, {"settings", "g_db"}},
-    {"once", "deadlock", {"once flag"}, {"g_codecs", "load_codecs"}},
-    {"once-crossed", "deadlock", {"once flag", "loader"}, {"g_codecs", "g_db"}},
-    {"loader", "deadlock", {"the loader's lock", "lister"}, {"g_db"}},
-    {"malloc", "deadlock", {"malloc", "signal handler"}, {"allocate"}},
-    {"cross", "starvation", {"cpu", "io", "\"decode\", queued in pool cpu", "fetch"}, {}, {"stuck_task"}},
-    {"holding", "deadlock", {"refill"}, {"g_cache"}, {"stuck_task"}},
-    {"slow", "stuck_task", {"fetch"}, {"query_database"}, {"exhaustion"}},
-    {"block", "starvation", {"room in pool stage", "split"}, {}, {"stuck_task", "exhaustion"}},
-    {"convoy", "stall", {"12 threads (worker)", "refresher", "in a sleep"}, {"g_db", "refresh_cache"}},
-    {"reader",
-     "stall",
-     {"reader", "writer", "No holder is on record"},
-     {"g_catalog", "find_item", "add_item"}},
-    {"reader-in-pool", "stall", {"worker", "No holder is on record"}, {"g_catalog"}},
-    {"own-flock", "stall", {"20 threads (worker)", "a.lock"}},
-    {"exit", "stall", {"exit", "to destroy it", "jobs"}, {"g_jobs"}},
-    {"flock", "stall", {"a.lock", "b.lock", "indexer", "cycle"}},
-    {"ofd", "stall", {"a.lock", "b.lock", "indexer", "cycle"}},
-    {"posix", "stall", {"a.lock", "held by backup"}},
-    {"shared", "deadlock", {"indexer"}, {"lock_both"}},
-    {"pipe", "stall", {"converter", "pipe:["}, {"run_converter"}},
-    {"log", "stall", {"stdout", "pipe:[", "logshipper"}},
-    {"vfork", "stall", {"spawner", "child"}},
-    {"tcp", "stall", {"worker", "waiting on database (pid"}, {"g_connection", "ask_database"}},
-    {"unix", "stall", {"worker", "waiting on database (pid"}, {"g_connection", "ask_database"}},
-    {"spin", "", {"parser", "a CPU"}, {"parse_forever"}},
-    {"contended", "", {"worker"}, {"g_db", "slow_query"}},
-    {"barrier", ""},
-    {"leader", "", {"worker (8)"}},
-    {"gate", ""},
-    {"supervisor", ""},
-    {"quiet-pipe", ""},
-    {"prefork", ""},
-    {"idle", "", {"threads are idle: idle (20)"}},
-};
-
 std::vector<Hang> hangs_of(const std::string& program) {
-  std::vector<Hang> hangs;
-  hangs.reserve(cases.size());
-  for (const Case& one : cases) {
-    hangs.push_back({{built(program), one.name},
-                     one.finding,
-                     program == "hangs" ? one.always + one.named : one.always,
-                     one.also_raises});
-  }
-  return hangs;
+  return hangs_in(built(program), program == "hangs");
 }
 
 TEST_CASE("a dump names the cause of each hang, and raises nothing for the healthy") {

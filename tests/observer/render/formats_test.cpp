@@ -106,6 +106,32 @@ TEST_CASE("jstack has a monitor for each new kind of lock, and a whole cycle thr
   CHECK(text.ends_with("\nFound 1 deadlock.\n"));
 }
 
+TEST_CASE("jstack gives a waiting thread only a state that a JVM's thread could have") {
+  using model::ThreadState;
+  using model::WaitKind;
+  const auto entry = [](ThreadState state, const std::optional<model::Wait>& wait) {
+    model::Dump dump = sample_dump();
+    dump.findings.clear();
+    dump.snapshot.threads.resize(1);
+    dump.snapshot.threads[0].state = state;
+    dump.snapshot.threads[0].wait = wait;
+    return render::dump(dump, Format::jstack);
+  };
+  const std::string frame = "\n\tat pthread_mutex_lock(libc.so.6)\n\t";
+  const std::string parked = " (parking)" + frame + "- parking to wait for  <0x000000000000";
+  const model::Wait condition{.kind = WaitKind::condition, .lock_address = 0xa0b0};
+  CHECK_HAS(entry(ThreadState::waiting, condition),
+            ": WAITING" + parked + "a0b0> (a std::condition_variable)");
+  CHECK_HAS(entry(ThreadState::timed_waiting, condition), ": TIMED_WAITING" + parked + "a0b0> (a ");
+  CHECK_HAS(entry(ThreadState::waiting, std::nullopt), ": WAITING" + parked + "1005> (a unknown)");
+  CHECK_HAS(entry(ThreadState::waiting, model::Wait{.kind = WaitKind::sleep}),
+            ": TIMED_WAITING (sleeping)" + frame + "at ");
+  for (const WaitKind kind : {WaitKind::io, WaitKind::disk, WaitKind::child, WaitKind::other}) {
+    CHECK_HAS(entry(ThreadState::waiting, model::Wait{.kind = kind}),
+              " runnable  [0x0000000000000000]\n   java.lang.Thread.State: RUNNABLE" + frame + "at ");
+  }
+}
+
 TEST_CASE("samples add up") {
   const std::vector dumps{sample_dump(), sample_incident().dump};
   CHECK(render::samples(dumps, Format::folded) ==

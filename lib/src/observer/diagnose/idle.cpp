@@ -33,6 +33,12 @@ bool is_lock_function(const model::Frame& frame) {
          std::ranges::any_of(words, [&](const char* word) { return name.find(word) != std::string::npos; });
 }
 
+/// What every thread has at the end of its stack. It is the program's own where its runtime is linked in.
+bool starts_threads(const model::Frame& frame) {
+  constexpr std::array names{"execute_native_thread_routine", "start_thread", "clone", "clone3", "__clone3"};
+  return std::ranges::count(names, frame.function) > 0;
+}
+
 bool same_function(const model::Frame& a, const model::Frame& b) {
   if (a.function_address != 0 && a.function_address == b.function_address) return true;
   // In another process the same code may lie elsewhere. Rust gives all instances of a generic function one
@@ -48,7 +54,7 @@ bool same_function(const model::Frame& a, const model::Frame& b) {
 std::vector<const model::Frame*> locking_frames(Node waiter) {
   std::vector<const model::Frame*> frames;
   for (const model::Frame& frame : waiter->frames) {
-    if (model::is_in_runtime(*waiter.process, frame) || frame.inlined) continue;
+    if (model::is_in_runtime(*waiter.process, frame) || frame.inlined || starts_threads(frame)) continue;
     if (frames.empty() ? !is_lock_function(frame) : is_application_frame(*waiter.process, frame))
       frames.push_back(&frame);
     if (frames.size() > shallow_frames) break;

@@ -33,10 +33,11 @@ inline const Module* module_of(const Snapshot& snapshot, const Frame& frame) {
 
 /// Whether a frame lies in the C or C++ runtime, a sanitizer's, or one of our own libraries.
 inline bool is_in_runtime(const Snapshot& snapshot, const Frame& frame) {
-  constexpr std::array<std::string_view, 16> prefixes{
-      "libc.so",  "libc-",    "libpthread", "libstdc++", "libc++",  "libgcc_s",        "libm.so",
-      "ld-linux", "[vdso]",   "linux-vdso", "libtsan",   "libasan", "libthreadvitals", "threadvitals-http-",
-      "libnss_",  "libresolv"};
+  constexpr std::array<std::string_view, 22> prefixes{
+      "libc.so",  "libc-",     "libpthread", "libstdc++", "libc++",   "libgcc_s",        "libm.so",
+      "ld-linux", "[vdso]",    "linux-vdso", "libtsan",   "libasan",  "libthreadvitals", "threadvitals-http-",
+      "libnss_",  "libresolv", "ld-2.",      "ld-musl",   "libdl.so", "libdl-2.",        "libm-2.",
+      "librt-2."};
   const Module* module = module_of(snapshot, frame);
   return module != nullptr &&
          std::any_of(prefixes.begin(), prefixes.end(),

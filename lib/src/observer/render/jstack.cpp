@@ -46,6 +46,32 @@ std::optional<JavaMonitor> awaited_monitor(const model::Thread& thread) {
   return std::nullopt;
 }
 
+/// Analyzers know only what a JVM prints: there, a thread that is parked says what for, every sleep has a
+/// time limit, and a thread in any other system call is runnable.
+struct JavaState {
+  const char* doing;
+  const char* state;
+  /// The line under the first frame, if any.
+  std::string awaiting;
+};
+
+JavaState java_state(const model::Thread& thread) {
+  std::optional<JavaMonitor> monitor = awaited_monitor(thread);
+  if (monitor && thread.state == model::ThreadState::blocked)
+    return {"waiting for monitor entry", "BLOCKED (on object monitor)", "waiting to lock " + monitor->text()};
+  if (thread.wait && thread.wait->kind == model::WaitKind::sleep)
+    return {"waiting on condition", "TIMED_WAITING (sleeping)"};
+  if (thread.wait && thread.wait->kind == model::WaitKind::condition)
+    monitor = monitor_for(thread, "std::condition_variable");
+  // Its system call could not be read.
+  if (!thread.wait && thread.state != model::ThreadState::runnable)
+    monitor = JavaMonitor{model::hex_text(static_cast<std::uint64_t>(thread.id), 16), "unknown"};
+  if (!monitor) return {"runnable", "RUNNABLE"};
+  return {"waiting on condition",
+          thread.state == model::ThreadState::timed_waiting ? "TIMED_WAITING (parking)" : "WAITING (parking)",
+          "parking to wait for  " + monitor->text()};
+}
+
 /// Analyzers take the next quote for the end of the name.
 std::string quoted_name(std::string_view raw) {
   std::string name = printable(raw);
@@ -63,29 +89,19 @@ std::string java_frame(const model::Snapshot& snapshot, const model::Frame& fram
 
 std::string java_thread(const model::Snapshot& snapshot, const model::Thread& thread,
                         const std::set<JavaMonitor>& held) {
-  constexpr std::array doings{"runnable", "waiting for monitor entry", "waiting on condition",
-                              "waiting on condition"};
-  constexpr std::array details{"", " (on object monitor)", " (parking)", " (parking)"};
-  const auto state = static_cast<std::size_t>(thread.state);
-  const bool sleeping = thread.wait && thread.wait->kind == model::WaitKind::sleep;
+  const JavaState state = java_state(thread);
   const auto id = static_cast<std::uint64_t>(thread.id);
   std::string text = quoted_name(thread.name) + " #" + std::to_string(thread.id) +
                      " prio=5 os_prio=0 cpu=" + model::decimal_text(thread.cpu_seconds * 1000, 2) +
                      "ms elapsed=" + model::decimal_text(thread.elapsed_seconds, 2) +
-                     "s tid=" + model::hex_text(id, 16) + " nid=" + model::hex_text(id) + ' ' +
-                     doings.at(state) + "  [0x0000000000000000]\n" +
-                     "   java.lang.Thread.State: " + model::spelled(thread.state, model::thread_state_names) +
-                     (sleeping ? " (sleeping)" : details.at(state)) + '\n';
+                     "s tid=" + model::hex_text(id, 16) + " nid=" + model::hex_text(id) + ' ' + state.doing +
+                     "  [0x0000000000000000]\n   java.lang.Thread.State: " + state.state + '\n';
 
   // Which frame took a lock is not known; an analyzer needs only to find it somewhere in the stack.
   const std::span<const model::Frame> frames = thread.frames;
   const std::size_t size = frames.size();
   if (size > 0) text += java_frame(snapshot, frames[0]);
-  if (const auto monitor = awaited_monitor(thread)) {
-    text +=
-        (thread.state == model::ThreadState::blocked ? "\t- waiting to lock " : "\t- parking to wait for  ") +
-        monitor->text() + '\n';
-  }
+  if (!state.awaiting.empty()) text += "\t- " + state.awaiting + '\n';
   if (size > 1) text += java_frame(snapshot, frames[1]);
   for (const JavaMonitor& monitor : held) text += "\t- locked " + monitor.text() + '\n';
   for (std::size_t i = 2; i < size; ++i) text += java_frame(snapshot, frames[i]);

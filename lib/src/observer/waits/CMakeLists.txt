@@ -1,6 +1,7 @@
 threadvitals_component(
   waits
   SOURCES blocked_submit.cpp
+          c_library.cpp
           child.cpp
           condition_destruction.cpp
           confirmation.cpp

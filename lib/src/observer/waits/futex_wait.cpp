@@ -4,32 +4,63 @@
 
 #include <algorithm>
 
+#include "observer/waits/c_library.hpp"
+#include "observer/waits/system_call_wait.hpp"
+
 namespace threadvitals::waits {
 namespace {
 
-/// Not musl, whose "libc.so" waits in other ways.
-bool is_glibc(const Scene& scene, const model::Frame& frame) {
-  if (!frame.module) return false;
-  const std::string& path = scene.modules.listed()[*frame.module]->header.path;
-  const std::string_view name = std::string_view(path).substr(path.rfind('/') + 1);
-  return name.starts_with("libc.so.") || name.starts_with("libc-") || name.starts_with("libpthread");
+/// From glibc 2.41, up to three of these lie on each call that can be cancelled.
+bool is_cancellation_frame(const model::Frame& frame) {
+  return frame.function.find("syscall_cancel") != std::string::npos;
 }
 
-void find_library_frames(FutexWait& wait) {
-  wait.library_is_separate = !wait.frames.empty() && is_glibc(*wait.scene, wait.frames.front());
+void add_stack(FutexWait& wait) {
+  wait.frames = wait.sample->thread.frames;
+  if (wait.frames.empty()) return;
+  wait.library_is_separate = is_glibc(wait.scene->modules, wait.frames.front());
+  wait.layout_problem = why_layout_is_unknown(*wait.scene, wait.frames.front());
   int real_frames = 0;
   for (const model::Frame& frame : wait.frames) {
     if (frame.module != wait.frames.front().module || frame.interrupted) break;
     ++wait.library_frames;
-    if (!frame.inlined && ++real_frames == (wait.library_is_separate ? 8 : 3)) break;
+    if (frame.inlined || is_cancellation_frame(frame)) continue;
+    if (++real_frames == (wait.library_is_separate ? 8 : 3)) break;
   }
+}
+
+/// Where later versions of glibc park a thread on a dummy futex, as refused_mutex.cpp tells, those
+/// before 2.31 pause. Nothing else in libpthread calls a function in order to pause.
+std::optional<FutexWait> pause_for_refused_mutex(const source::Memory& memory, const source::SystemCall& call,
+                                                 const Scene& scene, const source::Sample& sample) {
+  const std::span<const model::Frame> frames = sample.thread.frames;
+  const auto innermost = std::ranges::find(frames, false, &model::Frame::inlined);
+  if (frames.end() - innermost < 2 || !is_libpthread(scene.modules, innermost[1])) return std::nullopt;
+  if (!innermost->function.empty() && innermost->function.find("pause_nocancel") == std::string::npos)
+    return std::nullopt;
+  const model::Wait plain = wait_in(call, 'S');
+  if (plain.kind != model::WaitKind::sleep || plain.timed || !is_glibc(scene.modules, *innermost))
+    return std::nullopt;
+  FutexWait wait{.memory = memory,
+                 .scene = &scene,
+                 .sample = &sample,
+                 .word = call.stack_pointer,
+                 .operation = FUTEX_WAIT_BITSET,
+                 .frames = frames,
+                 .library_is_separate = true};
+  wait.library_frames = static_cast<std::size_t>(
+      std::ranges::find_if(frames,
+                           [&](const model::Frame& frame) { return !is_glibc(scene.modules, frame); }) -
+      frames.begin());
+  return wait;
 }
 
 }  // namespace
 
 std::optional<FutexWait> FutexWait::of(const source::Memory& memory, const source::SystemCall& call,
                                        const Scene* scene, const source::Sample* sample) {
-  if (call.number != SYS_futex) return std::nullopt;
+  if (call.number != SYS_futex)
+    return sample != nullptr ? pause_for_refused_mutex(memory, call, *scene, *sample) : std::nullopt;
   constexpr int futex_lock_pi2 = 13;
   const auto flags = static_cast<int>(call.arguments[1]);
   const int operation = (flags & FUTEX_CMD_MASK) == futex_lock_pi2 ? FUTEX_LOCK_PI : flags & FUTEX_CMD_MASK;
@@ -43,10 +74,7 @@ std::optional<FutexWait> FutexWait::of(const source::Memory& memory, const sourc
                  .shared = (flags & FUTEX_PRIVATE_FLAG) == 0,
                  .timed = call.arguments[3] != 0,
                  .value = static_cast<std::uint32_t>(call.arguments[2])};
-  if (sample != nullptr) {
-    wait.frames = sample->thread.frames;
-    find_library_frames(wait);
-  }
+  if (sample != nullptr) add_stack(wait);
   return wait;
 }
 
@@ -68,8 +96,11 @@ const model::Frame* FutexWait::frame_named(std::string_view name) const {
 }
 
 std::optional<LockWait> read_lock_wait(const FutexWait& wait) {
-  for (const auto read :
-       {read_future, read_blocked_submit, read_join, read_stream_lock, read_rwlock, read_mutex}) {
+  for (const auto read : {read_future, read_blocked_submit}) {
+    if (auto lock = read(wait)) return lock;
+  }
+  if (!wait.layout_problem.empty()) return std::nullopt;
+  for (const auto read : {read_join, read_stream_lock, read_rwlock, read_mutex}) {
     if (auto lock = read(wait)) return lock;
   }
   if (wait.frames.empty()) return read_library_lock(wait);

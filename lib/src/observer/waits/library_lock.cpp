@@ -4,32 +4,71 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "observer/waits/futex_wait.hpp"
 
 namespace threadvitals::waits {
 namespace {
 
-bool is_allocator(const model::Frame& frame) {
-  constexpr std::array names{"malloc",        "calloc",    "realloc", "memalign",
-                             "aligned_alloc", "_int_free", "cfree"};
-  return frame.function == "free" || frame.function == "__libc_free" ||
-         std::ranges::any_of(
-             names, [&](const char* name) { return frame.function.find(name) != std::string::npos; });
+/// Where the exported function of that name, in the module of `frame`, may go on with a jump. It then leaves
+/// no frame, and in a stripped library the function that it jumps to has no name. Only x86-64's jumps are
+/// known.
+void add_jump_targets(const Scene& scene, const model::Frame& frame, std::string_view name,
+                      std::vector<std::uint64_t>& targets) {
+  const std::uint64_t start = variable_beside(scene, frame.address, name);
+  std::array<std::uint8_t, 512> code{};
+  if (start == 0 || scene.source.read(start, std::as_writable_bytes(std::span(code))) != code.size()) return;
+  for (std::size_t at = 1; at + 5 <= code.size(); ++at) {
+    const bool is_jump = code[at] == 0xe9 || (code[at - 1] == 0x0f && (code[at] & 0xf0) == 0x80);
+    if (!is_jump) continue;
+    std::int32_t distance = 0;
+    std::memcpy(&distance, &code[at + 1], sizeof distance);
+    targets.push_back(start + at + 5 + distance);
+  }
+}
+
+/// Tells the frames of `malloc` and its kin.
+class AllocatorFrames {
+ public:
+  explicit AllocatorFrames(const FutexWait& wait) {
+    if (!wait.library_is_separate) return;
+    for (const char* name : {"malloc", "free"})
+      add_jump_targets(*wait.scene, wait.frames.front(), name, inner_functions_);
+  }
+
+  bool operator()(const model::Frame& frame) const {
+    if (frame.function.empty()) return std::ranges::count(inner_functions_, frame.function_address) > 0;
+    constexpr std::array names{"malloc",        "calloc",    "realloc", "memalign",
+                               "aligned_alloc", "_int_free", "cfree"};
+    return frame.function == "free" || frame.function == "__libc_free" ||
+           std::ranges::any_of(
+               names, [&](const char* name) { return frame.function.find(name) != std::string::npos; });
+  }
+
+ private:
+  std::vector<std::uint64_t> inner_functions_;
+};
+
+bool is_inner_lock(const FutexWait& wait) {
+  if (wait.under("lll_lock_wait_private")) return true;
+  // Before glibc 2.34 that function was not exported, but then `libc` had no other locks.
+  return wait.library_is_separate && wait.frames.front().function.empty() &&
+         variable_beside(*wait.scene, wait.frames.front().address, "pthread_create") == 0;
 }
 
 }  // namespace
 
 std::optional<LockWait> read_library_lock(const FutexWait& wait) {
   if (wait.operation != FUTEX_WAIT || wait.value != 2 || wait.under("syscall")) return std::nullopt;
-  if (!wait.under("lll_lock_wait_private")) {
-    // A mutex that is between two owners. Other waits may be for 2 as well: a barrier's, and musl's
-    // conditions.
+  if (!is_inner_lock(wait)) {
+    // A mutex that is between two owners. Other waits may be for 2 as well, such as a barrier's.
     const bool nameless_in_glibc = wait.library_is_separate && wait.frames.front().function.empty();
     if (!wait.frames.empty() && !nameless_in_glibc && !wait.under("lll_lock_wait")) return std::nullopt;
     return LockWait{.address = wait.word};
   }
 
+  const AllocatorFrames is_allocator(wait);
   const std::span<const model::Frame> waiting = wait.frames.first(wait.library_frames);
   const bool allocates = std::ranges::any_of(waiting, is_allocator);
   LockWait lock{

@@ -87,7 +87,7 @@ std::optional<LockWait> mutex_near(const source::Memory& memory, const std::vect
 }  // namespace
 
 std::optional<LockWait> read_refused_mutex(const FutexWait& wait) {
-  if (wait.operation != FUTEX_WAIT_BITSET || wait.value != 0 || wait.library_frames >= wait.frames.size()) {
+  if (wait.operation == FUTEX_LOCK_PI || wait.value != 0 || wait.library_frames >= wait.frames.size()) {
     return std::nullopt;
   }
   const std::uint64_t begin = wait.frames.front().stack_pointer;

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <span>
+#include <string_view>
 
 #include "observer/model/pool.hpp"
 #include "observer/source/kernel_view.hpp"
@@ -27,6 +28,8 @@ struct Scene {
   bool brief = false;
   /// What `sole_holder` has found, by lock and by the code that waits for it.
   mutable std::map<std::pair<std::uint64_t, std::uint64_t>, pid_t> holders;
+  /// What `why_layout_is_unknown` has found, by module.
+  mutable std::map<std::size_t, std::string_view> layout_problems;
 };
 
 }  // namespace threadvitals::waits

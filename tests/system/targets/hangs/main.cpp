@@ -36,7 +36,9 @@ int main(int count, char** arguments) {
   ::prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
   Hangs hangs = hangs_in_threads();
   hangs.merge(hangs_across_processes());
+#ifndef WITHOUT_POOLS
   hangs.merge(hangs_between_pools());
+#endif
   // Unless it is told to be alone, it has the parked workers and the timer that any service has.
   if (count < 3) {
     start_threads("idle", 20, wait_for_work);

@@ -3,6 +3,7 @@
 #include <link.h>
 #include <pthread.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -10,9 +11,11 @@
 #include <atomic>
 #include <condition_variable>
 #include <csignal>
+#include <cstdint>
 #include <cstdio>
 #include <latch>
 #include <mutex>
+#include <thread>
 
 #include "hangs.hpp"
 
@@ -51,6 +54,25 @@ void cross_inheriting_mutexes(int count) {
       stay();
     });
   }
+}
+
+OWN_FRAME void stop_flusher() {
+  const std::lock_guard lock(g_db);
+  std::thread([] {
+    ::prctl(PR_SET_NAME, "flusher");
+    const std::lock_guard again(g_db);
+  }).join();
+}
+
+/// Makes glibc tell debuggers that a thread's id lies elsewhere, as a later release might.
+void pose_as_another_layout() {
+  auto* field =
+      static_cast<std::uint32_t*>(::dlvsym(RTLD_DEFAULT, "_thread_db_pthread_tid", "GLIBC_PRIVATE"));
+  if (field == nullptr) std::abort();
+  auto* offset = reinterpret_cast<char*>(field + 2);
+  char* page = offset - reinterpret_cast<std::uintptr_t>(offset) % ::getpagesize();
+  if (::mprotect(page, 1, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) std::abort();
+  field[2] += 8;
 }
 
 OWN_FRAME void write_report(std::FILE* stream) {
@@ -202,6 +224,17 @@ Hangs hangs_in_threads() {
   };
   all["inheriting"] = [] { cross_inheriting_mutexes(2); };
   all["inheriting-three"] = [] { cross_inheriting_mutexes(3); };
+  all["join"] = stop_flusher;
+  all["join-on-another-layout"] = [] { pose_as_another_layout(), stop_flusher(); };
+  all["join-main"] = [] {
+    start_thread("reaper", [main = ::pthread_self()] {
+      const std::lock_guard lock(g_db);
+      both_hold.count_down(2);
+      ::pthread_join(main, nullptr);
+    });
+    both_hold.wait();
+    g_db.lock();
+  };
   all["stdio"] = [] { cross_stream(stderr); };
   all["stdio-file"] = [] { cross_stream(std::fopen("audit.log", "w")); };
   all["static"] = [] {
