@@ -16,8 +16,15 @@ pkg_check_modules(threadvitals_elf REQUIRED IMPORTED_TARGET libdw libelf)
 pkg_check_modules(threadvitals_zlib REQUIRED IMPORTED_TARGET zlib)
 # Only its C++ demangler is linked, whose licence allows that without conditions.
 find_library(THREADVITALS_IBERTY_LIBRARY iberty REQUIRED)
+# The folders of this name are compiled. A processor that has none gets x86-64's, and no stacks.
+set(THREADVITALS_PROCESSOR x86_64)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  set(THREADVITALS_PROCESSOR aarch64)
+endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   find_library(THREADVITALS_UNWIND_LIBRARY unwind-x86_64 REQUIRED)
+elseif(THREADVITALS_PROCESSOR STREQUAL aarch64)
+  find_library(THREADVITALS_UNWIND_LIBRARY unwind-aarch64 REQUIRED)
 endif()
 pkg_check_modules(threadvitals_engine REQUIRED IMPORTED_TARGET openssl>=3 libcrypt yaml-cpp)
 

@@ -73,7 +73,7 @@ threadvitals_fuzzer(
 threadvitals_fuzzer(incident COMPONENTS model diagnose render EXCEPT metrics OPTIONS ${threadvitals_zlib_LINK_LIBRARIES})
 threadvitals_fuzzer(
   core_bytes
-  FILES observer/base/file.cpp observer/source/x86_64/registers.cpp observer/symbols/elf_file.cpp
+  FILES observer/base/file.cpp observer/source/${THREADVITALS_PROCESSOR}/registers.cpp observer/symbols/elf_file.cpp
         observer/symbols/loaded_image.cpp
   COMPONENTS core_file
   OPTIONS ${threadvitals_zlib_LINK_LIBRARIES})

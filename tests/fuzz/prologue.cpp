@@ -2,7 +2,7 @@
 // the hot part, and then the code. What lies past that length is the cold part.
 
 #include "fuzz/harness.hpp"
-#include "observer/unwind/x86_64/frame_depth.hpp"
+#include "observer/unwind/frame_depth.hpp"
 #include "observer/unwind/x86_64/instruction.hpp"
 
 namespace threadvitals::fuzz {

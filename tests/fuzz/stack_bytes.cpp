@@ -60,10 +60,10 @@ void stack_bytes(std::string_view input) {
 
   const auto flags = take<std::uint8_t>(input);
   source::StackCopy copy{.start = scene.stack};
-  copy.registers.set(source::Registers::rsp, scene.stack);
-  copy.registers.set(source::Registers::rip, scene.word_from(input));
+  copy.registers.set(source::Registers::sp, scene.stack);
+  copy.registers.set(source::Registers::pc, scene.word_from(input));
   const std::uint64_t frame_pointer = scene.word_from(input);
-  if ((flags & 1) != 0) copy.registers.set(source::Registers::rbp, frame_pointer);
+  if ((flags & 1) != 0) copy.registers.set(source::Registers::fp, frame_pointer);
   std::vector<std::uint64_t> words;
   while (!input.empty()) words.push_back(scene.word_from(input));
   const auto bytes = std::as_bytes(std::span(words));

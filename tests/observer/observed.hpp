@@ -18,6 +18,12 @@
 
 namespace threadvitals::test {
 
+#if defined(__aarch64__)
+inline constexpr bool on_aarch64 = true;
+#else
+inline constexpr bool on_aarch64 = false;
+#endif
+
 /// A request whose deadline no load on the machine can reach.
 inline snapshot::Request patient() { return {.deadline = std::chrono::minutes(2)}; }
 

@@ -89,6 +89,8 @@ inline std::map<int, Addresses> eu_stack(pid_t process) {
 /// A complete stack must equal eu-stack's, and an incomplete one must be how that begins.
 inline bool agrees(const model::Thread& thread, Addresses theirs) {
   if (!thread.stack_complete) theirs.resize(std::min(theirs.size(), thread.frames.size()));
+  // When eu-stack stops a thread in a system call, an Arm kernel moves it back by one instruction.
+  if (on_aarch64 && !theirs.empty() && theirs.front() + 4 == thread.frames.at(0).address) theirs.front() += 4;
   return addresses_of(thread) == theirs;
 }
 

@@ -1,5 +1,9 @@
 # A program to be dumped, built with exactly these flags whatever the preset's are.
 function(threadvitals_dump_target name source)
+  if(THREADVITALS_PROCESSOR STREQUAL aarch64)
+    # eu-stack cannot follow signed return addresses before elfutils 0.192.
+    list(PREPEND ARGN -mbranch-protection=none)
+  endif()
   add_executable(${name} ${source})
   target_compile_features(${name} PRIVATE cxx_std_20)
   target_compile_options(${name} PRIVATE -fno-sanitize=all -g ${ARGN})
@@ -24,10 +28,23 @@ add_library(sparse_proc MODULE sparse_proc.c)
 set_target_properties(sparse_proc PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 add_dependencies(dump_targets confined sparse_proc)
 
-add_executable(small_32_bit small_32_bit.c)
-target_compile_options(small_32_bit PRIVATE -m32 -fno-sanitize=all -fno-stack-protector)
-target_link_options(small_32_bit PRIVATE -m32 -fno-sanitize=all -nostdlib -static)
-add_dependencies(dump_targets small_32_bit)
+if(THREADVITALS_PROCESSOR STREQUAL aarch64)
+  threadvitals_dump_target(shapes_signed stack_shapes.cpp -O2 -mbranch-protection=pac-ret+leaf)
+  threadvitals_dump_target(leaf_callers leaf_callers.cpp -O2)
+  threadvitals_dump_target(leaf_callers_static leaf_callers.cpp -O2 -static -s -fomit-frame-pointer)
+  # Clang lays frames out as Rust's compiler does, and unlike GCC.
+  set(by_clang ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/leaf_callers_clang)
+  add_custom_command(
+    OUTPUT ${by_clang}
+    COMMAND clang++ --target=aarch64-linux-gnu -std=c++20 -O2 -pthread ${CMAKE_CURRENT_SOURCE_DIR}/leaf_callers.cpp -o ${by_clang}
+    DEPENDS leaf_callers.cpp stage.hpp)
+  add_custom_target(leaf_callers_by_clang DEPENDS ${by_clang})
+else()
+  add_executable(small_32_bit small_32_bit.c)
+  target_compile_options(small_32_bit PRIVATE -m32 -fno-sanitize=all -fno-stack-protector)
+  target_link_options(small_32_bit PRIVATE -m32 -fno-sanitize=all -nostdlib -static)
+  add_dependencies(dump_targets small_32_bit)
+endif()
 
 foreach(plugin IN ITEMS first:40 other:104)
   string(REPLACE ":" ";" plugin ${plugin})

@@ -2,11 +2,13 @@
 
 #include <alloca.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include <csignal>
 #include <cstring>
 #include <ctime>
 #include <initializer_list>
+#include <string_view>
 
 #include "stage.hpp"
 
@@ -55,10 +57,9 @@ void above_aligned_frame() {
 
 [[gnu::noinline]] void stack_arguments() {
   stage::take_name("arguments");
-  // The last two arguments travel on the stack, and `pause` ignores them all.
+  // The last arguments travel on the stack.
   long (*volatile call)(long, ...) = ::syscall;
-  constexpr long pause_call = 34;
-  while (!stage::over) call(pause_call, 1L, 2L, 3L, 4L, 5L, 6L, 7L);
+  while (!stage::over) call(SYS_ppoll, 0L, 0L, 0L, 0L, 5L, 6L, 7L, 8L, 9L);
 }
 
 [[gnu::noinline]] void in_switch() {
@@ -105,23 +106,35 @@ void above_aligned_frame() {
 }
 
 /// Runs `code`, which calls its second argument with its first.
-[[gnu::noinline]] void run_generated(const char* name, const char* code) {
+[[gnu::noinline]] void run_generated(const char* name, std::string_view code) {
   void* page = ::mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  std::memcpy(page, code, std::strlen(code));
+  std::memcpy(page, code.data(), code.size());
+  __builtin___clear_cache(static_cast<char*>(page), static_cast<char*>(page) + code.size());
   ::mprotect(page, 4096, PROT_READ | PROT_EXEC);
   reinterpret_cast<void (*)(const char*, void (*)(const char*))>(page)(name, called_from_generated);
   sink = nullptr;
 }
 
+using namespace std::string_view_literals;
+#if defined(__aarch64__)
+// stp x29, x30, [sp, -32]!; mov x29, sp; blr x1; ldp x29, x30, [sp], 32; ret
+constexpr auto framed_code = "\xfd\x7b\xbe\xa9\xfd\x03\x00\x91\x20\x00\x3f\xd6\xfd\x7b\xc2\xa8\xc0\x03\x5f\xd6"sv;
+// str x30, [sp, -16]!; blr x1; ldr x30, [sp], 16; ret
+constexpr auto bare_code = "\xfe\x0f\x1f\xf8\x20\x00\x3f\xd6\xfe\x07\x41\xf8\xc0\x03\x5f\xd6"sv;
+#else
 // push rbp; mov rbp, rsp; call rsi; pop rbp; ret
+constexpr auto framed_code = "\x55\x48\x89\xe5\xff\xd6\x5d\xc3"sv;
+// push rax; call rsi; pop rax; ret
+constexpr auto bare_code = "\x50\xff\xd6\x58\xc3"sv;
+#endif
+
 void framed_jit() {
-  run_generated("jit", "\x55\x48\x89\xe5\xff\xd6\x5d\xc3");
+  run_generated("jit", framed_code);
   sink = nullptr;
 }
 
-// push rax; call rsi; pop rax; ret
 void bare_jit() {
-  run_generated("jit-bare", "\x50\xff\xd6\x58\xc3");
+  run_generated("jit-bare", bare_code);
   sink = nullptr;
 }
 

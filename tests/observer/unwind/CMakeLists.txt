@@ -1,6 +1,6 @@
 threadvitals_test(
   unwind
-  SOURCES machine_code_test.cpp shapes_test.cpp
+  SOURCES ${THREADVITALS_PROCESSOR}/machine_code_test.cpp shapes_test.cpp
   LIBRARIES threadvitals_snapshot ${CMAKE_DL_LIBS}
   DEPENDS dump_targets)
 

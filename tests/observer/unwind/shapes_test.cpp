@@ -8,6 +8,9 @@ namespace {
 const std::vector<std::string> five_builds{"shapes_optimised", "shapes_stripped", "shapes_static",
                                            "shapes_unoptimised", "shapes_frame_pointer"};
 
+/// The thread that needs a register which the kernel keeps: the frame pointer, or on aarch64 the link register.
+const std::string needs_register = on_aarch64 ? "arguments" : "alloca";
+
 std::set<std::string> incomplete_in(const model::Snapshot& snapshot) {
   std::set<std::string> names;
   for (const model::Thread& thread : snapshot.threads) {
@@ -17,7 +20,7 @@ std::set<std::string> incomplete_in(const model::Snapshot& snapshot) {
   return names;
 }
 
-TEST_CASE("stacks equal eu-stack's however the program was built, and only alloca and JIT end early") {
+TEST_CASE("stacks equal eu-stack's however the program was built, and only two kinds end early") {
   for (const std::string& build : five_builds) {
     CAPTURE(build);
     const Staged target({built(build)});
@@ -27,8 +30,8 @@ TEST_CASE("stacks equal eu-stack's however the program was built, and only alloc
     CHECK(snapshot.threads.size() == 12);
     for (const model::Thread& thread : snapshot.threads) {
       INFO(stack_text(thread));
-      CHECK(thread.frames.size() >= 2);
-      CHECK(thread.stack_complete == (thread.name != "alloca" && thread.name != "jit-bare"));
+      CHECK(thread.frames.size() >= (on_aarch64 && thread.name == needs_register ? 1 : 2));
+      CHECK(thread.stack_complete == (thread.name != needs_register && thread.name != "jit-bare"));
       CHECK(agrees(thread, theirs[thread.id]));
     }
   }
@@ -43,9 +46,10 @@ TEST_CASE("a thorough dump completes an alloca frame, and interrupts no complete
 
   CHECK(incomplete_in(thorough) == std::set<std::string>{"jit-bare"});
   check_complete_under(thread_named(thorough, "alloca"), "shapes::growing_frame()");
-  CHECK(thread_named(thorough, "alloca").wait.value().system_call == "pause");
+  CHECK(thread_named(thorough, "alloca").wait.value().system_call == (on_aarch64 ? "ppoll" : "pause"));
   CHECK(thread_named(target.dump(), "plain").run_count == thread_named(before, "plain").run_count);
-  CHECK(agrees(thread_named(thorough, "alloca"), eu_stack(target.pid())[thread_named(before, "alloca").id]));
+  const model::Thread completed = thread_named(thorough, needs_register);
+  CHECK(agrees(completed, eu_stack(target.pid())[completed.id]));
 }
 
 TEST_CASE("generated code has no module, and a signal handler's frames lead to those it interrupted") {

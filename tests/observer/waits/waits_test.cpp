@@ -123,7 +123,7 @@ TEST_CASE("a timed wait keeps its kind, its owner and its peer after the process
   CHECK(blocked_in(target.pid(), thread_named(snapshot, "timed").id) == SYS_restart_syscall);
   CHECK(wait_of(snapshot, "timed").owner_id == thread_named(snapshot, "holder").id);
   CHECK(wait_of(snapshot, "timed").timed);
-  CHECK(wait_of(snapshot, "poll").system_call == "poll");
+  CHECK(wait_of(snapshot, "poll").system_call == (on_aarch64 ? "ppoll" : "poll"));
   CHECK(wait_of(snapshot, "poll").resource.starts_with("pipe:["));
 }
 

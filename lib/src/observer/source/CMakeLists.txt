@@ -23,7 +23,7 @@ threadvitals_component(
           live/thread_timings.cpp
           stack_copy.cpp
           thread_ids.cpp
-          x86_64/registers.cpp
+          ${THREADVITALS_PROCESSOR}/registers.cpp
   USES base ledger model)
 
 # The signal handler stays installed, so its code must outlive a dlclose. It must also never enter the

@@ -7,7 +7,7 @@
 
 #include "observer/source/mapping.hpp"
 #include "observer/source/memory.hpp"
-#include "observer/source/x86_64/registers.hpp"
+#include "observer/source/registers.hpp"
 
 namespace threadvitals::source {
 

@@ -1,9 +1,7 @@
 #include "observer/unwind/unwind_rules.hpp"
 
-#include <array>
-
-#include "observer/unwind/x86_64/frame_cursor.hpp"
-#include "observer/unwind/x86_64/instruction.hpp"
+#include "observer/unwind/frame_cursor.hpp"
+#include "observer/unwind/processor.hpp"
 
 namespace threadvitals::unwind {
 
@@ -20,20 +18,21 @@ UnwindRule UnwindRules::rule_covering(std::uint64_t address) {
 // glibc ends the description of `clone` just before its system call, since the child must not use it.
 // For the parent, which waits there under `posix_spawn`, the last rule still holds.
 UnwindRule UnwindRules::rule_around_system_call(std::uint64_t address) {
-  constexpr std::uint16_t system_call = 0x050f;
-  if (image_.read<std::uint16_t>(address - 2) != system_call) return {};
-  return rule_covering(address - 3);
+  const auto instruction = system_call_before(image_, address);
+  return instruction ? rule_covering(*instruction - 1) : UnwindRule{};
 }
 
 UnwindRule& UnwindRules::at(std::uint64_t address, bool returned_to) {
   const std::uint64_t key = address * 2 + (returned_to ? 1 : 0);
   if (const auto known = rules_.find(key); known != rules_.end()) return known->second;
 
+  if (is_bare_signal_return(image_, address)) return rules_[key] = {.signal_frame = true};
+
   // After a call that never returns, the return address is already in the next function.
   UnwindRule rule = rule_covering(returned_to ? address - 1 : address);
   if (returned_to) {
-    std::array<std::byte, 8> before{};
-    rule.follows_call = image_.read(address - before.size(), before) && call_ending(before);
+    const auto before = image_.read<CodeBefore>(address - sizeof(CodeBefore));
+    rule.follows_call = before && call_before(*before, address);
   } else if (rule.state.empty()) {
     rule = rule_around_system_call(address);
   }

@@ -7,13 +7,21 @@
 #include <vector>
 
 #include "observer/unwind/frame_table.hpp"
-#include "observer/unwind/x86_64/frame_depth.hpp"
+#include "observer/unwind/frame_depth.hpp"
 
 namespace threadvitals::unwind {
 
+/// A call or a jump.
+struct Branch {
+  std::uint64_t from = 0;
+  /// Nothing if it goes through a register.
+  std::optional<std::uint64_t> to;
+  bool is_call = false;
+};
+
 /// How to get from a frame at one address to its caller's.
 struct UnwindRule {
-  /// libunwind's register state; empty if the code has no call frame information.
+  /// libunwind's register state; empty if the code has no call frame information of use.
   std::vector<std::uint64_t> state;
   /// The trampoline that signal handlers return to.
   bool signal_frame = false;
@@ -22,8 +30,9 @@ struct UnwindRule {
   /// The function, or the part of it that holds the address.
   std::uint64_t start = 0;
   std::uint64_t end = 0;
-  /// Filled at first need.
+  /// Each is filled at first need.
   std::optional<std::vector<std::int64_t>> depths;
+  std::optional<std::vector<Branch>> branches;
 };
 
 /// The rules of one module, each worked out once.
@@ -39,6 +48,9 @@ class UnwindRules {
   /// `frame_depths` at the same address.
   const std::vector<std::int64_t>& depths_at(std::uint64_t address, bool returned_to);
 
+  /// From the rule's start to its end. Empty if that is very long or cannot be read.
+  Code code_of(const UnwindRule& rule);
+
   /// Between dumps: bounds the memory held, and forgets what rests on a failed read.
   void refresh();
 
@@ -46,7 +58,6 @@ class UnwindRules {
   const FrameTable& table();
   UnwindRule rule_covering(std::uint64_t address);
   UnwindRule rule_around_system_call(std::uint64_t address);
-  Code code_of(const UnwindRule& rule);
 
   const symbols::ModuleFiles& files_;
   symbols::LoadedImage& image_;

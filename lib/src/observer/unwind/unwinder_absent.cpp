@@ -1,7 +1,7 @@
 // Takes the place of unwinder.cpp and frame_cursor.cpp on architectures whose stacks are not unwound.
 
 #include "observer/unwind/unwinder.hpp"
-#include "observer/unwind/x86_64/frame_cursor.hpp"
+#include "observer/unwind/frame_cursor.hpp"
 
 namespace threadvitals::unwind {
 
@@ -10,7 +10,7 @@ UnwindRule read_unwind_rule(symbols::LoadedImage&, std::uint64_t, FrameTable::En
 }
 
 Unwound unwind(const source::StackCopy&, ModuleMap&, bool, std::size_t) {
-  return {.problem = "stacks are unwound only on x86-64"};
+  return {.problem = "stacks are unwound only on x86-64 and aarch64"};
 }
 
 }  // namespace threadvitals::unwind

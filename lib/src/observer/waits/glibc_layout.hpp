@@ -1,4 +1,4 @@
-// The structures of the target's C library, on x86-64. They are glibc's ABI, and do not depend on the headers
+// The structures of the target's C library. They are glibc's ABI, and do not depend on the headers
 // that the observer was built with. Each reader checks that the bytes are plausible before it believes them.
 #pragma once
 
@@ -9,9 +9,15 @@
 
 #include "observer/source/memory.hpp"
 
+#if defined(__aarch64__)
+#include "observer/waits/aarch64/control_block.hpp"
+#else
+#include "observer/waits/x86_64/control_block.hpp"
+#endif
+
 namespace threadvitals::waits::glibc {
 
-/// `pthread_mutex_t`.
+/// `pthread_mutex_t`, less the padding that it has on aarch64.
 struct Mutex {
   std::uint32_t lock;
   std::uint32_t count;
@@ -52,16 +58,8 @@ inline constexpr std::uint64_t stream_bytes = 0xe0;
 
 inline constexpr std::uint64_t condition_bytes = 48;
 
-/// Where a thread's id is in its control block, whose address is its `pthread_t`.
-inline constexpr std::uint64_t thread_id_offset = 0x2d0;
-
 /// Up to PID_MAX_LIMIT.
 inline bool is_thread_id(std::int64_t id) { return id > 0 && id <= (1 << 22); }
-
-/// A thread's control block begins with its own address.
-inline bool is_thread(const source::Memory& memory, std::uint64_t handle) {
-  return handle != 0 && memory.read_value<std::uint64_t>(handle) == handle;
-}
 
 /// The id of the thread with this `pthread_t`, as its process sees it; 0 if there is none.
 inline pid_t thread_id_of(const source::Memory& memory, std::uint64_t handle) {

@@ -87,6 +87,9 @@ constexpr KnownCall known_calls[] = {
     {CALL(newfstatat), WaitKind::disk, Subject::path_at},
     {CALL(statx), WaitKind::disk, Subject::path_at},
     {CALL(unlinkat), WaitKind::disk, Subject::path_at},
+#ifdef SYS_renameat
+    {CALL(renameat), WaitKind::disk, Subject::path_at},
+#endif
     {CALL(renameat2), WaitKind::disk, Subject::path_at},
     {CALL(msync), WaitKind::disk},
     {CALL(sync), WaitKind::disk},
@@ -145,6 +148,8 @@ std::string path_at(const source::Memory& memory, std::uint64_t address) {
 }
 
 void name_descriptor(int descriptor, const Scene& scene, model::Wait& wait) {
+  // A core file may have lost it.
+  if (descriptor < 0) return;
   wait.descriptor = descriptor;
   source::KernelView* kernel = scene.source.kernel();
   if (kernel == nullptr) return;

@@ -21,7 +21,7 @@ constexpr std::size_t most_threads = 1 << 18;
 constexpr std::size_t most_notes = 8 * most_threads;
 constexpr std::size_t most_file_list_bytes = std::size_t{32} << 20;
 
-// The notes' layouts on x86-64, up to the last field that is read.
+// The notes' layouts on 64-bit processors, up to the last field that is read.
 
 struct StatusNote {
   std::array<std::int32_t, 3> signal_info;
@@ -111,19 +111,20 @@ class NoteReader {
 
   /// Returns whether it got to the end.
   bool read_range(FileRange range) {
-    constexpr std::string_view owner("CORE", sizeof "CORE");
+    constexpr std::string_view common("CORE", sizeof "CORE"), linux_only("LINUX", sizeof "LINUX");
     constexpr std::size_t most_small_note_bytes = 4096;
     const auto padded = [](std::uint64_t size) { return (size + 3) / 4 * 4; };
     const std::uint64_t end = range.offset + range.size;
     for (std::uint64_t at = range.offset; at + sizeof(Elf64_Nhdr) <= end;) {
-      std::string_view start = bytes_at(at, sizeof(Elf64_Nhdr) + owner.size());
+      std::string_view start = bytes_at(at, sizeof(Elf64_Nhdr) + linux_only.size());
       const auto note = take_value<Elf64_Nhdr>(start);
       const std::uint64_t content = at + sizeof note + padded(note.n_namesz);
       if (note.n_namesz == 0 || content + note.n_descsz > std::min(end, core_.size()) ||
           ++count_ > most_notes)
         return false;
       at = content + padded(note.n_descsz);
-      if (note.n_namesz != owner.size() || start != owner) continue;
+      const std::string_view owner = note.n_type == NT_ARM_TLS ? linux_only : common;
+      if (note.n_namesz != owner.size() || !start.starts_with(owner)) continue;
       const std::size_t most = note.n_type == NT_FILE ? most_file_list_bytes : most_small_note_bytes;
       if (note.n_descsz <= most) read_note(note.n_type, bytes_at(content, note.n_descsz));
     }
@@ -132,6 +133,8 @@ class NoteReader {
 
   void read_note(std::uint32_t type, std::string_view bytes) {
     if (type == NT_PRSTATUS && bytes.size() >= sizeof(StatusNote)) add_thread(take_value<StatusNote>(bytes));
+    if (type == NT_ARM_TLS && !notes_.threads.empty())
+      notes_.threads.back().thread_pointer = take_value<std::uint64_t>(bytes);
     if (type == NT_SIGINFO) describe_signal(take_value<SignalNote>(bytes));
     if (type == NT_PRPSINFO) describe_process(take_value<ProcessNote>(bytes));
     if (type == NT_AUXV) read_auxiliary_vector(bytes);
@@ -150,7 +153,7 @@ class NoteReader {
     const auto seconds = [&](int kind) {
       return static_cast<double>(status.times[kind][0]) + static_cast<double>(status.times[kind][1]) / 1e6;
     };
-    notes_.threads.push_back({status.id, status.registers, seconds(0) + seconds(1)});
+    notes_.threads.push_back({status.id, status.registers, seconds(0) + seconds(1), source::thread_pointer_in(status.registers)});
   }
 
   void describe_signal(const SignalNote& info) {

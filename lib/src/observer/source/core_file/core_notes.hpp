@@ -10,7 +10,7 @@
 #include "observer/model/snapshot.hpp"
 #include "observer/source/core_file/core_memory.hpp"
 #include "observer/source/mapping.hpp"
-#include "observer/source/x86_64/registers.hpp"
+#include "observer/source/registers.hpp"
 
 namespace threadvitals::core_file {
 
@@ -19,6 +19,7 @@ struct RecordedThread {
   source::RegisterSet registers{};
   /// 0 if it is not known.
   double cpu_seconds = 0;
+  std::uint64_t thread_pointer = 0;
 };
 
 /// What the notes of a core file say of its process.

@@ -16,7 +16,7 @@ std::vector<pid_t> inner_ids(const CoreNotes& notes, const CoreMemory& core) {
   std::vector<pid_t> ids;
   std::set<pid_t> seen;
   for (const RecordedThread& thread : notes.threads) {
-    const pid_t id = id_in_control_block(thread.registers, core);
+    const pid_t id = id_in_control_block(thread.thread_pointer, core);
     if (id == thread.id) return {};
     // A thread that glibc did not start may share the control block of the one that did.
     ids.push_back(id != 0 && seen.insert(id).second ? id : 0);
@@ -53,7 +53,7 @@ class CoreProcess::Source final : public source::ProcessSource {
   std::optional<source::ThreadInfo> thread_info(pid_t id) const override {
     const RecordedThread* thread = find(id);
     if (thread == nullptr) return std::nullopt;
-    return source::ThreadInfo{notes_.name, interrupted_call(thread->registers, files_) ? 'S' : 'R'};
+    return source::ThreadInfo{notes_.name, source::interrupted_call(thread->registers, files_) ? 'S' : 'R'};
   }
 
   std::optional<source::RunCounts> run_counts(pid_t id) const override {
@@ -64,7 +64,7 @@ class CoreProcess::Source final : public source::ProcessSource {
   std::optional<source::SystemCall> system_call(pid_t id) const override {
     const RecordedThread* thread = find(id);
     if (thread == nullptr) return std::nullopt;
-    const auto call = interrupted_call(thread->registers, files_);
+    const auto call = source::interrupted_call(thread->registers, files_);
     return call && would_block_again(*call, files_) ? *call : source::SystemCall{.running = true};
   }
 
@@ -112,7 +112,7 @@ class CoreProcess::Source final : public source::ProcessSource {
     const RecordedThread* recorded = find(sample.thread.id);
     sample.gone = recorded == nullptr;
     if (sample.gone) return;
-    sample.call = interrupted_call(recorded->registers, files_);
+    sample.call = source::interrupted_call(recorded->registers, files_);
     model::Thread& thread = sample.thread;
     thread.name = thread.pool.empty() ? notes_.name : thread.pool;
     thread.kernel_state = sample.call ? 'S' : 'R';
@@ -120,7 +120,9 @@ class CoreProcess::Source final : public source::ProcessSource {
     // The unwinder reads on past its copy only for a thread that is still waiting.
     constexpr std::size_t whole_stack_bytes = std::size_t{16} << 20;
     const std::size_t bytes = is_still_waiting(sample) ? source::usual_stack_bytes : whole_stack_bytes;
-    sink.add(sample, stack_of(recorded->registers, process_.core_, bytes));
+    source::StackCopy copy = stack_of(recorded->registers, process_.core_, bytes);
+    if (sample.call) copy.registers.set(source::Registers::pc, sample.call->program_counter);
+    sink.add(sample, std::move(copy));
   }
 
   const CoreProcess& process_;

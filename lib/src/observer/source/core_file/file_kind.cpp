@@ -5,7 +5,7 @@
 #include <array>
 #include <utility>
 
-#include "observer/source/x86_64/registers.hpp"
+#include "observer/source/registers.hpp"
 
 namespace threadvitals::core_file {
 namespace {
@@ -59,15 +59,15 @@ std::string why_not_a_core(const std::string& path, std::string_view start) {
            "with "
            "--executable.";
   }
-  const std::string limit = ", and only those of 64-bit x86 are read. Use gdb for it.";
+  const std::string limit = ", and only those of x86-64 and AArch64 are read. Use gdb for it.";
   if (start[EI_CLASS] != ELFCLASS64) return path + " is the core file of a 32-bit process" + limit;
   const unsigned machine = half_word_at(start, offsetof(Elf64_Ehdr, e_machine));
-  if (machine != EM_X86_64 || start[EI_DATA] != ELFDATA2LSB) {
-    return path + " is a core file of another architecture (" +
-           (machine == EM_AARCH64 ? "AArch64" : "ELF machine " + std::to_string(machine)) + ')' + limit;
-  }
-  return source::architecture_supported ? ""
-                                        : path + " can be read only on x86-64. Copy it to such a machine.";
+  const std::string other = path + " is a core file of another architecture (";
+  if ((machine != EM_X86_64 && machine != EM_AARCH64) || start[EI_DATA] != ELFDATA2LSB)
+    return other + "ELF machine " + std::to_string(machine) + ')' + limit;
+  if (source::architecture_supported && machine == source::elf_machine) return "";
+  return other + (machine == EM_AARCH64 ? "AArch64" : "x86-64") +
+         "). Read it with threadvitals on such a machine, or use gdb for it.";
 }
 
 }  // namespace threadvitals::core_file

@@ -1,19 +1,14 @@
-// What a thread was doing, from its x86-64 registers.
+// What a thread was doing, from its registers.
 #pragma once
 
 #include <sys/types.h>
 
-#include <optional>
+#include <cstdint>
 
 #include "observer/source/core_file/core_memory.hpp"
 #include "observer/source/stack_copy.hpp"
 
 namespace threadvitals::core_file {
-
-/// The system call that a thread was blocked in until the core was taken. Nothing if it was in its own code,
-/// or if its call had already returned.
-std::optional<source::SystemCall> interrupted_call(const source::RegisterSet& registers,
-                                                   const source::Memory& memory);
 
 /// Whether the thread would go back to sleep in `call` if the process went on from this very state.
 ///
@@ -22,7 +17,7 @@ std::optional<source::SystemCall> interrupted_call(const source::RegisterSet& re
 bool would_block_again(const source::SystemCall& call, const source::Memory& memory);
 
 /// The thread's id as its own process sees it, from glibc's record; 0 if there is none.
-pid_t id_in_control_block(const source::RegisterSet& registers, const source::Memory& memory);
+pid_t id_in_control_block(std::uint64_t thread_pointer, const source::Memory& memory);
 
 source::StackCopy stack_of(const source::RegisterSet& registers, const CoreMemory& core,
                            std::size_t most_bytes);

@@ -66,7 +66,7 @@ void StackCapture::capture(std::span<source::Sample* const> samples) {
     source::Sample& sample = *samples[i];
     sample.thread.kernel_state = 'R';
     if (!source::architecture_supported) {
-      sample.thread.stack_problem = "stacks are unwound only on x86-64";
+      sample.thread.stack_problem = "stacks are unwound only on x86-64 and aarch64";
     } else if (sample.thread.id == own_thread_) {
       sink_.add(sample, source::copy_own_stack(proc::TaskMemory(own_thread_), mappings_));
     } else {

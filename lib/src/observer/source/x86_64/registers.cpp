@@ -1,7 +1,20 @@
-#include "observer/source/x86_64/registers.hpp"
+#include "observer/source/registers.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <span>
 
 namespace threadvitals::source {
 namespace {
+
+/// Places in a `RegisterSet`.
+constexpr std::size_t call_number_place = 15, thread_pointer_place = 21;
+
+/// A call that is woken leaves EINTR, or one of the kernel's own codes for a call that is to be restarted.
+bool is_interruption(std::int64_t result) {
+  constexpr std::array<std::int64_t, 5> codes{-EINTR, -512, -513, -514, -516};
+  return std::ranges::count(codes, result) > 0;
+}
 
 /// `places` says where in `words` each register is, in the order of the DWARF numbers.
 Registers picked_from(std::span<const std::uint64_t> words, const std::array<int, Registers::count>& places) {
@@ -43,5 +56,25 @@ Registers registers_of(const RegisterSet& set) {
 Registers registers_of(const PerfRegisters& sampled) {
   return picked_from(sampled, {0, 3, 2, 1, 4, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15, 16, 8});
 }
+
+std::optional<SystemCall> interrupted_call(const RegisterSet& set, const Memory& memory) {
+  const auto values = registers_of(set).values;
+  // It is negative unless the thread entered the kernel by a system call.
+  const auto number = static_cast<std::int64_t>(set[call_number_place]);
+  const auto result = static_cast<std::int64_t>(values[Registers::rax]);
+  if (number < 0) return std::nullopt;
+  // The kernel restarts a call by putting its number back, and moving the thread back to its instruction.
+  const bool restarting =
+      result == number && memory.read_value<std::uint16_t>(values[Registers::rip]) == system_call_instruction;
+  if (!is_interruption(result) && !restarting) return std::nullopt;
+  return SystemCall{
+      .number = number,
+      .arguments = {values[Registers::rdi], values[Registers::rsi], values[Registers::rdx],
+                    values[Registers::r10], values[Registers::r8], values[Registers::r9]},
+      .stack_pointer = values[Registers::rsp],
+      .program_counter = values[Registers::rip]};
+}
+
+std::uint64_t thread_pointer_in(const RegisterSet& set) { return set[thread_pointer_place]; }
 
 }  // namespace threadvitals::source

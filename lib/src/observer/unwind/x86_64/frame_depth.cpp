@@ -1,4 +1,4 @@
-#include "observer/unwind/x86_64/frame_depth.hpp"
+#include "observer/unwind/frame_depth.hpp"
 
 #include <algorithm>
 #include <limits>

@@ -1,9 +1,7 @@
 #include "observer/unwind/unwinder.hpp"
 
-#include <array>
-
-#include "observer/unwind/x86_64/frame_cursor.hpp"
-#include "observer/unwind/x86_64/instruction.hpp"
+#include "observer/unwind/frame_cursor.hpp"
+#include "observer/unwind/processor.hpp"
 
 namespace threadvitals::unwind {
 namespace {
@@ -11,12 +9,13 @@ namespace {
 class StackWalk {
  public:
   StackWalk(const source::StackCopy& copy, ModuleMap& modules, bool asleep, std::size_t most_frames)
-      : modules_(modules),
+      : copy_(copy),
+        modules_(modules),
         most_frames_(most_frames),
         memory_(copy, asleep ? &modules.memory() : nullptr),
         cursor_(copy.registers, memory_),
-        address_(copy.registers.values[source::Registers::rip]),
-        stack_pointer_(copy.registers.values[source::Registers::rsp]) {}
+        address_(copy.registers.program_counter()),
+        stack_pointer_(copy.registers.stack_pointer()) {}
 
   Unwound run() {
     result_.frames.reserve(64);
@@ -44,15 +43,20 @@ class StackWalk {
     }
     module_ = modules_.module_at(returned_to_ ? address_ - 1 : address_);
     model::Frame& frame = result_.frames.emplace_back();
-    frame.address = address_;
+    // Where only the function is known, the frame points into its first instruction, and so names no line that
+    // might be wrong.
+    frame.address = place_is_known_ ? address_ : module_->rules.at(address_, true).start + 1;
+    place_is_known_ = true;
     frame.stack_pointer = stack_pointer_;
     frame.interrupted = !returned_to_ && result_.frames.size() > 1;
     if (module_ != nullptr) {
       frame.module = modules_.index_of(*module_);
-      frame.module_offset = address_ - module_->image.bias();
+      frame.module_offset = frame.address - module_->image.bias();
     }
     return true;
   }
+
+  std::uint64_t plain(std::uint64_t address) const { return without_signature(address, modules_.mappings()); }
 
   bool is_code(std::uint64_t address) {
     const source::Mapping* mapping = modules_.mapping_at(address);
@@ -76,7 +80,11 @@ class StackWalk {
   /// False at the end, complete or not.
   bool step() {
     const UnwindRule* rule = module_ != nullptr ? &module_->rules.at(address_, returned_to_) : nullptr;
-    if (rule == nullptr && !returned_to_ && !is_code(address_)) return step_from_bad_call();
+    if (rule == nullptr && !returned_to_ && !is_code(address_)) return step_from_entry();
+    if (rule != nullptr && rule->state.empty()) {
+      if (rule->signal_frame) return step_from_signal_return();
+      if (!returned_to_ && is_in_bare_stub(module_->image, address_)) return step_from_entry();
+    }
     if (rule == nullptr || rule->state.empty()) {
       // Without the code, nothing would show that the frame pointer skips a frame.
       return is_missing_code(address_) ? stop("the last frame's code cannot be read")
@@ -98,7 +106,7 @@ class StackWalk {
         return stop(
             "the last frame's size is known only at run time (alloca, alignment); --thorough can follow it");
       case FrameCursor::Step::needs_register:
-        return stop("the last frame needs a register that the kernel keeps; --thorough can follow it");
+        return step_to_proven_caller();
       case FrameCursor::Step::needs_memory:
         return stop("the rest lies beyond what could be copied");
       case FrameCursor::Step::bad_rule:
@@ -109,16 +117,17 @@ class StackWalk {
 
   bool arrive(bool from_signal_frame) {
     const std::uint64_t before = stack_pointer_;
-    address_ = cursor_.value_of(source::Registers::rip).value_or(0);
-    stack_pointer_ = cursor_.value_of(source::Registers::rsp).value_or(0);
+    address_ = cursor_.value_of(source::Registers::pc).value_or(0);
+    stack_pointer_ = cursor_.value_of(source::Registers::sp).value_or(0);
     returned_to_ = !from_signal_frame;
+    if (returned_to_) address_ = plain(address_);
     // A signal handler may have a stack of its own, anywhere.
     if (from_signal_frame) return true;
     if (address_ == 0) return stop("the next return address is zero");
     return stack_pointer_ >= before || stop("the next frame lies below this one: the stack was switched");
   }
 
-  /// The true rbp leads to a return address, so a candidate that alone does so is the true one.
+  /// The true frame pointer leads to a return address, so a candidate that alone does so is the true one.
   /// Of several, only one whose call names this very function will do.
   bool derive_frame_pointer(const UnwindRule& rule) {
     const auto& depths = module_->rules.depths_at(address_, returned_to_);
@@ -127,7 +136,7 @@ class StackWalk {
       const std::uint64_t frame = stack_pointer_ + depth;
       if (depths.size() > 1 && frame % 16 != 0) continue;
       const auto address = cursor_.return_address_given(frame, rule, module_->image);
-      if (address && can_be_returned_to(*address)) candidates.emplace_back(frame, *address);
+      if (address && can_be_returned_to(plain(*address))) candidates.emplace_back(frame, plain(*address));
     }
     if (candidates.size() > 1) {
       std::erase_if(candidates,
@@ -139,48 +148,54 @@ class StackWalk {
 
   /// Nothing unless the call was a direct one.
   std::optional<std::uint64_t> callee_before(std::uint64_t return_address) const {
-    using Bytes = std::array<std::byte, 8>;
-    const auto before = modules_.memory().read_value<Bytes>(return_address - sizeof(Bytes));
-    const auto call = before ? call_ending(*before) : std::nullopt;
-    if (!call || call->opcode != 0xe8) return std::nullopt;
-    return return_address + call->immediate;
+    const auto before = modules_.memory().read_value<CodeBefore>(return_address - sizeof(CodeBefore));
+    return (before ? call_before(*before, return_address) : std::nullopt).value_or(Call{}).callee;
   }
 
-  /// A call through a bad pointer faults before anything is pushed but its return address.
-  bool step_from_bad_call() {
-    const auto address = memory_.word_at(stack_pointer_);
-    if (!address || !can_be_returned_to(*address)) return step_by_frame_pointer();
-    source::Registers caller;
-    for (int name = 0; name < source::Registers::count; ++name) {
-      if (const auto value = cursor_.value_of(static_cast<source::Registers::Name>(name)))
-        caller.set(name, *value);
-    }
-    caller.set(source::Registers::rip, *address);
-    caller.set(source::Registers::rsp, stack_pointer_ + 8);
-    cursor_.reset(caller);
-    return arrive(false);
+  bool arrive_at(const source::Registers& registers, bool from_signal_frame) {
+    cursor_.reset(registers);
+    return arrive(from_signal_frame);
+  }
+
+  /// Nothing has changed since the call in a stub, or after a call through a bad pointer.
+  bool step_from_entry() {
+    const auto caller = caller_at_entry(cursor_.registers(), memory_);
+    if (!caller || !can_be_returned_to(plain(caller->program_counter()))) return step_by_frame_pointer();
+    return arrive_at(*caller, false);
+  }
+
+  bool step_from_signal_return() {
+    const auto interrupted = interrupted_registers(stack_pointer_, memory_);
+    return interrupted ? arrive_at(*interrupted, true) : stop("the rest lies beyond what could be copied");
+  }
+
+  bool step_to_proven_caller() {
+    const auto caller = result_.frames.size() == 1 ? proven_caller(copy_, modules_) : std::nullopt;
+    if (!caller) return stop("the last frame needs a register that the kernel keeps; --thorough can follow it");
+    place_is_known_ = caller->is_exact;
+    return arrive_at(caller->registers, false);
   }
 
   bool step_by_frame_pointer() {
-    const auto frame = cursor_.value_of(source::Registers::rbp);
+    const auto frame = cursor_.value_of(source::Registers::fp);
     if (!frame) return stop("the last frame has no unwind information; --thorough may follow it");
     const source::Mapping* stack = modules_.mapping_at(stack_pointer_);
     const bool on_stack =
         stack != nullptr && *frame >= stack_pointer_ && *frame < stack->end && *frame % 8 == 0;
     const auto saved = on_stack ? memory_.word_at(*frame) : std::nullopt;
-    const auto address = on_stack ? memory_.word_at(*frame + 8) : std::nullopt;
-    if (!saved || !address || !can_be_returned_to(*address) || called_described_code(*address)) {
-      return stop("the last frame has neither unwind information nor a frame pointer");
-    }
+    const std::uint64_t address = plain(on_stack ? memory_.word_at(*frame + 8).value_or(0) : 0);
+    const char* neither = "the last frame has neither unwind information nor a frame pointer";
+    if (!saved || !can_be_returned_to(address) || called_described_code(address)) return stop(neither);
     source::Registers caller;
-    caller.set(source::Registers::rip, *address);
-    caller.set(source::Registers::rsp, *frame + 16);
-    caller.set(source::Registers::rbp, *saved);
-    cursor_.reset(caller);
-    return arrive(false);
+    caller.set(source::Registers::pc, address);
+    caller.set(source::Registers::fp, *saved);
+    const auto stack_pointer = stack_pointer_above(*frame, caller, modules_);
+    if (!stack_pointer) return stop(neither);
+    caller.set(source::Registers::sp, *stack_pointer);
+    return arrive_at(caller, false);
   }
 
-  /// Code that keeps no frame pointer leaves its caller's in rbp, and following that would skip the
+  /// Code that keeps no frame pointer leaves its caller's in the register, and following that would skip the
   /// caller. It shows when the call before the return address went to some other function.
   bool called_described_code(std::uint64_t return_address) {
     const auto callee = callee_before(return_address);
@@ -190,6 +205,7 @@ class StackWalk {
     return !module->rules.at(*callee, false).state.empty();
   }
 
+  const source::StackCopy& copy_;
   ModuleMap& modules_;
   const std::size_t most_frames_;
   StackMemory memory_;
@@ -200,6 +216,7 @@ class StackWalk {
   std::uint64_t address_;
   std::uint64_t stack_pointer_;
   bool returned_to_ = false;
+  bool place_is_known_ = true;
   Module* module_ = nullptr;
 };
 

@@ -5,8 +5,10 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "observer/source/stack_copy.hpp"
+#include "observer/unwind/stack_memory.hpp"
 #include "observer/unwind/unwind_rules.hpp"
 
 // All that touches libunwind. Only its remote interface is used, on copied bytes: the local one takes
@@ -18,21 +20,6 @@ namespace threadvitals::unwind {
 UnwindRule read_unwind_rule(symbols::LoadedImage& image, std::uint64_t table_base, FrameTable::Entry entry,
                             std::uint64_t address);
 
-/// A copied stack and, for a thread that still sleeps, what lies beyond the copy.
-class StackMemory {
- public:
-  /// `beyond` is the memory of that thread's process, or null.
-  StackMemory(const source::StackCopy& copy, const source::Memory* beyond) : copy_(copy), beyond_(beyond) {}
-
-  std::optional<std::uint64_t> word_at(std::uint64_t address);
-  bool went_beyond_copy() const { return went_beyond_copy_; }
-
- private:
-  const source::StackCopy& copy_;
-  const source::Memory* beyond_;
-  bool went_beyond_copy_ = false;
-};
-
 /// What libunwind's callbacks work on.
 struct CursorContext {
   source::Registers registers;
@@ -42,6 +29,7 @@ struct CursorContext {
   std::uint64_t table_base = 0;
   FrameTable::Entry entry;
   UnwindRule* rule = nullptr;
+  std::vector<std::uint64_t> hidden;
   /// DWARF expressions can loop.
   int reads_left = 0;
   std::optional<int> missing_register;
@@ -63,18 +51,22 @@ class FrameCursor {
   /// After `needs_frame_pointer` it has not moved.
   Step step(const UnwindRule& rule, symbols::LoadedImage& image);
 
-  /// The return address that `step` would find if rbp had this value.
+  /// The return address that `step` would find if the frame pointer had this value.
   std::optional<std::uint64_t> return_address_given(std::uint64_t frame_pointer, const UnwindRule& rule,
                                                     symbols::LoadedImage& image);
-  void assume_frame_pointer(std::uint64_t value) { context_.registers.set(source::Registers::rbp, value); }
+  void assume_frame_pointer(std::uint64_t value) { context_.registers.set(source::Registers::fp, value); }
 
   /// In the current frame.
   std::optional<std::uint64_t> value_of(source::Registers::Name name);
+  /// All that are known.
+  source::Registers registers();
 
  private:
   CursorContext context_;
-  /// An `unw_cursor_t`.
-  std::array<std::uint64_t, 127> cursor_;
+  /// It has not moved from the frame whose registers `context_` has.
+  bool at_start_ = true;
+  /// Room for an `unw_cursor_t`.
+  std::array<std::uint64_t, source::Registers::cursor_words> cursor_;
 };
 
 }  // namespace threadvitals::unwind

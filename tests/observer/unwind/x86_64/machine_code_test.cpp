@@ -4,7 +4,7 @@
 #include <random>
 
 #include "observer/base/fields.hpp"
-#include "observer/unwind/x86_64/frame_depth.hpp"
+#include "observer/unwind/frame_depth.hpp"
 #include "observer/unwind/x86_64/instruction.hpp"
 #include "support/child.hpp"
 

@@ -1,12 +1,19 @@
-#include "observer/unwind/x86_64/frame_cursor.hpp"
+#include "observer/unwind/frame_cursor.hpp"
 
+#if defined(__aarch64__)
+#include <libunwind-aarch64.h>
+#else
 #include <libunwind-x86_64.h>
+#endif
 #include <pthread.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <mutex>
 #include <new>
+
+#include "observer/unwind/processor.hpp"
 
 // Exported for unwinders of other address spaces, such as perf's, but in no header.
 extern "C" int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t*,
@@ -37,9 +44,19 @@ int find_description(unw_addr_space_t space, unw_word_t address, unw_proc_info_t
   return error == -UNW_ENOINFO && info->unwind_info != nullptr ? 0 : error;
 }
 
+/// A hidden instruction reads as zero, which is DW_CFA_nop.
+std::optional<std::uint64_t> word_of_description(CursorContext& context, unw_word_t address) {
+  auto word = context.image->read<std::uint64_t>(address);
+  for (auto hidden = std::ranges::lower_bound(context.hidden, address);
+       word && hidden != context.hidden.end() && *hidden - address < sizeof *word; ++hidden) {
+    *word &= ~(std::uint64_t{0xff} << (*hidden - address) * 8);
+  }
+  return word;
+}
+
 std::optional<std::uint64_t> word_for(CursorContext& context, unw_word_t address) {
   if (context.rule != nullptr && address == entry_address) return std::bit_cast<std::uint64_t>(context.entry);
-  if (context.rule != nullptr) return context.image->read<std::uint64_t>(address);
+  if (context.rule != nullptr) return word_of_description(context, address);
   // A rule's expressions stay in the image. Its writable part may hold a stack.
   const Elf64_Phdr* segment = context.image != nullptr ? context.image->segment_at(address) : nullptr;
   if (segment != nullptr && (segment->p_flags & PF_W) == 0)
@@ -92,21 +109,21 @@ unw_addr_space_t address_space() {
 bool names_only_real_registers(const void* state, std::size_t size) {
   struct {
     std::uint64_t return_column;
-    std::array<char, source::Registers::count + 2> kinds;
-    std::array<std::uint64_t, source::Registers::count + 2> values;
+    std::array<char, source::Registers::with_rules + 2> kinds;
+    std::array<std::uint64_t, source::Registers::with_rules + 2> values;
   } known{};
   if (size != sizeof known) return true;
   std::memcpy(&known, state, size);
   constexpr char in_register = 3;
-  for (int name = 0; name < source::Registers::count; ++name) {
-    if (known.kinds[name] == in_register && known.values[name] >= source::Registers::count) return false;
+  for (int name = 0; name < source::Registers::with_rules; ++name) {
+    if (known.kinds[name] == in_register && known.values[name] >= source::Registers::with_rules) return false;
   }
   return known.return_column < source::Registers::count;
 }
 
 int keep_state(void* argument, void* state, std::size_t size, unw_word_t start, unw_word_t end) {
   CursorContext& context = context_of(argument);
-  const std::uint64_t address = context.registers.values[source::Registers::rip];
+  const std::uint64_t address = context.registers.values[source::Registers::pc];
   if (address < start || address >= end || address >= context.rule->end) return 0;
   if (names_only_real_registers(state, size)) {
     context.rule->state.resize((size + 7) / 8);
@@ -115,8 +132,8 @@ int keep_state(void* argument, void* state, std::size_t size, unw_word_t start, 
   return -UNW_ESTOPUNWIND;
 }
 
-unw_cursor_t* as_cursor(std::array<std::uint64_t, 127>& words) {
-  static_assert(sizeof(unw_cursor_t) == sizeof words);
+unw_cursor_t* as_cursor(std::array<std::uint64_t, source::Registers::cursor_words>& words) {
+  static_assert(sizeof(unw_cursor_t) <= sizeof words);
   return reinterpret_cast<unw_cursor_t*>(words.data());
 }
 
@@ -126,9 +143,9 @@ UnwindRule read_unwind_rule(symbols::LoadedImage& image, std::uint64_t table_bas
                             std::uint64_t address) {
   UnwindRule rule;
   CursorContext context{
-      .image = &image, .table_base = table_base, .entry = entry, .rule = &rule, .reads_left = 1 << 20};
-  context.registers.set(source::Registers::rip, address);
-  context.registers.set(source::Registers::rsp, 0);
+      .image = &image, .table_base = table_base, .entry = entry, .rule = &rule, .hidden = hidden_instructions(image, table_base + entry.description), .reads_left = 1 << 20};
+  context.registers.set(source::Registers::pc, address);
+  context.registers.set(source::Registers::sp, 0);
 
   const std::lock_guard lock(libunwind_mutex);
   unw_cursor_t cursor;
@@ -139,24 +156,13 @@ UnwindRule read_unwind_rule(symbols::LoadedImage& image, std::uint64_t table_bas
   return rule;
 }
 
-std::optional<std::uint64_t> StackMemory::word_at(std::uint64_t address) {
-  std::uint64_t word = 0;
-  const std::uint64_t offset = address - copy_.start;
-  if (offset < copy_.bytes.size() && copy_.bytes.size() - offset >= sizeof word) {
-    std::memcpy(&word, copy_.bytes.data() + offset, sizeof word);
-    return word;
-  }
-  if (beyond_ == nullptr) return std::nullopt;
-  went_beyond_copy_ = true;
-  return beyond_->read_value<std::uint64_t>(address);
-}
-
 FrameCursor::FrameCursor(const source::Registers& registers, StackMemory& stack) : context_{.stack = &stack} {
   reset(registers);
 }
 
 void FrameCursor::reset(const source::Registers& registers) {
   context_.registers = registers;
+  at_start_ = true;
   unw_init_remote(as_cursor(cursor_), address_space(), &context_);
 }
 
@@ -166,8 +172,9 @@ FrameCursor::Step FrameCursor::step(const UnwindRule& rule, symbols::LoadedImage
   context_.missing_register.reset();
   context_.missing_memory = false;
   const int result = unw_apply_reg_state(as_cursor(cursor_), const_cast<std::uint64_t*>(rule.state.data()));
+  at_start_ = at_start_ && result < 0;
   if (result >= 0) return result > 0 ? Step::moved : Step::outermost;
-  if (context_.missing_register == source::Registers::rbp) return Step::needs_frame_pointer;
+  if (context_.missing_register == source::Registers::fp) return Step::needs_frame_pointer;
   if (context_.missing_register) return Step::needs_register;
   return context_.missing_memory ? Step::needs_memory : Step::bad_rule;
 }
@@ -176,19 +183,33 @@ std::optional<std::uint64_t> FrameCursor::return_address_given(std::uint64_t fra
                                                                const UnwindRule& rule,
                                                                symbols::LoadedImage& image) {
   const auto cursor = cursor_;
+  const bool at_start = at_start_;
   const source::Registers registers = context_.registers;
   assume_frame_pointer(frame_pointer);
-  const auto address = step(rule, image) == Step::moved ? value_of(source::Registers::rip) : std::nullopt;
+  const auto address = step(rule, image) == Step::moved ? value_of(source::Registers::pc) : std::nullopt;
   cursor_ = cursor;
+  at_start_ = at_start;
   context_.registers = registers;
   return address;
 }
 
 std::optional<std::uint64_t> FrameCursor::value_of(source::Registers::Name name) {
+  // On aarch64 libunwind has one name for the link register and the program counter, which are the same only
+  // in a frame that is returned to.
+  if (at_start_) return context_.registers.has(name) ? std::optional(context_.registers.values[name]) : std::nullopt;
   context_.reads_left = 1;
   unw_word_t value = 0;
-  if (unw_get_reg(as_cursor(cursor_), name, &value) != 0) return std::nullopt;
+  const unw_regnum_t number = name == source::Registers::pc ? unw_regnum_t{UNW_REG_IP} : unw_regnum_t{name};
+  if (unw_get_reg(as_cursor(cursor_), number, &value) != 0) return std::nullopt;
   return value;
+}
+
+source::Registers FrameCursor::registers() {
+  source::Registers registers;
+  for (int name = 0; name < source::Registers::count; ++name) {
+    if (const auto value = value_of(static_cast<source::Registers::Name>(name))) registers.set(name, *value);
+  }
+  return registers;
 }
 
 }  // namespace threadvitals::unwind

@@ -1,0 +1,41 @@
+#include "observer/unwind/processor.hpp"
+
+#include "observer/unwind/x86_64/instruction.hpp"
+
+namespace threadvitals::unwind {
+
+std::optional<Call> call_before(const CodeBefore& code, std::uint64_t address) {
+  const auto call = call_ending(code);
+  if (!call) return std::nullopt;
+  return call->opcode == 0xe8 ? Call{address + call->immediate} : Call{};
+}
+
+std::optional<std::uint64_t> system_call_before(symbols::LoadedImage& image, std::uint64_t address) {
+  const std::uint64_t start = address - sizeof source::system_call_instruction;
+  if (image.read<std::uint16_t>(start) != source::system_call_instruction) return std::nullopt;
+  return start;
+}
+
+std::optional<source::Registers> caller_at_entry(source::Registers registers, StackMemory& stack) {
+  const auto address = stack.word_at(registers.stack_pointer());
+  if (!address) return std::nullopt;
+  registers.set(source::Registers::pc, *address);
+  registers.set(source::Registers::sp, registers.stack_pointer() + 8);
+  return registers;
+}
+
+std::optional<std::uint64_t> stack_pointer_above(std::uint64_t record, const source::Registers&, ModuleMap&) {
+  return record + 16;
+}
+
+// Return addresses are on the stack and unsigned, and the linker and the C library describe their stubs and
+// trampolines. So the rest has nothing to do.
+
+std::vector<std::uint64_t> hidden_instructions(symbols::LoadedImage&, std::uint64_t) { return {}; }
+std::uint64_t without_signature(std::uint64_t address, std::span<const source::Mapping>) { return address; }
+bool is_bare_signal_return(symbols::LoadedImage&, std::uint64_t) { return false; }
+std::optional<source::Registers> interrupted_registers(std::uint64_t, StackMemory&) { return std::nullopt; }
+bool is_in_bare_stub(symbols::LoadedImage&, std::uint64_t) { return false; }
+std::optional<ProvenCaller> proven_caller(const source::StackCopy&, ModuleMap&) { return std::nullopt; }
+
+}  // namespace threadvitals::unwind
