@@ -3,6 +3,7 @@ add_executable(
   dump.cpp
   dump_core.cpp
   follower.cpp
+  launched.cpp
   main.cpp
   pid_file.cpp
   process.cpp
@@ -29,3 +30,7 @@ target_compile_definitions(threadvitals_agent PRIVATE THREADVITALS_VERSION="${PR
 target_link_libraries(threadvitals_agent PRIVATE threadvitals_core_file threadvitals_http threadvitals_watch threadvitals_render
                                                  threadvitals_diagnose threadvitals_snapshot threadvitals_source CLI11::CLI11
                                                  PkgConfig::threadvitals_curses utf8::cpp)
+
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(launcher)
+endif()

@@ -12,6 +12,7 @@
 #include "dump.hpp"
 #include "dump_core.hpp"
 #include "exit_status.hpp"
+#include "launched.hpp"
 #include "observer/base/duration.hpp"
 #include "observer/base/fields.hpp"
 #include "observer/http/users.hpp"
@@ -343,6 +344,7 @@ int run_command_line(std::vector<std::string> words) {
 
 int main(int argc, char** argv) {
   namespace agent = threadvitals::agent;
+  agent::undo_launcher();
   try {
     return agent::run_command_line({argv + 1, argv + argc});
   } catch (const std::invalid_argument& error) {

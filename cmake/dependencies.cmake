@@ -1,3 +1,22 @@
+# Each least version is the oldest that the tests have run with.
+function(threadvitals_require_version name found least)
+  if(NOT found VERSION_GREATER_EQUAL least)
+    message(FATAL_ERROR "threadvitals needs ${name} ${least} or later, but found version '${found}'.")
+  endif()
+endfunction()
+
+# Given a version, find_package would also refuse later ones that a package calls incompatible.
+macro(threadvitals_find_package name least)
+  find_package(${name} CONFIG REQUIRED)
+  threadvitals_require_version(${name} "${${name}_VERSION}" ${least})
+endmacro()
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  threadvitals_require_version(GCC ${CMAKE_CXX_COMPILER_VERSION} 11)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  threadvitals_require_version(Clang ${CMAKE_CXX_COMPILER_VERSION} 14)
+endif()
+
 find_package(Threads REQUIRED)
 if(THREADVITALS_CORE_ONLY)
   return()
@@ -5,14 +24,14 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 
-find_package(nlohmann_json 3.10 REQUIRED)
-find_package(utf8cpp REQUIRED)
+threadvitals_find_package(nlohmann_json 3.11)
+threadvitals_find_package(utf8cpp 3.2)
 find_path(THREADVITALS_PROTOZERO_FOLDER protozero/pbf_writer.hpp REQUIRED)
-find_package(fmt REQUIRED)
-find_package(spdlog REQUIRED)
-pkg_check_modules(threadvitals_prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+threadvitals_find_package(fmt 9)
+threadvitals_find_package(spdlog 1.10)
+pkg_check_modules(threadvitals_prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core>=1.0)
 
-pkg_check_modules(threadvitals_elf REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(threadvitals_elf REQUIRED IMPORTED_TARGET libdw>=0.188 libelf>=0.188)
 pkg_check_modules(threadvitals_zlib REQUIRED IMPORTED_TARGET zlib)
 # Only its C++ demangler is linked, whose licence allows that without conditions.
 find_library(THREADVITALS_IBERTY_LIBRARY iberty REQUIRED)
@@ -26,16 +45,18 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
 elseif(THREADVITALS_PROCESSOR STREQUAL aarch64)
   find_library(THREADVITALS_UNWIND_LIBRARY unwind-aarch64 REQUIRED)
 endif()
-pkg_check_modules(threadvitals_engine REQUIRED IMPORTED_TARGET openssl>=3 libcrypt yaml-cpp)
+pkg_check_modules(threadvitals_engine REQUIRED IMPORTED_TARGET openssl>=3 libcrypt yaml-cpp>=0.7)
 
 # Debian's cpp-httplib has only a .pc file, and one installed by its own CMake only a package file.
 pkg_check_modules(threadvitals_httplib IMPORTED_TARGET cpp-httplib)
 if(threadvitals_httplib_FOUND)
+  threadvitals_require_version(cpp-httplib "${threadvitals_httplib_VERSION}" 0.11)
   add_library(threadvitals_httplib ALIAS PkgConfig::threadvitals_httplib)
 else()
   find_package(httplib CONFIG REQUIRED)
+  threadvitals_require_version(cpp-httplib "${httplib_VERSION}" 0.11)
   add_library(threadvitals_httplib ALIAS httplib::httplib)
 endif()
 
-find_package(CLI11 REQUIRED)
+threadvitals_find_package(CLI11 2.1)
 pkg_check_modules(threadvitals_curses REQUIRED IMPORTED_TARGET ncursesw)

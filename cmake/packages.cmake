@@ -25,8 +25,11 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXE
 
 # CPack hands its script only the variables whose names start with CPACK_.
 set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/finish_package.cmake)
-foreach(variable INSTALL_BINDIR INSTALL_LIBDIR INSTALL_DOCDIR INSTALL_MANDIR STRIP)
+foreach(variable INSTALL_BINDIR INSTALL_LIBDIR INSTALL_DOCDIR INSTALL_MANDIR LIBRARY_ARCHITECTURE READELF STRIP SYSROOT)
   set(CPACK_THREADVITALS_${variable} ${CMAKE_${variable}})
 endforeach()
+set(CPACK_THREADVITALS_LAUNCHERS ${PROJECT_BINARY_DIR}/launchers)
+# The Debian packages whose code is compiled into ours. Their licences go with every copy.
+set(CPACK_THREADVITALS_COMPILED_IN libcli11-dev libfmt-dev libiberty-dev libspdlog-dev libutfcpp-dev nlohmann-json3-dev)
 
 include(CPack)

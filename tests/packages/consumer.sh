@@ -95,7 +95,7 @@ int main(int argc, char** argv) {
   return execl(argv[1], argv[1], "dump", "--all", "--lines", "--thorough", id, NULL);
 }
 C
-  cc -g sleeper.c -o "$1"
+  ${CC:-cc} -g sleeper.c -o "$1"
 }
 
 # check_contents PREFIX: it holds what is not code.
@@ -119,4 +119,14 @@ enter_root() {
   done
   # shellcheck disable=SC2034
   in_root=(nsenter --target "$first" --pid --mount --root --wd)
+}
+
+# check_licences PREFIX: an unpacked tarball names the source of each library in it, and has the licences.
+check_licences() {
+  local library file folder=$1/share/doc/threadvitals/bundled
+  for library in "$1"/lib/threadvitals/*; do expect "${library##*/}: Debian source package " cat "$folder/SOURCES"; done
+  expect "libc.so.6: Debian source package glibc 2." cat "$folder/SOURCES"
+  for file in libc6.copyright libstdc++6.copyright libspdlog-dev.copyright LGPL-2.1 launcher/launcher.c; do
+    [[ -s $folder/$file ]] || fail "the tarball lacks $file"
+  done
 }

@@ -12,17 +12,8 @@ if grep --extended-regexp 'systemctl|systemd-|invoke-rc' control/*{inst,rm}; the
 
 # shellcheck source=/dev/null
 release=$(source /etc/os-release && echo "$VERSION_CODENAME")
-# shellcheck disable=SC2016
-mirror=$(apt-get indextargets --format '$(REPO_URI)' "Origin: Debian" "Codename: $release" | sed --quiet 1p)
-[[ $mirror ]] || fail "apt knows no mirror of Debian $release. Run apt-get update."
-eval "$(apt-config shell apt_proxy Acquire::http::Proxy)"
-[[ -z ${apt_proxy:-} ]] || export http_proxy=$apt_proxy
-
-mkdir -p root/{usr/sbin,etc/dpkg/dpkg.cfg.d}
-printf '#!/bin/sh\nexit 101\n' | install /dev/stdin root/usr/sbin/policy-rc.d
-echo force-unsafe-io >root/etc/dpkg/dpkg.cfg.d/scratch
-unshare --mount debootstrap --variant=minbase "$release" root "$mirror" >debootstrap.log || fail "$(tail debootstrap.log)"
-cp /etc/hosts root/etc
+"$source_dir/scripts/debian-root" "$release"
+cp --archive "$source_dir/build/roots/$release" root
 enter_root
 
 apt_get() {

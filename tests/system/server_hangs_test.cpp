@@ -276,9 +276,10 @@ struct Postgres {
   /// It refuses to run as root, so in a namespace of its own it is somebody else.
   static Words tool(const std::string& name) {
     static const std::string root =
-        (unpacked("postgresql-15", ""), unpacked("postgresql-client-15", ""), servers + "/root");
+        (unpacked("postgresql", ""), unpacked("postgresql-client", ""), servers + "/root");
+    const std::filesystem::directory_iterator version(root + "/usr/lib/postgresql");
     const Words command{"env", "LD_LIBRARY_PATH=" + root + "/usr/lib/x86_64-linux-gnu",
-                        root + "/usr/lib/postgresql/15/bin/" + name};
+                        version->path() / "bin" / name};
     return ::geteuid() == 0 ? Words{"unshare", "--map-user=65534"} + command : command;
   }
 

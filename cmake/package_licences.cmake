@@ -1,0 +1,50 @@
+# For finish_package.cmake: the licences and sources of others' code in a package, as Debian records them.
+set(licence_folder ${docdir}/bundled)
+file(MAKE_DIRECTORY ${licence_folder})
+
+function(copy_licence package)
+  set(file /usr/share/doc/${package}/copyright)
+  # In a sysroot it may be a link into a package that was not fetched.
+  if(EXISTS ${sysroot}${file})
+    set(file ${sysroot}${file})
+  endif()
+  file(COPY_FILE ${file} ${licence_folder}/${package}.copyright)
+  file(READ ${file} copyright)
+  string(REGEX MATCHALL "/usr/share/common-licenses/[A-Za-z0-9.-]*[A-Za-z0-9]" texts "${copyright}")
+  foreach(text ${texts})
+    file(COPY ${text} DESTINATION ${licence_folder} FOLLOW_SYMLINK_CHAIN)
+  endforeach()
+endfunction()
+
+# Sets archive_of_NAME for each library in the packages that scripts/fetch made the sysroot from.
+macro(index_sysroot)
+  file(GLOB archives ${sysroot}/.archives/*.deb)
+  list(FILTER archives EXCLUDE REGEX "-dev_[^/]*$")
+  foreach(archive ${archives})
+    must_run(dpkg-deb --contents ${archive})
+    string(REGEX MATCHALL "[^/ \n]+\\.so[.0-9]*" names "${output}")
+    foreach(name ${names})
+      set(archive_of_${name} ${archive})
+    endforeach()
+  endforeach()
+endmacro()
+
+# Copies the licence of the package that a library comes from, and notes where its source is.
+function(credit name)
+  set(format "--showformat=\${Package} \${source:Package} \${source:Version}")
+  if(sysroot)
+    must_run(dpkg-deb --show ${format} ${archive_of_${name}})
+  else()
+    # dpkg knows some of these under /lib and others under /usr/lib.
+    must_run(dpkg-query --search */lib/${CPACK_THREADVITALS_LIBRARY_ARCHITECTURE}/${name})
+    string(REGEX MATCH "^[^ ]+[^: ]" package "${output}")
+    must_run(dpkg-query --show ${format} ${package})
+  endif()
+  string(REGEX MATCH "^([^ ]+) (.+ .+)$" found "${output}")
+  file(APPEND ${licence_folder}/SOURCES "${name}: Debian source package ${CMAKE_MATCH_2}\n")
+  copy_licence(${CMAKE_MATCH_1})
+endfunction()
+
+if(sysroot)
+  index_sysroot()
+endif()
