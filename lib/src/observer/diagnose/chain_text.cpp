@@ -116,4 +116,25 @@ std::string rest_of_chain(const model::Snapshot& top, Node waiter) {
   return text;
 }
 
+std::vector<model::ChainLink> chain_links(const model::Snapshot& top, Node waiter) {
+  const Chain chain = chain_from(top, waiter);
+  std::vector<model::ChainLink> links;
+  for (const Node node : chain.nodes) {
+    model::ChainLink& link =
+        links.emplace_back(model::ChainLink{.thread_id = node->id, .who = node_text(top, node)});
+    if (node->task) link.work = "pool " + node->pool + ", " + model::task_text(*node->task, node->context);
+    link.activity = activity_text(node);
+    const bool goes_on = node != chain.nodes.back() || chain.closes_on;
+    if (goes_on || (node->wait && should_be_short(*node.thread) && node->kernel_state != 'D'))
+      link.awaited = awaited_text(*node.thread);
+    if (goes_on) link.tie = tie_text(*node.thread);
+  }
+  if (chain.closes_on) {
+    links.push_back({.thread_id = chain.closes_on->id,
+                     .who = node_text(top, chain.closes_on),
+                     .activity = "closes the cycle"});
+  }
+  return links;
+}
+
 }  // namespace threadvitals::diagnose

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "observer/diagnose/wait_graph.hpp"
+#include "observer/model/finding.hpp"
 
 namespace threadvitals::diagnose {
 
@@ -22,5 +24,8 @@ std::string activity_text(Node node);
 /// The rest of the chain that begins with `waiter`, to follow what it waits for: ", held by orders-3 (4103),
 /// which has been in recvfrom under Db::query for 12 s". Empty if nobody is known.
 std::string rest_of_chain(const model::Snapshot& top, Node waiter);
+
+/// The same chain as its parts, for drawing.
+std::vector<model::ChainLink> chain_links(const model::Snapshot& top, Node waiter);
 
 }  // namespace threadvitals::diagnose

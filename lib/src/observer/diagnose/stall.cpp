@@ -160,6 +160,7 @@ std::vector<model::Finding> stalls(const model::Snapshot& snapshot, const std::s
                                                                 .thread_ids = ids_of(hang.stalled),
                                                                 .waiting_thread_ids = ids_of(hang.behind),
                                                                 .root_thread_id = hang.root->id});
+    finding.chain = chain_links(snapshot, {&snapshot, by_wait(snapshot, hang.stalled).front().front()});
     for (const Node link : chain_from(snapshot, {&snapshot, hang.stalled.front()}).nodes) {
       if (link.process == &snapshot && std::ranges::count(finding.thread_ids, link->id) == 0)
         finding.thread_ids.push_back(link->id);

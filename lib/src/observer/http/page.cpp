@@ -1,14 +1,11 @@
 #include "observer/http/page.hpp"
 
 #include <algorithm>
-#include <array>
 #include <chrono>
-#include <numeric>
 #include <string>
 #include <string_view>
 
 #include "observer/http/page_files.hpp"
-#include "observer/model/spelling.hpp"
 #include "observer/render/json.hpp"
 
 namespace threadvitals::http {
@@ -36,43 +33,16 @@ Response page_file(std::string_view name) {
           .headers = {{"Content-Security-Policy", content_security_policy}}};
 }
 
-/// What lies between the braces of a JSON object.
-std::string members_of(const std::string& object) { return object.substr(1, object.rfind('}') - 1); }
-
-std::string name_member(const std::string& name) {
-  return members_of(render::json_object(std::array{std::pair<std::string, std::string>("name", name)}));
-}
-
-std::string group_json(const model::ThreadGroup& group) {
-  return '{' + name_member(group.name) + R"(,"running":)" + std::to_string(group.running) +
-         R"(,"sleeping":)" + std::to_string(group.sleeping) + R"(,"uninterruptible":)" +
-         std::to_string(group.uninterruptible) + R"(,"stopped":)" + std::to_string(group.stopped) +
-         R"(,"cpuSeconds":)" + model::decimal_text(group.cpu_seconds, 6) + R"(,"runqueueWaitSeconds":)" +
-         model::decimal_text(group.runqueue_wait_seconds, 6) + '}';
-}
-
-template <class Value>
-std::string json_array(const std::vector<Value>& values, std::string (*json_of)(const Value&)) {
-  std::string items;
-  for (const Value& value : values) items += (items.empty() ? "" : ",") + json_of(value);
-  return '[' + items + ']';
-}
-
-std::string process_json(const model::ProcessStatus& status) {
-  const auto incidents = std::accumulate(status.incidents.begin(), status.incidents.end(), std::uint64_t{0});
-  return '{' + name_member(status.process) + R"(,"pid":)" + std::to_string(status.pid) +
-         R"(,"stacksReadable":)" + (status.stacks_readable ? "true" : "false") + R"(,"incidents":)" +
-         std::to_string(incidents) + R"(,"groups":)" + json_array(status.groups, group_json) + '}';
-}
-
-/// /pools and every finding as of one moment, with the processes. `?groups` costs a pass over /proc.
+/// /pools and every finding as of one moment, with the processes. `groups` costs a pass over /proc, and each
+/// `brief=NAME` has that process's summary and causes kept up for the next requests.
 Response page_status(watch::Observer& observer, const Request& request) {
   const auto processes = request.parameters.contains("groups") ? observer.scrape() : observer.status();
   if (!request.access.covers_processes(processes)) return forbidden(request);
+  for (const auto& [key, value] : request.parameters) {
+    if (key == "brief") observer.want_briefing(value);
+  }
   return {.content_type = "application/json",
-          .body = R"({"version":")" THREADVITALS_VERSION R"(","processes":)" +
-                  json_array(processes, process_json) + ',' + members_of(render::findings_json(processes)) +
-                  ',' + members_of(render::pools_json(processes, std::chrono::system_clock::now())) + "}\n"};
+          .body = render::status_json(processes, std::chrono::system_clock::now())};
 }
 
 }  // namespace

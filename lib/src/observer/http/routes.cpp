@@ -60,7 +60,10 @@ Response health_page(watch::Observer& observer, const Request& request) {
     });
     healthy = healthy && process.findings.empty();
     if (request.access.covers(process.owner)) continue;
-    for (model::Finding& finding : process.findings) finding.summary = "See /threaddump for the cause";
+    for (model::Finding& finding : process.findings) {
+      finding.summary = "See /threaddump for the cause";
+      finding.chain.clear();
+    }
   }
   return json_response(render::findings_json(processes), healthy ? 200 : 503);
 }

@@ -32,6 +32,20 @@ std::optional<Kind> kind_named(std::string_view name);
 /// Whether `kind` matters more than `other`. Incidents are recorded, and kept, in this order.
 bool is_graver(Kind kind, Kind other);
 
+/// One thread of a chain of waits, in words.
+struct ChainLink {
+  int thread_id = 0;
+  /// Its name, with its process if that is another: "refresher (4103)".
+  std::string who;
+  /// Its pool and task, if it has them.
+  std::string work;
+  /// Where it waits, or for the last one what it does.
+  std::string activity;
+  /// What it waits for, and how the next is tied to that: "g_db", "held by". Empty where the chain ends.
+  std::string awaited;
+  std::string tie;
+};
+
 struct Finding {
   Kind kind = Kind::exhaustion;
   std::string summary;
@@ -45,6 +59,8 @@ struct Finding {
   int root_thread_id = 0;
   /// Of a starvation: its cycle is known, so it is proven unable to clear, as a deadlock always is.
   bool proven = false;
+  /// Of a stall: the longest chain from a waiter to the root.
+  std::vector<ChainLink> chain;
 };
 
 /// Whether only a restart, or a change from outside, can end it.

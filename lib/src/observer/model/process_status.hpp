@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "observer/model/finding.hpp"
@@ -37,6 +38,14 @@ struct Notifications {
   std::uint64_t dropped = 0;
 };
 
+/// How a watched process ended.
+struct Exit {
+  int pid = 0;
+  Time time;
+  /// Where known.
+  std::optional<int> signal;
+};
+
 /// What is known of one watched process without taking a dump.
 struct ProcessStatus {
   std::string process;
@@ -59,6 +68,13 @@ struct ProcessStatus {
   /// As in `Snapshot`.
   std::optional<std::uint32_t> owner;
   Notifications notifications;
+  /// Set while it is absent, if it has run.
+  std::optional<Exit> exit;
+  /// Since when there has been a finding of each kind and pool without a break. A very new one is missing.
+  std::map<std::pair<Kind, std::string>, Time> held_since;
+  /// The lines of a recent dump's summary, while someone asks for them: see `Observer::want_briefing`.
+  std::vector<std::string> summary;
+  std::optional<Time> summary_time;
 };
 
 }  // namespace threadvitals::model

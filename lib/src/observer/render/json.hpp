@@ -27,6 +27,8 @@ std::string pools_json(std::span<const model::ProcessStatus> processes, model::T
 
 /// Every process's findings: {"findings": [{"process", "kind", "pool", "summary", "threadIds"}]}.
 std::string findings_json(std::span<const model::ProcessStatus> processes);
+/// What the live page polls: both of those, and the processes themselves.
+std::string status_json(std::span<const model::ProcessStatus> processes, model::Time now);
 
 /// One flat object of strings, on one line with no line break at its end.
 std::string json_object(std::span<const std::pair<std::string, std::string>> members);

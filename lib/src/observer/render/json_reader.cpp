@@ -166,6 +166,16 @@ model::Finding parsed_finding(const Parsed& object) {
   load(object, "pool", finding.pool);
   load(object, "rootThreadId", finding.root_thread_id);
   load(object, "proven", finding.proven);
+  finding.chain = list_member(object, "chain", [](const Parsed& member) {
+    model::ChainLink link;
+    load(member, "threadId", link.thread_id);
+    load(member, "who", link.who);
+    load(member, "work", link.work);
+    load(member, "activity", link.activity);
+    load(member, "awaited", link.awaited);
+    load(member, "tie", link.tie);
+    return link;
+  });
   return finding;
 }
 

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "observer/diagnose/wait_graph.hpp"
 #include "observer/model/crash.hpp"
 #include "observer/model/lookup.hpp"
@@ -145,6 +147,14 @@ Document pool_document(const model::Pool& pool, model::Time now, Document object
   return object;
 }
 
+Document link_document(const model::ChainLink& link) {
+  Document object{{"threadId", link.thread_id}, {"who", link.who}, {"activity", link.activity}};
+  put_unless_empty(object, "work", link.work);
+  put_unless_empty(object, "awaited", link.awaited);
+  put_unless_empty(object, "tie", link.tie);
+  return object;
+}
+
 Document finding_document(const model::Finding& finding) {
   Document object;
   object["kind"] = model::name_of(finding.kind);
@@ -154,6 +164,7 @@ Document finding_document(const model::Finding& finding) {
   if (!finding.waiting_thread_ids.empty()) object["waitingThreadIds"] = finding.waiting_thread_ids;
   if (finding.root_thread_id != 0) object["rootThreadId"] = finding.root_thread_id;
   if (finding.proven) object["proven"] = true;
+  if (!finding.chain.empty()) object["chain"] = array_from(finding.chain, link_document);
   return object;
 }
 
@@ -243,17 +254,19 @@ std::string incidents_json(std::span<const model::IncidentEntry> incidents) {
   return serialized({{"incidents", array_from(incidents, entry_document)}}) + '\n';
 }
 
-std::string pools_json(std::span<const model::ProcessStatus> processes, model::Time now) {
+namespace {
+
+Document pools_document(std::span<const model::ProcessStatus> processes, model::Time now) {
   Document pools = Document::array();
   for (const model::ProcessStatus& status : processes) {
     for (const model::Pool& pool : status.pools) {
       pools.push_back(pool_document(pool, now, {{"process", status.process}}));
     }
   }
-  return serialized({{"time", model::time_text(now)}, {"pools", std::move(pools)}}) + '\n';
+  return {{"time", model::time_text(now)}, {"pools", std::move(pools)}};
 }
 
-std::string findings_json(std::span<const model::ProcessStatus> processes) {
+Document findings_document(std::span<const model::ProcessStatus> processes) {
   Document findings = Document::array();
   Document unchecked = Document::array();
   for (const model::ProcessStatus& status : processes) {
@@ -266,6 +279,53 @@ std::string findings_json(std::span<const model::ProcessStatus> processes) {
   }
   Document object{{"findings", std::move(findings)}};
   if (!unchecked.empty()) object["unchecked"] = std::move(unchecked);
+  return object;
+}
+
+Document thread_group_document(const model::ThreadGroup& group) {
+  return {{"name", group.name},
+          {"running", group.running},
+          {"sleeping", group.sleeping},
+          {"uninterruptible", group.uninterruptible},
+          {"stopped", group.stopped},
+          {"cpuSeconds", group.cpu_seconds},
+          {"runqueueWaitSeconds", group.runqueue_wait_seconds}};
+}
+
+Document process_document(const model::ProcessStatus& status) {
+  Document object{{"name", status.process},
+                  {"pid", status.pid},
+                  {"stacksReadable", status.stacks_readable},
+                  {"incidents", std::reduce(status.incidents.begin(), status.incidents.end())},
+                  {"groups", array_from(status.groups, thread_group_document)},
+                  {"summary", status.summary}};
+  if (status.summary_time) object["summaryTime"] = model::time_text(*status.summary_time);
+  object["held"] = array_from(status.held_since, [](const auto& held) {
+    return Document{{"kind", model::name_of(held.first.first)},
+                    {"pool", held.first.second},
+                    {"since", model::time_text(held.second)}};
+  });
+  if (status.exit) {
+    object["exit"] = {{"pid", status.exit->pid}, {"time", model::time_text(status.exit->time)}};
+    if (status.exit->signal) object["exit"]["signalName"] = model::signal_text(*status.exit->signal);
+  }
+  return object;
+}
+
+}  // namespace
+
+std::string pools_json(std::span<const model::ProcessStatus> processes, model::Time now) {
+  return serialized(pools_document(processes, now)) + '\n';
+}
+
+std::string findings_json(std::span<const model::ProcessStatus> processes) {
+  return serialized(findings_document(processes)) + '\n';
+}
+
+std::string status_json(std::span<const model::ProcessStatus> processes, model::Time now) {
+  Document object{{"version", THREADVITALS_VERSION}, {"processes", array_from(processes, process_document)}};
+  object.update(findings_document(processes));
+  object.update(pools_document(processes, now));
   return serialized(object) + '\n';
 }
 

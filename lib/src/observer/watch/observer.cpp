@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 #include <stdexcept>
+#include <tuple>
 
 #include "observer/notify/notifier.hpp"
 #include "observer/render/metrics.hpp"
@@ -17,6 +18,8 @@ struct Observer::State {
   /// A listed name.
   struct Slot {
     std::shared_ptr<incident::ProcessRecord> record;
+    /// Of the last process that had the name.
+    std::optional<model::Exit> exit;
     /// Null while it is absent.
     std::shared_ptr<Process> process;
     std::unique_ptr<WatchLoop> loop;
@@ -57,16 +60,19 @@ struct Observer::State {
   }
 
   std::vector<model::ProcessStatus> statuses(bool with_groups) {
-    std::vector<std::pair<std::shared_ptr<incident::ProcessRecord>, std::shared_ptr<Process>>> listed;
+    std::vector<std::tuple<std::shared_ptr<incident::ProcessRecord>, std::shared_ptr<Process>,
+                           std::optional<model::Exit>>>
+        listed;
     {
       const std::lock_guard lock(mutex);
-      for (const auto& [name, slot] : slots) listed.emplace_back(slot.record, slot.process);
+      for (const auto& [name, slot] : slots) listed.emplace_back(slot.record, slot.process, slot.exit);
     }
     std::vector<model::ProcessStatus> all;
-    for (const auto& [record, process] : listed) {
+    for (const auto& [record, process, exit] : listed) {
       model::ProcessStatus& status =
           all.emplace_back(process ? process->status(with_groups) : model::ProcessStatus());
       status.process = record->name;
+      if (!process) status.exit = exit;
       std::copy(record->incidents.begin(), record->incidents.end(), status.incidents.begin());
       status.requested_dumps = record->requested_dumps;
       status.incident_dumps = record->incident_dumps;
@@ -138,6 +144,8 @@ void Observer::detach(std::string_view process, Ending ending) {
     const std::lock_guard lock(state_->mutex);
     const auto slot = state_->slots.find(process);
     if (slot == state_->slots.end() || !slot->second.process) return;
+    if (ending.died)
+      slot->second.exit = {slot->second.process->pid(), std::chrono::system_clock::now(), ending.signal};
     slot->second.process.reset();
     loop = std::move(slot->second.loop);
   }
@@ -163,6 +171,12 @@ std::vector<std::string> Observer::processes() const {
 }
 
 std::vector<model::ProcessStatus> Observer::status() { return state_->statuses(false); }
+
+void Observer::want_briefing(std::string_view process) {
+  const std::lock_guard lock(state_->mutex);
+  if (const auto slot = state_->slots.find(process); slot != state_->slots.end() && slot->second.process)
+    slot->second.process->briefing().want(base::Clock::now());
+}
 
 std::vector<model::ProcessStatus> Observer::scrape() { return state_->statuses(true); }
 

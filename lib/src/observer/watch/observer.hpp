@@ -61,6 +61,9 @@ class Observer {
   /// (see `render::pools_json`, `render::findings_json`). It leaves out the thread groups.
   std::vector<model::ProcessStatus> status();
 
+  /// For the next few seconds, `status` also has that process's summary and the cause of each finding.
+  void want_briefing(std::string_view process);
+
   /// The same with the thread groups, which cost a pass over /proc.
   std::vector<model::ProcessStatus> scrape();
 

@@ -76,6 +76,7 @@ model::ProcessStatus Process::status(bool with_groups) {
                               .findings = std::move(known.findings)};
   status.unchecked = std::move(known.unchecked);
   status.owner = owner_.read();
+  briefing_.add_to(status);
   if (with_groups) status.groups = threads_.groups(status.pools, base::Clock::now());
   return status;
 }

@@ -13,6 +13,7 @@
 #include "observer/model/process_status.hpp"
 #include "observer/snapshot/pools/pool_source.hpp"
 #include "observer/snapshot/snapshotter.hpp"
+#include "observer/watch/briefing.hpp"
 #include "observer/watch/observer_options.hpp"
 #include "observer/watch/process_owner.hpp"
 #include "observer/watch/thread_table.hpp"
@@ -44,6 +45,7 @@ class Process {
   pid_t pid() const { return pid_; }
   std::unique_ptr<source::ProcessSource> open_source() const { return open_source_(); }
   std::chrono::milliseconds stall_after() const { return stall_after_; }
+  Briefing& briefing() { return briefing_; }
   incident::ProcessRecord& record() const { return *record_; }
   ThreadTable& threads() { return threads_; }
   /// As in `model::Snapshot`.
@@ -102,6 +104,7 @@ class Process {
   snapshot::Snapshotter snapshotter_;
   ThreadTable threads_;
   const std::shared_ptr<history::Store> history_;
+  Briefing briefing_;
   /// Without lines, and with.
   std::array<SharedDump, 2> shared_dumps_;
 

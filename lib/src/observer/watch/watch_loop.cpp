@@ -100,6 +100,8 @@ void WatchLoop::tick(base::Clock::time_point now) {
     scan_result.findings.push_back(std::move(finding));
   process_->history().add_pools(pools.pools, std::chrono::system_clock::now(), process_->history_bytes());
   reporter_.report(pools.pools, scan_result.findings, ledger ? ledger->take_events() : model::PoolEvents());
+  process_->briefing().refresh(scan_result.findings, now,
+                               [this] { return process_->take_dump({.may_interrupt = false}); });
 
   if (newly_unreadable) {
     // A snapshot's notes say what is missing, and how to grant it.

@@ -1,7 +1,16 @@
 // What the server answers, and how it is asked.
 
 /**
+ * @typedef {object} Link One thread of a chain of waits.
+ * @property {number} threadId
+ * @property {string} who
+ * @property {string} activity
+ * @property {string} [work]
+ * @property {string} [awaited]
+ * @property {string} [tie]
+ *
  * @typedef {object} Finding
+ * @property {Link[]} [chain]
  * @property {string} kind
  * @property {string} summary
  * @property {number[]} threadIds In a deadlock each waits for the next, and the last for the first.
@@ -9,7 +18,15 @@
  * @property {string} [pool]
  * @property {string} [process] Absent in a dump.
  *
- * @typedef {{namespaceThreadId: number, task?: string, taskSeconds?: number, exempt?: boolean}} Worker
+ * @typedef {object} Worker
+ * @property {number} namespaceThreadId
+ * @property {string} [task]
+ * @property {string} [context]
+ * @property {number} [taskSeconds]
+ * @property {boolean} [exempt]
+ *
+ * @typedef {{buckets: number[], sumSeconds: number}} Times A histogram.
+ * @typedef {{name: string, wait: Times, run: Times}} Kind Of task.
  *
  * @typedef {object} Key Of an executor group.
  * @property {string} key
@@ -32,6 +49,9 @@
  * @property {number} completed
  * @property {number} failed
  * @property {number} dropped
+ * @property {number} [expired]
+ * @property {Kind[]} [kinds]
+ * @property {string[]} [queuedTasks] Only in a dump.
  * @property {Record<string, number>} rejected
  * @property {Record<string, number>} workerDeaths
  * @property {number} stuckAfterSeconds
@@ -58,6 +78,10 @@
  * @property {boolean} stacksReadable
  * @property {number} incidents How many it has had.
  * @property {ThreadGroup[]} groups Empty unless they were asked for.
+ * @property {string[]} summary Empty until shortly after it was asked for.
+ * @property {string} [summaryTime]
+ * @property {{kind: string, pool: string, since: string}[]} held When each of its findings began.
+ * @property {{pid: number, time: string, signalName?: string}} [exit] While it is absent, if it has run.
  *
  * @typedef {object} Status
  * @property {string} version
@@ -96,6 +120,7 @@
  * @property {number} [waitSeconds]
  * @property {string} [pool]
  * @property {string} [task]
+ * @property {string} [context]
  * @property {number} [taskSeconds]
  * @property {number} [quietSeconds]
  * @property {boolean} stackComplete
@@ -104,6 +129,19 @@
  *
  * @typedef {{time: string, active: number, queued: number, completions: number, rejections: number}} Second
  *
+ * @typedef {{start: string, end: string, summary: string}} Episode
+ * @typedef {{stack: number, state: string, idle: boolean, pool?: string}} Activity
+ *
+ * @typedef {object} History
+ * @property {string} since
+ * @property {string} until
+ * @property {string[]} notes
+ * @property {Episode[]} episodes Worst first.
+ * @property {{complete: boolean, frames: Frame[]}[]} stacks
+ * @property {Activity[]} activities
+ * @property {{id: number, name: string, spans: [number, number, number][]}[]} threads A span is its start and
+ *   its end, in milliseconds from `since`, and its activity.
+ *
  * @typedef {object} Dump An incident is a dump with the optional members.
  * @property {string} time
  * @property {string} host
@@ -111,6 +149,8 @@
  * @property {string} process
  * @property {Finding[]} findings
  * @property {string} [unchecked]
+ * @property {{summary: string, threadIds: number[]}[]} [highlights]
+ * @property {History} [leadUp]
  * @property {string[]} hints
  * @property {string[]} notes
  * @property {Pool[]} pools
@@ -119,7 +159,7 @@
  * @property {string} [kind]
  * @property {string} [pool]
  * @property {string} [incidentTime]
- * @property {{trigger: string, stacksDelaySeconds: number, pool: Pool}} [exhaustion]
+ * @property {{time: string, trigger: string, stacksDelaySeconds: number, pool: Pool}} [exhaustion]
  * @property {{pool: string, samples: Second[]}[]} [history]
  *
  * @typedef {object} Entry An incident in the list.
@@ -131,6 +171,9 @@
  * @property {string} time
  * @property {string} summary
  */
+
+/** No connection could be made, which the next successful request disproves. */
+export class Unreachable extends Error {}
 
 /**
  * Throws an Error with the server's own sentence.
@@ -145,7 +188,8 @@ async function get(path, patienceSeconds) {
     response = await fetch(address, { signal: AbortSignal.timeout(patienceSeconds * 1000) });
     body = await response.text();
   } catch (cause) {
-    throw new Error("The server does not answer.", { cause });
+    const timedOut = /** @type {Error} */ (cause).name === "TimeoutError";
+    throw new (timedOut ? Error : Unreachable)("The server does not answer.", { cause });
   }
   if (response.ok) return body;
   // A proxy's refusal is a whole page.
@@ -153,9 +197,24 @@ async function get(path, patienceSeconds) {
   throw new Error(isSentence ? body.trim().replaceAll("\n", " ") : `The answer was HTTP ${response.status}.`);
 }
 
-/** @param {boolean} withGroups @returns {Promise<Status>} */
-export const fetchStatus = async (withGroups) =>
-  JSON.parse(await get(`page/status${withGroups ? "?groups=1" : ""}`, 10));
+/**
+ * @param {boolean} withGroups
+ * @param {string[]} briefed The processes whose summaries and causes the server is to keep up.
+ * @returns {Promise<Status>}
+ */
+export async function fetchStatus(withGroups, briefed) {
+  const query = new URLSearchParams(briefed.map((name) => ["brief", name]));
+  if (withGroups) query.set("groups", "1");
+  return JSON.parse(await get(`page/status?${query}`, 10));
+}
+
+/**
+ * @param {string} process
+ * @param {{since: string, until: string}} [range] All there is, if it is absent.
+ * @returns {Promise<History>}
+ */
+export const fetchHistory = async (process, range) =>
+  JSON.parse(await get(`history?${new URLSearchParams({ format: "json", process, ...range })}`, 120));
 
 /** @returns {Promise<Entry[]>} */
 export const fetchIncidents = async () => JSON.parse(await get("incidents", 10)).incidents;
@@ -167,7 +226,7 @@ export const incidentPath = (id, format) => `incidents/${encodeURIComponent(id)}
 export const fetchIncident = async (id) => JSON.parse(await get(incidentPath(id, "json"), 120));
 
 /**
- * The only request that makes the server take a dump.
+ * The only request that gives every thread's stack as of now.
  * @param {string} process
  * @param {boolean} lines
  */

@@ -68,6 +68,27 @@ export function checkbox(label, checked, changed) {
   );
 }
 
+/** A task's context, if it has one. @param {unknown} text */
+export const contextChip = (text) => text && h("span.context", { title: "Whose request it is" }, text);
+
+/**
+ * What the threads are doing, most telling first.
+ * @param {unknown[]} lines
+ * @param {string} [remark]
+ */
+export const summaryCard = (lines, remark) =>
+  lines.length > 0 &&
+  h(
+    "section.card.digest",
+    { key: "summary", "aria-label": "Summary" },
+    h("header.heading", null, h("h3", null, "Summary"), h("span.faint", null, remark)),
+    h(
+      "ul",
+      null,
+      lines.map((line) => h("li", null, line)),
+    ),
+  );
+
 /** @param {string} title @param {unknown[]} explanation */
 export const emptyState = (title, ...explanation) =>
   h("div.card.empty", null, h("strong", null, title), h("p", null, explanation));
@@ -84,7 +105,7 @@ export function table(label, headings, rows) {
     h(
       "tr",
       { key },
-      cells.map((cell, i) => h("td", { class: classes[i] }, cell)),
+      cells.map((cell, i) => h("td", { class: classes[i], "data-label": headings[i]?.replace(">", "") }, cell)),
     ),
   );
   return h(

@@ -79,7 +79,7 @@ export function cycle({ threadIds, waitingThreadIds = [] }, threads, showThread)
   const parts = stops.map(({ kind, name, detail, onward, id }, index) => {
     const cells = cellsOf(index, stops.length / 2);
     const onclick = showThread && id !== undefined ? () => showThread(id) : undefined;
-    const lines = [h("strong.clipped", { title: name }, name), h("span.clipped", { title: detail }, detail)];
+    const lines = [h("strong", null, name), h("span", null, detail)];
     return [
       h(
         onclick ? "button.stop" : "div.stop",

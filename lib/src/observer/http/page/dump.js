@@ -1,14 +1,16 @@
 // One dump or incident: its findings, its pools as they were, and its threads.
 
-import { Unfolding } from "./controls.js";
+import { summaryCard, Unfolding } from "./controls.js";
 import { h } from "./dom.js";
 import { Explorer } from "./explorer.js";
 import { findingCard } from "./findings.js";
+import { HistoryView } from "./history.js";
 import { downloadLink, formats } from "./incidents.js";
 import { poolCard } from "./pool.js";
 import { count, duration, moment, spaced } from "./words.js";
 
-/** @import { Dump, Finding } from "./api.js" */
+/** @import { Dump, Finding, Pool } from "./api.js" */
+/** @import { Sample } from "./feed.js" */
 
 const exhaustionMoments = new Map([
   ["rejected", "the rejection"],
@@ -23,10 +25,28 @@ function save(name, json) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
+/**
+ * A pool's minute before an incident, and then the incident itself, which came after the last sample.
+ * @param {Dump} dump
+ * @param {Pool} pool
+ * @returns {Sample[]}
+ */
+function samplesUpTo({ history = [], exhaustion, time }, { name, active, queued }) {
+  const seconds = Date.parse(exhaustion?.time ?? time) / 1000;
+  const before = (history.find((each) => each.pool === name)?.samples ?? [])
+    .map((second) => ({ ...second, seconds: Date.parse(second.time) / 1000 }))
+    .filter((sample) => sample.seconds < seconds);
+  if (before.length === 0) return [];
+  const rejected = exhaustion?.trigger === "rejected";
+  const rejections = Math.max(before.at(-1)?.rejections ?? 0, Number(rejected));
+  return [...before, { seconds, active, queued, rejections, atLeast: rejected }];
+}
+
 export class DumpView {
   #dump;
   #json;
   #explorer;
+  #leadUp;
   #unfolding;
   /** Kept until the reader changes something, so that the polls leave it alone. @type {unknown} */
   #shape;
@@ -44,6 +64,7 @@ export class DumpView {
     this.#dump = dump;
     this.#json = json;
     this.#explorer = new Explorer(dump, redraw);
+    this.#leadUp = dump.leadUp && new HistoryView(dump.leadUp, redraw);
     this.#unfolding = new Unfolding(redraw);
   }
 
@@ -51,21 +72,34 @@ export class DumpView {
     return this.#dump.process;
   }
 
+  get pid() {
+    return this.#dump.pid;
+  }
+
+  /** It must have been drawn. @param {number} id */
+  showThread(id) {
+    if (this.#dump.threads.some((thread) => thread.threadId === id)) this.#explorer.showThreads([id]);
+  }
+
   shape() {
     this.#shape ??= [
       this.#heading(),
       this.#findings(),
+      this.#summary(),
       this.#pools(),
+      this.#minuteBefore(),
       this.#dump.threads.length > 0 && this.#explorer.shape(),
     ];
     return this.#shape;
   }
 
   #heading() {
-    const { id, kind, process, pid, host, time, incidentTime } = this.#dump;
+    const { id, kind, process, pid, host, time, incidentTime, threads } = this.#dump;
     const name = `${process.replace(/[^\w.-]/g, "_")}-${time.replace(/[-:]|\.\d+/g, "")}.json`;
     const downloads = id
-      ? Object.keys(formats).map((format) => downloadLink("a.button", id, format))
+      ? (threads.length > 0 ? Object.keys(formats) : ["text", "json"]).map((format) =>
+          downloadLink("a.button", id, format),
+        )
       : h(
           "button.button",
           { "aria-label": "Download JSON", onclick: () => save(name, this.#json ?? "") },
@@ -90,19 +124,36 @@ export class DumpView {
     );
   }
 
+  /** @param {number[]} wanted Those that are not in the dump are left out. */
+  #showButton(wanted) {
+    const present = new Set(this.#dump.threads.map((thread) => thread.threadId));
+    const ids = wanted.filter((id) => present.has(id));
+    const onclick = () => this.#explorer.showThreads(ids);
+    return ids.length > 0 && h("button.link.action", { onclick }, `Show ${count(ids.length, "thread")}`);
+  }
+
+  #summary() {
+    const lines = this.#dump.highlights ?? [];
+    return summaryCard(lines.map(({ summary, threadIds }) => [summary, " ", this.#showButton(threadIds)]));
+  }
+
+  /** It is open at first if it is all that is left of the threads. */
+  #minuteBefore() {
+    if (!this.#leadUp) return false;
+    const atFirst = this.#dump.threads.length === 0;
+    return h(
+      "section.stack",
+      { key: "lead-up", "aria-label": "The minute before" },
+      h("button.disclosure.card", this.#unfolding.toggle("lead-up", atFirst), "What the threads did in the minute before"),
+      this.#unfolding.isOpen("lead-up", atFirst) && this.#leadUp.shape(),
+    );
+  }
+
   #findings() {
     const { findings, threads, notes, hints, unchecked } = this.#dump;
-    const present = new Set(threads.map((thread) => thread.threadId));
     const card = (/** @type {Finding} */ finding) => {
-      const ids = [...finding.threadIds, ...(finding.waitingThreadIds ?? [])].filter((id) => present.has(id));
-      const action =
-        ids.length > 0 &&
-        h(
-          "button.link.action",
-          { onclick: () => this.#explorer.showThreads(ids) },
-          `Show ${count(ids.length, "thread")}`,
-        );
-      return findingCard(finding, threads, action, (id) => this.#explorer.showThreads([id]));
+      const action = this.#showButton([...finding.threadIds, ...(finding.waitingThreadIds ?? [])]);
+      return findingCard(finding, threads, action, (id) => this.showThread(id));
     };
     const remarks = [
       ...(unchecked ? [h("li.warn", null, `Not checked for deadlock or starvation: ${unchecked}.`)] : []),
@@ -123,19 +174,17 @@ export class DumpView {
     );
   }
 
-  /** An incident shows the pool that it is about, or all of them if they are all that is left of the process. */
+  /** The pool that an incident is about, those with a queue to show, or all if nothing else is left. */
   #pools() {
     const { exhaustion, history = [], findings, threads, pool: subject } = this.#dump;
     const pools = exhaustion
-      ? [exhaustion.pool]
-      : this.#dump.pools.filter((pool) => pool.name === subject || threads.length === 0);
+      ? [{ ...this.#dump.pools.find((pool) => pool.name === subject), ...exhaustion.pool }]
+      : this.#dump.pools.filter((pool) => pool.name === subject || pool.queuedTasks || threads.length === 0);
     if (pools.length === 0) return false;
     const { shown, more } = this.#unfolding.part("pools", pools, 12);
-    const cards = shown.map((pool) => {
-      const seconds = history.find((each) => each.pool === pool.name)?.samples ?? [];
-      const samples = seconds.map((second) => ({ ...second, seconds: Date.parse(second.time) / 1000 }));
-      return poolCard(pool, samples, findings, this.#unfolding, threads.length === 0);
-    });
+    const cards = shown.map((pool) =>
+      poolCard(pool, samplesUpTo(this.#dump, pool), findings, this.#unfolding, threads.length === 0),
+    );
     const title = exhaustion ? `As of ${exhaustionMoments.get(exhaustion.trigger)}` : "Pools";
     const remark = [
       history.length > 0 && "With the minute before.",

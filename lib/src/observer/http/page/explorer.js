@@ -24,6 +24,8 @@ export class Explorer {
   #choices = { query: "", state: "", only: undefined, full: false, asFlame: false };
   /** @type {Flame | undefined} */
   #flame;
+  /** The graph before "Full frames" was switched. @type {Flame | undefined} */
+  #earlierFlame;
   #groups;
   #threadCount;
   #unfolding;
@@ -76,6 +78,7 @@ export class Explorer {
   /** @param {Partial<Choices>} choices */
   #choose(choices) {
     Object.assign(this.#choices, choices);
+    this.#earlierFlame = "full" in choices ? this.#flame : undefined;
     this.#flame = undefined;
     if (!("full" in choices)) this.#unfolding = new Unfolding(this.#changed);
     this.#changed();
@@ -110,7 +113,7 @@ export class Explorer {
       "aria-label": "Search threads",
       "aria-keyshortcuts": "/",
       oninput: (/** @type {{target: HTMLInputElement}} */ event) =>
-        this.#choose({ query: event.target.value }),
+        this.#choose({ query: event.target.value, only: undefined }),
     });
     return h(
       "div.toolbar",
@@ -129,11 +132,11 @@ export class Explorer {
 
   /** @param {StackGroup[]} groups @param {string[]} terms */
   #results(groups, terms) {
-    const { full, asFlame } = this.#choices;
+    const { full, asFlame, state } = this.#choices;
     if (groups.length === 0)
       return emptyState(
-        "No thread matches",
-        "Every word must be in a thread's frames, name, id, pool, task, lock or socket.",
+        state ? `No thread matches that is ${spaced(state).toLowerCase()}` : "No thread matches",
+        "Every word must be in a thread's frames, name, id, pool, task, context, lock or socket.",
       );
     if (!asFlame)
       return stackList(groups, {
@@ -142,12 +145,11 @@ export class Explorer {
         unfolding: this.#unfolding,
         showThread: (id) => this.showThreads([id]),
       });
-    this.#flame ??= new Flame(groups, {
-      terms,
-      full,
-      changed: this.#changed,
-      showThreads: (ids) => this.showThreads(ids),
-    });
+    this.#flame ??= new Flame(
+      groups,
+      { terms, full, changed: this.#changed, showThreads: (ids) => this.showThreads(ids) },
+      this.#earlierFlame,
+    );
     return this.#flame.shape();
   }
 }

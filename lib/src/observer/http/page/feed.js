@@ -6,7 +6,8 @@ import { fetchIncident, fetchIncidents, fetchStatus } from "./api.js";
 
 /**
  * One point of a pool's history. The rates are unknown at the first point, and after a gap.
- * @typedef {{seconds: number, active: number, queued: number, completions?: number, rejections?: number}} Sample
+ * @typedef {{seconds: number, active: number, queued: number, completions?: number, rejections?: number,
+ *   atLeast?: boolean}} Sample
  * @typedef {ThreadGroup & {cpu?: number, runqueue?: number}} LoadedGroup With its recent use, in cores.
  */
 
@@ -46,6 +47,10 @@ export class Feed {
   /** Why the last poll failed; empty if it did not. */
   error = "";
   paused = false;
+  /** The processes whose summaries and causes are wanted. @type {string[]} */
+  briefed = [];
+  /** When `status` came, by this browser's clock. */
+  receivedAt = 0;
 
   /** The incidents of the deadlocks that hold, by id. @type {Map<string, Dump | undefined>} */
   #evidence = new Map();
@@ -65,8 +70,9 @@ export class Feed {
           () => (this.error = ""),
           (error) => (this.error = error.message),
         );
-        this.#changed();
       }
+      // Also while paused, for the age that is shown.
+      if (!document.hidden) this.#changed();
       await new Promise((resolve) => setTimeout(resolve, 1000));
     }
   }
@@ -83,6 +89,20 @@ export class Feed {
   }
 
   /**
+   * Whether the incident was recorded before the finding last cleared, and so may have had another cause.
+   * @param {Entry} incident
+   * @param {Finding} finding
+   */
+  isOfEarlierEpisode(incident, { process, kind, pool = "" }) {
+    if (kind === "deadlock" || kind === "abandoned_lock") return false;
+    const held = this.status?.processes.find((each) => each.name === process)?.held;
+    const since = held?.find((each) => each.kind === kind && each.pool === pool)?.since ?? this.status?.time;
+    // An incident can come before the watch sees its finding: by a second, or by a pass over every thread.
+    const leadSeconds = kind === "exhaustion" ? 2 : 10;
+    return Date.parse(incident.time) < Date.parse(since ?? "") - leadSeconds * 1000;
+  }
+
+  /**
    * The threads of a recorded dump that has this very deadlock, if there is one.
    * @param {Finding} finding
    */
@@ -94,13 +114,14 @@ export class Feed {
   async #poll() {
     // The second sweep comes at once, because a rate takes two.
     const sweep = this.#polls % pollsPerSweep === 0 || this.#polls === 1;
-    const status = await fetchStatus(sweep);
+    const status = await fetchStatus(sweep, this.briefed);
     const recorded = (/** @type {Status | undefined} */ each) =>
       each?.processes.map((p) => p.incidents).join();
     if (sweep || recorded(status) !== recorded(this.status)) this.incidents = await fetchIncidents();
     if (this.paused) return;
     this.#polls += 1;
     this.status = status;
+    this.receivedAt = Date.now();
     const seconds = Date.parse(status.time) / 1000;
     this.histories = new Map(status.pools.map((pool) => [poolKey(pool), this.#extended(pool, seconds)]));
     if (sweep) this.#takeGroups(status, seconds);

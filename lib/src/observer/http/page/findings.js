@@ -1,5 +1,6 @@
 // A finding, as the overview and a dump both show it.
 
+import { chain } from "./chain.js";
 import { badge } from "./controls.js";
 import { cycle } from "./cycle.js";
 import { h } from "./dom.js";
@@ -39,5 +40,6 @@ export function findingCard(finding, threads, action, showThread) {
       h("p", null, summary),
     ),
     kind === "deadlock" && cycle(finding, threads, showThread),
+    finding.chain && chain(finding, showThread),
   );
 }

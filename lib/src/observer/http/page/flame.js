@@ -1,13 +1,16 @@
-// Threads as a flame graph, with the callers on top. A cell is as wide as the number of threads in it.
+// Threads as a flame graph, with the callers on top. A cell is as wide as the number of threads in it
+// or, for a history, as the time that they spent there.
 
 import { h } from "./dom.js";
 import { frameName, frameText, isPlumbing, stateTones } from "./stacks.js";
-import { count, percent, spaced } from "./words.js";
+import { count, duration, percent, spaced } from "./words.js";
 
-/** @import { Frame, Thread } from "./api.js" */
-/** @import { StackGroup } from "./stacks.js" */
+/** @import { Frame } from "./api.js" */
 
 /**
+ * @typedef {{threadId: number, threadName: string, threadState: string, pool?: string, seconds?: number}} Thread
+ * @typedef {{example: {stackTrace: Frame[], stackComplete: boolean}, threads: Thread[]}} StackGroup
+ *
  * @typedef {object} Cell
  * @property {number} id
  * @property {string} name
@@ -16,17 +19,58 @@ import { count, percent, spaced } from "./words.js";
  * @property {number} depth
  * @property {Map<string, Cell>} children Widest first.
  * @property {Thread[]} threads
+ * @property {number} weight
  */
 
 /** Narrower than this share, a cell is a few pixels. Past the count, a browser slows down. */
 const narrowest = 1 / 400;
 const mostCells = 3000;
 
+const mostFamilies = 20;
+
+/** @param {Thread[]} threads */
+const weightOf = (threads) => threads.reduce((sum, thread) => sum + (thread.seconds ?? 1), 0);
+
 /**
- * As in the folded format: the pool, else the name without its number.
- * @param {Thread} thread
+ * A thread's family is its pool, else its name without its numbers. Where names still differ too much for each
+ * to be seen, the small families are drawn as one.
+ * @param {Thread[]} threads
+ * @returns {(thread: Thread) => string}
  */
-const familyOf = (thread) => thread.pool ?? (thread.threadName.replace(/[-_#:/. ]*\d+$/, "") || "unnamed");
+function families(threads) {
+  const nameOf = (/** @type {Thread} */ { pool, threadName }) =>
+    pool ?? (threadName.replace(/[-_#:/. ]*\d+$/, "").replace(/\d+/g, "N") || "unnamed");
+  const byName = [...Map.groupBy(threads, nameOf)];
+  if (byName.length <= mostFamilies) return nameOf;
+  const least = weightOf(threads) / mostFamilies / 2;
+  const large = new Set(byName.filter(([, members]) => weightOf(members) >= least).map(([name]) => name));
+  return (thread) => (large.has(nameOf(thread)) ? nameOf(thread) : "other threads");
+}
+
+/**
+ * The names that lead to a cell, leaving out the library frames above it.
+ * @param {Cell} cell
+ * @returns {string}
+ */
+function pathOf({ name, parent }) {
+  let above = parent;
+  while (above?.frame && isPlumbing(above.frame)) above = above.parent;
+  return above ? `${pathOf(above)}\n${name}` : name;
+}
+
+/**
+ * The cell under `root` that stands for one of another graph, or else for its nearest caller.
+ * @param {Cell} root
+ * @param {Cell} other
+ * @returns {Cell}
+ */
+function counterpart(root, other) {
+  const cells = [root];
+  for (const cell of cells) cells.push(...cell.children.values());
+  const path = pathOf(other);
+  const found = cells.find((cell) => cell.name === other.name && pathOf(cell) === path);
+  return found ?? (other.parent ? counterpart(root, other.parent) : root);
+}
 
 /** @param {StackGroup[]} groups @param {(frame: Frame, depth: number) => boolean} isDrawn */
 function treeOf(groups, isDrawn) {
@@ -37,8 +81,10 @@ function treeOf(groups, isDrawn) {
     depth: 0,
     children: new Map(),
     threads: groups.flatMap((group) => group.threads),
+    weight: 0,
   };
   const cells = [root];
+  const familyOf = families(root.threads);
   for (const { example, threads } of groups) {
     const calls = example.stackTrace.filter(isDrawn).map((frame) => ({ name: frameName(frame), frame }));
     const path = [...(example.stackComplete ? [] : [{ name: "[incomplete]" }]), ...calls.reverse()];
@@ -54,6 +100,7 @@ function treeOf(groups, isDrawn) {
             depth: parent.depth + 1,
             children: new Map(),
             threads: [],
+            weight: 0,
           };
           parent.children.set(step.name, cell);
           cells.push(cell);
@@ -63,8 +110,9 @@ function treeOf(groups, isDrawn) {
       }
     }
   }
+  for (const cell of cells) cell.weight = weightOf(cell.threads);
   for (const cell of cells)
-    cell.children = new Map([...cell.children].sort(([, a], [, b]) => b.threads.length - a.threads.length));
+    cell.children = new Map([...cell.children].sort(([, a], [, b]) => b.weight - a.weight));
   return root;
 }
 
@@ -78,9 +126,9 @@ function layOut(zoomed) {
   for (const { cell, left } of placed) {
     let edge = left;
     for (const child of cell.children.values()) {
-      const width = child.threads.length / zoomed.threads.length;
+      const width = child.weight / zoomed.weight;
       if (width >= narrowest && placed.length < mostCells) placed.push({ cell: child, left: edge, width });
-      else hidden += child.threads.length;
+      else hidden += child.weight;
       edge += width;
     }
   }
@@ -95,7 +143,7 @@ function layOut(zoomed) {
  */
 function toneOf({ threads }) {
   const byState = [...Map.groupBy(threads, (thread) => thread.threadState)].sort(
-    ([, a], [, b]) => b.length - a.length,
+    ([, a], [, b]) => weightOf(b) - weightOf(a),
   );
   return stateTones.get(byState[0]?.[0] ?? "");
 }
@@ -111,15 +159,16 @@ export class Flame {
 
   /**
    * @param {StackGroup[]} groups
-   * @param {{terms: string[], full: boolean, changed: () => void, showThreads: (ids: number[]) => void}} options
+   * @param {{terms: string[], full: boolean, changed: () => void, showThreads?: (ids: number[]) => void}} options
+   * @param {Flame} [earlier] One of the same threads, whose zoom is kept.
    */
-  constructor(groups, { terms, full, changed, showThreads }) {
+  constructor(groups, { terms, full, changed, showThreads }, earlier) {
     this.#terms = terms;
     this.#root = treeOf(
       groups,
       (frame, depth) => full || depth === 0 || !isPlumbing(frame) || this.#isFound(frame),
     );
-    this.#zoomed = this.#current = this.#root;
+    this.#zoomed = this.#current = earlier ? counterpart(this.#root, earlier.#zoomed) : this.#root;
     this.#changed = changed;
     this.#showThreads = showThreads;
   }
@@ -152,19 +201,27 @@ export class Flame {
         h(
           "p.faint",
           null,
-          `${count(hidden, "thread")} in branches too small to draw. Zoom in, search or choose a state to see them.`,
+          `${this.#amount(hidden)} in branches too small to draw. Zoom in or narrow the choice to see them.`,
         ),
       h(
         "div.chosen",
         null,
         h("span.mono.clipped", null, this.#current.frame?.methodName ?? this.#current.name),
-        h(
-          "button.link.action",
-          { onclick: () => this.#showThreads(ids) },
-          `List ${count(ids.length, "thread")}`,
-        ),
+        this.#showThreads
+          ? h(
+              "button.link.action",
+              { onclick: () => this.#showThreads?.(ids) },
+              `List ${count(ids.length, "thread")}`,
+            )
+          : h("span.action", null, this.#amount(this.#current.weight)),
       ),
     );
+  }
+
+  /** @param {number} weight */
+  #amount(weight) {
+    const isTime = this.#root.threads[0]?.seconds !== undefined;
+    return isTime ? `${duration(weight)} of thread time` : count(weight, "thread");
   }
 
   /** @param {Frame} frame */
@@ -174,8 +231,8 @@ export class Flame {
 
   /** @param {{cell: Cell, left: number, width: number}} place */
   #cellShape({ cell, left, width }) {
-    const { frame, threads } = cell;
-    const label = `${cell.name}: ${count(threads.length, "thread")}, ${percent(threads.length / this.#root.threads.length)}`;
+    const { frame, weight } = cell;
+    const label = `${cell.name}: ${this.#amount(weight)}, ${percent(weight / this.#root.weight)}`;
     const classes = [
       frame ? toneOf(cell) : "family",
       frame && this.#isFound(frame) && "found",

@@ -1,37 +1,38 @@
 // The page's frame: which view is shown, the controls above it, and the requests that the reader makes.
-// The address names a view (#stacks, #incidents, #incidents/ID), and no address takes a dump.
+// The address names a view (#stacks, #history, #incidents, #incidents/ID), and no address takes a dump.
 
-import { fetchIncident, takeDump } from "./api.js";
-import { checkbox, emptyState, Unfolding } from "./controls.js";
+import { fetchIncident, Unreachable } from "./api.js";
+import { emptyState, Unfolding } from "./controls.js";
 import { byId, h, render } from "./dom.js";
 import { DumpView } from "./dump.js";
 import { Feed } from "./feed.js";
 import { gravestFirst, toneOf } from "./findings.js";
+import { HistoryTab } from "./history_tab.js";
 import { incidentList } from "./incidents.js";
-import { overview, whyUnchecked } from "./overview.js";
+import { overview, troubledFirst, whyDown, whyUnchecked } from "./overview.js";
+import { StacksTab } from "./stacks_tab.js";
 import { themeButton } from "./theme.js";
-import { count, moment, printable, spaced } from "./words.js";
+import { count, duration, moment, printable, spaced } from "./words.js";
 
-/** @import { Process } from "./api.js" */
+/** @import { Finding, Process, Status } from "./api.js" */
 
-const feed = new Feed(draw);
+const tabNames = ["overview", "stacks", "history", "incidents"];
+/** Each costs the server up to 1% of a core. */
+const mostBriefed = 10;
+
+const feed = new Feed(afterPoll);
 const unfolding = new Unfolding(draw);
+const stacks = new StacksTab(draw);
+const past = new HistoryTab(draw);
 
 /** The process that the reader has picked; empty for all. */
 let picked = "";
-/**
- * The last dump that was asked for.
- * @type {{view?: DumpView, pending: boolean, lines: boolean, error: string}}
- */
-const stacks = { pending: false, lines: false, error: "" };
-/** The last incident that was opened. @type {{id: string, view?: DumpView, error?: string}} */
+/** The last incident that was opened. @type {{id: string, view?: DumpView, error?: Error}} */
 let incident = { id: "" };
 
 function route() {
-  const [tab = "", id = ""] = location.hash.slice(1).split("/");
-  return tab === "stacks" || tab === "incidents"
-    ? { tab, id: tab === "incidents" ? id : "" }
-    : { tab: "overview", id: "" };
+  const [tab = "", id = "", thread = ""] = location.hash.slice(1).split("/");
+  return { tab: tabNames.includes(tab) ? tab : "overview", id: tab === "incidents" ? id : "", thread };
 }
 
 function pickedProcesses() {
@@ -40,20 +41,30 @@ function pickedProcesses() {
   return one.length > 0 ? one : all;
 }
 
-/** @param {string} process */
-async function dump(process) {
-  if (stacks.pending) return;
-  Object.assign(stacks, { pending: true, error: "" });
+/** @param {string} name */
+function pick(name) {
+  picked = name;
   draw();
-  try {
-    const json = await takeDump(process, stacks.lines);
-    stacks.view = new DumpView(JSON.parse(json), draw, json);
-    location.hash = "stacks";
-  } catch (error) {
-    stacks.error = `No dump of ${process}. ${/** @type {Error} */ (error).message}`;
+}
+
+/**
+ * Shows the stack of a thread of a finding, from its incident or else from a new dump.
+ * @param {Finding} finding
+ * @param {number} id
+ */
+async function showThread(finding, id) {
+  const entry = feed.incidentOf(finding);
+  if (entry && !feed.isOfEarlierEpisode(entry, finding)) {
+    location.hash = `incidents/${entry.id}/${id}`;
+    return;
   }
-  stacks.pending = false;
-  draw();
+  const view = await stacks.take(finding.process ?? "");
+  if (route().tab === "stacks") view?.showThread(id);
+}
+
+function showAddressedThread() {
+  const { id, thread } = route();
+  if (id === incident.id && thread) incident.view?.showThread(Number(thread));
 }
 
 /** @param {string} id */
@@ -63,20 +74,10 @@ async function openIncident(id) {
   try {
     opening.view = new DumpView(await fetchIncident(id), draw);
   } catch (error) {
-    opening.error = /** @type {Error} */ (error).message;
+    opening.error = /** @type {Error} */ (error);
   }
   draw();
-}
-
-/** @param {string} selector @param {string} process @param {string} label */
-function dumpButton(selector, process, label) {
-  const properties = {
-    key: `dump ${process}`,
-    title: `Take every stack of ${process} now`,
-    "aria-disabled": stacks.pending,
-    onclick: () => dump(process),
-  };
-  return h(selector, properties, label);
+  showAddressedThread();
 }
 
 /** @param {Process[]} processes @param {number} incidentCount */
@@ -84,19 +85,14 @@ function tabs(processes, incidentCount) {
   const findings = gravestFirst(
     feed.status?.findings.filter((finding) => processes.some(({ name }) => name === finding.process)) ?? [],
   );
+  const down = processes.filter((process) => whyDown(feed, process)).length;
+  const tone = down > 0 ? "bad" : findings[0] && toneOf(findings[0].kind);
+  const problems = down + findings.length;
   const tallies = new Map([
-    [
-      "overview",
-      findings[0] &&
-        h(
-          "span.badge",
-          { class: toneOf(findings[0].kind), title: count(findings.length, "finding") },
-          findings.length,
-        ),
-    ],
+    ["overview", tone && h("span.badge", { class: tone, title: count(problems, "finding") }, problems)],
     ["incidents", incidentCount > 0 && h("span.badge.plain", null, incidentCount)],
   ]);
-  return ["overview", "stacks", "incidents"].map((tab) =>
+  return tabNames.map((tab) =>
     h(
       "a",
       { href: `#${tab}`, "aria-current": tab === route().tab ? "page" : undefined },
@@ -108,10 +104,7 @@ function tabs(processes, incidentCount) {
 
 function processPicker() {
   const all = feed.status?.processes ?? [];
-  const onchange = (/** @type {{target: HTMLSelectElement}} */ event) => {
-    picked = event.target.value;
-    draw();
-  };
+  const onchange = (/** @type {{target: HTMLSelectElement}} */ event) => pick(event.target.value);
   const options = all.map(({ name }) =>
     h("option", { key: name, value: name, selected: name === picked }, name),
   );
@@ -128,7 +121,7 @@ function processPicker() {
 
 function pauseButton() {
   const [tone, label] = feed.paused
-    ? ["plain", "Paused"]
+    ? ["plain", `Paused, ${duration(Math.max((Date.now() - feed.receivedAt) / 1000, 1))} old`]
     : feed.error
       ? ["bad", "Offline"]
       : ["good", "Live"];
@@ -144,84 +137,75 @@ function pauseButton() {
   );
 }
 
-/** @param {Process[]} running */
-function dumpControls(running) {
-  const shown =
-    route().tab === "stacks" ? running.find(({ name }) => name === stacks.view?.process) : undefined;
-  const target = running.length === 1 ? running[0] : shown;
-  const setLines = (/** @type {boolean} */ checked) => {
-    stacks.lines = checked;
-    draw();
-  };
-  return [
-    route().tab === "stacks" && running.length > 0 && checkbox("With source lines", stacks.lines, setLines),
-    target && dumpButton("button.button.primary", target.name, stacks.pending ? "Taking dump…" : "Take dump"),
-  ];
-}
-
-/** @param {Process[]} running */
-function stacksView(running) {
-  if (stacks.view) return stacks.view.shape();
-  const buttons = running.map(({ name }) => dumpButton("button.button", name, `Take a dump of ${name}`));
-  const explanation =
-    "A dump has every thread's stack. It is taken only when you ask, and does not stop the process.";
-  return [
-    h("h1.unseen", null, "Stacks"),
-    emptyState(
-      "No dump yet",
-      running.length > 0 ? explanation : "No watched process is running.",
-      h("span.choices", null, buttons),
-    ),
-  ];
-}
-
 function incidentView() {
-  if (incident.error) return emptyState("This incident cannot be opened", incident.error);
+  if (incident.error) return emptyState("This incident cannot be opened", incident.error.message);
   return incident.view?.shape() ?? h("p.faint", null, "Loading the incident…");
 }
 
 function alerts() {
   const stale = feed.status ? ` What is shown is from ${moment(feed.status.time)}.` : "";
-  return [feed.error && feed.error + stale, stacks.error]
+  const { failure } = stacks;
+  return [feed.error && feed.error + stale, failure && `No dump of ${failure.process}. ${failure.cause.message}`]
     .filter(Boolean)
     .map((text) => h("p.notice", null, text));
+}
+
+/** What is wrong, in a few words. @param {Status} status */
+function troubles(status) {
+  const down = status.processes.map((process) => whyDown(feed, process)?.title);
+  const kinds = gravestFirst(status.findings).map((finding) => spaced(finding.kind));
+  return [...new Set([...down, ...kinds])].filter(Boolean).join(", ");
 }
 
 function draw() {
   const { status } = feed;
   const { tab, id } = route();
   const processes = pickedProcesses();
-  const running = processes.filter((process) => process.pid !== 0);
-  const incidents =
-    processes[0]?.name === picked
-      ? feed.incidents.filter((entry) => entry.process === picked)
-      : feed.incidents;
-  const processButton = (/** @type {Process} */ { name }) =>
-    dumpButton("button.button.action", name, "Take dump");
+  const isAll = processes[0]?.name !== picked;
+  const incidents = feed.incidents.filter((entry) => isAll || entry.process === picked);
+  const dumpButton = (/** @type {Process} */ { name }) =>
+    stacks.button("button.button.action", name, "Take dump");
+  feed.briefed = troubledFirst(feed, tab === "overview" ? processes : [])
+    .filter((process) => process.pid !== 0)
+    .slice(0, mostBriefed)
+    .map((process) => process.name);
 
   render("tabs", tabs(processes, incidents.length));
-  render("controls", processPicker(), pauseButton(), themeButton(draw), dumpControls(running));
+  const dumpControls = stacks.controls(processes, isAll, tab === "stacks");
+  render("controls", processPicker(), pauseButton(), themeButton(draw), dumpControls);
   render("alert", alerts());
   if (id) render("view", incidentView());
   else if (!status) render("view");
-  else if (tab === "stacks") render("view", stacksView(running));
+  else if (tab === "stacks") render("view", stacks.shape(processes, isAll));
+  else if (tab === "history") render("view", past.shape(processes, pick));
   else if (tab === "incidents") render("view", incidentList(incidents, unfolding));
-  else render("view", overview({ feed, status, processes, unfolding, dumpButton: processButton }));
+  else render("view", overview({ feed, status, processes, unfolding, dumpButton, showThread }));
   if (!status) return;
 
-  const kinds = [...new Set(gravestFirst(status.findings).map((finding) => spaced(finding.kind)))].join(", ");
+  const wrong = troubles(status);
   render("version", `threadvitals ${status.version}`);
   const checked = !status.processes.some((process) => whyUnchecked(status, process));
-  render("announcement", kinds ? `Findings: ${kinds}` : checked ? "No findings" : "Not checked");
+  render("announcement", wrong ? `Findings: ${wrong}` : checked ? "No findings" : "Not checked");
   document.title = printable(
-    [kinds, processes.length === 1 && processes[0]?.name, "threadvitals"].filter(Boolean).join(" · "),
+    [wrong, processes.length === 1 && processes[0]?.name, "threadvitals"].filter(Boolean).join(" · "),
   );
+}
+
+/** Once the server answers again, nothing goes on saying that it does not. */
+function afterPoll() {
+  if (!feed.error && !feed.paused) {
+    if (stacks.failure?.cause instanceof Unreachable) stacks.failure = undefined;
+    if (past.opened?.error instanceof Unreachable) past.opened = undefined;
+    if (incident.error instanceof Unreachable) openIncident(incident.id);
+  }
+  draw();
 }
 
 function arrive() {
   const { tab, id } = route();
   if (id && (id !== incident.id || incident.error)) openIncident(id);
-  if (tab !== "stacks") stacks.error = "";
+  if (tab !== "stacks") stacks.failure = undefined;
+  if (tab !== "history") past.opened = undefined;
   draw();
 }
 
@@ -229,6 +213,7 @@ addEventListener("hashchange", () => {
   arrive();
   byId("view").focus({ preventScroll: true });
   scrollTo(0, 0);
+  showAddressedThread();
 });
 
 addEventListener("keydown", (event) => {

@@ -1,9 +1,10 @@
 // One pool: its gauges with their history, its totals, and what its workers run.
 
-import { badge, table } from "./controls.js";
+import { badge, contextChip, table } from "./controls.js";
 import { h } from "./dom.js";
 import { historySeconds, longestGapSeconds, poolKey, total } from "./feed.js";
 import { kindBadge } from "./findings.js";
+import { taskKinds } from "./kinds.js";
 import { count, duration, number, rate, spaced, taskLabel } from "./words.js";
 
 /** @import { Finding, Key, Pool, Worker } from "./api.js" */
@@ -66,7 +67,8 @@ function gauges(pool, samples) {
       samples.length > 0 && sparkline(samples, measure, measure === "active" ? maxThreads : 0),
     );
   const queueIsFull = pool.kind !== "group" && queued > 0 && queued >= (queueCapacity ?? Infinity);
-  const { completions, rejections } = samples.at(-1) ?? {};
+  const { rejections, atLeast } = samples.at(-1) ?? {};
+  const completions = samples.slice(-2).findLast((each) => each.completions !== undefined)?.completions;
   const rateText = (/** @type {number | undefined} */ value) => (value === undefined ? "–" : rate(value));
   return h(
     "div.gauges",
@@ -84,7 +86,7 @@ function gauges(pool, samples) {
       gauge(
         "rejections",
         "Rejected",
-        rateText(rejections),
+        (atLeast ? "≥ " : "") + rateText(rejections),
         "/s",
         samples.some((each) => each.rejections) ? "bad" : "",
       ),
@@ -100,6 +102,7 @@ function totals(pool) {
   const mishaps = {
     Failed: pool.failed,
     Dropped: pool.dropped,
+    Expired: pool.expired ?? 0,
     Rejected: total(pool.rejected),
     Deaths: total(pool.workerDeaths),
     "Halted keys": pool.haltedKeys ?? 0,
@@ -117,12 +120,13 @@ function totals(pool) {
 }
 
 /** @param {Pool} pool @param {Worker} worker */
-function workerRow(pool, { namespaceThreadId, task, taskSeconds = 0, exempt }) {
+function workerRow(pool, { namespaceThreadId, task, context, taskSeconds = 0, exempt }) {
   const id = h("span.mono", null, namespaceThreadId || "starting");
   if (task === undefined) return { key: namespaceThreadId, cells: [id, h("span.faint", null, "idle"), ""] };
   const stuck = !exempt && pool.stuckAfterSeconds > 0 && taskSeconds >= pool.stuckAfterSeconds;
   const what = [
     h("span", { class: task ? "" : "faint" }, taskLabel(task)),
+    contextChip(context),
     stuck && badge("warn", "Stuck"),
     exempt && badge("plain", "Long-lived"),
   ];
@@ -221,6 +225,14 @@ export function poolCard(pool, samples, findings, unfolding, withWorkers = false
     "article.card.pool",
     { key: poolKey(pool), "aria-label": `Pool ${pool.name}` },
     h("div.vitals", null, h("div.identity", null, header, totals(pool)), gauges(pool, samples)),
+    pool.queuedTasks &&
+      h(
+        "p.next",
+        null,
+        h("span.faint", null, "Next in the queue"),
+        pool.queuedTasks.map((label) => h("span.context", null, label)),
+      ),
+    taskKinds(pool, unfolding),
     keys(pool, kinds.size > 0, unfolding),
     workers(pool, withWorkers || [...kinds].some((kind) => kind !== "halted_key"), unfolding),
   );

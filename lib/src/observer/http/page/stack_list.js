@@ -1,6 +1,6 @@
 // Groups of threads, each with the stack that they share.
 
-import { badge } from "./controls.js";
+import { badge, contextChip } from "./controls.js";
 import { h } from "./dom.js";
 import { kindBadge } from "./findings.js";
 import { frameName, frameText, isPlumbing, placeOf, stateTones } from "./stacks.js";
@@ -48,11 +48,15 @@ function waitDetail(thread, { terms, showThread }) {
 
 /** @param {Thread} thread @param {Options} options */
 function threadRow(thread, options) {
-  const { threadId, threadName, pool, task, taskSeconds = 0 } = thread;
+  const { threadId, threadName, pool, task, context, taskSeconds = 0 } = thread;
   const details = [
     task === undefined
       ? pool && "idle"
-      : [h("span.task", null, marked(taskLabel(task), options.terms)), ` for ${duration(taskSeconds)}`],
+      : [
+          h("span.task", null, marked(taskLabel(task), options.terms)),
+          contextChip(context && marked(context, options.terms)),
+          ` for ${duration(taskSeconds)}`,
+        ],
     waitDetail(thread, options),
     timeWaited(thread),
   ];

@@ -68,8 +68,8 @@ export const frameText = (frame) =>
   ]);
 
 /** @param {Thread} thread */
-const threadText = ({ threadName, threadId, pool, task, lockName, resource, waitKind, systemCall }) =>
-  searchable([threadName, threadId, pool, task, lockName, resource, waitKind, systemCall]);
+const threadText = ({ threadName, threadId, pool, task, context, lockName, resource, waitKind, systemCall }) =>
+  searchable([threadName, threadId, pool, task, context, lockName, resource, waitKind, systemCall]);
 
 /** @param {Thread} thread */
 function stackKey({ threadState, kernelState, waitKind, systemCall, stackProblem, stackTrace }) {

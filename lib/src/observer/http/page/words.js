@@ -41,6 +41,12 @@ export function duration(seconds) {
  */
 export const moment = (time) => `${time.slice(0, 10)} ${time.slice(11, 19)} UTC`;
 
+/** @param {string} time @param {string} now */
+export const ago = (time, now) => `${duration(Math.max((Date.parse(now) - Date.parse(time)) / 1000, 1))} ago`;
+
+/** "16:02:11", in UTC. @param {number} milliseconds */
+export const clockTime = (milliseconds) => new Date(milliseconds).toISOString().slice(11, 19);
+
 /**
  * "stuck_task" and "TIMED_WAITING" as words.
  * @param {string} name

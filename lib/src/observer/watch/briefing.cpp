@@ -1,0 +1,76 @@
+#include "observer/watch/briefing.hpp"
+
+#include <algorithm>
+
+namespace threadvitals::watch {
+namespace {
+
+constexpr std::chrono::seconds briefing_lifetime{5};
+
+/// The scan makes these from the ledger, which has their numbers but not their cause.
+bool lacks_cause(const model::Finding& finding) {
+  return finding.kind == model::Kind::exhaustion || finding.kind == model::Kind::stuck_task;
+}
+
+}  // namespace
+
+void Briefing::want(base::Clock::time_point now) {
+  const std::lock_guard lock(mutex_);
+  wanted_until_ = now + briefing_lifetime;
+}
+
+bool Briefing::follow(std::span<const model::Finding> findings, base::Clock::time_point now) {
+  const std::lock_guard lock(mutex_);
+  std::map<Key, model::Time> held;
+  for (const model::Finding& finding : findings)
+    held.emplace(Key(finding.kind, finding.pool), std::chrono::system_clock::now());
+  for (auto& [key, since] : held) {
+    if (const auto before = held_since_.find(key); before != held_since_.end()) since = before->second;
+  }
+  const bool changed = held != held_since_;
+  held_since_ = std::move(held);
+  if (changed) stale_at_ = now;
+
+  const bool wanted = now < wanted_until_;
+  std::erase_if(causes_, [&](const auto& cause) { return !wanted || !held_since_.contains(cause.first); });
+  if (!wanted) {
+    summary_.clear();
+    summary_time_.reset();
+    stale_at_ = now;
+  }
+  return wanted && now >= affordable_at_ && (now >= stale_at_ || std::ranges::any_of(findings, lacks_cause));
+}
+
+void Briefing::refresh(std::span<const model::Finding> findings, base::Clock::time_point now,
+                       const std::function<model::Dump()>& take_dump) {
+  if (!follow(findings, now)) return;
+  const base::CpuStopwatch stopwatch;
+  model::Dump dump = take_dump();
+
+  const std::lock_guard lock(mutex_);
+  affordable_at_ = now + stopwatch.elapsed() * 100;
+  stale_at_ = now + briefing_lifetime;
+  causes_.clear();
+  for (model::Finding& finding : dump.findings) {
+    if (lacks_cause(finding)) causes_.emplace(Key(finding.kind, finding.pool), std::move(finding.summary));
+  }
+  summary_.clear();
+  for (model::Highlight& highlight : dump.highlights) summary_.push_back(std::move(highlight.summary));
+  summary_time_ = dump.snapshot.time;
+  owner_ = dump.snapshot.owner;
+}
+
+void Briefing::add_to(model::ProcessStatus& status) const {
+  const std::lock_guard lock(mutex_);
+  status.held_since = held_since_;
+  // Whoever may see the process now must not see what it did as another user.
+  if (status.owner != owner_) return;
+  status.summary = summary_;
+  status.summary_time = summary_time_;
+  for (model::Finding& finding : status.findings) {
+    if (const auto cause = causes_.find({finding.kind, finding.pool}); cause != causes_.end())
+      finding.summary = cause->second;
+  }
+}
+
+}  // namespace threadvitals::watch

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "observer/base/clock.hpp"
+#include "observer/model/dump.hpp"
+#include "observer/model/process_status.hpp"
+
+namespace threadvitals::watch {
+
+/// What a person who watches a process is told beyond the scan: since when each finding has held, the present
+/// cause of those that the ledger alone shows, and the summary. The last two need a dump, so they are kept
+/// up only while someone asks, for at most 1% of a core. Any thread may call any member.
+class Briefing {
+ public:
+  void want(base::Clock::time_point now);
+
+  /// The watch loop calls this once a second, with all the findings that hold.
+  void refresh(std::span<const model::Finding> findings, base::Clock::time_point now,
+               const std::function<model::Dump()>& take_dump);
+
+  void add_to(model::ProcessStatus& status) const;
+
+ private:
+  using Key = std::pair<model::Kind, std::string>;
+
+  /// Returns whether a dump is due.
+  bool follow(std::span<const model::Finding> findings, base::Clock::time_point now);
+
+  mutable std::mutex mutex_;
+  std::map<Key, model::Time> held_since_;
+  base::Clock::time_point wanted_until_;
+  /// When the next dump is affordable, and when it is due even if no finding needs a cause.
+  base::Clock::time_point affordable_at_;
+  base::Clock::time_point stale_at_;
+
+  // From the last dump. A cause goes as soon as its finding does, so that it never explains a later one.
+  std::map<Key, std::string> causes_;
+  std::vector<std::string> summary_;
+  std::optional<model::Time> summary_time_;
+  std::optional<std::uint32_t> owner_;
+};
+
+}  // namespace threadvitals::watch
