@@ -108,8 +108,9 @@ int main() {
   // Alone, since it takes the decoy's return address from `sink`.
   stage::start(after_decoy);
   stage::await_names();
-  for (const auto body : {calling<one_call>, calling<told_by_arguments>, calling<twin_calls>, calling<jumps_to_caller>,
-                          calling<with_locals>, calling<awaits_future>, calling<growing_frame>, called_through_pointer}) {
+  for (const auto body :
+       {calling<one_call>, calling<told_by_arguments>, calling<twin_calls>, calling<jumps_to_caller>,
+        calling<with_locals>, calling<awaits_future>, calling<growing_frame>, called_through_pointer}) {
     stage::start(body);
   }
   stage::announce_and_wait();

@@ -118,7 +118,8 @@ void above_aligned_frame() {
 using namespace std::string_view_literals;
 #if defined(__aarch64__)
 // stp x29, x30, [sp, -32]!; mov x29, sp; blr x1; ldp x29, x30, [sp], 32; ret
-constexpr auto framed_code = "\xfd\x7b\xbe\xa9\xfd\x03\x00\x91\x20\x00\x3f\xd6\xfd\x7b\xc2\xa8\xc0\x03\x5f\xd6"sv;
+constexpr auto framed_code =
+    "\xfd\x7b\xbe\xa9\xfd\x03\x00\x91\x20\x00\x3f\xd6\xfd\x7b\xc2\xa8\xc0\x03\x5f\xd6"sv;
 // str x30, [sp, -16]!; blr x1; ldr x30, [sp], 16; ret
 constexpr auto bare_code = "\xfe\x0f\x1f\xf8\x20\x00\x3f\xd6\xfe\x07\x41\xf8\xc0\x03\x5f\xd6"sv;
 #else

@@ -8,7 +8,8 @@ namespace {
 const std::vector<std::string> five_builds{"shapes_optimised", "shapes_stripped", "shapes_static",
                                            "shapes_unoptimised", "shapes_frame_pointer"};
 
-/// The thread that needs a register which the kernel keeps: the frame pointer, or on aarch64 the link register.
+/// The thread that needs a register which the kernel keeps: the frame pointer, or on aarch64 the link
+/// register.
 const std::string needs_register = on_aarch64 ? "arguments" : "alloca";
 
 std::set<std::string> incomplete_in(const model::Snapshot& snapshot) {

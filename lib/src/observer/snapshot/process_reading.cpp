@@ -5,8 +5,8 @@
 
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
-#include "observer/snapshot/pools/queue_head.hpp"
 #include "observer/snapshot/core_copies.hpp"
+#include "observer/snapshot/pools/queue_head.hpp"
 #include "observer/snapshot/stack_unwinder.hpp"
 #include "observer/source/process_gone.hpp"
 #include "observer/unwind/unwinder.hpp"

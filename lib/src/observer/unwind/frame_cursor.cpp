@@ -142,8 +142,12 @@ unw_cursor_t* as_cursor(std::array<std::uint64_t, source::Registers::cursor_word
 UnwindRule read_unwind_rule(symbols::LoadedImage& image, std::uint64_t table_base, FrameTable::Entry entry,
                             std::uint64_t address) {
   UnwindRule rule;
-  CursorContext context{
-      .image = &image, .table_base = table_base, .entry = entry, .rule = &rule, .hidden = hidden_instructions(image, table_base + entry.description), .reads_left = 1 << 20};
+  CursorContext context{.image = &image,
+                        .table_base = table_base,
+                        .entry = entry,
+                        .rule = &rule,
+                        .hidden = hidden_instructions(image, table_base + entry.description),
+                        .reads_left = 1 << 20};
   context.registers.set(source::Registers::pc, address);
   context.registers.set(source::Registers::sp, 0);
 
@@ -196,7 +200,8 @@ std::optional<std::uint64_t> FrameCursor::return_address_given(std::uint64_t fra
 std::optional<std::uint64_t> FrameCursor::value_of(source::Registers::Name name) {
   // On aarch64 libunwind has one name for the link register and the program counter, which are the same only
   // in a frame that is returned to.
-  if (at_start_) return context_.registers.has(name) ? std::optional(context_.registers.values[name]) : std::nullopt;
+  if (at_start_)
+    return context_.registers.has(name) ? std::optional(context_.registers.values[name]) : std::nullopt;
   context_.reads_left = 1;
   unw_word_t value = 0;
   const unw_regnum_t number = name == source::Registers::pc ? unw_regnum_t{UNW_REG_IP} : unw_regnum_t{name};

@@ -13,9 +13,9 @@ struct Code {
   std::vector<std::byte> bytes;
 };
 
-/// How far the frame pointer may lie above the stack pointer at the instruction that holds `address`, found by following the
-/// function from its prologue. The kernel does not reveal a blocked thread's frame pointer, and code built with
-/// frame pointers cannot be unwound without it.
+/// How far the frame pointer may lie above the stack pointer at the instruction that holds `address`, found
+/// by following the function from its prologue. The kernel does not reveal a blocked thread's frame pointer,
+/// and code built with frame pointers cannot be unwound without it.
 ///
 /// `parts` is the function from its entry, then any part that the compiler moved away as cold.
 /// There is one answer unless the function aligns its stack, and none if it has no frame pointer or

@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "observer/unwind/frame_table.hpp"
 #include "observer/unwind/frame_depth.hpp"
+#include "observer/unwind/frame_table.hpp"
 
 namespace threadvitals::unwind {
 

@@ -43,8 +43,8 @@ class StackWalk {
     }
     module_ = modules_.module_at(returned_to_ ? address_ - 1 : address_);
     model::Frame& frame = result_.frames.emplace_back();
-    // Where only the function is known, the frame points into its first instruction, and so names no line that
-    // might be wrong.
+    // Where only the function is known, the frame points into its first instruction, and so names no line
+    // that might be wrong.
     frame.address = place_is_known_ ? address_ : module_->rules.at(address_, true).start + 1;
     place_is_known_ = true;
     frame.stack_pointer = stack_pointer_;
@@ -171,7 +171,8 @@ class StackWalk {
 
   bool step_to_proven_caller() {
     const auto caller = result_.frames.size() == 1 ? proven_caller(copy_, modules_) : std::nullopt;
-    if (!caller) return stop("the last frame needs a register that the kernel keeps; --thorough can follow it");
+    if (!caller)
+      return stop("the last frame needs a register that the kernel keeps; --thorough can follow it");
     place_is_known_ = caller->is_exact;
     return arrive_at(caller->registers, false);
   }

@@ -1,7 +1,7 @@
 // Takes the place of unwinder.cpp and frame_cursor.cpp on architectures whose stacks are not unwound.
 
-#include "observer/unwind/unwinder.hpp"
 #include "observer/unwind/frame_cursor.hpp"
+#include "observer/unwind/unwinder.hpp"
 
 namespace threadvitals::unwind {
 

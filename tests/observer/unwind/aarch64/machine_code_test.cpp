@@ -30,7 +30,8 @@ TEST_CASE("a program that signs its return addresses has the stacks of one that 
 TEST_CASE("the caller of a leaf is eu-stack's where the code proves it, and is never guessed") {
   for (const std::string build : {"leaf_callers", "leaf_callers_static", "leaf_callers_clang"}) {
     CAPTURE(build);
-    if (!available(::access(built(build).c_str(), X_OK) == 0, "the target leaf_callers_by_clang is not built"))
+    if (!available(::access(built(build).c_str(), X_OK) == 0,
+                   "the target leaf_callers_by_clang is not built"))
       continue;
     const Staged target({built(build)});
     const model::Snapshot snapshot = target.dump();

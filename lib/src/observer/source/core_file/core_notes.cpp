@@ -153,7 +153,8 @@ class NoteReader {
     const auto seconds = [&](int kind) {
       return static_cast<double>(status.times[kind][0]) + static_cast<double>(status.times[kind][1]) / 1e6;
     };
-    notes_.threads.push_back({status.id, status.registers, seconds(0) + seconds(1), source::thread_pointer_in(status.registers)});
+    notes_.threads.push_back(
+        {status.id, status.registers, seconds(0) + seconds(1), source::thread_pointer_in(status.registers)});
   }
 
   void describe_signal(const SignalNote& info) {

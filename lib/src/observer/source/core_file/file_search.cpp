@@ -28,7 +28,8 @@ bool fits_mappings(const symbols::ElfFile& file, const WantedFile& wanted) {
     const source::Mapping* begins = source::mapping_at(wanted.mappings, first);
     const source::Mapping* ends = source::mapping_at(wanted.mappings, last);
     return begins != nullptr && ends != nullptr && ends->path == wanted.path &&
-           first - begins->start + begins->offset == segment.p_offset && ends->end - last <= source::largest_page_bytes;
+           first - begins->start + begins->offset == segment.p_offset &&
+           ends->end - last <= source::largest_page_bytes;
   });
 }
 

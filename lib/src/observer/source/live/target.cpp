@@ -112,7 +112,8 @@ void check_readable(Target& target, const proc::TaskFolder& tasks, const proc::S
     check_access(target, tasks, status, process);
   }
   if (!source::architecture_supported) {
-    target.notes.emplace_back("Stacks are unwound only on x86-64 and aarch64, so the threads are listed without frames.");
+    target.notes.emplace_back(
+        "Stacks are unwound only on x86-64 and aarch64, so the threads are listed without frames.");
   }
   if (status.tracer != 0 && !target.is_self) {
     target.notes.push_back(

@@ -67,12 +67,11 @@ std::optional<SystemCall> interrupted_call(const RegisterSet& set, const Memory&
   const bool restarting =
       result == number && memory.read_value<std::uint16_t>(values[Registers::rip]) == system_call_instruction;
   if (!is_interruption(result) && !restarting) return std::nullopt;
-  return SystemCall{
-      .number = number,
-      .arguments = {values[Registers::rdi], values[Registers::rsi], values[Registers::rdx],
-                    values[Registers::r10], values[Registers::r8], values[Registers::r9]},
-      .stack_pointer = values[Registers::rsp],
-      .program_counter = values[Registers::rip]};
+  return SystemCall{.number = number,
+                    .arguments = {values[Registers::rdi], values[Registers::rsi], values[Registers::rdx],
+                                  values[Registers::r10], values[Registers::r8], values[Registers::r9]},
+                    .stack_pointer = values[Registers::rsp],
+                    .program_counter = values[Registers::rip]};
 }
 
 std::uint64_t thread_pointer_in(const RegisterSet& set) { return set[thread_pointer_place]; }

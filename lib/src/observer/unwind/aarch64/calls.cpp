@@ -24,8 +24,8 @@ std::vector<Branch> branches_in(const Code& code) {
 
 }  // namespace
 
-// An entry of the PLT:  [bti]  adrp x16, page;  ldr x17, [x16, offset];  add x16, x16, offset;  [check]  br x17
-// A veneer:                    adrp x16, page;  add x16, x16, offset;  br x16
+// An entry of the PLT:  [bti]  adrp x16, page;  ldr x17, [x16, offset];  add x16, x16, offset;  [check]  br
+// x17 A veneer:                    adrp x16, page;  add x16, x16, offset;  br x16
 std::optional<std::uint64_t> stub_target(symbols::LoadedImage& image, std::uint64_t address) {
   constexpr std::uint32_t jump_to_x16 = 0xd61f0200, jump_to_x17 = 0xd61f0220;
   if (image.read<Instruction>(address).value_or(Instruction{}).is_hint()) address += Instruction::size;
@@ -34,7 +34,8 @@ std::optional<std::uint64_t> stub_target(symbols::LoadedImage& image, std::uint6
   const auto [first, second, third, fourth] = *code;
   const auto page = first.page_from(address);
   if (!page || first.destination() != 16) return std::nullopt;
-  if (second.matches(0xffc003ff, 0x91000210) && third.bits == jump_to_x16) return *page + second.field(10, 12);
+  if (second.matches(0xffc003ff, 0x91000210) && third.bits == jump_to_x16)
+    return *page + second.field(10, 12);
   if (!second.matches(0xffc003ff, 0xf9400211) || (fourth.bits != jump_to_x17 && !fourth.is_hint()))
     return std::nullopt;
   return image.read<std::uint64_t>(*page + std::uint64_t{8} * second.field(10, 12));

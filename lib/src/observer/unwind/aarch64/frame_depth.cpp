@@ -24,7 +24,8 @@ std::int64_t stack_change(Instruction i) {
 /// As for `alloca`, alignment or scalable vectors, and in the loop that probes a large frame.
 bool moves_stack_at_run_time(Instruction i) {
   const bool compares = i.matches(0xffe0001f, 0xeb20001f) && i.operand() == Instruction::sp;
-  const bool from_register = i.matches(0xbfe00000, 0x8b200000) || (i.addend() && i.operand() != Instruction::sp);
+  const bool from_register =
+      i.matches(0xbfe00000, 0x8b200000) || (i.addend() && i.operand() != Instruction::sp);
   const bool masks = i.matches(0xff800000, 0x92000000), by_vectors = i.matches(0xffa0f800, 0x04205000);
   return compares || (i.destination() == Instruction::sp && (from_register || masks || by_vectors));
 }
@@ -39,12 +40,14 @@ std::vector<std::int64_t> frame_depths(std::span<const Code> parts, std::uint64_
   if (parts.size() != 1) return {};
   const std::vector<Instruction> code = aarch64::instructions_in(parts.front().bytes);
   if (address - parts.front().address >= code.size() * Instruction::size) return {};
-  if (std::ranges::any_of(code, moves_stack_at_run_time) || std::ranges::count_if(code, sets_frame_pointer) != 1)
+  if (std::ranges::any_of(code, moves_stack_at_run_time) ||
+      std::ranges::count_if(code, sets_frame_pointer) != 1)
     return {};
 
   auto next = std::ranges::find_if(code, sets_frame_pointer);
   std::int64_t depth = next->addend().value_or(0);
-  for (; next != code.end() && !next->branch_distance() && !next->is_call() && stack_change(*next) <= 0; ++next) {
+  for (; next != code.end() && !next->branch_distance() && !next->is_call() && stack_change(*next) <= 0;
+       ++next) {
     depth -= stack_change(*next);
   }
   if (std::any_of(next, code.end(), [](Instruction i) { return stack_change(i) < 0; })) return {};

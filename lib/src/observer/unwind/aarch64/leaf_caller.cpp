@@ -1,6 +1,7 @@
 // A leaf function, such as `syscall`, leaves its return address in the link register, and the kernel does not
-// reveal that register of a blocked thread. But the leaf's caller has saved its own return address in the frame
-// at the stack pointer, and the call before that address names it. A function is taken as the caller only if
+// reveal that register of a blocked thread. But the leaf's caller has saved its own return address in the
+// frame at the stack pointer, and the call before that address names it. A function is taken as the caller
+// only if
 //
 //   - the lowest return address on the stack that cannot be ruled out follows a direct call of it,
 //   - it calls the leaf, with no constant argument that differs from the system call's,
@@ -70,7 +71,8 @@ class CallerSearch {
 
   bool may_keep_return_address(const Function& function, std::uint64_t slot) {
     const auto call = std::ranges::find(function.branches, true, &Branch::is_call);
-    return call != function.branches.end() && return_address_slot(function, call->from).value_or(slot) == slot;
+    return call != function.branches.end() &&
+           return_address_slot(function, call->from).value_or(slot) == slot;
   }
 
   /// Where `function` keeps its return address during the call at `site`, if it has our stack pointer.
@@ -110,14 +112,16 @@ class CallerSearch {
     const std::vector<Function> callees = aarch64::tail_calls_from(*call.to, modules_).functions;
     const auto leaf = std::ranges::find(callees, leaf_.start, &Function::start);
     if (leaf == callees.end()) return false;
-    return leaf != callees.begin() || !aarch64::passes_other_arguments(caller, call.from, leaf_, copy_.registers);
+    return leaf != callees.begin() ||
+           !aarch64::passes_other_arguments(caller, call.from, leaf_, copy_.registers);
   }
 
   /// A frame record is the caller's frame pointer and then the return address. Leftover records lead into the
   /// true chain of records, so if the one in `slot` is a leftover, a second record joins its chain.
   bool has_rival(std::uint64_t slot) {
     std::vector<std::uint64_t> chain{slot - 8};
-    for (auto next = stack_.word_at(chain.back()); next && *next > chain.back(); next = stack_.word_at(*next)) {
+    for (auto next = stack_.word_at(chain.back()); next && *next > chain.back();
+         next = stack_.word_at(*next)) {
       chain.push_back(*next);
     }
     for (std::uint64_t record = slot + 8; record < stack_pointer_ + searched_bytes; record += 8) {

@@ -52,7 +52,8 @@ std::optional<source::Registers> interrupted_registers(std::uint64_t stack_point
 bool is_in_bare_stub(symbols::LoadedImage& image, std::uint64_t address) {
   for (int before = 0; before < 6; ++before, address -= aarch64::Instruction::size) {
     // This is the end of the stub before.
-    if (before > 0 && image.read<aarch64::Instruction>(address).value_or(aarch64::Instruction{}).jumps_indirectly())
+    if (before > 0 &&
+        image.read<aarch64::Instruction>(address).value_or(aarch64::Instruction{}).jumps_indirectly())
       return false;
     if (aarch64::stub_target(image, address)) return true;
   }
