@@ -71,6 +71,19 @@ TEST_CASE("a delayed task ends at once with its stop token, or with its pool") {
         "Thread pool is shut down! Task \"late\" was not yet due");
 }
 
+TEST_CASE("shutdown and wait_idle see a task that is due, however late the timer is") {
+  for (int round = 0; round < 20; ++round) {
+    std::atomic<int> ran{0};
+    tv::ThreadPool pool;
+    pool.execute({.delay = 1ns}, [&] { ++ran; });
+    REQUIRE(pool.wait_idle(2min));
+    CHECK(ran == 1);
+    pool.execute({.delay = 1ns}, [&] { ++ran; });
+    drained(pool);
+    CHECK(ran == 2);
+  }
+}
+
 TEST_CASE("one timer thread serves every pool, from the first need to the last") {
   REQUIRE(timer_threads_become(0));
   {

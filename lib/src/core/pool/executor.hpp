@@ -106,7 +106,7 @@ class Executor : public std::enable_shared_from_this<Executor> {
   /// When the next queued task expires.
   Instant next_deadline() const;
   /// On the timer thread.
-  void queue_due_tasks() noexcept;
+  void on_alarm() noexcept;
   bool has_room() const noexcept;
   void wait_for_more_room() const;
 
@@ -147,6 +147,10 @@ class Executor : public std::enable_shared_from_this<Executor> {
   void count_expired(ScheduledTask& task) noexcept;
   /// False if no queued task was stale.
   bool drop_stale(TaskList& dropped) noexcept;
+  /// False if memory is short.
+  bool queue_due_tasks(std::size_t most, TaskList& cancelled_runs) noexcept;
+  /// Queues every task whose time has come, since the timer thread may be late.
+  void catch_up_with_timer(TaskList& cancelled_runs) noexcept;
   void drop_delayed(TaskList& dropped) noexcept;
   static ScheduledPtr take_delayed(ScheduledTask& task) noexcept;
   ledger::Counts counts_when_full() const;

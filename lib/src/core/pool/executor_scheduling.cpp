@@ -13,7 +13,7 @@ std::optional<Refusal> Executor::offer_at(Instant due, Task& task, ScheduledPtr&
   if (queue_.closed()) return Refusal{ledger::RejectReason::shutdown};
   if (!alarm_) {
     try {
-      alarm_ = std::make_unique<Alarm>([this] { queue_due_tasks(); });
+      alarm_ = std::make_unique<Alarm>([this] { on_alarm(); });
     } catch (const std::system_error& error) {
       return Refusal{ledger::RejectReason::spawn_failed, error.code().value()};
     }
@@ -27,34 +27,44 @@ std::optional<Refusal> Executor::offer_at(Instant due, Task& task, ScheduledPtr&
 
 // A due task has been accepted already, and its submitter is not there to be refused or held up. So it joins
 // even a full queue. One that has been stopped does too: a worker drops it, as its destructor is user code.
-void Executor::queue_due_tasks() noexcept {
+bool Executor::queue_due_tasks(std::size_t most, TaskList& cancelled_runs) noexcept try {
+  const Instant now = std::chrono::steady_clock::now();
+  for (std::size_t count = 0; count < most; ++count) {
+    ScheduledTask* task = delayed_.first_due(now);
+    if (task == nullptr) break;
+    if (task->periodic && task->stopped()) {
+      cancelled_runs.add(take_delayed(*task));
+      continue;
+    }
+    const std::uint64_t ticks = account_.clock().now();
+    const TaskQueue::Claim claim = claim_past_capacity(ticks);
+    list(claim, take_delayed(*task), ticks);
+    idle_workers_.wake_one();
+    if (threads() < core_) start_worker(nullptr, 0);
+  }
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
+void Executor::on_alarm() noexcept {
   constexpr std::chrono::milliseconds retry_after{50};
   // Submitters and other pools get their turn between batches.
-  constexpr int batch = 256;
+  constexpr std::size_t batch = 256;
   TaskList cancelled_runs;
   const std::lock_guard lock(mutex_);
   if (!alarm_) return;
-  const Instant now = std::chrono::steady_clock::now();
-  try {
-    for (int count = 0; count < batch; ++count) {
-      ScheduledTask* task = delayed_.first_due(now);
-      if (task == nullptr) break;
-      if (task->periodic && task->stopped()) {
-        cancelled_runs.add(take_delayed(*task));
-        continue;
-      }
-      const std::uint64_t ticks = account_.clock().now();
-      const TaskQueue::Claim claim = claim_past_capacity(ticks);
-      list(claim, take_delayed(*task), ticks);
-      idle_workers_.wake_one();
-      if (threads() < core_) start_worker(nullptr, 0);
-    }
-  } catch (const std::bad_alloc&) {
-    start_missing_workers();
-    alarm_->set(now + retry_after);
-    return;
-  }
-  alarm_->set(std::min(delayed_.next_time(), start_missing_workers() ? Instant::max() : now + retry_after));
+  const bool queued = queue_due_tasks(batch, cancelled_runs);
+  const bool has_threads = start_missing_workers();
+  const Instant retry_at = std::chrono::steady_clock::now() + retry_after;
+  alarm_->set(queued ? std::min(delayed_.next_time(), has_threads ? Instant::max() : retry_at) : retry_at);
+}
+
+void Executor::catch_up_with_timer(TaskList& cancelled_runs) noexcept {
+  if (delayed_.size() == 0) return;
+  // The alarm is still set, and tries again whatever fails here.
+  queue_due_tasks(delayed_.size(), cancelled_runs);
+  start_missing_workers();
 }
 
 ScheduledPtr Executor::take_delayed(ScheduledTask& task) noexcept {

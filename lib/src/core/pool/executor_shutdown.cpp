@@ -28,7 +28,9 @@ void Executor::note_free_worker() noexcept {
 
 bool Executor::wait_idle(std::chrono::steady_clock::time_point deadline) {
   if (account_.inherited()) return true;
+  TaskList cancelled_runs;
   std::unique_lock lock(mutex_);
+  catch_up_with_timer(cancelled_runs);
   ++idle_watchers_;
   const auto leave = [](std::atomic<unsigned>* watchers) { --*watchers; };
   const std::unique_ptr<std::atomic<unsigned>, decltype(leave)> watching(&idle_watchers_, leave);
@@ -48,6 +50,7 @@ void Executor::shutdown() {
   if (account_.inherited()) return;
   TaskList dropped;
   const std::lock_guard lock(mutex_);
+  catch_up_with_timer(dropped);
   drop_delayed(dropped);
   close();
   if (threads() == 0) start_missing_workers();
