@@ -65,6 +65,18 @@ TEST_CASE_FIXTURE(Reconfigured, "reconfigure: a queue that shrinks loses no task
   }
 }
 
+TEST_CASE_FIXTURE(Reconfigured, "reconfigure: fewer threads take effect before a smaller queue has drained") {
+  Gate queued;
+  tv::ThreadPool pool(tv::PoolOptions::fixed("orders", 4, 100));
+  for (int i = 0; i < 4; ++i) pool.execute(gate.task());
+  for (int i = 0; i < 20; ++i) pool.execute(queued.task());
+  tv::reconfigure("threadname=orders&corethreads=1&threads=1&queues=2");
+  gate.open();
+  CHECK(eventually([&] { return pool.stats().threads == 1; }));
+  queued.open();
+  CHECK(drained(pool).completed == 24);
+}
+
 TEST_CASE_FIXTURE(Reconfigured, "reconfigure: a larger queue lets a blocked submitter in, up to its size") {
   tv::ThreadPool pool(with(tv::Rejection::block, tv::PoolOptions::fixed("orders", 1, 0)));
   pool.execute(gate.task());

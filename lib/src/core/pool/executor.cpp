@@ -111,7 +111,8 @@ bool Executor::retire(Worker& worker, Retirement why) noexcept {
     // The worker lowers the admission limit first, and then checks whether a submitter has relied on it: see
     // `enqueue`.
     publish_limits(threads() - 1);
-    if (backlog() >= (why == Retirement::surplus ? capacity_ : 0)) {
+    // A queue that is over its capacity, having shrunk or taken due tasks, keeps no surplus worker.
+    if (why == Retirement::surplus ? backlog() == capacity_ : backlog() >= 0) {
       publish_limits(threads());
       return false;
     }
