@@ -45,6 +45,18 @@ Detached travel(tv::ThreadPool& first, tv::ThreadPool& second, std::promise<std:
   seen.set_value(contexts + ' ' + tv::TaskContext::current());
 }
 
+Detached fall_back(tv::ThreadPool& first, tv::ThreadPool& second, std::promise<std::string> seen) {
+  const tv::TaskContext own("own");
+  std::string contexts = "not rejected";
+  try {
+    co_await first.schedule();
+  } catch (const tv::Rejected&) {
+    contexts = tv::TaskContext::current();
+  }
+  co_await second.schedule();
+  seen.set_value(contexts + ' ' + tv::TaskContext::current());
+}
+
 }  // namespace
 
 TEST_CASE("a coroutine goes on as a task of the pool") {
@@ -96,6 +108,24 @@ TEST_CASE("a queued coroutine is resumed once, whatever becomes of its task") {
     pool.shutdown_now().at(0)();
     CHECK(outcome.get() == "here");
   }
+  gate.open();
+}
+
+TEST_CASE("a coroutine whose task is dropped keeps its context, and so does the thread that drops it") {
+  Gate gate;
+  tv::ThreadPool spare;
+  tv::ThreadPool pool(with(tv::Rejection::discard_oldest, tv::PoolOptions::fixed("queued", 1, 1)));
+  pool.execute(gate.task());
+  std::promise<std::string> seen;
+  std::future<std::string> future = seen.get_future();
+  fall_back(pool, spare, std::move(seen));
+  const tv::TaskContext other("other");
+  SUBCASE("evicted") {
+    pool.execute([] {});
+  }
+  SUBCASE("handed back and destroyed") { pool.shutdown_now(); }
+  CHECK(tv::TaskContext::current() == "other");
+  CHECK(future.get() == "own own");
   gate.open();
 }
 

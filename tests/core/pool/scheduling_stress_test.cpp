@@ -1,11 +1,12 @@
-// Priorities, expiry, delays, periodic jobs, coroutines, contexts and reconfiguration, at random and all at
-// once. THREADVITALS_STRESS_SEEDS=N runs more scenarios.
+// Priorities, expiry, delays, periodic jobs, coroutines, contexts, kinds and reconfiguration, at random and
+// all at once. THREADVITALS_STRESS_SEEDS=N runs more scenarios.
 #include <array>
 #include <atomic>
 #include <cstdlib>
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <numeric>
 #include <optional>
 #include <random>
 #include <string>
@@ -16,6 +17,7 @@
 #include <threadvitals/reconfigure.hpp>
 #include <threadvitals/task_context.hpp>
 
+#include "core/observed.hpp"
 #include "core/pool/coroutines.hpp"
 #include "core/pools.hpp"
 
@@ -31,6 +33,7 @@ struct Record {
   std::shared_future<void> future;
   bool may_expire = false;
   bool delayed = false;
+  bool has_kind = false;
 };
 
 struct MixedScenario {
@@ -68,6 +71,9 @@ struct MixedScenario {
   }
 
   std::atomic<std::uint64_t> on_workers{0};
+  std::atomic<std::uint64_t> kinds_on_workers{0};
+  std::atomic<std::uint64_t> hops{0};
+  std::atomic<std::uint64_t> job_runs{0};
   /// Wrong contexts, early starts, overlaps, and runs after a stop.
   std::atomic<int> wrong{0};
   std::atomic<int> live_coroutines{0};
@@ -85,7 +91,9 @@ Detached mixed_hop(MixedScenario& scenario, std::string context, tv::Priority pr
     co_await scenario.pool.schedule("hop", priority);
     // Under `caller_runs` it goes on outside its task, on the thread that has its contexts anyway.
     scenario.note_run(context);
+    ++scenario.hops;
   } catch (const tv::Rejected&) {
+    if (tv::TaskContext::current() != context) ++scenario.wrong;
   }
   --scenario.live_coroutines;
 }
@@ -126,9 +134,12 @@ class MixedCaller {
     } else if (action < 955) {
       const auto max = 1 + random_() % 4;
       tv::reconfigure("threadname=mixed&threads=" + std::to_string(max) + "&corethreads=" +
-                      std::to_string(random_() % (max + 1)) + "&queues=" + std::to_string(random_() % 12));
+                      std::to_string(random_() % (max + 1)) + "&queues=" + std::to_string(random_() % 12) +
+                      (random_() % 2 == 0 ? "&alive=1ms" : "&alive=1h"));
     } else if (action < 965) {
-      pool.wait_idle(100us);
+      // A lost notification would hang here. Jobs might keep the pool busy for ever.
+      const bool idle = pool.wait_idle(scenario_.has_jobs ? 100us : 2min);
+      if (!scenario_.has_jobs) CHECK(idle);
     } else if (action < 997 || !may_shut_down) {
       const tv::PoolStats stats = pool.stats();
       CHECK(stats.submitted == stats.completed + stats.dropped + stats.active + stats.queued);
@@ -155,10 +166,12 @@ class MixedCaller {
     Record& record = scenario_.new_record();
     record.may_expire = options.expires_after || options.stop_token.stop_possible();
     record.delayed = options.delay > 0s;
+    record.has_kind = !options.kind.empty();
     const auto due = std::chrono::steady_clock::now() +
                      std::chrono::duration_cast<std::chrono::nanoseconds>(options.delay);
     const auto work = [&record, &scenario = scenario_, context = context_, due, slow = random_() % 8 == 0] {
       ++record.runs;
+      if (record.has_kind && is_mixed_worker) ++scenario.kinds_on_workers;
       scenario.note_run(context);
       if (std::chrono::steady_clock::now() < due) ++scenario.wrong;
       if (slow) std::this_thread::sleep_for(50us);
@@ -175,7 +188,7 @@ class MixedCaller {
       std::this_thread::yield();
       if (!job_is_wanted_) ++scenario_.wrong;
       job_is_running_ = false;
-      if (++job_runs_ % 5 == 0) throw std::runtime_error("injected");
+      if (++scenario_.job_runs % 5 == 0) throw std::runtime_error("injected");
     });
   }
   void end_job() {
@@ -190,7 +203,6 @@ class MixedCaller {
   std::shared_future<void> last_;
   std::atomic<bool> job_is_wanted_{false};
   std::atomic<bool> job_is_running_{false};
-  int job_runs_ = 0;
   tv::Periodic job_;
 };
 
@@ -224,6 +236,16 @@ Outcomes checked_outcomes(const std::deque<Record>& records) {
   return outcomes;
 }
 
+std::uint64_t runs_timed_by_kind() {
+  std::uint64_t runs = 0;
+  for (const auto& kind : observed("mixed").kinds) {
+    const std::uint64_t own = std::reduce(kind.run.counts.begin(), kind.run.counts.end());
+    REQUIRE(own == std::reduce(kind.wait.counts.begin(), kind.wait.counts.end()));
+    runs += own;
+  }
+  return runs;
+}
+
 }  // namespace
 
 TEST_CASE("with every option at once, each accepted task runs once, expires or is handed back") {
@@ -231,6 +253,9 @@ TEST_CASE("with every option at once, each accepted task runs once, expires or i
   const int seeds = wanted != nullptr ? std::stoi(wanted) : 60;
   const tv::detail::LogReceiver ignores_changes([](std::string_view) {});
   Outcomes total;
+  std::uint64_t hops = 0;
+  std::uint64_t job_runs = 0;
+  std::uint64_t kind_runs = 0;
   for (int seed = 0; seed < seeds; ++seed) {
     CAPTURE(seed);
     std::mt19937 random(seed);
@@ -247,6 +272,10 @@ TEST_CASE("with every option at once, each accepted task runs once, expires or i
     const Outcomes outcomes = checked_outcomes(scenario.records);
     total.ran += outcomes.ran;
     total.expired += outcomes.expired;
+    hops += scenario.hops;
+    job_runs += scenario.job_runs;
+    const std::uint64_t timed_by_kind = runs_timed_by_kind();
+    kind_runs += timed_by_kind;
     REQUIRE(scenario.wrong == 0);
     REQUIRE(scenario.live_coroutines == 0);
     REQUIRE(stats.submitted == stats.completed + stats.dropped);
@@ -256,10 +285,14 @@ TEST_CASE("with every option at once, each accepted task runs once, expires or i
       REQUIRE(outcomes.broken <= scenario.handed_back);
     if (scenario.has_jobs) continue;
     REQUIRE(stats.completed == scenario.on_workers);
+    REQUIRE(timed_by_kind == scenario.kinds_on_workers);
     REQUIRE(stats.expired == outcomes.expired);
     if (policy != tv::Rejection::discard_oldest)
       REQUIRE(stats.dropped == outcomes.expired + outcomes.not_yet_due + scenario.handed_back);
   }
   CHECK(total.ran > 0);
   CHECK(total.expired > 0);
+  CHECK(hops > 0);
+  CHECK(job_runs > 0);
+  CHECK(kind_runs > 0);
 }

@@ -65,6 +65,36 @@ TEST_CASE("a task can name itself and its request while it runs") {
   CHECK(shown_in("probed") == "GetCart/req=3");
 }
 
+TEST_CASE("a task that runs inside another renames that one only until it ends") {
+  std::string seen;
+  const auto nest = [&](const std::string& pool, auto run_inside) {
+    tv::relabel("GET /cart");
+    run_inside([&] {
+      tv::relabel("price");
+      tv::relabel("price cart 17");
+      seen = shown_in(pool);
+    });
+    CHECK(seen == "price cart 17/");
+    CHECK(shown_in(pool) == "GET /cart/");
+  };
+  tv::PoolOptions options = with(tv::Rejection::caller_runs, tv::PoolOptions::fixed("outer", 1, 0));
+  SUBCASE("under caller_runs") {
+    tv::ThreadPool pool(options);
+    pool.submit([&] { nest("outer", [&](auto inner) { pool.execute(inner); }); }).get();
+  }
+  SUBCASE("in on_rejected") {
+    options.on_rejected = [](tv::Task task, const tv::PoolStats&) { task(); };
+    tv::ThreadPool pool(options);
+    pool.submit([&] { nest("outer", [&](auto inner) { pool.execute(inner); }); }).get();
+  }
+  SUBCASE("under a probe") {
+    tv::PoolProbe probe({.name = "outer"});
+    const auto running = probe.task("call");
+    nest("outer", [&](auto inner) { probe.wrap("inner", inner)(); });
+  }
+  CHECK_FALSE(seen.empty());
+}
+
 TEST_CASE("a wrapped function runs with the context of its wrapping, and not with its caller's") {
   tv::PoolProbe probe({.name = "wrapping"});
   const auto look = [] { return shown_in("wrapping") + ' ' + tv::TaskContext::current(); };

@@ -32,6 +32,9 @@ class BatchDisplay final : private TaskDisplay {
   void show_context(std::string_view context) noexcept override {
     if (!account_.inherited()) slot_.set_context(context);
   }
+  std::string shown_label() override {
+    return account_.inherited() ? std::string() : slot_.record().label.get();
+  }
 
   const ledger::Account& account_;
   const ledger::WorkerSlot slot_;

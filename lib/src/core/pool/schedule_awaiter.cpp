@@ -9,6 +9,7 @@
 #include <threadvitals/thread_pool.hpp>
 
 #include "core/pool/executor.hpp"
+#include "core/reporting/thread_context.hpp"
 
 namespace threadvitals::detail {
 namespace {
@@ -40,11 +41,16 @@ class Resumption {
       : coroutine_(std::exchange(other.coroutine_, nullptr)),
         error_(other.error_),
         suspension_(other.suspension_),
-        executor_(std::move(other.executor_)) {}
+        executor_(std::move(other.executor_)),
+        context_(std::move(other.context_)) {}
   ~Resumption() {
     if (!coroutine_) return;
     *error_ = rejection();
+    // This thread may be in the middle of another request, such as the one that evicted the task.
+    pool::KeptLabels outer_labels;
+    SavedContext outer = pool::exchange_context({context_, context_});
     (*this)();
+    pool::exchange_context(std::move(outer));
   }
 
   void operator()() {
@@ -74,6 +80,7 @@ class Resumption {
   std::exception_ptr* error_;
   std::uint64_t suspension_;
   std::weak_ptr<pool::Executor> executor_;
+  ContextRef context_ = ContextRef::current();
 };
 
 }  // namespace

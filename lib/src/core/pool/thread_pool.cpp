@@ -50,6 +50,8 @@ std::string headline_of(const pool::Refusal& refusal) {
 
 void apply_policy(pool::Executor& executor, Task& task, pool::ScheduledPtr& terms, pool::Refusal refusal) {
   const PoolOptions& options = executor.options();
+  // `caller_runs` and `on_rejected` may run the task here.
+  pool::KeptLabels callers_labels;
   if (options.on_rejected) {
     ledger::Counts counts;
     executor.reject(refusal, &counts);

@@ -119,6 +119,7 @@ void Worker::work() {
     if (busy_) [[likely]] {
       run_task();
     } else {
+      clear_context();
       expired_.reset();
     }
   }
@@ -233,6 +234,8 @@ void Worker::show_label(std::string_view label) noexcept {
 void Worker::show_context(std::string_view context) noexcept {
   if (shows_task()) slot_.set_context(context);
 }
+
+std::string Worker::shown_label() { return shows_task() ? slot_.record().label.get() : std::string(); }
 
 inline void Worker::call_after_task(const std::exception_ptr& error) {
   if (std::exchange(after_task_due_, false) && pool_.options_.after_task) {

@@ -47,6 +47,7 @@ class alignas(64) Worker final : public detail::Runner, private TaskDisplay {
  private:
   void show_label(std::string_view label) noexcept override;
   void show_context(std::string_view context) noexcept override;
+  std::string shown_label() override;
   /// False once the slot may be another thread's, or in a forked child.
   bool shows_task() const noexcept;
 

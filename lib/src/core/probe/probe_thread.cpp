@@ -151,6 +151,10 @@ void ProbeThread::end(const detail::RunningTask& task, bool failed) noexcept {
   // The start times of overlapping tasks are not kept, so the worker is stuck only once none of them has
   // ended for `stuck_after`.
   overlapping_ = overlapping_ || task.outer_tasks == 0;
+  if (depth_ == 1 && outermost_label_) {
+    slot_.set_label(outermost_label_->view());
+    outermost_label_.reset();
+  }
   if (overlapping_) slot_.forget_task(now);
   const bool was_innermost = task.outer_tasks >= depth_;
   update_exemption(was_innermost ? task.was_exempt : slot_.record().exempt.get() != 0, now, now);
@@ -191,6 +195,7 @@ void ProbeThread::die(ledger::DeathCause cause) noexcept {
     report.explain(std::move(failure_->error), std::move(failure_->task));
   }
   failure_.reset();
+  outermost_label_.reset();
   depth_ = 0;
   probe_->record_death(release_slot(), cause);
   report.send({}, false);
@@ -236,7 +241,14 @@ void ProbeThread::set_kind(detail::RunningTask& task, std::string_view kind,
 void ProbeThread::show_label(std::string_view label) noexcept {
   if (inherited()) return;
   const std::unique_lock lock = lock_if_shared();
+  if (depth_ > 1 && !outermost_label_) outermost_label_ = slot_.record().label;
   if (depth_ > 0) slot_.set_label(label);
+}
+
+std::string ProbeThread::shown_label() {
+  if (inherited()) return {};
+  const std::unique_lock lock = lock_if_shared();
+  return depth_ > 0 ? slot_.record().label.get() : std::string();
 }
 
 void ProbeThread::show_context(std::string_view context) noexcept {

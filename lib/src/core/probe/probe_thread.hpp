@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include <threadvitals/detail/wrapped.hpp>
@@ -83,6 +84,7 @@ class ProbeThread final : private TaskDisplay {
 
   void show_label(std::string_view label) noexcept override;
   void show_context(std::string_view context) noexcept override;
+  std::string shown_label() override;
 
   bool inherited() const noexcept { return generation_ != ledger::Region::generation(); }
   bool ensure_slot() noexcept;
@@ -152,6 +154,8 @@ class ProbeThread final : private TaskDisplay {
   };
   std::optional<Failure> failure_;
   ExceptionText noted_exception_;
+  /// The outermost task's label, while the slot shows one that a task inside it has set.
+  std::optional<ledger::Text<ledger::max_label_bytes>> outermost_label_;
 };
 
 // The fast path is defined here so that every caller inlines it.

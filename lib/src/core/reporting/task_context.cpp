@@ -2,7 +2,9 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <cstdint>
+#include <new>
 
 #include "core/reporting/label.hpp"
 #include "core/reporting/thread_context.hpp"
@@ -52,6 +54,29 @@ void pool::TaskDisplay::detach_display() noexcept {
   *link = next_display_;
 }
 
+pool::KeptLabels::KeptLabels() noexcept : outer_(std::exchange(thread_context.kept_labels, this)) {}
+
+pool::KeptLabels::~KeptLabels() {
+  thread_context.kept_labels = outer_;
+  for (TaskDisplay* display = thread_context.displays; display != nullptr;
+       display = display->next_display()) {
+    if (const Entry* kept = find(*display)) display->show_label(kept->second);
+  }
+}
+
+bool pool::KeptLabels::keep(TaskDisplay& display) noexcept try {
+  if (find(display) == nullptr) labels_.emplace_back(&display, display.shown_label());
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
+const pool::KeptLabels::Entry* pool::KeptLabels::find(const TaskDisplay& display) const noexcept {
+  const auto found =
+      std::find_if(labels_.begin(), labels_.end(), [&](const Entry& each) { return each.first == &display; });
+  return found != labels_.end() ? &*found : nullptr;
+}
+
 detail::SavedContext pool::exchange_context(detail::SavedContext next) noexcept {
   std::swap(thread_context.current, next.current.text);
   std::swap(thread_context.lasting, next.lasting.text);
@@ -86,9 +111,10 @@ std::string TaskContext::current() { return std::string(thread_context.text()); 
 
 void relabel(std::string_view label) noexcept {
   const pool::FittedLabel fitted(label);
+  pool::KeptLabels* kept = thread_context.kept_labels;
   for (pool::TaskDisplay* display = thread_context.displays; display != nullptr;
        display = display->next_display()) {
-    display->show_label(fitted.text());
+    if (kept == nullptr || kept->keep(*display)) display->show_label(fitted.text());
   }
 }
 

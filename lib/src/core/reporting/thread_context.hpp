@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <threadvitals/detail/context_ref.hpp>
 
@@ -29,6 +30,8 @@ class TaskDisplay {
   /// The texts are within the ledger's limit.
   virtual void show_label(std::string_view label) noexcept = 0;
   virtual void show_context(std::string_view context) noexcept = 0;
+  /// May throw std::bad_alloc.
+  virtual std::string shown_label() = 0;
 
   /// Add it to the calling thread's displays, and remove it.
   void attach_display() noexcept;
@@ -42,12 +45,34 @@ class TaskDisplay {
   TaskDisplay* next_display_ = nullptr;
 };
 
+/// Put one around a task that runs inside another, in that one's slot. If the inner task calls `relabel`, the
+/// outer one gets its label back as this is destroyed.
+class KeptLabels {
+ public:
+  KeptLabels() noexcept;
+  KeptLabels(const KeptLabels&) = delete;
+  KeptLabels& operator=(const KeptLabels&) = delete;
+  ~KeptLabels();
+
+  /// Call it before a label changes. False if memory is short.
+  bool keep(TaskDisplay& display) noexcept;
+
+ private:
+  using Entry = std::pair<const TaskDisplay*, std::string>;
+  const Entry* find(const TaskDisplay& display) const noexcept;
+
+  KeptLabels* const outer_;
+  std::vector<Entry> labels_;
+};
+
 /// Plain pointers, so that it needs no destructor and can be used until the thread's very end.
 struct ThreadContext {
   /// As in `SavedContext`. Each holds a reference.
   detail::ContextText* current;
   detail::ContextText* lasting;
   TaskDisplay* displays;
+  /// The innermost, or null.
+  KeptLabels* kept_labels;
 
   std::string_view text() const noexcept { return current != nullptr ? current->text : std::string_view(); }
   bool is_set() const noexcept { return current != nullptr || lasting != nullptr; }
