@@ -1,5 +1,5 @@
-# Runs as root in the guest that boot.sh makes, under busybox's sh. It holds the tables of permissions in
-# docs/dumps.md and docs/agent.md, and the shipped unit, to a real kernel.
+# Runs as root in the guest that boot.sh makes, under busybox's sh. It holds the table of permissions in
+# docs/agent.md, and the shipped unit, to a real kernel.
 # shellcheck shell=dash
 # shellcheck disable=SC2086 # The prefixes are meant to be split into words.
 failures=0
