@@ -42,6 +42,20 @@ TEST_CASE("both of Rust's manglings are read") {
   CHECK(symbols::demangled("_ZN4bank8transfer17hf0932b1ae26877f5E") == "bank::transfer");
   CHECK(symbols::demangled("_RNvCsjrHSEGnQ3l9_4bank8transfer") == "bank::transfer");
   CHECK(symbols::demangled("_Rest") == "_Rest");
+  CHECK(safely_demangled("_ZN4core3ptr42drop_in_place$LT$alloc..string..String$GT$17h0123456789abcdefE") ==
+        "core::ptr::drop_in_place<alloc::string::String>");
+  // Link-time optimisation adds these suffixes.
+  CHECK(safely_demangled("_ZN4bank8transfer17hf0932b1ae26877f5E.llvm.4711") == "bank::transfer");
+  CHECK(safely_demangled("_RNvCsjrHSEGnQ3l9_4bank8transfer.llvm.4711") == "bank::transfer");
+}
+
+TEST_CASE("a Rust name that binds more lifetimes than can be counted stays mangled") {
+  for (const std::string name : {"_RNvMINvC1a1bFGzzzzzzzzz_EuEu1c", "_RNvC1a1bINvC1a1bDGzzzzzzzz_EL_E"}) {
+    REQUIRE_FALSE(symbols::is_cheap_to_demangle(name));
+    CHECK(safely_demangled(name) == name);
+  }
+  // The same letters in a crate's hash.
+  CHECK(safely_demangled("_RNvCsjrHSFGnQ3l9_4bank8transfer") == "bank::transfer");
 }
 
 TEST_CASE("a name is cut at the limit, between characters") {

@@ -73,6 +73,18 @@ bool starts_with_silent_code(std::string_view text) {
   return text.starts_with("sp") || text.starts_with("sZ") || text.starts_with("sP") || text.starts_with("cv");
 }
 
+/// Whether a function or trait type in a Rust name may bind more than 63 lifetimes. The demangler counts
+/// through them all, also in the parts of a name that it does not print.
+bool may_bind_many_lifetimes(std::string_view name) {
+  constexpr std::string_view digits = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+  for (std::size_t at = 1; (at = name.find('G', at)) != std::string_view::npos;) {
+    const bool is_binder = name[at - 1] == 'F' || name[at - 1] == 'D';
+    const std::size_t end = name.find_first_not_of(digits, ++at);
+    if (is_binder && end != std::string_view::npos && name[end] == '_' && end - at > 1) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string cut_name(std::string_view name, std::size_t limit) {
@@ -84,6 +96,7 @@ std::string cut_name(std::string_view name, std::size_t limit) {
 }
 
 bool is_cheap_to_demangle(const std::string& name) {
+  if (is_rust_mangled(name)) return !may_bind_many_lifetimes(name);
   if (!is_mangled(name)) return true;
   // These counts include letters of identifiers, which errs on the safe side.
   std::size_t references = 0, reference_types = 0;
