@@ -32,6 +32,7 @@ TEST_CASE("probes, adapters and Monitor work from C++17") {
   const Outcome outcome = run({built("linking_cpp17")});
   CHECK(outcome.status == 0);
   CHECK_HAS(outcome.out, "probe 2\nasio 3\ntbb 1\n");
+  CHECK_HAS(outcome.out, "context req=7\nkinds 2\n");
   CHECK_HAS(outcome.out, "threadvitals_pool_tasks_completed_total");
 }
 
@@ -41,10 +42,13 @@ TEST_CASE("what needs C++20 says so in one error") {
     REQUIRE_MESSAGE(errors.size() == 1, program);
     CHECK_HAS(errors[0], "need C++20. Use -std=c++20");
   };
-  for (const std::string header : {"thread_pool", "executor_group", "transfer_queue", "adapters/httplib"}) {
+  for (const std::string header :
+       {"thread_pool", "executor_group", "transfer_queue", "task_options", "periodic", "adapters/httplib"}) {
     check("#include <threadvitals/" + header + ".hpp>\nthreadvitals::ThreadPool pool;\n");
   }
-  check("#include <threadvitals/threadvitals.hpp>\nthreadvitals::ThreadPool pool;\n");
+  check(
+      "#include <threadvitals/threadvitals.hpp>\n"
+      "threadvitals::ThreadPool pool;\nthreadvitals::TaskOptions options;\nthreadvitals::Periodic job;\n");
 }
 
 TEST_CASE("the agent sees the pools, stacks and deadlock of a fully static program") {

@@ -3,6 +3,8 @@
 //   tv::Periodic sweeper = pool.every(30s, tv::TaskOptions{.label = "sweep"}, [&] { cache.sweep(); });
 #pragma once
 
+#include <threadvitals/detail/needs_cpp20.hpp>
+
 #include <memory>
 #include <utility>
 

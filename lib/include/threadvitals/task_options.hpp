@@ -4,6 +4,8 @@
 //   try { reply(price.get()); } catch (const tv::Expired&) { reply_busy(); }
 #pragma once
 
+#include <threadvitals/detail/needs_cpp20.hpp>
+
 #include <chrono>
 #include <optional>
 #include <stdexcept>

@@ -40,5 +40,17 @@ int main() {
   });
   std::cout << "tbb " << arena.probe().stats().completed << '\n';
 
+  tv::PoolProbe with_kinds;
+  auto task = [&] {
+    const tv::TaskContext context("req=7");
+    return with_kinds.wrap("wrapped", "read", [] {
+      tv::relabel("relabelled");
+      std::cout << "context " << tv::TaskContext::current() << '\n';
+    });
+  }();
+  task();
+  { const auto running = with_kinds.task("guarded", "write"); }
+  std::cout << "kinds " << with_kinds.stats().completed << '\n';
+
   for (const auto& family : tv::prometheus_collectable(monitor)->Collect()) std::cout << family.name << '\n';
 }

@@ -15,6 +15,8 @@ struct NeedsCpp20 {
 
 using ThreadPool = detail::NeedsCpp20<>;
 using PoolOptions = detail::NeedsCpp20<>;
+using TaskOptions = detail::NeedsCpp20<>;
+using Periodic = detail::NeedsCpp20<>;
 using GroupOptions = detail::NeedsCpp20<>;
 template <class Message>
 using ExecutorGroup = detail::NeedsCpp20<>;
