@@ -4,12 +4,16 @@
 #include <csignal>
 #include <deque>
 #include <functional>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
+#include "debuginfod.hpp"
 #include "exit_status.hpp"
+#include "observer/diagnose/findings.hpp"
 #include "observer/snapshot/pools/pool_source.hpp"
 #include "observer/snapshot/take_dump.hpp"
+#include "observer/symbols/resymbolize.hpp"
 
 namespace threadvitals::agent {
 namespace {
@@ -19,6 +23,12 @@ constexpr std::size_t max_kept_entries = 2'000'000;
 
 std::string after_samples(std::size_t count) {
   return "stopped after " + std::to_string(count) + (count == 1 ? " sample" : " samples");
+}
+
+std::size_t entries_in(const model::Snapshot& snapshot) {
+  std::size_t entries = 0;
+  for (const model::Thread& thread : snapshot.threads) entries += 1 + thread.frames.size();
+  return entries;
 }
 
 /// The dumps of one process.
@@ -42,7 +52,9 @@ class Sampler {
       failed_check_ |= fails_check(dump, options_.report);
       note_if_unreadable(dump.snapshot);
       note_if_unchecked(dump.snapshot);
+      auto whole = options_.report.debuginfod ? std::optional(dump.snapshot) : std::nullopt;
       dumps_.push_back(narrowed(std::move(dump), options_.report));
+      if (whole) to_rename_.push_back(std::move(*whole));
     } catch (const std::runtime_error& error) {
       // A process that ends while it is profiled still leaves its profile.
       ended_ = true;
@@ -50,9 +62,18 @@ class Sampler {
       warn(dumps_.empty() ? error.what() : after_samples(dumps_.size()) + ": " + error.what());
       return 0;
     }
-    std::size_t entries = 0;
-    for (const model::Thread& thread : dumps_.back().snapshot.threads) entries += 1 + thread.frames.size();
-    return entries;
+    return entries_in(dumps_.back().snapshot) + (to_rename_.empty() ? 0 : entries_in(to_rename_.back()));
+  }
+
+  std::vector<model::Snapshot>& to_rename() { return to_rename_; }
+
+  /// Makes the dumps again, so that their findings and summaries have the new names too.
+  void rename(symbols::Resymbolizer& names) {
+    dumps_.clear();
+    for (model::Snapshot& snapshot : std::exchange(to_rename_, {})) {
+      names.rename(snapshot);
+      dumps_.push_back(narrowed(diagnose::examine(std::move(snapshot)), options_.report));
+    }
   }
 
  private:
@@ -103,6 +124,8 @@ class Sampler {
   snapshot::Snapshotter snapshotter_;
   std::unique_ptr<snapshot::PoolSource> pools_;
   std::vector<model::Dump> dumps_;
+  /// With --debuginfod, what each of those was made from, with all its threads.
+  std::vector<model::Snapshot> to_rename_;
   bool ended_ = false;
   bool failed_ = false;
   bool failed_check_ = false;
@@ -152,13 +175,26 @@ void take_samples(std::deque<Sampler>& samplers, const DumpOptions& options) {
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
+void rename_samples(std::deque<Sampler>& samplers, Debuginfod& debuginfod, const ReportOptions& report) {
+  std::vector<model::Snapshot*> snapshots;
+  for (Sampler& sampler : samplers) {
+    for (model::Snapshot& snapshot : sampler.to_rename()) snapshots.push_back(&snapshot);
+  }
+  symbols::Resymbolizer names(debuginfod.with_debug_files(snapshots, report.debug_directories, report.lines),
+                              report.lines);
+  for (Sampler& sampler : samplers) sampler.rename(names);
+}
+
 }  // namespace
 
 int dump(const DumpOptions& options) {
+  std::optional<Debuginfod> debuginfod;
+  if (options.report.debuginfod) debuginfod.emplace();
   std::vector<Target> targets = targets_now(options.selection);
   std::deque<Sampler> samplers;
   for (Target& target : targets) samplers.emplace_back(std::move(target), options);
   take_samples(samplers, options);
+  if (debuginfod) rename_samples(samplers, *debuginfod, options.report);
 
   print(render::processes(samples_of(samplers), options.report.format, output_style(options.report)));
   if (std::any_of(samplers.begin(), samplers.end(), std::mem_fn(&Sampler::failed_check)))

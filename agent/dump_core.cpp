@@ -2,20 +2,26 @@
 
 #include <array>
 #include <chrono>
+#include <functional>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 #include <vector>
 
+#include "debuginfod.hpp"
 #include "exit_status.hpp"
 #include "observer/snapshot/pools/recorded_pools.hpp"
 #include "observer/snapshot/take_dump.hpp"
 #include "observer/source/core_file/core_process.hpp"
+#include "observer/symbols/resymbolize.hpp"
 
 namespace threadvitals::agent {
 
 int dump_core(const CoreOptions& options, const ReportOptions& report) {
-  const core_file::CoreProcess core(options.file,
-                                    {options.executable, options.sysroot, report.debug_directories});
+  std::optional<Debuginfod> debuginfod;
+  core_file::SearchPlaces places{options.executable, options.sysroot, report.debug_directories};
+  if (report.debuginfod) places.fetch = std::bind_front(&Debuginfod::fetch_executable, &debuginfod.emplace());
+  const core_file::CoreProcess core(options.file, std::move(places));
   std::vector<std::string> debug_places = report.debug_directories;
   if (!options.executable.empty()) {
     if (!symbols::ElfFile::open(options.executable)) {
@@ -27,7 +33,7 @@ int dump_core(const CoreOptions& options, const ReportOptions& report) {
   }
 
   snapshot::Snapshotter snapshotter(
-      {.debug_directories = std::move(debug_places), .source = [&] { return core.open(); }});
+      {.debug_directories = debug_places, .source = [&] { return core.open(); }});
   // No process is held up, so no stack is left out for lack of time. No wait has a length to make a stall of.
   const snapshot::Request request{
       .lines = report.lines, .deadline = std::chrono::hours(24), .stall_after = std::chrono::seconds(0)};
@@ -41,6 +47,11 @@ int dump_core(const CoreOptions& options, const ReportOptions& report) {
   }
   std::vector<std::string> problems;
   context.complete = [&](model::Snapshot& snapshot) {
+    if (debuginfod) {
+      symbols::resymbolize(snapshot,
+                           debuginfod->with_debug_files(std::array{&snapshot}, debug_places, report.lines),
+                           report.lines);
+    }
     problems = core.complete(snapshot);
     // A cycle through a pool's queue would go unseen.
     if (lacks_pools && snapshot.unchecked.empty()) snapshot.unchecked = "its pools could not be read";

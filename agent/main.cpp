@@ -171,6 +171,7 @@ void add_report_options(CLI::App& command, ReportOptions& options) {
   command.add_flag("--all", options.all, "Fold nothing in text: every thread and every frame");
   command.add_flag("--lines", options.lines, "Add files, lines and inlined frames");
   add_debug_folders(command, options.debug_directories);
+  command.add_flag("--debuginfod", options.debuginfod, "Ask the servers in DEBUGINFOD_URLS for debug files");
   command.add_flag("--check", options.check,
                    "Exit with 3 on a hang that cannot clear, and 1 if that is not known");
 }

@@ -29,6 +29,7 @@ struct ReportOptions {
   bool all = false;
   bool lines = false;
   std::vector<std::string> debug_directories;
+  bool debuginfod = false;
   bool check = false;
 };
 

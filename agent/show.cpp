@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <stdexcept>
 #include <system_error>
 
+#include "debuginfod.hpp"
 #include "exit_status.hpp"
 #include "observer/base/descriptor.hpp"
 #include "observer/model/lookup.hpp"
@@ -114,10 +116,14 @@ std::size_t unnamed_frames(std::vector<Saved>& all) {
   return count;
 }
 
-void rename(std::vector<Saved>& all, const ReportOptions& report) {
+void rename(std::vector<Saved>& all, const ReportOptions& report, std::optional<Debuginfod>& debuginfod) {
   const std::size_t unnamed = unnamed_frames(all);
-  for (Saved& saved : all)
-    symbols::resymbolize(dump_in(saved).snapshot, report.debug_directories, report.lines);
+  std::vector<model::Snapshot*> snapshots;
+  for (Saved& saved : all) snapshots.push_back(&dump_in(saved).snapshot);
+  std::vector<std::string> places = report.debug_directories;
+  if (debuginfod) places = debuginfod->with_debug_files(snapshots, std::move(places), report.lines);
+  symbols::Resymbolizer names(std::move(places), report.lines);
+  for (model::Snapshot* snapshot : snapshots) names.rename(*snapshot);
   if (report.debug_directories.empty() || unnamed == 0 || unnamed_frames(all) < unnamed) return;
   warn(
       "--debug-dir named no frame. A debug file must have its module's build id, which a text dump lists at "
@@ -183,11 +189,13 @@ int checked_status(std::vector<Saved>& all, const ReportOptions& report) {
 
 int show(const ShowOptions& options) {
   const ReportOptions& report = options.report;
+  std::optional<Debuginfod> debuginfod;
+  if (report.debuginfod) debuginfod.emplace();
   std::vector<Saved> all = read_saved(json_file_for(options.file));
   const int status = checked_status(all, report);
   narrow(all, report);
   require_threads(all, report);
-  if (report.lines || !report.debug_directories.empty()) rename(all, report);
+  if (report.lines || debuginfod || !report.debug_directories.empty()) rename(all, report, debuginfod);
   print_all(all, report);
   return status;
 }

@@ -33,6 +33,7 @@ pkg_check_modules(threadvitals_prometheus REQUIRED IMPORTED_TARGET prometheus-cp
 
 pkg_check_modules(threadvitals_elf REQUIRED IMPORTED_TARGET libdw>=0.188 libelf>=0.188)
 pkg_check_modules(threadvitals_zlib REQUIRED IMPORTED_TARGET zlib)
+pkg_check_modules(threadvitals_lzma REQUIRED IMPORTED_TARGET liblzma)
 # Only its C++ demangler is linked, whose licence allows that without conditions.
 find_library(THREADVITALS_IBERTY_LIBRARY iberty REQUIRED)
 # The folders of this name are compiled. A processor that has none gets x86-64's, and no stacks.

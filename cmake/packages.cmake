@@ -14,6 +14,8 @@ dashboards, alert rules, and a systemd unit that it does not enable.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# --debuginfod loads it at run time.
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS libdebuginfod1)
 set(control ${PROJECT_BINARY_DIR}/debian)
 set(provided "${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} threadvitals (>= ${PROJECT_VERSION})")
 file(WRITE ${control}/shlibs "libthreadvitals ${provided}\nlibthreadvitals_core ${provided}\n")

@@ -58,6 +58,12 @@ if(TARGET dump_targets)
       LIBRARIES threadvitals_render
       DEPENDS ailing crashing hangs ledger_target threadvitals_agent waits_named waits_nameless
       LABELS heavy)
+    threadvitals_test(
+      names
+      SOURCES debuginfod_test.cpp runtime_names_test.cpp
+      LIBRARIES threadvitals_snapshot threadvitals_render
+      DEPENDS crashing hang_rust threadvitals_agent
+      LABELS heavy)
   endif()
 endif()
 
@@ -69,7 +75,12 @@ if(THREADVITALS_HEAVY_TESTS)
     OUTPUT ${bank}
     COMMAND ${THREADVITALS_RUSTC} -O -o ${bank} ${CMAKE_CURRENT_SOURCE_DIR}/targets/hangs/bank.rs
     DEPENDS targets/hangs/bank.rs)
-  add_custom_target(hang_rust DEPENDS ${bank})
+  add_custom_command(
+    OUTPUT ${bank}_v0
+    COMMAND ${THREADVITALS_RUSTC} -C symbol-mangling-version=v0 -o ${bank}_v0
+            ${CMAKE_CURRENT_SOURCE_DIR}/targets/hangs/bank.rs
+    DEPENDS targets/hangs/bank.rs)
+  add_custom_target(hang_rust DEPENDS ${bank} ${bank}_v0)
 
   find_package(absl REQUIRED)
   add_executable(hang_abseil targets/hangs/abseil.cpp)

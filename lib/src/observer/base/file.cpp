@@ -76,9 +76,9 @@ std::optional<std::vector<int>> list_numbers(const std::string& path) {
   return numbers;
 }
 
-Descriptor open_regular(const std::string& path) {
+Descriptor open_regular(const std::string& path, int flags) {
   // O_PATH pins the inode without opening it, so it cannot be swapped between the check and the open.
-  const Descriptor pinned(::open(path.c_str(), O_PATH | O_CLOEXEC));
+  const Descriptor pinned(::open(path.c_str(), O_PATH | O_CLOEXEC | flags));
   struct stat about {};
   if (!pinned || ::fstat(pinned.get(), &about) != 0) return {};
   if (!S_ISREG(about.st_mode) || is_kernel_interface(pinned)) {

@@ -35,7 +35,8 @@ std::optional<std::vector<int>> list_numbers(const std::string& path);
 
 /// Opens a file for reading only if it is a regular one. A watched process chooses the paths that
 /// come here, and merely opening a device or a FIFO can have effects or block. So can reading the
-/// kernel's own files, such as /proc/kmsg, which are refused too.
-Descriptor open_regular(const std::string& path);
+/// kernel's own files, such as /proc/kmsg, which are refused too. With O_NOFOLLOW in `flags`, so is a
+/// symbolic link. A refusal is EINVAL.
+Descriptor open_regular(const std::string& path, int flags = 0);
 
 }  // namespace threadvitals::base

@@ -107,6 +107,10 @@ std::string task_text(std::string_view label, std::string_view context) {
 }
 
 std::string short_function_name(std::string_view demangled) {
+  // A JIT's "JS:*checkout /srv/shop.js:12:3" has no return type or parameters to leave out.
+  const std::string_view from_colon =
+      demangled.substr(std::min(demangled.find_first_of(": (<["), demangled.size()));
+  if (from_colon.starts_with(':') && !from_colon.starts_with("::")) return std::string(demangled);
   const std::string method = demangled.starts_with('<') ? without_qualified_type(demangled) : "";
   if (!method.empty()) demangled = method;
   constexpr std::string_view anonymous = "(anonymous namespace)::";

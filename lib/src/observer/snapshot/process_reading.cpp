@@ -46,8 +46,8 @@ void list_modules(const unwind::ModuleMap& modules, model::Snapshot& snapshot) {
     if (snapshot.recorded || !module->names.lacks_files()) continue;
     snapshot.notes.push_back(path +
                              (module->header.deleted ? " was deleted or replaced" : " cannot be read") +
-                             ", so only its exported functions have names. Give its debug file with "
-                             "--debug-dir, or run as root.");
+                             std::string(symbols::only_exported_names_note) +
+                             " Give its debug file with --debug-dir, or run as root.");
   }
 }
 
@@ -153,7 +153,9 @@ void ProcessReading::name_frames(std::span<source::Sample* const> samples) {
   for (source::Sample* sample : samples) threads.push_back(&sample->thread);
   std::vector<symbols::ModuleNames*> names;
   for (unwind::Module* module : modules_.listed()) names.push_back(&module->names);
-  for (std::string& note : symbols::name_frames(threads, names, request_.lines)) {
+  std::vector<std::string> notes = symbols::name_frames(threads, names, request_.lines);
+  if (auto note = modules_.perf_map().name_frames(threads, *source_)) notes.push_back(std::move(*note));
+  for (std::string& note : notes) {
     if (std::ranges::count(snapshot_.notes, note) == 0) snapshot_.notes.push_back(std::move(note));
   }
 }

@@ -43,6 +43,16 @@ struct FilePlaces {
   std::vector<std::string> links;
 };
 
+/// Where a JIT compiler in a process would list its code, and what such a file must be like to be believed.
+struct PerfMapPlace {
+  /// As the process names it, and the process's root folder as the observer reaches it.
+  std::string path;
+  std::string root;
+  uid_t user = 0;
+  /// A file that was last written before this is of an earlier process with the same id.
+  model::Time process_start;
+};
+
 /// Takes the stacks that a source copies. Several threads may call it at once.
 class StackSink {
  public:
@@ -101,6 +111,8 @@ class ProcessSource : public Memory {
   virtual std::vector<Mapping> mappings() const = 0;
   /// `header` is the mapping that holds the file's ELF header.
   virtual FilePlaces places_of(const Mapping& header) const = 0;
+  /// Nothing for a recording, since no file could be shown to be of that process at that moment.
+  virtual std::optional<PerfMapPlace> perf_map_place() const { return std::nullopt; }
 
   /// Fills in each sample, which has only its ids, and gives its stack to `sink`. Goes in the order given.
   virtual void capture(std::span<Sample* const> samples, std::span<const Mapping> mappings,

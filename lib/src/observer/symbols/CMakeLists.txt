@@ -16,9 +16,10 @@ target_link_libraries(threadvitals_symbols_helper PRIVATE PkgConfig::threadvital
 threadvitals_component(
   symbols
   SOURCES demangle.cpp demangle_all.cpp elf_file.cpp helper_process.cpp hidden_child.cpp loaded_image.cpp
-          module_files.cpp module_names.cpp module_symbols.cpp resymbolize.cpp source_lines.cpp symbol_table.cpp
+          mini_debug_info.cpp module_files.cpp module_names.cpp module_symbols.cpp perf_map.cpp resymbolize.cpp
+          source_lines.cpp symbol_table.cpp
   USES base model source
-  LIBRARIES PkgConfig::threadvitals_zlib ${THREADVITALS_IBERTY_LIBRARY})
+  LIBRARIES PkgConfig::threadvitals_lzma PkgConfig::threadvitals_zlib ${THREADVITALS_IBERTY_LIBRARY})
 add_dependencies(threadvitals_symbols threadvitals_symbols_helper)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(

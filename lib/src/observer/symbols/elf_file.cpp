@@ -36,7 +36,11 @@ std::string build_id_among(std::string_view notes, std::uint64_t stated_alignmen
 }  // namespace
 
 bool ElfFile::read(std::uint64_t offset, std::span<std::byte> into) const {
-  return ::pread(file_.get(), into.data(), into.size(), static_cast<off_t>(offset)) == std::ssize(into);
+  if (file_)
+    return ::pread(file_.get(), into.data(), into.size(), static_cast<off_t>(offset)) == std::ssize(into);
+  if (offset > bytes_.size() || into.size() > bytes_.size() - offset) return false;
+  std::ranges::copy(std::span(bytes_).subspan(offset, into.size()), into.begin());
+  return true;
 }
 
 template <class Value>
@@ -52,15 +56,26 @@ std::string ElfFile::read_small(std::uint64_t offset, std::uint64_t size) const 
   return {bytes.begin(), bytes.end()};
 }
 
+bool ElfFile::read_headers() {
+  if (!read(0, std::as_writable_bytes(std::span(&header_, 1))) ||
+      std::memcmp(header_.e_ident, ELFMAG, SELFMAG) != 0 || header_.e_ident[EI_CLASS] != ELFCLASS64) {
+    return false;
+  }
+  sections_ = read_array<Elf64_Shdr>(header_.e_shoff, header_.e_shnum);
+  return true;
+}
+
 std::optional<ElfFile> ElfFile::open(const std::string& path) {
   ElfFile file;
   file.file_ = base::open_regular(path);
-  Elf64_Ehdr& header = file.header_;
-  if (!file.file_ || !file.read(0, std::as_writable_bytes(std::span(&header, 1))) ||
-      std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64) {
-    return std::nullopt;
-  }
-  file.sections_ = file.read_array<Elf64_Shdr>(header.e_shoff, header.e_shnum);
+  if (!file.read_headers()) return std::nullopt;
+  return file;
+}
+
+std::optional<ElfFile> ElfFile::of_bytes(std::vector<std::byte> bytes) {
+  ElfFile file;
+  file.bytes_ = std::move(bytes);
+  if (!file.read_headers()) return std::nullopt;
   return file;
 }
 

@@ -32,6 +32,8 @@ class ElfFile {
 
   /// Nothing unless `path` is a regular file of that kind.
   static std::optional<ElfFile> open(const std::string& path);
+  /// The same for a file that is in memory. It has no descriptor, inode or checksum.
+  static std::optional<ElfFile> of_bytes(std::vector<std::byte> bytes);
 
   int descriptor() const { return file_.get(); }
   std::uint64_t inode() const;
@@ -52,6 +54,8 @@ class ElfFile {
  private:
   ElfFile() = default;
 
+  /// False unless it is a 64-bit ELF file.
+  bool read_headers();
   /// Empty on failure.
   template <class Value>
   std::vector<Value> read_array(std::uint64_t offset, std::size_t count) const;
@@ -60,6 +64,8 @@ class ElfFile {
   std::string contents_of(std::string_view section_name) const;
 
   base::Descriptor file_;
+  /// In place of `file_`.
+  std::vector<std::byte> bytes_;
   Elf64_Ehdr header_{};
   std::vector<Elf64_Shdr> sections_;
 };

@@ -51,7 +51,7 @@ class NameBudget {
   std::size_t spent_ = 0;
 };
 
-/// Returns the notes on modules whose lines could not be read.
+/// Returns the notes on modules whose names or lines could not be read.
 std::vector<std::string> read_modules(std::span<model::Thread* const> threads,
                                       std::span<ModuleNames* const> modules, bool lines) {
   std::vector<std::unordered_set<std::uint64_t>> wanted(modules.size());
@@ -67,6 +67,7 @@ std::vector<std::string> read_modules(std::span<model::Thread* const> threads,
     if (wanted[i].empty()) continue;
     const std::vector<std::uint64_t> addresses(wanted[i].begin(), wanted[i].end());
     modules[i]->read_names(addresses);
+    if (auto note = modules[i]->note_on_names()) notes.push_back(std::move(*note));
     if (!lines) continue;
     if (auto note = modules[i]->read_lines(addresses, deadline)) notes.push_back(std::move(*note));
   }
@@ -140,7 +141,16 @@ std::string ModuleNames::variable_at(std::uint64_t address) {
   return std::string(symbol->name) + (symbol->offset == 0 ? "" : "+" + std::to_string(symbol->offset));
 }
 
+std::optional<std::string> ModuleNames::note_on_names() const {
+  const std::string& problem = symbols_.mini_debug_info_problem();
+  if (problem.empty()) return std::nullopt;
+  return files_.path + " has a .gnu_debugdata section that " + problem +
+         std::string(only_exported_names_note) +
+         " Give its debug file with --debug-dir, or try --debuginfod.";
+}
+
 void ModuleNames::refresh() {
+  symbols_.drop_unused_tables();
   constexpr std::size_t max_remembered_bytes = std::size_t{2} << 20;
   if (symbols_.has_provisional_answers() || bytes_ > max_remembered_bytes) {
     plain_ = Chains();

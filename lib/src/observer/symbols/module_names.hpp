@@ -18,6 +18,8 @@ namespace threadvitals::symbols {
 
 /// How a note on a failure to read lines begins.
 constexpr std::string_view missing_lines_note = "Lines are missing for ";
+/// Part of each note on a module whose symbol table could not be read. Such a note begins with its path.
+constexpr std::string_view only_exported_names_note = ", so only its exported functions have names.";
 
 /// Names the addresses of one module, and remembers the answers. It holds no descriptor between calls.
 /// Addresses are the file's own: a frame's `module_offset`.
@@ -50,6 +52,9 @@ class ModuleNames {
 
   /// Whether names were wanted, and neither the file nor a debug file could be read.
   bool lacks_files() const { return symbols_.lacks_files(); }
+
+  /// A dump's note on a symbol table that the file has and that could not be used.
+  std::optional<std::string> note_on_names() const;
 
   /// Between dumps: bounds the memory held, and looks again for files that were missing.
   void refresh();

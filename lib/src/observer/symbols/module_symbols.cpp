@@ -7,7 +7,7 @@
 
 namespace threadvitals::symbols {
 
-ModuleSymbols::Source ModuleSymbols::ask_tables(const std::function<bool(const SymbolTable&)>& ask) const {
+ModuleSymbols::Source ModuleSymbols::ask_tables(const std::function<bool(const SymbolTable&)>& ask) {
   const auto binary = open_binary(files_);
   if (binary && ask(SymbolTable(*binary, SHT_SYMTAB))) return Source::reliable;
   const auto debug = open_debug_file(files_, binary);
@@ -15,7 +15,9 @@ ModuleSymbols::Source ModuleSymbols::ask_tables(const std::function<bool(const S
   if (binary) {
     // Memory has the same table, which matters only if the file has lost its sections.
     const SymbolTable exported(*binary, SHT_DYNSYM);
-    if (ask(exported) || !exported.empty()) return Source::reliable;
+    bool answered = ask(exported);
+    if (const auto packed = mini_debug_info_.open(*binary)) answered |= ask(SymbolTable(*packed, SHT_SYMTAB));
+    if (answered || !exported.empty()) return Source::reliable;
   }
   const std::uint64_t failed_reads = image_ != nullptr ? image_->failed_reads() : 0;
   if (image_ != nullptr) ask(SymbolTable(*image_));
@@ -42,7 +44,7 @@ void ModuleSymbols::load(std::vector<std::uint64_t> addresses) {
 
   std::vector<SymbolRange> ranges;
   const Source source = ask_tables([&](const SymbolTable& table) {
-    ranges = table.ranges_holding(addresses);
+    ranges = merged_ranges(std::move(ranges), table.ranges_holding(addresses));
     return !ranges.empty();
   });
   if (ranges.empty()) ranges.push_back({.start = 0, .end = std::numeric_limits<std::uint64_t>::max()});
@@ -80,7 +82,7 @@ std::optional<std::uint64_t> ModuleSymbols::address_of(std::string_view symbol) 
   }
   std::optional<std::uint64_t> address;
   const Source source = ask_tables([&](const SymbolTable& table) {
-    address = table.address_of(symbol);
+    if (!address) address = table.address_of(symbol);
     return address.has_value();
   });
   (address || source == Source::reliable ? lasting_ : provisional_).addresses.emplace(symbol, address);

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "observer/symbols/mini_debug_info.hpp"
 #include "observer/symbols/module_files.hpp"
 #include "observer/symbols/symbol_table.hpp"
 
@@ -43,6 +44,10 @@ class ModuleSymbols {
   /// Roughly the memory that it holds.
   std::size_t bytes() const { return lasting_.bytes + provisional_.bytes; }
 
+  /// Why its `.gnu_debugdata` was wanted and could not be used, as a phrase; otherwise empty.
+  const std::string& mini_debug_info_problem() const { return mini_debug_info_.problem(); }
+
+  void drop_unused_tables() { mini_debug_info_.drop_if_unused(); }
   void forget_provisional_answers();
   void forget_all();
 
@@ -56,12 +61,14 @@ class ModuleSymbols {
 
   enum class Source { reliable, lacks_files, lacks_memory };
 
-  /// Calls `ask` with each table, best first, until it returns true.
-  Source ask_tables(const std::function<bool(const SymbolTable&)>& ask) const;
+  /// Calls `ask` with each table, best first, until it returns true. The exported symbols and those of
+  /// `.gnu_debugdata` are two halves of one table, so it is called with both.
+  Source ask_tables(const std::function<bool(const SymbolTable&)>& ask);
   const SymbolRange* known_range(std::uint64_t address) const;
 
   const ModuleFiles& files_;
   LoadedImage* image_;
+  MiniDebugInfo mini_debug_info_;
   Answers lasting_;
   Answers provisional_;
   bool lacks_files_ = false;

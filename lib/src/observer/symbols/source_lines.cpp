@@ -10,10 +10,6 @@
 namespace threadvitals::symbols {
 namespace {
 
-bool has_dwarf(const std::optional<ElfFile>& file) {
-  return file && (file->section_named(".debug_info") || file->section_named(".zdebug_info"));
-}
-
 /// Empty if the answer ends before the chain does.
 std::vector<Location> next_chain(HelperAnswer& answer) {
   const std::size_t count = base::to_number<std::size_t>(answer.next_field().value_or("")).value_or(0);
@@ -30,6 +26,10 @@ std::vector<Location> next_chain(HelperAnswer& answer) {
 }
 
 }  // namespace
+
+bool has_dwarf(const std::optional<ElfFile>& file) {
+  return file && (file->section_named(".debug_info") || file->section_named(".zdebug_info"));
+}
 
 SourceLines read_source_lines(const ModuleFiles& files, std::span<const std::uint64_t> addresses,
                               std::chrono::steady_clock::time_point deadline) {

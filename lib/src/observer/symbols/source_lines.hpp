@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,6 +19,8 @@ struct SourceLines {
   /// As a clause; empty if all went well, or the module has no DWARF.
   std::string failure;
 };
+
+bool has_dwarf(const std::optional<ElfFile>& file);
 
 /// Has the helper process read a module's DWARF, which can take seconds and hundreds of megabytes.
 SourceLines read_source_lines(const ModuleFiles& files, std::span<const std::uint64_t> addresses,

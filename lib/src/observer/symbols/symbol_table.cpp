@@ -69,6 +69,24 @@ struct Gap {
 
 }  // namespace
 
+std::vector<SymbolRange> merged_ranges(std::vector<SymbolRange> first, std::vector<SymbolRange> second) {
+  if (first.empty()) return second;
+  if (second.empty()) return first;
+  std::vector<SymbolRange> merged;
+  // No symbol of either table starts inside the overlap of two ranges.
+  for (auto a = first.begin(), b = second.begin(); a != first.end() && b != second.end();) {
+    SymbolRange overlap{.start = std::max(a->start, b->start), .end = std::min(a->end, b->end)};
+    if (overlap.start < overlap.end) {
+      if (a->start == overlap.start) overlap.symbols = a->symbols;
+      if (b->start == overlap.start)
+        overlap.symbols.insert(overlap.symbols.end(), b->symbols.begin(), b->symbols.end());
+      merged.push_back(std::move(overlap));
+    }
+    ++(a->end < b->end ? a : b);
+  }
+  return merged;
+}
+
 SymbolTable::SymbolTable(const ElfFile& file, std::uint32_t type)
     : read_([&file](std::uint64_t at, std::span<std::byte> into) { return file.read(at, into); }) {
   const auto sections = file.sections();

@@ -28,6 +28,10 @@ struct SymbolRange {
   std::vector<Symbol> symbols;
 };
 
+/// The ranges that one table with the symbols of two would give, from what each gives for the same addresses.
+/// Where both have a symbol, `first` names it.
+std::vector<SymbolRange> merged_ranges(std::vector<SymbolRange> first, std::vector<SymbolRange> second);
+
 /// The functions and variables in one ELF symbol table, which is left where it lies. Each question costs one
 /// pass through a small buffer, so memory does not grow with the table. Addresses are the file's own.
 class SymbolTable {

@@ -13,6 +13,7 @@
 #include "observer/model/thread.hpp"
 #include "observer/source/process_source.hpp"
 #include "observer/symbols/module_names.hpp"
+#include "observer/symbols/perf_map.hpp"
 #include "observer/unwind/unwind_rules.hpp"
 
 namespace threadvitals::unwind {
@@ -58,6 +59,9 @@ class ModuleMap {
   std::size_t index_of(Module& module);
   std::span<Module* const> listed() const { return listed_; }
 
+  /// Names the code that is in no module.
+  symbols::PerfMap& perf_map() { return perf_map_; }
+
  private:
   Module* find_module(const source::Mapping& mapping, std::uint64_t address);
   Module* module_with_header(const source::Mapping& header);
@@ -73,6 +77,7 @@ class ModuleMap {
   /// By the address of the ELF header.
   std::map<std::uint64_t, std::unique_ptr<Module>> modules_;
   std::vector<Module*> listed_;
+  symbols::PerfMap perf_map_;
 };
 
 }  // namespace threadvitals::unwind

@@ -122,6 +122,8 @@ SearchResult search_for(const WantedFile& wanted, const SearchPlaces& places) {
   };
   if (!finds_among(expected_paths(wanted, places), true) && !wanted.first_page.empty())
     finds_among(further_paths(wanted, places), false);
+  if (!result.file && places.fetch && !wanted.build_id.empty())
+    finds_among({places.fetch(wanted.build_id, wanted.path)}, false);
   return result;
 }
 

@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -21,6 +22,8 @@ struct SearchPlaces {
   std::string executable;
   std::string sysroot;
   std::vector<std::string> debug_directories;
+  /// The last resort: returns the path of a copy of a file, or an empty one. Calls come one at a time.
+  std::function<std::string(const std::string& build_id, const std::string& path)> fetch = {};
 };
 
 /// What a core tells of an ELF file that its process had loaded.

@@ -125,6 +125,18 @@ class LiveProcess final : public source::ProcessSource {
             .links = {base::path_of(live_thread_, "map_files/" + range), base::path_of(live_thread_, "exe")}};
   }
 
+  std::optional<source::PerfMapPlace> perf_map_place() const override {
+    const auto status = tasks_.status(pid_);
+    const auto stat = tasks_.stat(pid_);
+    if (!status || !stat) return std::nullopt;
+    const std::chrono::duration<double> age(proc::age_in_seconds(*stat));
+    return source::PerfMapPlace{
+        .path = "/tmp/perf-" + std::to_string(namespace_id(pid_)) + ".map",
+        .root = base::path_of(live_thread_, "root"),
+        .user = status->uid,
+        .process_start = std::chrono::system_clock::now() - std::chrono::ceil<model::Time::duration>(age)};
+  }
+
   void capture(std::span<source::Sample* const> samples, std::span<const source::Mapping> mappings,
                const source::CaptureOptions& options, source::StackSink& sink) override {
     StackCapture(target_, tasks_, mappings, options, interrupter(), sink).capture(samples);
