@@ -142,7 +142,7 @@ class THREADVITALS_EXPORT Task {
     reset();
   }
 
-  void reset() noexcept {
+  [[gnu::always_inline]] void reset() noexcept {
     if (operations_ == nullptr) return;
     if (label_spilled()) delete[] spilled_label();
     label_size_ = 0;
@@ -211,7 +211,7 @@ class THREADVITALS_EXPORT Task {
     function_size_ = sizeof(Function);
   }
 
-  void take(Task& other) noexcept {
+  [[gnu::always_inline]] void take(Task& other) noexcept {
     operations_ = std::exchange(other.operations_, nullptr);
     function_size_ = other.function_size_;
     label_size_ = std::exchange(other.label_size_, 0);

@@ -323,6 +323,28 @@ TEST_CASE("once tasks with options have gone, a small task allocates nothing aga
   CHECK(allocations_of_plain_tasks() == 0);
 }
 
+TEST_CASE("a deep queue keeps its memory for the next backlog, and an unbounded one gives it back") {
+  const auto allocations_of_second_backlog = [](tv::ThreadPool& pool) {
+    std::int64_t allocations = 0;
+    for (const int tasks : {8000, 7000}) {
+      Gate gate;
+      pool.execute(gate.task());
+      gate.await(1);
+      const std::int64_t before = tv::test::allocations;
+      for (int i = 0; i < tasks; ++i) pool.execute([] {});
+      allocations = tv::test::allocations - before;
+      gate.open();
+      REQUIRE(pool.wait_idle(2min));
+    }
+    return allocations;
+  };
+  tv::ThreadPool pool(tv::PoolOptions::fixed("deep", 1, 8000));
+  CHECK(allocations_of_second_backlog(pool) == 0);
+  const tv::detail::LogReceiver ignores_changes([](std::string_view) {});
+  tv::reconfigure("threadname=deep&queues=-1");
+  CHECK(allocations_of_second_backlog(pool) > 0);
+}
+
 TEST_CASE("whichever allocation fails, an accepted task with options runs once") {
   tv::ThreadPool().submit([] {}).get();
   bool ran_out = true;

@@ -43,6 +43,7 @@ Executor::Executor(PoolOptions options)
       max_(static_cast<std::int64_t>(options_.max_threads)) {
   record_.head_block.set(address_of(queue_.head_block_pointer()));
   record_.address.set(address_of(&record_));
+  queue_.keep_room_for(options_.queue_capacity);
   publish_limits(0);
   warn_if_ledger_is_private();
 }

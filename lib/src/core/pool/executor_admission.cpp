@@ -23,7 +23,8 @@ struct BlockedSubmitter {
 }  // namespace
 
 template <class Reach>
-TaskQueue::Claim Executor::claim_below(Reach limit, std::uint64_t now, std::int64_t& finished) {
+[[gnu::always_inline]] inline TaskQueue::Claim Executor::claim_below(Reach limit, std::uint64_t now,
+                                                                     std::int64_t& finished) {
   account_.mark_queue(
       now, [this] { return queue_.tail(); }, [this] { return queue_.head(); });
   finished = known_finished_.load(std::memory_order_acquire);
@@ -36,7 +37,7 @@ TaskQueue::Claim Executor::claim_below(Reach limit, std::uint64_t now, std::int6
   });
 }
 
-inline bool Executor::enqueue(Task& task, std::uint64_t now) {
+[[gnu::always_inline]] inline bool Executor::enqueue(Task& task, std::uint64_t now) {
   std::int64_t finished = 0;
   const TaskQueue::Claim claim = claim_below([this] { return admission_limit_.load(); }, now, finished);
   if (!claim) return false;

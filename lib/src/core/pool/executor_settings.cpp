@@ -22,6 +22,7 @@ void Executor::apply(const LiveSettings& settings) {
     // Only admission reads the capacity, so the tasks beyond a smaller one stay queued.
     record_.queue_capacity.set(*settings.queue_capacity);
     capacity_ = capacity_of(*settings.queue_capacity);
+    queue_.keep_room_for(*settings.queue_capacity);
   }
   set_sizes(settings.core_threads.value_or(core_), settings.max_threads.value_or(max_));
   // If the queue is now over its capacity, the pool grows as it would have when the queue filled.

@@ -5,8 +5,12 @@
 namespace threadvitals::pool {
 namespace {
 
-/// Half a megabyte, for 4,096 tasks. Past that a drained backlog's memory is freed.
-constexpr std::size_t spares_kept = 64;
+// A deep queue may fill and drain hundreds of times a second, and freeing its blocks each time would cost
+// more in page faults than the tasks do. So it keeps them, unless its capacity is too large to keep.
+/// Half a megabyte, for 4,096 tasks.
+constexpr std::size_t least_spares_kept = 64;
+/// Eight megabytes.
+constexpr std::size_t most_tasks_kept_for = 65'536;
 
 }  // namespace
 
@@ -21,6 +25,12 @@ TaskQueue::~TaskQueue() {
   for (Task task; pop(task, known_tail) != 0;) task.reset();
   delete head_block_.load();
   while (first_spare_ != nullptr) delete std::exchange(first_spare_, first_spare_->next_spare);
+}
+
+void TaskQueue::keep_room_for(std::size_t tasks) noexcept {
+  // The head and the tail may each be in the middle of a block.
+  const std::size_t blocks = tasks <= most_tasks_kept_for ? tasks / block_size + 2 : 0;
+  spares_kept_ = std::max(blocks, least_spares_kept);
 }
 
 TaskQueue::Block* TaskQueue::await_next(const Block& block) noexcept {
@@ -50,7 +60,7 @@ void TaskQueue::leave_block(Block* block) noexcept {
   head_block_.store(await_next(*block), std::memory_order_release);
   head_.lower(held);
   // Nobody reuses it before its last slot is taken, which our caller has yet to do.
-  for (std::size_t spares = add_spare(block); spares > spares_kept && take_finished_spare();) --spares;
+  for (std::size_t spares = add_spare(block); spares > spares_kept_ && take_finished_spare();) --spares;
 }
 
 std::size_t TaskQueue::add_spare(Block* block) noexcept {
@@ -62,13 +72,17 @@ std::size_t TaskQueue::add_spare(Block* block) noexcept {
 }
 
 std::unique_ptr<TaskQueue::Block> TaskQueue::take_finished_spare() noexcept {
-  const std::lock_guard lock(spares_mutex_);
+  std::unique_lock lock(spares_mutex_);
   if (first_spare_ == nullptr) return nullptr;
-  for (const Slot& slot : first_spare_->slots) {
-    if (slot.stamp.load(std::memory_order_acquire) != Slot::taken) return nullptr;
-  }
   --spare_count_;
-  return std::unique_ptr<Block>(std::exchange(first_spare_, first_spare_->next_spare));
+  std::unique_ptr<Block> block(std::exchange(first_spare_, first_spare_->next_spare));
+  // Reading the stamps misses the cache once for each, which workers should not wait for.
+  lock.unlock();
+  const auto is_taken = [](const Slot& slot) {
+    return slot.stamp.load(std::memory_order_acquire) == Slot::taken;
+  };
+  if (!std::all_of(std::begin(block->slots), std::end(block->slots), is_taken)) add_spare(block.release());
+  return block;
 }
 
 std::size_t TaskQueue::inspect(std::uint64_t first, std::uint64_t last,

@@ -89,13 +89,16 @@ class TaskQueue {
   /// For observers: where the pointer to the head's block is.
   const void* head_block_pointer() const noexcept { return &head_block_; }
 
+  /// Blocks that have been used are kept for this many tasks, within limits. Any thread may call it.
+  void keep_room_for(std::size_t tasks) noexcept;
+
   /// No claim succeeds after this.
   void close() noexcept { tail_.raise(closed_flag); }
   bool closed() const noexcept { return (tail_.load() & closed_flag) != 0; }
 
   /// Claims the next position if the queue is open and `admits(position)`. May throw std::bad_alloc.
   template <class Admits>
-  Claim claim(Admits admits) {
+  [[gnu::always_inline]] Claim claim(Admits admits) {
     for (Backoff backoff;; backoff.wait()) {
       const std::uint64_t word = tail_.load();
       const std::uint64_t position = word / step;
@@ -112,7 +115,7 @@ class TaskQueue {
 
   /// Moves the first task into the empty `task`, and returns when it was queued; 0 if there is none.
   /// `known_tail` is the caller's memory of the tail, which spares the producers' cache line.
-  std::uint64_t pop(Task& task, std::uint64_t& known_tail) noexcept {
+  [[gnu::always_inline]] std::uint64_t pop(Task& task, std::uint64_t& known_tail) noexcept {
     for (Backoff backoff;; backoff.wait()) {
       const std::uint64_t word = head_.load();
       const std::uint64_t position = word / step;
@@ -125,6 +128,8 @@ class TaskQueue {
 
       if (last) leave_block(block);
       Slot& slot = block->slots[index];
+      // In a deep queue the slots have left this CPU's cache by the time their turn comes.
+      if (position + block_size < known_tail) __builtin_prefetch(&block->slots[(index + 4) % block_size], 1);
       const std::uint64_t queued_at = await_stamp(slot);
       task = std::move(slot.task);
       slot.stamp.store(Slot::taken, std::memory_order_release);
@@ -158,6 +163,7 @@ class TaskQueue {
   Block* first_spare_ = nullptr;
   Block* last_spare_ = nullptr;
   std::size_t spare_count_ = 0;
+  std::atomic<std::size_t> spares_kept_{0};
 };
 
 }  // namespace threadvitals::pool

@@ -125,13 +125,13 @@ void Worker::work() {
   }
 }
 
-inline bool Worker::find_task() {
+[[gnu::always_inline]] inline bool Worker::find_task() {
   // Back to back, one reading of the clock ends a task and starts the next.
   const std::uint64_t not_before = std::exchange(ended_at_, 0);
   return (!pool_.surplus_.load(std::memory_order_relaxed) && take_task(not_before)) || search();
 }
 
-inline bool Worker::take_task(std::uint64_t not_before) noexcept {
+[[gnu::always_inline]] inline bool Worker::take_task(std::uint64_t not_before) noexcept {
   // `shutdown_now` leaves empty tasks behind.
   while (!task_) {
     if (pool_.lists_.in_use()) [[unlikely]] {
@@ -192,7 +192,7 @@ bool Worker::search() {
   }
 }
 
-inline void Worker::run_task() {
+[[gnu::always_inline]] inline void Worker::run_task() {
   promised = false;
   clear_context();
   if (pool_.options_.before_task) pool_.options_.before_task(task_.label());
@@ -237,13 +237,13 @@ void Worker::show_context(std::string_view context) noexcept {
 
 std::string Worker::shown_label() { return shows_task() ? slot_.record().label.get() : std::string(); }
 
-inline void Worker::call_after_task(const std::exception_ptr& error) {
+[[gnu::always_inline]] inline void Worker::call_after_task(const std::exception_ptr& error) {
   if (std::exchange(after_task_due_, false) && pool_.options_.after_task) {
     pool_.options_.after_task(task_.label(), error);
   }
 }
 
-inline void Worker::count_task(bool failed) noexcept {
+[[gnu::always_inline]] inline void Worker::count_task(bool failed) noexcept {
   busy_ = false;
   if (pool_.account_.inherited()) return;
   ended_at_ = pool_.account_.clock().now();
