@@ -20,7 +20,7 @@ class BatchDisplay final : private TaskDisplay {
   }
   BatchDisplay(const BatchDisplay&) = delete;
   BatchDisplay& operator=(const BatchDisplay&) = delete;
-  ~BatchDisplay() {
+  ~BatchDisplay() override {
     clear_context();
     detach_display();
   }

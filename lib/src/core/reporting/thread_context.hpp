@@ -27,6 +27,8 @@ namespace threadvitals::pool {
 /// only that thread calls it.
 class TaskDisplay {
  public:
+  virtual ~TaskDisplay() = default;
+
   /// The texts are within the ledger's limit.
   virtual void show_label(std::string_view label) noexcept = 0;
   virtual void show_context(std::string_view context) noexcept = 0;
@@ -37,9 +39,6 @@ class TaskDisplay {
   void attach_display() noexcept;
   void detach_display() noexcept;
   TaskDisplay* next_display() const noexcept { return next_display_; }
-
- protected:
-  ~TaskDisplay() = default;
 
  private:
   TaskDisplay* next_display_ = nullptr;
