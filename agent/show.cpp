@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <deque>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -116,10 +117,38 @@ std::size_t unnamed_frames(std::vector<Saved>& all) {
   return count;
 }
 
+/// Presents a history's stacks as the threads of a snapshot, which is what can be named, while it lives.
+class LentStacks {
+ public:
+  explicit LentStacks(model::History& history) : history_(history) {
+    history_.process.threads.clear();
+    for (model::Stack& stack : history_.stacks)
+      history_.process.threads.push_back({.frames = std::move(stack.frames)});
+  }
+  LentStacks(const LentStacks&) = delete;
+  LentStacks& operator=(const LentStacks&) = delete;
+  ~LentStacks() {
+    for (std::size_t i = 0; i < history_.stacks.size(); ++i)
+      history_.stacks[i].frames = std::move(history_.process.threads[i].frames);
+    history_.process.threads.clear();
+  }
+
+  model::Snapshot& snapshot() { return history_.process; }
+
+ private:
+  model::History& history_;
+};
+
 void rename(std::vector<Saved>& all, const ReportOptions& report, std::optional<Debuginfod>& debuginfod) {
   const std::size_t unnamed = unnamed_frames(all);
   std::vector<model::Snapshot*> snapshots;
-  for (Saved& saved : all) snapshots.push_back(&dump_in(saved).snapshot);
+  std::deque<LentStacks> lead_ups;
+  for (Saved& saved : all) {
+    snapshots.push_back(&dump_in(saved).snapshot);
+    auto* incident = std::get_if<model::Incident>(&saved);
+    if (incident != nullptr && incident->lead_up)
+      snapshots.push_back(&lead_ups.emplace_back(*incident->lead_up).snapshot());
+  }
   std::vector<std::string> places = report.debug_directories;
   if (debuginfod) places = debuginfod->with_debug_files(snapshots, std::move(places), report.lines);
   symbols::Resymbolizer names(std::move(places), report.lines);

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <fstream>
 
+#include "observer/render/format.hpp"
 #include "observer/staged.hpp"
 #include "system/cores.hpp"
 
@@ -107,6 +108,23 @@ TEST_CASE("debuginfod is asked only with the flag, and then names frames, locks 
     const Outcome outcome = server.agent({"show", saved, "--debuginfod", "--lines"});
     CHECK_HAS(outcome.out, "parse_order at ");
     CHECK_HAS(outcome.out, "crashing.c:");
+  }
+  SUBCASE("show, of the history that led up to an incident") {
+    model::Incident incident;
+    incident.dump = std::get<model::Dump>(render::parse_json(unasked.out));
+    model::History& history = incident.lead_up.emplace();
+    history.process.modules = incident.dump.snapshot.modules;
+    history.since = incident.dump.snapshot.time;
+    history.until = history.since + std::chrono::seconds(1);
+    for (const model::Thread& thread : std::exchange(incident.dump.snapshot.threads, {})) {
+      history.threads.push_back(
+          {thread.id, thread.name, {{history.since, history.until, history.stacks.size()}}});
+      history.activities.push_back({.stack = history.stacks.size()});
+      history.stacks.push_back({thread.frames, true});
+    }
+    std::ofstream(saved) << render::incident(incident, render::Format::json, {});
+    const Outcome outcome = server.agent({"show", saved, "--debuginfod", "--format=trace"});
+    CHECK_MESSAGE(has(outcome.out, "parse_order"), outcome.err, outcome.out);
   }
   SUBCASE("a core file whose program is gone") {
     const std::string core = server.shop->gcore();

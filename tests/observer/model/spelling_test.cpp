@@ -26,6 +26,8 @@ TEST_CASE("a short name has no return type, template arguments or parameters") {
       {"shop::name[abi:cxx11](int)", "shop::name"},
       {"decltype(auto) shop::call<int>(int)", "shop::call"},
       {"decltype (f({parm#1})) shop::call<int>(int)", "shop::call"},
+      {"JS:*checkout /srv/shop (old).js:12:3", "JS:*checkout /srv/shop (old).js:12:3"},
+      {"name[abi:cxx11](int)", "name"},
   };
   for (const auto& [demangled, expected] : names) CHECK(short_function_name(demangled) == expected);
 }
