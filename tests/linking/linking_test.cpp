@@ -65,8 +65,8 @@ TEST_CASE("the agent sees the pools, stacks and deadlock of a fully static progr
   CHECK_FALSE(has(dump.out, "copies"));
 
   const Served served("serve", {id});
-  CHECK(served.comes_to(2, "threadvitals_pool_active_threads", {"pool=\"orders\""}));
-  CHECK(served.comes_to(2, "threadvitals_deadlocked_threads"));
+  CHECK(served.comes_to(2, "pool_active_threads", {"pool=\"orders\""}));
+  CHECK(served.comes_to(2, "deadlocked_threads"));
 }
 
 TEST_CASE("a Monitor sees the pools of a core that is linked statically") {
