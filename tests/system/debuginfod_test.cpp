@@ -27,9 +27,9 @@ class DebugServer {
 
     const Words isolated =
         ::geteuid() == 0 ? Words{"unshare", "--net"} : Words{"unshare", "--net", "--map-root-user"};
+    const std::string debuginfod = THREADVITALS_SOURCE_DIR "/build/servers/bin/debuginfod";
     server_.emplace(
-        isolated + Words{"sh", "-c", R"(ip link set lo up && echo ready && exec "$@")", "sh",
-                         THREADVITALS_SOURCE_DIR "/build/servers/bin/debuginfod",
+        isolated + Words{"sh", "-c", R"(ip link set lo up && echo ready && exec "$@")", "sh", debuginfod,
                          "--database=:memory:", "--port=8002", "--scan-file-dir", folder.path() / "served"},
         Words{"DEBUGINFOD_URLS="});
     REQUIRE(server_->read_line() == "ready");
