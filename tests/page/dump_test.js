@@ -179,3 +179,31 @@ test("among 2,000 threads any one can be found, and the document stays small", a
   await threads.getByRole("button", { name: /^Blocked/ }).click();
   await shows(tally, /^0 of/);
 });
+
+test("threads with a number inside their name are one tower, and full frames keep the zoom", async (t) => {
+  const shop = await scene(t, ["connections"]);
+  const page = await visit(t, shop.url);
+  await page.getByRole("button", { name: "Take dump" }).click();
+  await page.getByRole("button", { name: "Flame graph" }).click();
+  const flame = page.getByRole("group", { name: "Flame graph" });
+  await flame.getByRole("button", { name: "conn-N-rx: 600 threads" }).click();
+  const families = flame.locator(".family");
+  assert.deepEqual(await families.allTextContents(), ["all threads", "conn-N-rx"]);
+
+  await page.getByRole("checkbox", { name: "Full frames" }).check();
+  await shows(flame, "std::__invoke");
+  assert.deepEqual(await families.allTextContents(), ["all threads", "conn-N-rx"]);
+});
+
+test("a dump that comes late leaves the reader where they have gone", async (t) => {
+  const shop = await scene(t);
+  const page = await visit(t, shop.url);
+  const request = new Promise((resolve) => page.route(/threaddump/, resolve));
+  await page.getByRole("button", { name: "Take dump" }).click();
+  await page.getByRole("link", { name: "Incidents" }).click();
+  await (await request).continue();
+  await page.getByRole("button", { name: "Take dump" }).waitFor();
+  assert.match(page.url(), /#incidents$/);
+  await page.getByRole("link", { name: "Stacks", exact: true }).click();
+  await shows(page.getByRole("heading"), "Stacks of shop");
+});

@@ -1,17 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { agent, dumpsTaken, scene, shows, visit } from "./rig.js";
-
-/** @import { Page } from "playwright-core" */
-
-/**
- * Waits for that many more polls.
- * @param {Page} page
- * @param {number} polls
- */
-async function polled(page, polls) {
-  for (let i = 0; i < polls; ++i) await page.waitForResponse(/page\/status/);
-}
+import { agent, dumpsTaken, polled, scene, shows, visit } from "./rig.js";
 
 test("pools, workers and findings appear as they come about, and no dump is taken unasked", async (t) => {
   const shop = await scene(t, ["traffic"]);
@@ -112,7 +101,7 @@ test("a refresh keeps focus and selection, a pause stops the polls, and a lost s
   assert.equal(requests, 0);
 
   await shop.end();
-  await page.getByRole("button", { name: "Paused" }).click();
+  await page.getByRole("button", { name: /^Paused, [\d.]+ s old$/ }).click();
   await shows(page.getByRole("alert"), /The server does not answer. What is shown is from .* UTC/);
   await shows(page.getByRole("article"), "payments");
   await page.getByRole("button", { name: "Take dump" }).click();
@@ -123,7 +112,7 @@ test("an agent's processes are shown apart, each is dumped alone, and one that e
   const unmonitored = { THREADVITALS_DISABLE: "1" };
   const first = await scene(t, ["traffic"], unmonitored);
   const second = await scene(t, ["exhaust", "deadlock"], unmonitored);
-  const url = await agent(t, [first.pid, second.pid]);
+  const { url } = await agent(t, [first.pid, second.pid]);
   const page = await visit(t, url);
   await shows(page.getByRole("figure"), "g_carts");
   const sections = page.getByRole("region", { name: "Process" });

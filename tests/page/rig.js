@@ -9,7 +9,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
 
-/** @import { BrowserContextOptions, Locator } from "playwright-core" */
+/** @import { BrowserContextOptions, Locator, Page } from "playwright-core" */
 /** @typedef {{after: (cleanUp: () => unknown) => void}} Owner A test. */
 
 const programs = process.env.THREADVITALS_BIN_DIR ?? "build/release/bin";
@@ -72,16 +72,17 @@ export async function scene(owner, orders = [], environment = {}) {
 }
 
 /**
- * `threadvitals serve`; returns its address.
+ * `threadvitals serve`.
  * @param {Owner} owner
  * @param {string[]} words
  */
-export async function agent(owner, words) {
-  const { child } = start(owner, "threadvitals", ["serve", "--web.listen-address=127.0.0.1:0", ...words], {});
+export async function agent(owner, words, port = "0") {
+  const listen = `--web.listen-address=127.0.0.1:${port}`;
+  const { child, end } = start(owner, "threadvitals", ["serve", listen, ...words], {});
   const readLine = lineReader(child.stderr);
   for (;;) {
     const [url] = (await readLine()).match(/http:\/\/127\.0\.0\.1:\d+/) ?? [];
-    if (url) return `${url}/`;
+    if (url) return { url: `${url}/`, end };
   }
 }
 
@@ -127,6 +128,15 @@ export async function shows(locator, text) {
   } catch {
     assert.fail(`${locator} does not show ${text}, but: ${await locator.allTextContents()}`);
   }
+}
+
+/**
+ * Waits for that many more polls.
+ * @param {Page} page
+ * @param {number} polls
+ */
+export async function polled(page, polls) {
+  for (let i = 0; i < polls; ++i) await page.waitForResponse(/page\/status/);
 }
 
 /**

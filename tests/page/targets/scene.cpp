@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <iostream>
 #include <latch>
@@ -15,7 +16,7 @@
 
 namespace tv = threadvitals;
 
-std::mutex g_carts, g_stock;
+std::mutex g_carts, g_stock, g_ledger;
 std::array<std::mutex, 9> g_forks;
 
 namespace {
@@ -73,6 +74,35 @@ void exhaust(const std::string& name, const std::string& label) {
   for (int i = 0; i < 4; ++i) (void)pool.try_execute([] {});
 }
 
+/// The main thread holds `g_ledger` until it is told to let go, and three clerks want it.
+void post_entry() { const std::lock_guard lock(g_ledger); }
+
+void hold_up_clerks() {
+  g_ledger.lock();
+  for (int i = 0; i < 3; ++i) start_thread("clerk-" + std::to_string(i), post_entry);
+}
+
+[[noreturn]] void crunch_numbers() {
+  for (std::atomic<unsigned> sum = 0;;) ++sum;
+}
+
+tv::ThreadPool& reports() {
+  static tv::ThreadPool pool(tv::PoolOptions::fixed("reports", 1, 1));
+  return pool;
+}
+
+/// One task holds the worker, one is queued, and one is rejected.
+void fill_reports(void (*work)()) {
+  std::latch running(1);
+  const tv::TaskContext request("req=r7");
+  reports().execute(tv::TaskOptions{.label = "monthly report", .kind = "monthly"}, [&running, work] {
+    running.count_down();
+    work();
+  });
+  running.wait();
+  for (int i = 0; i < 2; ++i) (void)reports().try_execute("next report", [] {});
+}
+
 /// Tasks that come at random, and each take a while.
 void traffic(const std::string& name, std::size_t threads, int mean_gap_ms, int mean_run_ms) {
   start_thread("acceptor", [=] {
@@ -115,6 +145,13 @@ void gather() {
   started.wait();
 }
 
+void connect_all() {
+  static std::latch started(600);
+  for (int i = 0; i < 600; ++i)
+    start_thread("conn-" + std::to_string(i) + "-rx", [] { shop::await_reply(started); });
+  started.wait();
+}
+
 }  // namespace crowd
 
 int main() {
@@ -128,6 +165,13 @@ int main() {
     if (order.starts_with("ring ")) shop::ring(std::stoul(order.substr(order.find(' '))));
     if (order == "exhaust") shop::exhaust("payments", "charge card");
     if (order == "crowd") crowd::gather();
+    if (order == "connections") crowd::connect_all();
+    if (order == "hold up clerks") shop::hold_up_clerks();
+    if (order == "lock") g_ledger.lock();
+    if (order == "unlock") g_ledger.unlock();
+    if (order == "reports wait") shop::fill_reports(shop::post_entry);
+    if (order == "reports drain") (void)shop::reports().wait_idle(std::chrono::minutes(1));
+    if (order == "reports compute") shop::fill_reports(shop::crunch_numbers);
     if (order == "odd names") {
       shop::exhaust("<img src=x onerror=alert(1)>\"订单'&amp;\n\xE8\xAE",
                     "</td><script>alert(2)</script>\xE2\x80\xAE\x1B[31m" + std::string(40, 'W'));

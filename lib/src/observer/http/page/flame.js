@@ -150,8 +150,9 @@ function toneOf({ threads }) {
 
 export class Flame {
   #root;
+  /** @type {Cell} */
   #zoomed;
-  /** The one cell that Tab stops at, and that the line below the graph describes. */
+  /** The one cell that Tab stops at, and that the line below the graph describes. @type {Cell} */
   #current;
   #terms;
   #changed;
