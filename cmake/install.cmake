@@ -41,6 +41,8 @@ install(DIRECTORY dashboards DESTINATION ${CMAKE_INSTALL_DATADIR}/threadvitals F
 install(FILES deploy/prometheus/alerts.yml deploy/prometheus/alertmanager.yml
         DESTINATION ${CMAKE_INSTALL_DATADIR}/threadvitals/prometheus)
 install(DIRECTORY deploy/profiling DESTINATION ${CMAKE_INSTALL_DATADIR}/threadvitals)
+install(FILES deploy/completion/threadvitals.bash RENAME threadvitals
+        DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/bash-completion/completions)
 # systemd reads lib/ also where libraries go to lib64/.
 install(DIRECTORY deploy/systemd/ DESTINATION lib/systemd/system FILES_MATCHING PATTERN *.service)
 

@@ -51,3 +51,15 @@ expect sleeper.c: ./sleeper moved/bin/threadvitals
 options() { grep --only-matching --extended-regexp -- '--[a-z][a-z.-]*[a-z]' | sort --unique; }
 for command in "" dump show top serve run; do moved/bin/threadvitals $command --help; done | options >agent-options
 sed 's/\\-/-/g' moved/share/man/man1/threadvitals.1 | options | diff agent-options -
+
+# shellcheck source=/dev/null
+source moved/share/bash-completion/completions/threadvitals
+completed() {
+  COMP_WORDS=(moved/bin/threadvitals "$@") COMP_CWORD=$# COMPREPLY=()
+  _threadvitals "${COMP_WORDS[0]}" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+  echo "[${COMPREPLY[*]}]"
+}
+expect "[show serve]" completed s
+expect "[--thread --thorough]" completed dump --th
+expect "[jstack json]" completed show --format j
+expect "[]" completed run -- make --
