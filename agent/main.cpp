@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <functional>
 #include <limits>
@@ -24,6 +25,8 @@
 
 namespace threadvitals::agent {
 namespace {
+
+constexpr const char* alertmanager_variable = "THREADVITALS_ALERTMANAGER_URL";
 
 /// What the chosen subcommand will do; it returns the exit status.
 using Action = std::function<int()>;
@@ -143,7 +146,7 @@ void add_sidecar_options(CLI::App& command, SidecarOptions& options) {
             });
   add_value(command, "--alertmanager.url", "URL", "Post each incident to this Alertmanager",
             [&options](const std::string& text) { options.alertmanager = http::alertmanager_at(text); })
-      ->envname("THREADVITALS_ALERTMANAGER_URL")
+      ->envname(alertmanager_variable)
       ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
   add_value(command, "--alertmanager.label", "NAME=VALUE",
             "Give those alerts this label, such as job or instance", [&options](const std::string& text) {
@@ -287,6 +290,8 @@ void add_run(CLI::App& app, Action& action, const std::vector<std::string>& prog
       throw CLI::ValidationError(command.remaining().front(), "no such option. The command goes after --");
     }
     if (program.empty()) throw CLI::RequiredError("A command, after --,");
+    // It may hold a password, and a command with a Monitor would post every incident a second time.
+    ::unsetenv(alertmanager_variable);
     action = [options, program] { return run(*options, program); };
   });
 }

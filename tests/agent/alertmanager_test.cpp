@@ -54,13 +54,13 @@ struct Alertmanager {
 
 }  // namespace
 
-TEST_CASE("alertmanager: a deadlock is posted with its cause, joins the rule's alert, and is resolved") {
+TEST_CASE("alertmanager: a deadlock is posted with its cause, and joins the rule's alert") {
   if (!can_run_alertmanager()) return;
   const Alertmanager alertmanager;
-  std::optional<Service> service(std::in_place);
-  const Served served("serve", {service->id(), "--alertmanager.url", alertmanager.address + "/#/alerts",
+  Service service;
+  const Served served("serve", {service.id(), "--alertmanager.url", alertmanager.address + "/#/alerts",
                                 "--alertmanager.label=job=shop"});
-  service->order("deadlock two threads");
+  service.order("deadlock two threads");
 
   const nlohmann::json alert = alertmanager.alert();
   CHECK(alert["labels"]["alertname"] == "ThreadvitalsDeadlock");
@@ -77,9 +77,53 @@ TEST_CASE("alertmanager: a deadlock is posted with its cause, joins the rule's a
     const nlohmann::json groups = alertmanager.ask("alerts/groups");
     return groups.size() == 1 && groups[0]["alerts"].size() == 2;
   }));
+}
 
-  service.reset();
-  CHECK(alertmanager.alert()["labels"]["job"] == "threadvitals");
+TEST_CASE("alertmanager: a stall is resolved when it clears, and fires again when it is back") {
+  if (!can_run_alertmanager()) return;
+  const Alertmanager alertmanager;
+  Service service;
+  // An IPv6 address with letters in it.
+  const std::string url = "[::ffff:7f00:1]" + alertmanager.address.substr(alertmanager.address.find(':'));
+  const Served served("serve", {service.id(), "--stall.after=1s", "--alertmanager.url", url});
+  service.order("hold a waiter up");
+  CHECK(alertmanager.alert()["labels"]["alertname"] == "ThreadvitalsStall");
+  service.order("let the waiter go");
+  CHECK(eventually([&] { return alertmanager.ask("alerts").empty(); }));
+  service.order("hold a waiter up");
+  CHECK_HAS(alertmanager.alert()["annotations"]["summary"].get<std::string>(), "g_report");
+}
+
+TEST_CASE("alertmanager: the command of run does not get the URL") {
+  const Outcome outcome =
+      run({"env", "THREADVITALS_ALERTMANAGER_URL=tv:secret@127.0.0.1:1", built("threadvitals"), "run",
+           "--web.listen-address=127.0.0.1:0", "--dump.max=0", "--", "env"});
+  CHECK_HAS(outcome.out, "PATH=");
+  CHECK_FALSE(has(outcome.out, "secret"));
+}
+
+TEST_CASE("alertmanager: a host may exit in the middle of a post") {
+  if (!can_run_alertmanager()) return;
+  const Alertmanager alertmanager;
+  const ScratchFolder folder;
+  Child host({built("monitor_host")},
+             {"THREADVITALS_LISTEN=127.0.0.1:0", "THREADVITALS_ALERTMANAGER_URL=" + alertmanager.address,
+              "THREADVITALS_DUMP_DIRECTORY=" + folder.path().string()});
+  for (const char* order : {"start", "reject"}) {
+    host.write_line(order);
+    host.read_line();
+  }
+  alertmanager.alert();
+  ::kill(alertmanager.process.pid(), SIGSTOP);
+  host.write_line("reject");
+  host.read_line();
+  CHECK(eventually([&] {
+    return !run({"ss", "-Htn", "state", "established", "dst", alertmanager.address}).out.empty();
+  }));
+  host.write_line("exit");
+  ::kill(alertmanager.process.pid(), SIGCONT);
+  const Outcome outcome = host.finish();
+  CHECK_MESSAGE(outcome.status == 0, outcome.err);
 }
 
 TEST_CASE("alertmanager: under run, an unclean exit is posted before the agent ends") {

@@ -98,6 +98,13 @@ void deadlock_two_threads() {
 
 pthread_mutex_t g_catalogue = PTHREAD_MUTEX_INITIALIZER;
 
+std::mutex g_report;
+
+void hold_a_waiter_up() {
+  g_report.lock();
+  std::thread([] { const std::lock_guard lock(g_report); }).detach();
+}
+
 void lock_in_another_thread() {
   static std::latch locked(1);
   std::thread([] {
@@ -137,6 +144,8 @@ int main(int, char** argv) {
     if (order == "deadlock") deadlock();
     if (order == "deadlock two threads") deadlock_two_threads();
     if (order == "lock") lock_in_another_thread();
+    if (order == "hold a waiter up") hold_a_waiter_up();
+    if (order == "let the waiter go") g_report.unlock();
     if (order == "crash") ::raise(SIGSEGV);
     if (order == "exec") ::execv(argv[0], argv);
     std::cout << (order == "fork" ? std::to_string(fork_worker()) : "done") << std::endl;

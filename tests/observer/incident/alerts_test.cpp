@@ -29,7 +29,7 @@ struct AlertTimeline {
     return posts;
   }
 
-  notify::OpenAlerts alerts;
+  notify::OpenAlerts alerts{10min};
   base::Clock::time_point now{100h};
   model::ProcessStatus shop{.process = "shop", .pid = 7};
   bool is_up = true;
@@ -73,6 +73,26 @@ TEST_CASE_FIXTURE(AlertTimeline, "alerts: what is over at once fires for long en
     CHECK(alerts.take_due(now, wall()).at(0).ends_at == wall() + 10min);
     CHECK(pass(11min) == std::string(10, 'F') + 'R');
   }
+}
+
+TEST_CASE_FIXTURE(AlertTimeline, "alerts: a hang that a restart ends is noticed, and so is its return") {
+  add(model::Kind::deadlock, "");
+  shop.findings = {{.kind = model::Kind::deadlock}};
+  CHECK(pass(5s) == "F");
+  shop = {.process = "shop", .pid = 8};
+  CHECK(pass(50s).empty());
+  CHECK(pass(1min) == "R");
+
+  // The rate limit allows no new incident yet.
+  shop.findings = {{.kind = model::Kind::deadlock, .summary = "Another cycle"}};
+  alerts.review({&shop, 1}, now);
+  const std::string json = notify::alerts_json(alerts.take_due(now, wall()), {.url = "http://web:1"});
+  CHECK_HAS(json, "Another cycle");
+  CHECK_HAS(json, "pid 8");
+  CHECK_FALSE(has(json, "1-id"));
+  shop.findings.clear();
+  CHECK(pass(10min).ends_with('R'));
+  CHECK_FALSE(alerts.needs_review());
 }
 
 TEST_CASE_FIXTURE(AlertTimeline, "alerts: an Alertmanager that is down is waited for, within bounds") {

@@ -38,15 +38,18 @@ std::string decoded_credential(std::string_view text) {
   return bytes;
 }
 
-void check_host_and_port(std::string_view authority) {
+void read_host_and_port(std::string_view authority, Destination& destination) {
   const bool is_ipv6 = authority.starts_with('[');
   const std::size_t bracket = authority.find(']');
   if (is_ipv6 && bracket == std::string_view::npos) refuse_url("has no valid host");
   const std::string_view host = authority.substr(0, is_ipv6 ? bracket + 1 : authority.find(':'));
   if (host.empty() || !consists_of(host, is_ipv6 ? "[:]" : ".-_")) refuse_url("has no valid host");
   const std::string_view port = authority.substr(host.size());
-  if (!port.empty() && (port[0] != ':' || base::to_number<std::uint16_t>(port.substr(1)).value_or(0) == 0))
-    refuse_url("has no valid port");
+  destination.host = is_ipv6 ? host.substr(1, host.size() - 2) : host;
+  destination.port = destination.is_https ? 443 : 80;
+  if (port.empty()) return;
+  destination.port = port[0] == ':' ? base::to_number<std::uint16_t>(port.substr(1)).value_or(0) : 0;
+  if (destination.port == 0) refuse_url("has no valid port");
 }
 
 }  // namespace
@@ -74,7 +77,8 @@ Destination alertmanager_at(std::string_view url) {
   }
   if (url.find(',') != std::string_view::npos) refuse_url("must name one Alertmanager");
   const std::string_view authority = url.substr(0, url.find('/'));
-  check_host_and_port(authority);
+  destination.is_https = scheme == "https";
+  read_host_and_port(authority, destination);
   destination.origin = scheme + "://" + std::string(authority);
 
   // A browser's address bar has the page of the web interface after a #.
@@ -88,7 +92,7 @@ Destination alertmanager_at(std::string_view url) {
 }
 
 void post_to(const Destination& alertmanager, notify::NotifierOptions& options) {
-  PostJson* post = load_client(alertmanager.origin.starts_with("https"));
+  PostJson* post = load_client(alertmanager.is_https);
   options.shown_url = alertmanager.origin;
   options.post = [post, alertmanager](const std::string& json) {
     std::string failure;

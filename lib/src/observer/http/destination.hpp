@@ -8,6 +8,10 @@ namespace threadvitals::http {
 struct Destination {
   /// "https://alertmanager:9093".
   std::string origin;
+  bool is_https = false;
+  /// An IPv6 address has no brackets here.
+  std::string host;
+  int port = 0;
   std::string path;
   /// For basic authentication; both are empty without it.
   std::string user;

@@ -104,10 +104,13 @@ std::string alerts_json(std::span<const Alert> alerts, const Sender& sender) {
   nlohmann::json all = nlohmann::json::array();
   for (const Alert& alert : alerts) {
     const model::IncidentEntry& incident = alert.incident;
-    const std::string link = sender.url.empty() ? "" : sender.url + "/incidents/" + incident.id;
+    const bool is_recorded = !incident.id.empty();
+    const std::string link =
+        sender.url.empty() ? "" : sender.url + (is_recorded ? "/incidents/" + incident.id : "/");
     std::string description =
         incident.process + " (pid " + std::to_string(incident.pid) + ") on " + sender.host + '.';
-    if (!link.empty()) description += " The incident is at " + link + " .";
+    if (!link.empty())
+      description += (is_recorded ? " The incident is at " : " It is back; see ") + link + " .";
     if (!alert.file.empty()) description += " Its file there is " + alert.file + " .";
 
     nlohmann::json& one = all.emplace_back();

@@ -16,6 +16,7 @@ using Labels = std::map<std::string, std::string>;
 Labels parse_labels(std::string_view text);
 
 struct Alert {
+  /// It has no id if trouble has come back too soon for a new incident.
   model::IncidentEntry incident;
   /// The incident's readable file; empty if it has none.
   std::string file;

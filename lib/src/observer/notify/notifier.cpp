@@ -30,15 +30,17 @@ std::string own_host_name() {
 
 /// Shared with the thread, which is left behind if Alertmanager hangs at the end.
 struct Notifier::State {
-  State(NotifierOptions given, Statuses given_statuses, base::Log& given_log)
+  State(NotifierOptions given, std::chrono::milliseconds incident_interval, Statuses given_statuses,
+        base::Log& given_log)
       : options(std::move(given)),
         statuses(std::move(given_statuses)),
         log(&given_log),
-        sender{.host = own_host_name(), .labels = options.labels} {}
+        sender{.host = own_host_name(), .labels = options.labels},
+        alerts(incident_interval) {}
 
   /// With `review_mutex` held.
   void review() {
-    if (const std::lock_guard lock(mutex); !statuses || alerts.empty()) return;
+    if (const std::lock_guard lock(mutex); !statuses || !alerts.needs_review()) return;
     const std::vector<model::ProcessStatus> all = statuses();
     const std::lock_guard lock(mutex);
     alerts.review(all, base::Clock::now());
@@ -68,7 +70,7 @@ struct Notifier::State {
   /// False once it must stop.
   bool wait_for_round() {
     std::unique_lock lock(mutex);
-    changed.wait(lock, [this] { return is_stopping || !alerts.empty(); });
+    changed.wait(lock, [this] { return is_stopping || alerts.needs_review(); });
     changed.wait_for(lock, review_period, [this] { return is_stopping || has_news; });
     has_news = false;
     return !is_stopping;
@@ -114,8 +116,9 @@ struct Notifier::State {
   bool has_ended = false;
 };
 
-Notifier::Notifier(NotifierOptions options, Statuses statuses, base::Log& log)
-    : state_(std::make_shared<State>(std::move(options), std::move(statuses), log)),
+Notifier::Notifier(NotifierOptions options, std::chrono::milliseconds incident_interval, Statuses statuses,
+                   base::Log& log)
+    : state_(std::make_shared<State>(std::move(options), incident_interval, std::move(statuses), log)),
       thread_(base::start_own_thread("tv-notify", [state = state_] {
         state->run();
         state->post_the_rest();

@@ -21,9 +21,10 @@ class Notifier {
  public:
   using Statuses = std::function<std::vector<model::ProcessStatus>()>;
 
-  /// `statuses` is called once a second while an alert is open. Throws std::system_error if it cannot start
-  /// a thread.
-  Notifier(NotifierOptions options, Statuses statuses, base::Log& log);
+  /// `statuses` is called once a second while an alert is open, and for `incident_interval` after an
+  /// incident. Throws std::system_error if it cannot start a thread.
+  Notifier(NotifierOptions options, std::chrono::milliseconds incident_interval, Statuses statuses,
+           base::Log& log);
   Notifier(const Notifier&) = delete;
   Notifier& operator=(const Notifier&) = delete;
   /// Spends up to five seconds on what has not been posted. Alerts that are firing then end by themselves.

@@ -9,10 +9,19 @@ namespace {
 using namespace std::chrono_literals;
 
 /// How long an alert fires at least, once it has been delivered. Alertmanager tells nobody of an alert that
-/// ends within its `group_wait`, and these kinds may be over at once. A death fires as long as its rule does.
-std::chrono::seconds least_firing(model::Kind kind) {
+/// ends within its `group_wait`, which is right only for trouble that was seen to clear by itself. A death
+/// fires as long as its rule does.
+std::chrono::seconds least_firing(model::Kind kind, bool has_cleared = false) {
   if (kind == model::Kind::worker_death || kind == model::Kind::unclean_exit) return 10min;
-  return kind == model::Kind::exhaustion ? 1min : 0min;
+  return has_cleared && kind != model::Kind::exhaustion ? 0min : 1min;
+}
+
+const model::Finding* finding_like(const model::IncidentEntry& incident, const model::ProcessStatus& status) {
+  const auto found = std::ranges::find_if(status.findings, [&](const model::Finding& finding) {
+    return finding.kind == incident.kind &&
+           pool_label(finding.kind, finding.pool) == pool_label(incident.kind, incident.pool);
+  });
+  return found != status.findings.end() ? &*found : nullptr;
 }
 
 bool needs_stacks(model::Kind kind) {
@@ -23,8 +32,16 @@ bool needs_stacks(model::Kind kind) {
 }  // namespace
 
 void OpenAlerts::add(const model::IncidentEntry& incident, std::string file, TimePoint now) {
-  const auto [entry, is_new] =
-      alerts_.try_emplace({incident.process, incident.kind, pool_label(incident.kind, incident.pool)});
+  if (recent_.size() < most_alerts) recent_.insert_or_assign(key_of(incident), Recent{incident, now});
+  fire(incident, std::move(file), now);
+}
+
+OpenAlerts::Key OpenAlerts::key_of(const model::IncidentEntry& incident) {
+  return {incident.process, incident.kind, pool_label(incident.kind, incident.pool)};
+}
+
+void OpenAlerts::fire(const model::IncidentEntry& incident, std::string file, TimePoint now) {
+  const auto [entry, is_new] = alerts_.try_emplace(key_of(incident));
   const model::Time starts_at = is_new || entry->second.ended ? incident.time : entry->second.alert.starts_at;
   entry->second = {.alert = {.incident = incident, .file = std::move(file), .starts_at = starts_at},
                    .last_held = now};
@@ -46,13 +63,31 @@ bool OpenAlerts::holds(Open& open, const model::ProcessStatus& status) {
     const std::uint64_t rejections = pool.rejected.exhausted;
     still_rejects = std::exchange(open.rejections, rejections).value_or(rejections) != rejections;
   }
-  return still_rejects || std::ranges::any_of(status.findings, [&](const model::Finding& finding) {
-           return finding.kind == incident.kind &&
-                  pool_label(finding.kind, finding.pool) == pool_label(incident.kind, incident.pool);
-         });
+  return still_rejects || finding_like(incident, status) != nullptr;
+}
+
+void OpenAlerts::reopen(std::span<const model::ProcessStatus> statuses, TimePoint now) {
+  for (const auto& [key, recent] : recent_) {
+    if (alerts_.contains(key)) continue;
+    const auto status = std::ranges::find(statuses, recent.incident.process, &model::ProcessStatus::process);
+    const model::Finding* finding =
+        status != statuses.end() ? finding_like(recent.incident, *status) : nullptr;
+    if (finding == nullptr) continue;
+    // The earlier incident may have had another cause, so this does not link to it.
+    fire(
+        {.kind = finding->kind,
+         .process = status->process,
+         .pool = finding->pool,
+         .time = recent.incident.time + std::chrono::duration_cast<model::Time::duration>(now - recent.added),
+         .summary = finding->summary,
+         .pid = status->pid},
+        "", now);
+  }
+  std::erase_if(recent_, [&](const auto& each) { return now - each.second.added >= incident_interval_; });
 }
 
 void OpenAlerts::review(std::span<const model::ProcessStatus> statuses, TimePoint now) {
+  reopen(statuses, now);
   for (auto& [key, open] : alerts_) {
     if (open.ended) continue;
     const model::IncidentEntry& incident = open.alert.incident;
@@ -68,7 +103,9 @@ void OpenAlerts::review(std::span<const model::ProcessStatus> statuses, TimePoin
     // A finding can be missing from one scan, and a pool can be full only now and then.
     const auto grace = open.was_seen && incident.kind != model::Kind::exhaustion ? 3s : 30s;
     if (!is_gone && now - open.last_held < grace) continue;
-    if (open.first_delivered && now - *open.first_delivered >= least_firing(incident.kind)) {
+    if (!open.first_delivered) continue;
+    const bool has_cleared = !is_gone && open.last_held >= *open.first_delivered;
+    if (now - *open.first_delivered >= least_firing(incident.kind, has_cleared)) {
       open.ended = now;
       open.is_changed = true;
       open.is_in_flight = false;

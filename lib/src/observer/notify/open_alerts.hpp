@@ -29,10 +29,14 @@ class OpenAlerts {
   /// How long an alert whose trouble is over waits for an Alertmanager that does not take it.
   static constexpr std::chrono::minutes give_up_after{15};
 
+  /// Trouble that comes back within `incident_interval` of its incident gets no new one, so it is looked for.
+  explicit OpenAlerts(std::chrono::milliseconds incident_interval = {})
+      : incident_interval_(incident_interval) {}
+
   /// If there are too many, the least grave is dropped.
   void add(const model::IncidentEntry& incident, std::string file, TimePoint now);
 
-  /// Ends the alerts whose findings are over.
+  /// Ends the alerts whose findings are over, and fires again those whose findings are back.
   void review(std::span<const model::ProcessStatus> statuses, TimePoint now);
 
   /// Takes the alerts that must be posted. Call `settle` with the result before the next call.
@@ -40,6 +44,7 @@ class OpenAlerts {
   void settle(bool delivered, TimePoint now);
 
   bool empty() const { return alerts_.empty(); }
+  bool needs_review() const { return !alerts_.empty() || !recent_.empty(); }
 
   /// The counts of a process carry on until it is forgotten.
   model::Notifications counts(const std::string& process) const;
@@ -62,8 +67,18 @@ class OpenAlerts {
     bool is_in_flight = false;
   };
 
-  static bool holds(Open& open, const model::ProcessStatus& status);
+  struct Recent {
+    model::IncidentEntry incident;
+    TimePoint added;
+  };
 
+  static Key key_of(const model::IncidentEntry& incident);
+  static bool holds(Open& open, const model::ProcessStatus& status);
+  void fire(const model::IncidentEntry& incident, std::string file, TimePoint now);
+  void reopen(std::span<const model::ProcessStatus> statuses, TimePoint now);
+
+  const std::chrono::milliseconds incident_interval_;
+  std::map<Key, Recent> recent_;
   std::map<Key, Open> alerts_;
   std::map<std::string, model::Notifications> counts_;
 };

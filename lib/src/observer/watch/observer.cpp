@@ -44,7 +44,7 @@ struct Observer::State {
                  store, log) {
     if (!options.alertmanager.post) return;
     notifier.emplace(
-        options.alertmanager, [this] { return statuses(false); }, log);
+        options.alertmanager, options.dump_interval, [this] { return statuses(false); }, log);
     if (options.max_dumps == 0) log.warning("No incident is recorded, so none is posted to Alertmanager");
   }
   ~State() {
