@@ -90,6 +90,8 @@ struct Wait {
   bool signals_events = false;
   /// The thread wakes without getting through, so the time since it last ran says nothing of this wait.
   bool restless = false;
+  /// Only the other threads' stacks, which were not taken, can tell what it waits for.
+  bool needs_all_stacks = false;
   /// A counter that rises whenever the lock changes hands; 0 if it has none.
   std::uint64_t progress_address = 0;
   /// For how long an observer that has been watching has seen a restless wait make no progress.

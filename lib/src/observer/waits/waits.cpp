@@ -88,6 +88,9 @@ class WaitDescriber {
     const std::optional<LockWait> lock = read_lock_wait(futex);
     wait.lock_address = lock ? lock->address : futex.word;
     wait.lock_name = lock && !lock->name.empty() ? lock->name : name_at(wait.lock_address);
+    const auto search = scene_.holders.lower_bound({futex.word, 0});
+    wait.needs_all_stacks =
+        !scene_.has_all_threads && search != scene_.holders.end() && search->first.first == futex.word;
     if (!lock) return;
 
     wait.kind = lock->kind;

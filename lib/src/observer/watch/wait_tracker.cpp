@@ -130,7 +130,7 @@ void WaitTracker::learn(const model::Snapshot& snapshot, base::Clock::time_point
               .kind = wait.signals_events ? model::WaitKind::condition : wait.kind,
               .idle = thread.idle.value_or(true),
               .may_matter = diagnose::should_be_short(thread) || wait.writing || for_work || for_child ||
-                            may_be_for_disk,
+                            may_be_for_disk || wait.needs_all_stacks,
               .for_process = wait.writing || for_child || wait.kind == model::WaitKind::file_lock ||
                              wait.kind == model::WaitKind::child,
               .progress_address = wait.progress_address,
