@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "monitor/monitored.hpp"
+#include "support/gate.hpp"
 
 namespace threadvitals::test {
 namespace {

@@ -11,6 +11,26 @@ namespace threadvitals::test {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
+TEST_CASE_FIXTURE(Monitored, "the history names a callback that holds the host's threads up") {
+  std::mutex report;
+  std::latch holding(1);
+  std::latch seen(1);
+  options.on_incident = [&](const Incident&) {
+    const std::lock_guard lock(report);
+    holding.count_down();
+    seen.wait();
+  };
+  start();
+  FullPool full("orders", 1);
+  full.reject();
+  holding.wait();
+  std::jthread waiter([&] { const std::lock_guard lock(report); });
+  CHECK(eventually([&] { return has(get("/history?format=folded").body, "tv-callback"); }));
+  seen.count_down();
+  waiter.join();
+  monitor.reset();
+}
+
 TEST_CASE_FIXTURE(Monitored, "an incident shows the tasks as of the rejection, though they end at once") {
   start();
   FullPool full("orders", 4);

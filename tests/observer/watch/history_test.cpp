@@ -135,6 +135,11 @@ TEST_CASE_FIXTURE(Stored, "a pool's rejections are an episode, and a pool can be
   CHECK(read({.pool = "orders"}).threads.size() == 1);
   CHECK(read({.pool = "orders"}).pools.at(0).samples.size() == 100);
   CHECK(store.last_minute_of("orders").at(0).samples.size() == 60);
+
+  store.add_pools({}, now.wall, most_bytes);
+  CHECK_HAS(text(), "Pool orders rejected 20 tasks");
+  store.add_pools({}, now.wall + 16min, most_bytes);
+  CHECK(read().pools.empty());
 }
 
 TEST_CASE_FIXTURE(Stored, "a crowd is unusual only against enough history, however long it has stood") {
@@ -176,6 +181,13 @@ TEST_CASE_FIXTURE(Stored, "nothing is made up for a time in which the observer s
   REQUIRE(read().threads.at(0).spans.size() == 2);
   CHECK(read().threads[0].spans[0].end == start + 3s);
   CHECK_HAS(text(), "no samples of 60 s");
+}
+
+TEST_CASE_FIXTURE(Stored, "a last sample that has stood for long is said to") {
+  put(1, {"next_job"}, true);
+  pass(3);
+  for (int second = 0; second < 40; ++second, now.steady += 1s, now.wall += 1s) store.skip(now.steady);
+  CHECK_HAS(text({.since = now.wall - 30s}), "was sampled less often");
 }
 
 TEST_CASE_FIXTURE(Stored, "what a process did as another user is forgotten") {

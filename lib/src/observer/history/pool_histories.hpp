@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <span>
@@ -12,7 +13,8 @@
 
 namespace threadvitals::history {
 
-/// Each second of every live pool, for at least a minute. Any thread may call any member.
+/// Each second of every live pool and of the last few that ended, for at least a minute. Any thread may call
+/// any member.
 class PoolHistories {
  public:
   static constexpr std::size_t minute = 60;
@@ -41,12 +43,18 @@ class PoolHistories {
       track.completed = pool.completed;
       track.rejected = rejected;
     }
+    for (auto& [id, track] : tracks_) ended_.push_back(std::move(track.history));
+    const model::Time oldest = now - std::chrono::seconds(length);
+    std::erase_if(ended_, [&](const model::PoolHistory& one) { return one.samples.back().time < oldest; });
+    while (ended_.size() > most_ended) ended_.pop_front();
+    for (const model::PoolHistory& one : ended_) bytes_ += one.samples.capacity() * sizeof(model::PoolSample);
     tracks_ = std::move(live);
     watching_ = true;
   }
 
   void keep_last_minute() {
     const std::lock_guard lock(mutex_);
+    ended_.clear();
     for (auto& [id, track] : tracks_) {
       std::vector<model::PoolSample>& samples = track.history.samples;
       if (samples.size() > minute) samples = std::vector(samples.end() - minute, samples.end());
@@ -69,8 +77,7 @@ class PoolHistories {
 
   std::vector<model::PoolHistory> all() const {
     const std::lock_guard lock(mutex_);
-    std::vector<model::PoolHistory> histories;
-    histories.reserve(tracks_.size());
+    std::vector<model::PoolHistory> histories(ended_.begin(), ended_.end());
     for (const auto& [id, track] : tracks_) histories.push_back(track.history);
     return histories;
   }
@@ -78,7 +85,8 @@ class PoolHistories {
   std::vector<std::string> names() const {
     const std::lock_guard lock(mutex_);
     std::vector<std::string> names;
-    names.reserve(tracks_.size());
+    names.reserve(ended_.size() + tracks_.size());
+    for (const model::PoolHistory& one : ended_) names.push_back(one.pool);
     for (const auto& [id, track] : tracks_) names.push_back(track.history.pool);
     return names;
   }
@@ -95,7 +103,11 @@ class PoolHistories {
     std::uint64_t rejected = 0;
   };
 
+  static constexpr std::size_t most_ended = 16;
+
   mutable std::mutex mutex_;
+  /// Oldest first.
+  std::deque<model::PoolHistory> ended_;
   std::map<std::uint64_t, Track> tracks_;
   std::size_t bytes_ = 0;
   bool watching_ = false;

@@ -109,11 +109,13 @@ bool describe_range(const Timeline& timeline, const Query& query, model::History
     longest = std::max(longest, seconds);
     if (std::next(period) != end) missed += model::seconds_between(period->end, std::next(period)->start);
   }
+  if (end == all.end()) longest = std::max(longest, model::seconds_between(all.back().start, all.back().end));
   if (covered > 0) history.interval_seconds = covered / static_cast<double>(whole);
   if (history.interval_seconds > 1.25 || longest > 2.5) {
-    notes.push_back("To stay within its share of a CPU, the history was sampled less often: every " +
-                    model::duration_text(history.interval_seconds) + " on average, and at worst " +
-                    model::duration_text(longest) + " apart. Shorter episodes may be missing.");
+    const std::string average =
+        whole > 0 ? "every " + model::duration_text(history.interval_seconds) + " on average, and " : "";
+    notes.push_back("To stay within its share of a CPU, the history was sampled less often: " + average +
+                    "at worst " + model::duration_text(longest) + " apart. Shorter episodes may be missing.");
   }
   if (missed > 0) {
     notes.push_back("There are no samples of " + model::duration_text(missed) +

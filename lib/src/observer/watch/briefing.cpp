@@ -38,17 +38,23 @@ bool Briefing::follow(std::span<const model::Finding> findings, base::Clock::tim
     summary_time_.reset();
     stale_at_ = now;
   }
-  return wanted && now >= affordable_at_ && (now >= stale_at_ || std::ranges::any_of(findings, lacks_cause));
+  // A new finding's incident takes its stacks first.
+  return wanted && !changed && now >= affordable_at_ &&
+         (now >= stale_at_ || std::ranges::any_of(findings, lacks_cause));
 }
 
 void Briefing::refresh(std::span<const model::Finding> findings, base::Clock::time_point now,
-                       const std::function<model::Dump()>& take_dump) {
+                       const TakeDump& take_dump) {
   if (!follow(findings, now)) return;
   const base::CpuStopwatch stopwatch;
-  model::Dump dump = take_dump();
+  // This stands if the dump fails, which it may do every time.
+  affordable_at_ = now + briefing_lifetime;
+  std::optional<model::Dump> taken = take_dump();
+  affordable_at_ = now + stopwatch.elapsed() * 100;
+  if (!taken) return;
+  model::Dump& dump = *taken;
 
   const std::lock_guard lock(mutex_);
-  affordable_at_ = now + stopwatch.elapsed() * 100;
   stale_at_ = now + briefing_lifetime;
   causes_.clear();
   for (model::Finding& finding : dump.findings) {

@@ -17,14 +17,17 @@ namespace threadvitals::watch {
 
 /// What a person who watches a process is told beyond the scan: since when each finding has held, the present
 /// cause of those that the ledger alone shows, and the summary. The last two need a dump, so they are kept
-/// up only while someone asks, for at most 1% of a core. Any thread may call any member.
+/// up only while someone asks, for at most 1% of a core. Any thread may call `want` and `add_to`.
 class Briefing {
  public:
+  /// Returns nothing if another dump is under way.
+  using TakeDump = std::function<std::optional<model::Dump>()>;
+
   void want(base::Clock::time_point now);
 
   /// The watch loop calls this once a second, with all the findings that hold.
   void refresh(std::span<const model::Finding> findings, base::Clock::time_point now,
-               const std::function<model::Dump()>& take_dump);
+               const TakeDump& take_dump);
 
   void add_to(model::ProcessStatus& status) const;
 
@@ -34,11 +37,13 @@ class Briefing {
   /// Returns whether a dump is due.
   bool follow(std::span<const model::Finding> findings, base::Clock::time_point now);
 
+  /// When the next dump is affordable. Only the watch loop uses it.
+  base::Clock::time_point affordable_at_;
+
   mutable std::mutex mutex_;
   std::map<Key, model::Time> held_since_;
   base::Clock::time_point wanted_until_;
-  /// When the next dump is affordable, and when it is due even if no finding needs a cause.
-  base::Clock::time_point affordable_at_;
+  /// When the next dump is due even if no finding needs a cause.
   base::Clock::time_point stale_at_;
 
   // From the last dump. A cause goes as soon as its finding does, so that it never explains a later one.

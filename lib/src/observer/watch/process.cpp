@@ -110,6 +110,8 @@ model::Dump Process::take_dump(snapshot::Request request, std::optional<base::Cl
   return dump;
 }
 
+bool Process::is_capturing() { return !std::unique_lock(capture_turn_, std::try_to_lock); }
+
 std::optional<model::Snapshot> Process::take_sample(std::vector<int> ids, base::Clock::time_point now) {
   const std::unique_lock turn(capture_turn_, std::try_to_lock);
   if (!turn) return std::nullopt;

@@ -45,6 +45,8 @@ class Process {
   pid_t pid() const { return pid_; }
   std::unique_ptr<source::ProcessSource> open_source() const { return open_source_(); }
   std::chrono::milliseconds stall_after() const { return stall_after_; }
+  bool is_capturing();
+
   Briefing& briefing() { return briefing_; }
   incident::ProcessRecord& record() const { return *record_; }
   ThreadTable& threads() { return threads_; }

@@ -36,10 +36,7 @@ std::vector<int> held_up_by_locks(const WaitTracker& tracker) {
 bool Sampler::can_afford(const WaitTracker& tracker, base::Clock::time_point now) {
   credit_ = std::min(most_credit, credit_ + Seconds(now - last_call_.value_or(now)) * cpu_share_);
   last_call_ = now;
-  std::vector<int> held_up = held_up_by_locks(tracker);
-  if (credit_ <= (held_up != held_up_ ? -most_credit : Seconds(0))) return false;
-  held_up_ = std::move(held_up);
-  return true;
+  return credit_ > (held_up_by_locks(tracker) != held_up_ ? -most_credit : Seconds(0));
 }
 
 void Sampler::sample(const WaitTracker& tracker, bool swept, base::Clock::time_point now) {
@@ -63,6 +60,7 @@ void Sampler::take_all(const WaitTracker& tracker, bool swept, base::Clock::time
   const base::CpuStopwatch stopwatch;
   const auto source = process_.open_source();
   std::erase_if(seen_, [&](const auto& one) { return !tracker.threads().contains(one.first); });
+  in_hosts_locks_ = observers_in_hosts_locks(tracker);
   const std::vector<int> ids = choose(tracker, *source, swept);
   std::span<const int> rest(ids);
   while (!rest.empty() && stopwatch.elapsed() < longest_sampling) {
@@ -72,7 +70,31 @@ void Sampler::take_all(const WaitTracker& tracker, bool swept, base::Clock::time
     rest = rest.subspan(some.size());
   }
   knows_all_ = knows_all_ || std::ranges::all_of(rest, [&](int id) { return seen_.contains(id); });
+  if (!rest.empty()) facts_.problem = "more threads have run than can be sampled in a second";
+  held_up_ = held_up_by_locks(tracker);
   publish(now);
+}
+
+/// An observer's threads also run the host's callbacks, and can then hold up its threads or be held up by
+/// them.
+std::set<int> Sampler::observers_in_hosts_locks(const WaitTracker& tracker) const {
+  const auto is_left_out = [&](int id) {
+    const auto seen = seen_.find(id);
+    return seen != seen_.end() && (!seen->second.entry.state || in_hosts_locks_.contains(id));
+  };
+  std::set<int> found;
+  for (const auto& [id, seen] : seen_) {
+    if (!is_left_out(id) || !tracker.threads().contains(id)) continue;
+    const WaitTracker::Tracked& observer = tracker.threads().at(id);
+    for (const auto& [other_id, other] : tracker.threads()) {
+      const auto waits_for = [](const WaitTracker::Tracked& waiter, const WaitTracker::Tracked& holder) {
+        return waiter.call && model::is_lock(waiter.kind) && waiter.owner == holder.sample.namespace_id;
+      };
+      if ((waits_for(other, observer) || waits_for(observer, other)) && !is_left_out(other_id))
+        found.insert(id);
+    }
+  }
+  return found;
 }
 
 /// The threads whose last sample no longer holds: first those that have none, then the longest unseen.
@@ -86,7 +108,10 @@ std::vector<int> Sampler::choose(const WaitTracker& tracker, const source::Proce
       continue;
     }
     Seen& seen = found->second;
-    if (!seen.entry.state) continue;
+    if (!seen.entry.state) {
+      if (in_hosts_locks_.contains(id)) ids.push_back(id);
+      continue;
+    }
     const history::State& state = *seen.entry.state;
     bool moved = state.is_running() || tracked.sample.schedstat.run_count != seen.run_count;
     // Between sweeps the tracker's count may be older than ours.
@@ -181,6 +206,7 @@ void Sampler::note(const model::Snapshot& snapshot, const model::Thread& thread,
                    base::Clock::time_point now) {
   // An observer's threads wake every second, so an idle process would never be free to sample.
   const bool is_observer = thread.name.starts_with("tv-") && thread.pool.empty() &&
+                           !in_hosts_locks_.contains(thread.id) &&
                            (snapshot.pid == ::getpid() || model::is_observer_at_rest(snapshot, thread));
   Seen next{.run_count = thread.run_count, .tracked_owner = tracked.owner, .time = now};
   if (!is_observer && thread.kernel_state != 'Z')

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -43,6 +44,7 @@ class Sampler {
 
   void take_all(const WaitTracker& tracker, bool swept, base::Clock::time_point now);
   bool can_afford(const WaitTracker& tracker, base::Clock::time_point now);
+  std::set<int> observers_in_hosts_locks(const WaitTracker& tracker) const;
   std::vector<int> choose(const WaitTracker& tracker, const source::ProcessSource& source, bool swept);
   void add_dependents(const WaitTracker& tracker, std::vector<int>& ids) const;
   bool take(std::span<const int> ids, const WaitTracker& tracker, const source::ProcessSource& source,
@@ -61,6 +63,7 @@ class Sampler {
   const double cpu_share_;
   /// By thread id.
   std::map<int, Seen> seen_;
+  std::set<int> in_hosts_locks_;
   history::Store::Facts facts_;
   Seconds credit_ = most_credit;
   std::optional<base::Clock::time_point> last_call_;

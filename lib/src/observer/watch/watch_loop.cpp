@@ -100,8 +100,6 @@ void WatchLoop::tick(base::Clock::time_point now) {
     scan_result.findings.push_back(std::move(finding));
   process_->history().add_pools(pools.pools, std::chrono::system_clock::now(), process_->history_bytes());
   reporter_.report(pools.pools, scan_result.findings, ledger ? ledger->take_events() : model::PoolEvents());
-  process_->briefing().refresh(scan_result.findings, now,
-                               [this] { return process_->take_dump({.may_interrupt = false}); });
 
   if (newly_unreadable) {
     // A snapshot's notes say what is missing, and how to grant it.
@@ -109,8 +107,12 @@ void WatchLoop::tick(base::Clock::time_point now) {
         process_->take_dump({.running_threads = false, .only_threads = {process_->pid()}}).snapshot;
     for (const std::string& note : snapshot.notes) reporter_.note(note);
   }
-  // Last, so that it holds up no news.
+  // Last, so that they hold up no news.
   sampler_.sample(scanner_.tracker(), scanner_.has_swept(), now);
+  process_->briefing().refresh(scan_result.findings, now, [this]() -> std::optional<model::Dump> {
+    if (process_->is_capturing()) return std::nullopt;
+    return process_->take_dump({.may_interrupt = false});
+  });
 }
 
 Process::ScanResult WatchLoop::what_is_readable() const {
