@@ -54,7 +54,8 @@ class WatchedProgram {
     const auto id = list.find("\"id\":\"", entry) + 6;
     const std::string path = "/incidents/" + list.substr(id, list.find('"', id) - id);
     CHECK_HAS(list.substr(entry, list.find('}', entry) - entry), "reserve_stock");
-    const std::string dump = get(path + "?format=json");
+    std::string dump = get(path + "?format=json");
+    dump = dump.substr(0, dump.find("\"leadUp\":"));
     const std::string stacks = dump.substr(dump.rfind("\"threads\":["));
     CHECK_MESSAGE(times_in(stacks, "\"methodName\":\"reserve_stock") == threads, get(path + "?format=text"));
     CHECK(times_in(stacks, "\"task\":\"" + label + '"') == threads);

@@ -58,8 +58,9 @@ class Prometheus {
       const [, selector, label] = /^label_values\((.*), (\w+)\)$/.exec(query) ?? assert.fail(query);
       const choices = await this.ask(`label/${label}/values`, { "match[]": filledIn(selector, values) });
       assert.notEqual(choices.length, 0, `$${name} offers nothing`);
-      // Only this pool of the shop has had every kind of event.
-      const one = name === "pool" ? choices.find((/** @type {string} */ each) => each === "orders") : choices[0];
+      // Only this pool of the shop has had every kind of event, and has threads that wait.
+      const one = ["pool", "group"].includes(name) ? "orders" : choices[0];
+      assert.ok(choices.includes(one), `$${name} does not offer ${one}`);
       values[name] = preferAll && allValue ? allValue : one;
     }
     return values;

@@ -23,7 +23,7 @@ const expected = {
   ],
   "abandoned-lock": [/Lock shop::printer_mutex is held by thread \d+, which has exited/, "AbandonedLock"],
   "worker-death": [
-    /died in task "mail receipt 1": exception std::out_of_range: cart 1 has no address/,
+    /died in task "mail receipt 1" \[req=r\d+\]: exception std::out_of_range: cart 1 has no address/,
     "WorkersDying",
   ],
   "halted-key": [/Group sales has 1 halted key: "till-1".*an empty cart has no total/, "KeyHalted"],

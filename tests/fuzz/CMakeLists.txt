@@ -61,8 +61,10 @@ threadvitals_fuzzer(prologue FILES observer/unwind/x86_64/frame_depth.cpp observ
 threadvitals_fuzzer(
   pool_url
   FILES core/options/cgroup_quota.cpp core/options/parameter_key.cpp core/options/parameter_line.cpp
-        core/options/parameter_text.cpp core/options/parameters.cpp core/options/pool_options.cpp
-        core/options/usable_cpus.cpp core/options/validation.cpp core/reporting/label.cpp)
+        core/options/parameter_text.cpp core/options/parameter_value.cpp core/options/parameters.cpp
+        core/options/pool_options.cpp core/options/usable_cpus.cpp core/options/validation.cpp
+        core/reporting/allow_agent.cpp core/reporting/label.cpp core/reporting/ledger_memory.cpp
+  COMPONENTS ledger ledger_writer)
 threadvitals_fuzzer(
   ledger_bytes
   FILES observer/base/file.cpp observer/base/own_thread.cpp observer/model/spelling.cpp observer/render/printable.cpp

@@ -138,7 +138,7 @@ TEST_CASE("the shop names its requests, drops those that are stale, and runs its
   Child stale(impatient);
   REQUIRE(eventually([&] { return metric("pool_tasks_submitted_total", "pool=\"orders\"") == 9; }));
   ::kill(shop.inventory.pid(), SIGCONT);
-  CHECK_HAS(stale.finish().out, "expired");
+  CHECK_HAS(stale.finish().out, "was dropped unrun: its deadline had passed");
   CHECK(count_of(working.finish().out, ": done") == 8);
   CHECK(eventually([&] { return metric("pool_tasks_expired_total", "pool=\"orders\"") == 1; }));
 }

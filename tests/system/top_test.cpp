@@ -120,7 +120,7 @@ TEST_CASE("in a terminal, top opens a group's stacks, follows a resize, and outl
   // While it is paused, only the resize can have it drawn again.
   tmux.command({"resize-window", "-x", "3", "-y", "2"});
   tmux.command({"resize-window", "-x", "50", "-y", "10"});
-  tmux.screen_with("UTC, paused\n", "\n> workless ", "  stall: 12 threads", " ..\n");
+  tmux.screen_with("UTC, paused\n", "\n> workless ", "  stall: 12 threads", "..\n\n");
   tmux.command({"resize-window", "-x", "130", "-y", "30"});
   tmux.screen_with("35 threads", "hang::handle_request (g_db, ", "wait_for_work (condition)");
 
