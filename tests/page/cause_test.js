@@ -41,12 +41,12 @@ test("an exhaustion's graphs end with the event", async (t) => {
 });
 
 test("a stall is drawn as its chain under the summary, and a thread of it opens its stack", async (t) => {
-  const shop = await scene(t, ["hold up clerks"], { THREADVITALS_STALL_AFTER: "1s" });
+  const shop = await scene(t, ["hold up clerks", "connections"], { THREADVITALS_STALL_AFTER: "1s" });
   const page = await visit(t, shop.url);
   const chain = page.getByRole("figure", { name: "Chain of 2 threads" });
   await shows(chain, new RegExp(`^clerk-\\d .*waits forg_ledger.*held by.*\\(${shop.pid}\\).*2 more threads`));
   const summary = page.getByRole("region", { name: "Summary" });
-  await shows(summary, /g_ledger/);
+  await shows(summary, /600 threads/);
   assert(((await summary.boundingBox())?.y ?? Infinity) < 700);
 
   await chain.getByRole("button", { name: "clerk" }).click();

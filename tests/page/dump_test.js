@@ -200,7 +200,7 @@ test("a dump that comes late leaves the reader where they have gone", async (t) 
   const page = await visit(t, shop.url);
   const request = new Promise((resolve) => page.route(/threaddump/, resolve));
   await page.getByRole("button", { name: "Take dump" }).click();
-  await page.getByRole("link", { name: "Incidents" }).click();
+  await page.getByRole("link", { name: "Incidents", exact: true }).click();
   await (await request).continue();
   await page.getByRole("button", { name: "Take dump" }).waitFor();
   assert.match(page.url(), /#incidents$/);

@@ -30,7 +30,8 @@ test("the stacks are always those of the process that is named, and outlive it",
   const first = await scene(t, ["deadlock"], unmonitored);
   const second = await scene(t, ["exhaust"], unmonitored);
   const { url } = await agent(t, [first.pid, second.pid]);
-  const page = await visit(t, `${url}#stacks`);
+  const page = await visit(t, url);
+  await page.getByRole("link", { name: "Stacks", exact: true }).click();
   const main = page.getByRole("main");
   const picker = page.getByRole("combobox", { name: "Process" });
   await page.getByRole("button", { name: "Take a dump of page_scene", exact: true }).click();

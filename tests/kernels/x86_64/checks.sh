@@ -141,7 +141,8 @@ comes "it reads the stacks" "$found" /threaddump
 comes "it finds the deadlock unasked" '"kind":"deadlock"' /incidents
 expect "it stores the incident" 'json$' eventually 'json$' find /var/lib/threadvitals/ -type f
 incident=$(find /var/lib/threadvitals/ -name '*.json' | head -n 1)
-expect "its helper reads lines" 'transfer.*guarded.cpp:[0-9]+' threadvitals show "$incident"
+expect "the incident opens" "$found" threadvitals show "$incident"
+comes "its helper reads lines" 'transfer.*guarded.cpp:[0-9]+' '/threaddump?lines=true'
 expect "a user gets the dumps of their own process" "$found" $app wget -q -O - http://127.0.0.1:10075/threaddump
 expect "and not another's" 403 $deploy wget -q -O - http://127.0.0.1:10075/threaddump
 expect "it is not root" '^Uid:.6[0-9]{4}' cat "/proc/$(systemctl show --value -p MainPID threadvitals)/status"
