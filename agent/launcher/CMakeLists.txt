@@ -1,6 +1,6 @@
 # What scripts/package builds. No other build makes the launchers, since they need a static C library.
 add_custom_target(threadvitals_packaged)
-add_dependencies(threadvitals_packaged threadvitals threadvitals_agent)
+add_dependencies(threadvitals_packaged threadvitals threadvitals_agent threadvitals_core_static)
 
 # launchers/NAME in the build folder takes the place of the program NAME in the tarball.
 foreach(program threadvitals_agent threadvitals_symbols_helper)
