@@ -52,10 +52,21 @@ void* volatile sink = nullptr;
   sink = nullptr;
 }
 
+/// Its variables hold the frame record that an earlier call through the same pointer could have left there.
 [[gnu::noinline]] void awaits_future() {
+  void* volatile record[] = {*static_cast<void**>(__builtin_frame_address(0)), __builtin_return_address(0)};
   std::promise<void> never;
   stage::take_name("future");
   never.get_future().wait();
+  sink = record[0];
+}
+
+/// The same under a call that can be cancelled, which ends in a leaf from glibc 2.41.
+[[gnu::noinline]] void pauses() {
+  void* volatile record[] = {*static_cast<void**>(__builtin_frame_address(0)), __builtin_return_address(0)};
+  stage::take_name("pause");
+  while (!stage::over) ::pause();
+  sink = record[0];
 }
 
 /// Nothing on the stack says which function this is.
@@ -110,7 +121,7 @@ int main() {
   stage::await_names();
   for (const auto body :
        {calling<one_call>, calling<told_by_arguments>, calling<twin_calls>, calling<jumps_to_caller>,
-        calling<with_locals>, calling<awaits_future>, calling<growing_frame>, called_through_pointer}) {
+        calling<with_locals>, awaits_future, pauses, calling<growing_frame>, called_through_pointer}) {
     stage::start(body);
   }
   stage::announce_and_wait();

@@ -21,6 +21,17 @@ std::set<std::string> incomplete_in(const model::Snapshot& snapshot) {
   return names;
 }
 
+/// On aarch64 eu-stack goes astray after a frame without unwind information, which is the third here. So the
+/// stack must begin as eu-stack's does, and end as eu-stack's of another thread does.
+void check_around_bare_frame(model::Thread thread, const Addresses& theirs, const Addresses& of_other) {
+  const Addresses ours = addresses_of(thread);
+  REQUIRE(std::min(ours.size(), of_other.size()) >= 3);
+  CHECK(std::equal(ours.end() - 3, ours.end(), of_other.end() - 3));
+  thread.frames.resize(3);
+  thread.stack_complete = false;
+  CHECK(agrees(thread, theirs));
+}
+
 TEST_CASE("stacks equal eu-stack's however the program was built, and only two kinds end early") {
   for (const std::string& build : five_builds) {
     CAPTURE(build);
@@ -33,7 +44,11 @@ TEST_CASE("stacks equal eu-stack's however the program was built, and only two k
       INFO(stack_text(thread));
       CHECK(thread.frames.size() >= (on_aarch64 && thread.name == needs_register ? 1 : 2));
       CHECK(thread.stack_complete == (thread.name != needs_register && thread.name != "jit-bare"));
-      CHECK(agrees(thread, theirs[thread.id]));
+      if (on_aarch64 && (thread.name == "handler" || thread.name == "jit")) {
+        check_around_bare_frame(thread, theirs[thread.id], theirs[thread_named(snapshot, "plain").id]);
+      } else {
+        CHECK(agrees(thread, theirs[thread.id]));
+      }
     }
   }
 }

@@ -26,6 +26,10 @@ struct Call {
 /// The call that would return to `address`, if the code can be read as one.
 std::optional<Call> call_before(const CodeBefore& code, std::uint64_t address);
 
+/// Where the direct jumps in `code`, which lies at `address`, lead. Bytes that only look like a jump count
+/// too.
+std::vector<std::uint64_t> possible_jump_targets(std::span<const std::byte> code, std::uint64_t address);
+
 /// Where the system call instruction starts that ends at `address`, if one does.
 std::optional<std::uint64_t> system_call_before(symbols::LoadedImage& image, std::uint64_t address);
 

@@ -4,28 +4,22 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
+#include <iterator>
 
+#include "observer/unwind/processor.hpp"
 #include "observer/waits/futex_wait.hpp"
 
 namespace threadvitals::waits {
 namespace {
 
 /// Where the exported function of that name, in the module of `frame`, may go on with a jump. It then leaves
-/// no frame, and in a stripped library the function that it jumps to has no name. Only x86-64's jumps are
-/// known.
+/// no frame, and in a stripped library the function that it jumps to has no name.
 void add_jump_targets(const Scene& scene, const model::Frame& frame, std::string_view name,
                       std::vector<std::uint64_t>& targets) {
   const std::uint64_t start = variable_beside(scene, frame.address, name);
-  std::array<std::uint8_t, 512> code{};
-  if (start == 0 || scene.source.read(start, std::as_writable_bytes(std::span(code))) != code.size()) return;
-  for (std::size_t at = 1; at + 5 <= code.size(); ++at) {
-    const bool is_jump = code[at] == 0xe9 || (code[at - 1] == 0x0f && (code[at] & 0xf0) == 0x80);
-    if (!is_jump) continue;
-    std::int32_t distance = 0;
-    std::memcpy(&distance, &code[at + 1], sizeof distance);
-    targets.push_back(start + at + 5 + distance);
-  }
+  std::array<std::byte, 512> code{};
+  if (start == 0 || scene.source.read(start, code) != code.size()) return;
+  std::ranges::copy(unwind::possible_jump_targets(code, start), std::back_inserter(targets));
 }
 
 /// Tells the frames of `malloc` and its kin.

@@ -41,7 +41,7 @@ TEST_CASE("the caller of a leaf is eu-stack's where the code proves it, and is n
     const model::Snapshot thorough = target.dump(request);
     auto theirs = eu_stack(target.pid());
 
-    CHECK(snapshot.threads.size() == 10);
+    CHECK(snapshot.threads.size() == 11);
     for (model::Thread thread : snapshot.threads) {
       INFO(stack_text(thread));
       CHECK(thread_with_id(again, thread.id).run_count == thread.run_count);
@@ -54,10 +54,11 @@ TEST_CASE("the caller of a leaf is eu-stack's where the code proves it, and is n
         continue;
       }
       REQUIRE(thread.stack_complete);
-      if (thread.name == "twins") {
+      // Several calls in one function fit, so only the function is named.
+      if (thread.name == "twins" || thread.name == "future") {
         model::Frame& caller = thread.frames.at(1);
         CHECK(caller.address == caller.function_address + 1);
-        CHECK(theirs[thread.id].at(1) - caller.address < 256);
+        CHECK(caller.function_address == thread_with_id(thorough, thread.id).frames.at(1).function_address);
         caller.address = theirs[thread.id].at(1);
       }
       CHECK(agrees(thread, theirs[thread.id]));

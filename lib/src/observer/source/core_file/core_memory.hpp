@@ -32,7 +32,7 @@ struct FileRange {
 /// An open core file, as the memory that it holds. It is read piece by piece, and never mapped.
 class CoreMemory final : public source::Memory {
  public:
-  /// Throws std::runtime_error, with the cause and the next step, unless it is an x86-64 core file.
+  /// Throws std::runtime_error, with the cause and the next step, unless it is a core file of this processor.
   explicit CoreMemory(std::string path);
 
   std::size_t read(std::uint64_t address, std::span<std::byte> into) const override;

@@ -7,7 +7,11 @@
 //   - it calls the leaf, with no constant argument that differs from the system call's,
 //   - its rule at that call keeps its return address in exactly that slot, and
 //   - no other frame record could be the caller's, which would make this one a leftover of earlier calls.
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "observer/unwind/aarch64/arguments.hpp"
@@ -24,6 +28,29 @@ using source::Registers;
 
 /// How far above the stack pointer the caller's return address is looked for.
 constexpr std::uint64_t searched_bytes = 4096;
+
+/// Whether the thread waits as libstdc++ does for a future or for a static variable's guard.
+bool is_wait_of_libstdcxx(const Registers& blocked) {
+  constexpr std::uint32_t awaited_future = 0x8000'0000, awaited_guard = 0x1'0100;
+  const auto argument = [&](int index) {
+    return static_cast<std::uint32_t>(blocked.values[Registers::x0 + index]);
+  };
+  const std::uint64_t call = blocked.values[Registers::x8];
+  const std::uint32_t operation = argument(1) & ~FUTEX_CLOCK_REALTIME;
+  return (call == SYS_futex || call == SYS_restart_syscall) &&
+         (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) &&
+         (argument(2) == awaited_future || argument(2) == awaited_guard);
+}
+
+/// Whether the leaf is `__syscall_cancel_arch`, which from glibc 2.41 makes every call that can be cancelled.
+/// It is written by hand, and only glibc calls it.
+bool is_cancellable_call(symbols::LoadedImage& image, std::uint64_t address) {
+  // mov x8, x1;  mov x0, x2;  and so on to mov x5, x7;  svc #0
+  using Ending = std::array<std::uint32_t, 8>;
+  constexpr Ending ending{0xaa0103e8, 0xaa0203e0, 0xaa0303e1, 0xaa0403e2,
+                          0xaa0503e3, 0xaa0603e4, 0xaa0703e5, source::system_call_instruction};
+  return image.read<Ending>(address - sizeof ending) == ending;
+}
 
 class CallerSearch {
  public:
@@ -116,9 +143,17 @@ class CallerSearch {
            !aarch64::passes_other_arguments(caller, call.from, leaf_, copy_.registers);
   }
 
+  /// The callers in glibc and libstdc++ keep their frame record at the stack pointer, so one further up
+  /// cannot be theirs.
+  bool caller_has_lowest_record() const {
+    return is_wait_of_libstdcxx(copy_.registers) ||
+           is_cancellable_call(leaf_.module->image, copy_.registers.program_counter());
+  }
+
   /// A frame record is the caller's frame pointer and then the return address. Leftover records lead into the
   /// true chain of records, so if the one in `slot` is a leftover, a second record joins its chain.
   bool has_rival(std::uint64_t slot) {
+    if (slot - 8 == stack_pointer_ && caller_has_lowest_record()) return false;
     std::vector<std::uint64_t> chain{slot - 8};
     for (auto next = stack_.word_at(chain.back()); next && *next > chain.back();
          next = stack_.word_at(*next)) {

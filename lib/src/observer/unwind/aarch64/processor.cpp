@@ -16,6 +16,16 @@ std::optional<Call> call_before(const CodeBefore& code, std::uint64_t address) {
   return distance ? Call{address - aarch64::Instruction::size + *distance} : Call{};
 }
 
+std::vector<std::uint64_t> possible_jump_targets(std::span<const std::byte> code, std::uint64_t address) {
+  std::vector<std::uint64_t> targets;
+  for (const aarch64::Instruction instruction : aarch64::instructions_in(code)) {
+    const auto distance = instruction.branch_distance();
+    if (distance && !instruction.is_call()) targets.push_back(address + *distance);
+    address += aarch64::Instruction::size;
+  }
+  return targets;
+}
+
 std::optional<std::uint64_t> system_call_before(symbols::LoadedImage& image, std::uint64_t address) {
   const std::uint64_t start = address - aarch64::Instruction::size;
   if (image.read<std::uint32_t>(start) != source::system_call_instruction) return std::nullopt;

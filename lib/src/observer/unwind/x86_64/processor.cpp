@@ -1,5 +1,7 @@
 #include "observer/unwind/processor.hpp"
 
+#include <cstring>
+
 #include "observer/unwind/x86_64/instruction.hpp"
 
 namespace threadvitals::unwind {
@@ -8,6 +10,19 @@ std::optional<Call> call_before(const CodeBefore& code, std::uint64_t address) {
   const auto call = call_ending(code);
   if (!call) return std::nullopt;
   return call->opcode == 0xe8 ? Call{address + call->immediate} : Call{};
+}
+
+std::vector<std::uint64_t> possible_jump_targets(std::span<const std::byte> code, std::uint64_t address) {
+  const auto byte = [&](std::size_t at) { return std::to_integer<unsigned>(code[at]); };
+  std::vector<std::uint64_t> targets;
+  for (std::size_t at = 1; at + 5 <= code.size(); ++at) {
+    const bool is_jump = byte(at) == 0xe9 || (byte(at - 1) == 0x0f && (byte(at) & 0xf0) == 0x80);
+    if (!is_jump) continue;
+    std::int32_t distance = 0;
+    std::memcpy(&distance, &code[at + 1], sizeof distance);
+    targets.push_back(address + at + 5 + distance);
+  }
+  return targets;
 }
 
 std::optional<std::uint64_t> system_call_before(symbols::LoadedImage& image, std::uint64_t address) {
