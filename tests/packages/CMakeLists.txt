@@ -14,7 +14,6 @@ if(THREADVITALS_HEAVY_TESTS)
   add_custom_target(tarball_contents ALL)
   add_dependencies(tarball_contents threadvitals_packaged)
   package_test(tarball SCRIPT tarball.sh ARGUMENTS ${PROJECT_BINARY_DIR} LABELS heavy)
-  package_test(tarball_aarch64 SCRIPT tarball_aarch64.sh LABELS heavy)
   package_test(dependency_versions SCRIPT dependency_versions.sh LABELS heavy)
   package_test(fetch_content SCRIPT fetch_content.sh LABELS heavy)
   # The oldest GCC that core supports, where the system has it.
@@ -23,6 +22,8 @@ if(THREADVITALS_HEAVY_TESTS)
   package_test(core_gcc SCRIPT core_only.sh ARGUMENTS ${THREADVITALS_OLDEST_GCC} ${THREADVITALS_OLDEST_GXX} LABELS heavy)
   package_test(core_clang SCRIPT core_only.sh ARGUMENTS clang clang++ LABELS heavy)
   package_test(core_aarch64 SCRIPT core_aarch64.sh LABELS heavy)
+  package_test(tarball_aarch64 SCRIPT tarball_aarch64.sh LABELS heavy)
+  set_tests_properties(core_aarch64 tarball_aarch64 PROPERTIES FIXTURES_REQUIRED aarch64)
 
   # The build runs beside other tests. Its tests then have the machine, and its ports, to themselves.
   package_test(debian_13_build SCRIPT debian_release.sh ARGUMENTS trixie build LABELS heavy)
