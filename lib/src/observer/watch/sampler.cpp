@@ -213,7 +213,9 @@ void Sampler::note(const model::Snapshot& snapshot, const model::Thread& thread,
     next.entry = process_.history().states().entry_of(snapshot, thread);
   Seen& seen = seen_[thread.id];
   if (const auto& state = next.entry.state) {
-    const bool as_before = seen.entry.state && seen.entry.state->cause == state->cause;
+    // A worker that is found in the same place for another task has got through in between.
+    const bool has_new_task = thread.task && Seconds(thread.task_seconds) < now - seen.time;
+    const bool as_before = seen.entry.state && seen.entry.state->cause == state->cause && !has_new_task;
     if (state->is_running()) {
       next.sleeps = source.sleep_count(thread.id);
       next.entry.lasting = as_before && next.sleeps && next.sleeps == seen.sleeps;

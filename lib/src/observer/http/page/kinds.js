@@ -45,7 +45,8 @@ export function taskKinds(pool, unfolding) {
       "button.disclosure",
       { key, ...unfolding.toggle(key, false) },
       h("span", null, `${count(rows.length, "kind")} of task`),
-      h("span.faint.clipped", null, `slowest: ${first.name}, ${mean(first.run)} on average`),
+      tasksIn(first.run) > 0 &&
+        h("span.faint.clipped", null, `slowest: ${first.name}, ${mean(first.run)} on average`),
     ),
     unfolding.isOpen(key, false) && h("div.kinds", { key }, table("Kinds of task", headings, rows)),
   ];
