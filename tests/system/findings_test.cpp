@@ -86,7 +86,8 @@ void check_own_findings(const std::vector<std::string>& launcher = {}) {
     CHECK_HAS(target->child.errors(), expected.named);
     if (expected.kind == Kind::worker_death) continue;
     CHECK_HAS(fetch(target->url + "/threaddump").body, "Findings\n  " + kind + ": ");
-    CHECK(fetch(target->url + "/health?check=" + kind).status == 503);
+    // An incident's own dump can find it before the scan does, which /health goes by.
+    CHECK(eventually([&] { return fetch(target->url + "/health?check=" + kind).status == 503; }));
     const bool fails_health = expected.kind == Kind::deadlock || expected.kind == Kind::starvation;
     CHECK(fetch(target->url + "/health").status == (fails_health ? 503 : 200));
   }
