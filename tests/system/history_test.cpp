@@ -90,11 +90,12 @@ TEST_CASE("the history agrees with a program's own record of what it did") {
     const model::History history = watch.read();
     double waited = 0;
     for (const auto& [time, record] : records) {
+      const std::string moment = model::time_text(time);
       std::istringstream words(record);
       int id = 0;
       int holder = 0;
       for (std::string function; words >> id >> function >> holder;) {
-        INFO(model::time_text(time), ": ", id, " in ", function);
+        INFO(moment, ": ", id, " in ", function);
         functions.insert(function);
         const model::Activity& activity = activity_at(history, id, time);
         const model::Stack& stack = history.stacks.at(activity.stack);

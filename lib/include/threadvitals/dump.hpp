@@ -2,7 +2,8 @@
 //
 //   std::cerr << threadvitals::dump_threads().to_string();
 //
-// Blocked threads are not woken. A running one is interrupted by a signal for a few microseconds.
+// Blocked threads are not woken. A running one is sampled by perf or, where that is not allowed, gets a
+// signal if it is plainly computing.
 #pragma once
 
 #include <threadvitals/detail/export.h>

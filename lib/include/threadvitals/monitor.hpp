@@ -57,7 +57,8 @@ struct MonitorOptions {
   std::chrono::milliseconds dump_interval = std::chrono::minutes(10);
   /// Incidents kept; 0 records none, and only logs.
   std::size_t max_dumps = 50;
-  /// Interrupts running threads for their stacks. Nothing picks an unused real-time signal; 0 sends none.
+  /// Interrupts a computing thread for its stack, where perf is not allowed. If unset, an unused real-time
+  /// signal is chosen. 0 disables the signal.
   std::optional<int> dump_signal;
   /// The Prometheus exporter toolkit's YAML, for TLS and passwords.
   std::filesystem::path web_config_file;

@@ -27,9 +27,9 @@ TEST_CASE("comments, quotes, case, prefixes and encoding do not change the resul
       "threadname=\xe2\x80\x9crpc\xe2\x80\x9d\rthreads\u00a0=\u00a08\rqueues=5\r",
       "\xef\xbb\xbf# ours\r\nThreadName=rpc\r\nTHREADS=8\r\nQueues=5\r\nThreadPool=Fixed\r\n",
       "thread_name=rpc\nthreads=8\nqueues=5",
-      "dubbo.protocol.threadname=rpc\ndubbo.protocol.threads=8\ndubbo.protocol.io-threads=2\ndubbo.provider."
-      "threads=50\ndubbo.provider.queues=5\n"
-      "dubbo.registry.address=zookeeper://zk:2181?backup=a,b&timeout=5\nserver.tomcat.threads=99",
+      ("dubbo.protocol.threadname=rpc\ndubbo.protocol.threads=8\ndubbo.protocol.io-threads=2\n"
+       "dubbo.provider.threads=50\ndubbo.provider.queues=5\n"
+       "dubbo.registry.address=zookeeper://zk:2181?backup=a,b&timeout=5\nserver.tomcat.threads=99"),
       "dubbo.protocols.rpc.thread-name=rpc\ndubbo.protocols.rpc.threads=8\ndubbo.provider.queues=5",
       "dubbo.consumer.threadname=rpc\ndubbo.consumer.threads=8\ndubbo.consumer.queues=5",
       "export DUBBO_PROTOCOL_THREADNAME=rpc\nDUBBO_PROTOCOL_THREADS=8\n-Ddubbo.protocol.queues=5",

@@ -101,6 +101,21 @@ TEST_CASE_FIXTURE(Stored, "episodes come worst first, with their chains, and cut
   CHECK_FALSE(has(text({.since = start - 9s, .until = start - 1s}), "none seen"));
 }
 
+TEST_CASE_FIXTURE(Stored, "waits for different tasks are not told as waits for one") {
+  for (const int id : {1, 2, 3, 4}) put(id, {"next_job"}, true);
+  pass(20);
+  for (const int id : {1, 2}) {
+    put(id + 2, {"query"});
+    put(id, {"serve"}).wait = model::Wait{.kind = model::WaitKind::future,
+                                          .owner_id = id + 2,
+                                          .pool = "orders",
+                                          .task = "cart " + std::to_string(id)};
+  }
+  pass(3);
+  CHECK_HAS(text(), "2 threads (worker) waited for several things, such as task \"cart 1\"");
+  CHECK_HAS(text(), "run by worker-3 (3), which was in a condition wait under query");
+}
+
 TEST_CASE_FIXTURE(Stored, "a wait that is always there is no episode, and one more beside it is") {
   put(1, {"purge"});
   pass(30);

@@ -49,7 +49,8 @@ class RunDescriber {
     } else {
       text = (run_.lasting ? subject("waited", "waited")
                            : subject("kept waiting briefly", "kept waiting briefly")) +
-             " for " + state.awaited + diagnose::within_call(process_, thread);
+             (await_one_thing(run_.stays) ? " for " : " for several things, such as ") + state.awaited +
+             diagnose::within_call(process_, thread);
       add_holders(run_.stays, state);
     }
     if (run_.usual > 0) text += ", " + usual_text(run_.usual);
@@ -77,6 +78,13 @@ class RunDescriber {
     if (thread.kernel_state == 'D' && thread.wait) text += ", in an uninterruptible sleep";
     if (thread.task && !thread.task->empty()) text += ", in " + model::task_text(*thread.task);
     return text + diagnose::callers_text(process_, thread);
+  }
+
+  /// Waits for different tasks have one cause if they are made in one place.
+  static bool await_one_thing(std::span<const Timeline::Stay> stays) {
+    return std::ranges::all_of(stays, [&](const Timeline::Stay& stay) {
+      return stay.state().awaited == stays.front().state().awaited;
+    });
   }
 
   /// One with the stack that was seen most, if any was seen. There must be a stay.
@@ -110,7 +118,8 @@ class RunDescriber {
     std::string& text = text_.summary;
     Tally<int> owners;
     for (const Timeline::Stay& stay : waiters) {
-      if (const int owner = stay.state().activity.owner_id; owner != 0)
+      if (const int owner = stay.state().activity.owner_id;
+          owner != 0 && stay.state().awaited == waiter.awaited)
         owners.add(owner, stay.end - stay.first);
     }
     const int id = owners.leader();
