@@ -23,8 +23,7 @@ struct Alertmanager {
             Words{
                 "unshare", "--map-root-user", "--mount", "sh", "-c",
                 R"(mount --bind "$0/root/usr/share" /usr/share && exec "$0/bin/prometheus-alertmanager" "$@")",
-                THREADVITALS_SOURCE_DIR "/build/servers",
-                "--config.file=" THREADVITALS_SOURCE_DIR "/deploy/prometheus/alertmanager.yml",
+                project / "build/servers", "--config.file", project / "deploy/prometheus/alertmanager.yml",
                 "--storage.path", folder.path(), "--web.listen-address=127.0.0.1:0",
                 "--cluster.listen-address="} +
             flags) {
@@ -45,6 +44,7 @@ struct Alertmanager {
     return ask("alerts").at(0);
   }
 
+  const std::filesystem::path project = THREADVITALS_SOURCE_DIR;
   ScratchFolder folder;
   Child process;
   std::string scheme = "http://";

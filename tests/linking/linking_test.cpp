@@ -17,10 +17,10 @@ Outcome dump_of(const Child& child, const Words& options = {}) {
 Words errors_as_cpp17(const std::string& program) {
   const ScratchFolder folder;
   std::ofstream(folder.path() / "main.cpp") << program;
-  std::istringstream output(run({COMPILER, "-std=c++17", "-fsyntax-only",
-                                 "-I" THREADVITALS_SOURCE_DIR "/lib/include", folder.path() / "main.cpp"},
-                                {"LC_ALL=C"})
-                                .err);
+  const std::string headers = THREADVITALS_SOURCE_DIR "/lib/include";
+  std::istringstream output(
+      run({COMPILER, "-std=c++17", "-fsyntax-only", "-I", headers, folder.path() / "main.cpp"}, {"LC_ALL=C"})
+          .err);
   Words errors;
   for (std::string line; std::getline(output, line);) {
     if (has(line, "error: ")) errors.push_back(line);
@@ -40,7 +40,7 @@ TEST_CASE("what needs C++20 says so in one error") {
   const auto check = [](const std::string& program) {
     const Words errors = errors_as_cpp17(program);
     REQUIRE_MESSAGE(errors.size() == 1, program);
-    CHECK_HAS(errors[0], "need C++20. Use -std=c++20");
+    CHECK_MESSAGE(has(errors[0], "need C++20. Use -std=c++20"), errors[0]);
   };
   for (const std::string header :
        {"thread_pool", "executor_group", "transfer_queue", "task_options", "periodic", "adapters/httplib"}) {

@@ -168,7 +168,9 @@ TEST_CASE("top puts the terminal back however it ends, and while it is suspended
     if (signal == SIGINT) {
       tmux.press({"C-c"});
     } else {
-      ::kill(std::stoi(whole_file("/proc/" + subshell + "/task/" + subshell + "/children")), signal);
+      ::kill(
+          std::stoi(whole_file(std::filesystem::path("/proc") / subshell / "task" / subshell / "children")),
+          signal);
     }
     check_put_back(tmux, 128 + signal);
     tmux.type("");

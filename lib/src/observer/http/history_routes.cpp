@@ -104,7 +104,7 @@ history::Query range_of(const Request& request, model::Time now) {
       throw std::invalid_argument(name + ": " + error.what() + '.');
     }
   };
-  const history::Query query{.since = moment("since", {}), .until = moment("until", model::Time::max())};
+  history::Query query{.since = moment("since", {}), .until = moment("until", model::Time::max())};
   if (query.since > now) {
     throw std::invalid_argument("since is in the future: it is now " + model::time_text(now) +
                                 ". Write an earlier time, or an age such as 5m.");

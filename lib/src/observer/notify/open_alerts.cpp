@@ -104,7 +104,8 @@ void OpenAlerts::review(std::span<const model::ProcessStatus> statuses, TimePoin
     const auto grace = open.was_seen && incident.kind != model::Kind::exhaustion ? 3s : 30s;
     if (!is_gone && now - open.last_held < grace) continue;
     if (!open.first_delivered) continue;
-    const bool has_cleared = !is_gone && open.last_held >= *open.first_delivered;
+    // One that was over before it could be delivered is news all the same.
+    const bool has_cleared = !is_gone && *open.first_delivered - open.last_held < grace;
     if (now - *open.first_delivered >= least_firing(incident.kind, has_cleared)) {
       open.ended = now;
       open.is_changed = true;
