@@ -110,7 +110,7 @@ int main() {
     if (command == "error") return monitor->error();
     if (command == "callbacks") return to_string(callbacks);
     if (command == "settings") return host_settings();
-    if (command == "resident") return to_string(resident_bytes());
+    if (command == "resident") return to_string(resident_data_bytes());
     if (command == "threads") return to_string(entries_in("/proc/self/task"));
     if (command == "descriptors_of") return to_string(descriptors_of(argument).size());
     if (command == "reuse_descriptors") return to_string(reuse_descriptors(argument));
