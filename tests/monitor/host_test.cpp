@@ -49,7 +49,8 @@ constexpr std::array busy_paths{"/metrics", "/threaddump?format=json", "/pools",
 
 }  // namespace
 
-TEST_CASE_FIXTURE(Host, "an idle Monitor adds three threads and under 2 MB of data" * doctest::skip(sanitized)) {
+TEST_CASE_FIXTURE(Host,
+                  "an idle Monitor adds three threads and under 2 MB of data" * doctest::skip(sanitized)) {
   const long before = std::stol(ask("resident"));
   start();
   CHECK_HAS(get("/metrics"), "threadvitals_up");
