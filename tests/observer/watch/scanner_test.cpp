@@ -73,6 +73,25 @@ TEST_CASE_FIXTURE(Scanning, "a deadlock is found within 5 s, though signals keep
   for (int i = 0; i < 40; ++i) REQUIRE(scan(1, [&] { fake.wake(1); }).size() == 1);
 }
 
+TEST_CASE_FIXTURE(Scanning, "a deadlock outlasts a look that catches one of its threads awake") {
+  cross_locks();
+  REQUIRE(seconds_until(model::Kind::deadlock) != 0);
+  scan(20);
+  fake.threads[1].call = {.running = true};
+  fake.wake(1);
+  const std::vector<model::Finding> findings = scan(2);
+  REQUIRE(findings.size() == 1);
+  CHECK(findings[0].kind == model::Kind::deadlock);
+
+  SUBCASE("it goes back to its wait") {
+    fake.wait_for(1, 1);
+    for (int i = 0; i < 30; ++i) REQUIRE(scan(1).at(0).kind == model::Kind::deadlock);
+  }
+  SUBCASE("it has got through") {
+    CHECK(std::ranges::count(scan(15), model::Kind::deadlock, &model::Finding::kind) == 0);
+  }
+}
+
 TEST_CASE_FIXTURE(Scanning,
                   "a lock of a thread's own is a deadlock only while the thread is not seen to get through") {
   fake.hold(0, 1);

@@ -28,6 +28,17 @@ bool same_finding(const model::Finding& a, const model::Finding& b) {
   return a.kind == b.kind && a.thread_ids == b.thread_ids;
 }
 
+bool is_stall(const model::Finding& finding) { return finding.kind == model::Kind::stall; }
+
+bool share_a_thread(const model::Finding& a, const model::Finding& b) {
+  return std::ranges::find_first_of(a.thread_ids, b.thread_ids) != a.thread_ids.end();
+}
+
+/// It was running, or woke while its wait was being read.
+bool was_caught_awake(const model::Thread& thread) {
+  return !thread.wait || (thread.wait->owner_id != 0 && !thread.wait->confirmed);
+}
+
 /// The others are made from the ledger alone, whenever they are asked for.
 bool needs_stacks(const model::Finding& finding) {
   return finding.kind != model::Kind::stuck_task && finding.kind != model::Kind::exhaustion &&
@@ -184,24 +195,55 @@ std::vector<model::Finding> Scanner::examine(const Suspects& suspects, base::Clo
       std::ranges::all_of(suspects, [](const auto& one) { return one.second.in_cycle; })) {
     for (const auto& [id, suspect] : suspects) request.only_threads.push_back(id);
   }
+  std::set<int> awake;
   const auto look = [&] {
     model::Dump dump = process_.take_dump(request, now);
     tracker_.learn(dump.snapshot, now);
     examination_problem_ = dump.snapshot.unchecked;
+    for (const model::Thread& thread : dump.snapshot.threads) {
+      if (was_caught_awake(thread)) awake.insert(thread.id);
+    }
     std::erase_if(dump.findings, std::not_fn(needs_stacks));
     return std::move(dump.findings);
   };
-  std::vector<model::Finding> first = look();
-  const auto is_stall = [](const model::Finding& finding) { return finding.kind == model::Kind::stall; };
-  if (std::ranges::all_of(first, is_stall)) return first;
 
-  // The others can fail a health check and get a process restarted, so they are seen twice before they count.
-  std::vector<model::Finding> second = look();
-  std::erase_if(second, [&](const model::Finding& finding) {
+  // All but a stall can fail a health check and get a process restarted, so they are seen twice before they
+  // count.
+  std::vector<model::Finding> seen = findings_;
+  const auto is_unproven = [&](const model::Finding& finding) {
     return !is_stall(finding) &&
-           std::ranges::none_of(first, [&](const auto& other) { return same_finding(finding, other); });
-  });
-  return second;
+           std::ranges::none_of(seen, [&](const auto& other) { return same_finding(finding, other); });
+  };
+  std::vector<model::Finding> found = look();
+  if (std::ranges::any_of(found, is_unproven)) {
+    std::ranges::move(found, std::back_inserter(seen));
+    found = look();
+    std::erase_if(found, is_unproven);
+  }
+  keep_findings_in_doubt(found, awake);
+  return found;
+}
+
+/// A waiter that keeps waking, as one for the GIL does, is now and then caught awake. That does not show that
+/// it has got through, so its finding stands unless the next few examinations miss it too.
+void Scanner::keep_findings_in_doubt(std::vector<model::Finding>& found, const std::set<int>& awake) {
+  constexpr int most_doubts = 4;
+  std::vector<model::Finding> in_doubt;
+  for (const model::Finding& finding : findings_) {
+    const auto replaces = [&](const model::Finding& other) {
+      return share_a_thread(finding, other) && (is_stall(finding) || !is_stall(other));
+    };
+    if (doubts_ < most_doubts && std::ranges::none_of(found, replaces) &&
+        std::ranges::any_of(finding.thread_ids, [&](int id) { return awake.contains(id); })) {
+      in_doubt.push_back(finding);
+    }
+  }
+  doubts_ = in_doubt.empty() ? 0 : doubts_ + 1;
+  for (model::Finding& finding : in_doubt) {
+    std::erase_if(found,
+                  [&](const auto& other) { return is_stall(other) && share_a_thread(finding, other); });
+    found.insert(is_stall(finding) ? found.end() : found.begin(), std::move(finding));
+  }
 }
 
 const std::vector<model::Finding>& Scanner::scan(std::span<const model::Pool> pools,
@@ -241,8 +283,15 @@ void Scanner::update_findings(std::span<const model::Pool> pools, base::Clock::t
            (before == examined_.end() || before->second != one.second);
   });
   const bool due = (new_cycle && now >= next_for_cycle_) ||
-                   (suspects != examined_ && now >= next_for_change_) || now >= next_anyway_;
-  if (due && !suspects.empty()) {
+                   ((suspects != examined_ || doubts_ > 0) && now >= next_for_change_) || now >= next_anyway_;
+  std::erase_if(findings_, [&](const model::Finding& finding) {
+    return std::ranges::none_of(finding.thread_ids, [&](int id) { return suspects.contains(id); });
+  });
+  if (suspects.empty()) {
+    examined_.clear();
+    examination_problem_.clear();
+    doubts_ = 0;
+  } else if (due) {
     const base::CpuStopwatch stopwatch;
     findings_ = examine(suspects, now);
     examined_ = std::move(suspects);
@@ -251,12 +300,6 @@ void Scanner::update_findings(std::span<const model::Pool> pools, base::Clock::t
     next_for_change_ = now + std::min<Duration>(cost * 200, 15s);
     // Another process may have changed, or the look have failed for a passing reason.
     next_anyway_ = now + std::max<Duration>(10s, cost * 2000);
-  } else {
-    std::erase_if(findings_, [&](const model::Finding& finding) {
-      return std::ranges::none_of(finding.thread_ids, [&](int id) { return suspects.contains(id); });
-    });
-    if (suspects.empty()) examined_.clear();
-    if (suspects.empty()) examination_problem_.clear();
   }
   // Last, so that it never holds up the news of a deadlock.
   if (findings_.empty() || !due) classify(now);

@@ -58,6 +58,7 @@ class Scanner {
   std::set<int> threads_in_cycles(base::Clock::time_point now) const;
   void add_starving_workers(Suspects& suspects, std::span<const model::Pool> pools) const;
   std::vector<model::Finding> examine(const Suspects& suspects, base::Clock::time_point now);
+  void keep_findings_in_doubt(std::vector<model::Finding>& found, const std::set<int>& awake);
 
   Process& process_;
   WaitTracker tracker_;
@@ -72,6 +73,8 @@ class Scanner {
   std::vector<model::Finding> findings_;
   std::set<int> in_findings_;
   std::string examination_problem_;
+  /// How many examinations in a row have kept a finding that they did not see.
+  int doubts_ = 0;
   /// When there may be another: for a new cycle, for any change, and with no change.
   base::Clock::time_point next_for_cycle_;
   base::Clock::time_point next_for_change_;
