@@ -1,5 +1,6 @@
 #include <oneapi/tbb/global_control.h>
 
+#include <latch>
 #include <optional>
 #include <threadvitals/adapters/tbb.hpp>
 
@@ -20,6 +21,8 @@ TEST_CASE_FIXTURE(FourWorkers, "enqueued and grouped work from many threads is c
   ProbedTaskGroup group(arena);
   std::atomic<int> ran = 0;
   const auto count = [&] { ++ran; };
+  std::latch submitted(3);
+  std::latch finished(1);
   std::vector<std::jthread> callers(3);
   for (auto& caller : callers) {
     caller = std::jthread([&] {
@@ -28,10 +31,15 @@ TEST_CASE_FIXTURE(FourWorkers, "enqueued and grouped work from many threads is c
         arena.enqueue(group.defer(count));
         arena.execute([&] { group.run(count); });
       }
+      submitted.count_down();
+      // oneTBB 2022.1 crashes, with or without a probe, if a thread ends before its tasks in a group do.
+      finished.wait();
     });
   }
-  callers.clear();
+  submitted.wait();
   arena.execute([&] { group.run_and_wait(count); });
+  finished.count_down();
+  callers.clear();
   const PoolStats stats = at_rest(arena.probe());
   CHECK(ran == 18'001);
   CHECK(stats.completed == 18'001);

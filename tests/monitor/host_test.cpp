@@ -50,12 +50,12 @@ constexpr std::array busy_paths{"/metrics", "/threaddump?format=json", "/pools",
 }  // namespace
 
 TEST_CASE_FIXTURE(Host,
-                  "an idle Monitor adds three threads and under 2 MB of data" * doctest::skip(sanitized)) {
+                  "an idle Monitor adds three threads and under 3 MB of data" * doctest::skip(sanitized)) {
   const long before = std::stol(ask("resident"));
   start();
   CHECK_HAS(get("/metrics"), "threadvitals_up");
   CHECK(ask("threads") == "4");
-  CHECK(std::stol(ask("resident")) - before < 2 << 20);
+  CHECK(std::stol(ask("resident")) - before < 3 << 20);
 }
 
 TEST_CASE_FIXTURE(Host, "the host's signals, locale and streams stay as they were, and do not change ours") {

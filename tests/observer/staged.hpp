@@ -86,6 +86,16 @@ inline std::map<int, Addresses> eu_stack(pid_t process) {
   return stacks;
 }
 
+/// Innermost first. How many frames lie inside `pause` depends on the glibc.
+inline std::vector<model::Frame> callers_of_pause(const model::Snapshot& snapshot,
+                                                  const std::string& thread) {
+  const std::vector<model::Frame> frames = thread_named(snapshot, thread).frames;
+  const auto pause = std::ranges::find_if(
+      frames, [](const model::Frame& frame) { return frame.function.ends_with("pause"); });
+  if (pause == frames.end()) throw std::runtime_error(thread + " is not in pause");
+  return {std::next(pause), frames.end()};
+}
+
 /// A complete stack must equal eu-stack's, and an incomplete one must be how that begins.
 inline bool agrees(const model::Thread& thread, Addresses theirs) {
   if (!thread.stack_complete) theirs.resize(std::min(theirs.size(), thread.frames.size()));

@@ -42,7 +42,7 @@ snapshot::Request with_lines() {
 }
 
 model::Frame plain_frame(const model::Snapshot& snapshot) {
-  return thread_named(snapshot, "plain").frames.at(1);
+  return callers_of_pause(snapshot, "plain").at(0);
 }
 
 std::string source_line(const model::Frame& frame) {

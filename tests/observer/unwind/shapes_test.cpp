@@ -73,12 +73,12 @@ TEST_CASE("generated code has no module, and a signal handler's frames lead to t
 
   const model::Thread jit = thread_named(snapshot, "jit");
   check_complete_under(jit, "shapes::run_generated");
-  CHECK_FALSE(jit.frames.at(2).module);
+  CHECK_FALSE(callers_of_pause(snapshot, "jit").at(1).module);
 
   const model::Thread handler = thread_named(snapshot, "handler");
   check_complete_under(handler, "shapes::signalled()");
-  CHECK(handler.frames.at(1).function == "shapes::handler(int)");
-  CHECK(handler.frames.at(3).interrupted);
+  CHECK(callers_of_pause(snapshot, "handler").at(0).function == "shapes::handler(int)");
+  CHECK(callers_of_pause(snapshot, "handler").at(2).interrupted);
 }
 
 TEST_CASE("a call through a null pointer has its callers") {
