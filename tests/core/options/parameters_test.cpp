@@ -33,8 +33,8 @@ TEST_CASE("comments, quotes, case, prefixes and encoding do not change the resul
       "dubbo.protocols.rpc.thread-name=rpc\ndubbo.protocols.rpc.threads=8\ndubbo.provider.queues=5",
       "dubbo.consumer.threadname=rpc\ndubbo.consumer.threads=8\ndubbo.consumer.queues=5",
       "export DUBBO_PROTOCOL_THREADNAME=rpc\nDUBBO_PROTOCOL_THREADS=8\n-Ddubbo.protocol.queues=5",
-      "---\nserver:\n  threads:\n    max: 99\ndubbo:\n  protocol:\n    threadname: rpc\n\n    threads: 8\n  "
-      "metrics:\n    threads: 1\n  provider:\n    queues: 5\n",
+      ("---\nserver:\n  threads:\n    max: 99\ndubbo:\n  protocol:\n    threadname: rpc\n\n    threads: 8\n"
+       "  metrics:\n    threads: 1\n  provider:\n    queues: 5\n"),
       "threadpool:\n  threadname: rpc\n  threads: 8\n  queues: 5",
       "[rpc]\nthreadname = rpc\nthreads = 8\nqueues = 5",
       "\"threadname=rpc&threads=8&queues=5\"",
@@ -42,12 +42,10 @@ TEST_CASE("comments, quotes, case, prefixes and encoding do not change the resul
       "dubbo%3A%2F%2F10.0.0.1%3A20880%2Fa.B%3Fthreadname%3Drpc%26threads%3D8%26queues%3D5\n",
       "dubbo%253a%252f%252fh%253fthreadname%253drpc%2526threads%253d8%2526queues%253d5",
       "# Which one?\n10.0.0.1:20880/a.B?threadname=rpc&threads=8&queues=5",
-      "dubbo://10.0.0.1:20880/"
-      "com.shop.Orders?anyhost=true&application=shop&bind.ip=10.0.0.1&default.threads=50&default.queues=5&"
-      "dubbo=2.0.2"
-      "&iothreads=3&methods=alive,threads,queues&place.threads=2&threadname=rpc&threads=8&note='a&generic&&"
-      "side=provider"
-      "&export=dubbo%3A%2F%2Fh%3Fthreads%3D1%26queues%3D1&timestamp=1700000000000"};
+      ("dubbo://10.0.0.1:20880/com.shop.Orders?anyhost=true&application=shop&bind.ip=10.0.0.1"
+       "&default.threads=50&default.queues=5&dubbo=2.0.2&iothreads=3&methods=alive,threads,queues"
+       "&place.threads=2&threadname=rpc&threads=8&note='a&generic&&side=provider"
+       "&export=dubbo%3A%2F%2Fh%3Fthreads%3D1%26queues%3D1&timestamp=1700000000000")};
   for (const std::string& text : texts) {
     CAPTURE(text);
     CHECK(parsed(text) == "rpc 8 5");
