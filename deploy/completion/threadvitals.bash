@@ -7,7 +7,7 @@ _threadvitals() {
   elif [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " == *" -- "* ]]; then
     return # What follows is the command of `run`.
   elif [[ $word == -* ]]; then
-    choices=$("$program" "${COMP_WORDS[1]}" --help 2>/dev/null | sed -nE 's/^ {2,10}(-h, *)?(--[a-z.-]+).*/\2/p')
+    choices=$("$program" "${COMP_WORDS[1]}" --help 2>/dev/null | sed -nE 's/^ {2,20}(-h, *)?(--[a-z.-]+).*/\2/p')
   elif [[ $previous == --format ]]; then
     choices="text jstack json folded pprof trace"
   else

@@ -51,14 +51,14 @@ class Prometheus {
   /// `settings` are more members of the job, in YAML's flow style.
   explicit Prometheus(const std::string& target, const std::string& settings = "")
       : process_(command(target, settings)) {
-    const std::string mark = "\"Listening on\" address=";
+    const std::string mark = "\"Listening on\"";
     const auto has_started = [&] {
       return has(process_.errors(), mark) || has(process_.errors(), "No such file");
     };
     REQUIRE(eventually(has_started));
     const std::string log = process_.errors();
     REQUIRE_MESSAGE(has(log, mark), "run scripts/unpack prometheus: ", log);
-    const auto start = log.find(mark) + mark.size();
+    const auto start = log.find("127.0.0.1:", log.find(mark));
     url_ = "http://" + log.substr(start, log.find('\n', start) - start);
   }
 
