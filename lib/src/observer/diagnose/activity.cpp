@@ -12,27 +12,27 @@ namespace threadvitals::diagnose {
 namespace {
 
 /// Templates are compiled into the application, and so is all of libc when it is linked statically.
-constexpr std::array runtime_prefixes{
-    "std::",          "__",      "_IO_",          "_start",       "pthread_",    "sem_",
-    "threadvitals::", "asio::",  "boost::asio::", "tbb::",        "absl::",      "Absl",
-    "core::",         "alloc::", "tokio::",       "rayon_core::", "parking_lot", "crossbeam_"};
-constexpr std::array libc_functions{"syscall",      "read",
-                                    "write",        "recv",
-                                    "recvfrom",     "recvmsg",
-                                    "send",         "sendto",
-                                    "sendmsg",      "accept",
-                                    "accept4",      "connect",
-                                    "poll",         "ppoll",
-                                    "select",       "pause",
-                                    "nanosleep",    "clock_nanosleep",
-                                    "sleep",        "usleep",
-                                    "clone",        "clone3",
-                                    "start_thread", "epoll_wait",
-                                    "futex_wait",   "execute_native_thread_routine"};
+constexpr auto runtime_prefixes = std::to_array<std::string_view>(
+    {"std::", "__", "_IO_", "_start", "pthread_", "sem_", "threadvitals::", "asio::", "boost::asio::",
+     "tbb::", "absl::", "Absl", "core::", "alloc::", "tokio::", "rayon_core::", "parking_lot", "crossbeam_"});
+constexpr auto libc_functions =
+    std::to_array<std::string_view>({"syscall",      "read",
+                                     "write",        "recv",
+                                     "recvfrom",     "recvmsg",
+                                     "send",         "sendto",
+                                     "sendmsg",      "accept",
+                                     "accept4",      "connect",
+                                     "poll",         "ppoll",
+                                     "select",       "pause",
+                                     "nanosleep",    "clock_nanosleep",
+                                     "sleep",        "usleep",
+                                     "clone",        "clone3",
+                                     "start_thread", "epoll_wait",
+                                     "futex_wait",   "execute_native_thread_routine"});
 
 bool is_runtime_name(const std::string& name) {
   return std::any_of(runtime_prefixes.begin(), runtime_prefixes.end(),
-                     [&](const char* prefix) { return name.starts_with(prefix); }) ||
+                     [&](std::string_view prefix) { return name.starts_with(prefix); }) ||
          std::find(libc_functions.begin(), libc_functions.end(), name) != libc_functions.end();
 }
 
@@ -65,15 +65,15 @@ std::string inlined_lambda(std::string_view function) {
 }
 
 /// Calls that say more than the system call under them does.
-constexpr std::array well_known_calls{
-    "getaddrinfo",    "getnameinfo",      "gethostbyname", "gethostbyname_r",
-    "gethostbyname2", "gethostbyname2_r", "gethostbyaddr", "gethostbyaddr_r",
-    "res_query",      "res_nquery",       "getpwnam",      "getpwnam_r",
-    "getpwuid",       "getpwuid_r",       "getgrnam",      "getgrnam_r",
-    "getgrgid",       "getgrgid_r",       "getgrouplist",  "initgroups",
-    "syslog",         "vsyslog",          "system",        "popen",
-    "pclose",         "posix_spawn",      "posix_spawnp",  "fork",
-    "dlopen",         "dlclose",          "exit"};
+constexpr auto well_known_calls =
+    std::to_array<std::string_view>({"getaddrinfo",    "getnameinfo",      "gethostbyname", "gethostbyname_r",
+                                     "gethostbyname2", "gethostbyname2_r", "gethostbyaddr", "gethostbyaddr_r",
+                                     "res_query",      "res_nquery",       "getpwnam",      "getpwnam_r",
+                                     "getpwuid",       "getpwuid_r",       "getgrnam",      "getgrnam_r",
+                                     "getgrgid",       "getgrgid_r",       "getgrouplist",  "initgroups",
+                                     "syslog",         "vsyslog",          "system",        "popen",
+                                     "pclose",         "posix_spawn",      "posix_spawnp",  "fork",
+                                     "dlopen",         "dlclose",          "exit"});
 
 /// The outermost well-known call among these frames; empty if there is none.
 std::string well_known_call(const model::Snapshot& snapshot, std::span<const model::Frame> frames) {
