@@ -28,7 +28,8 @@ class FakeProcess {
   std::map<pid_t, Thread> threads;
   /// While this is false, the threads cannot be listed.
   bool listable = true;
-  /// How many system calls have been read, and how many stacks asked for.
+  /// How many system calls and run counts have been read, and how many stacks asked for.
+  mutable int counts_read = 0;
   mutable int calls_read = 0;
   int stacks_taken = 0;
 
@@ -40,6 +41,10 @@ class FakeProcess {
   /// Gives the thread a turn on a CPU, after which it is where it was.
   void wake(pid_t id) { ++threads.at(id).run_count; }
   void park(pid_t id) { block(id, {memory_start + memory_bytes - 8, FUTEX_WAIT_BITSET_PRIVATE, 0}); }
+  void sync_file(pid_t id) {
+    block(id, {});
+    threads.at(id).call.number = SYS_fsync;
+  }
   void hold(int mutex, pid_t owner) { mutexes_.at(mutex) = {.lock = 2, .owner = owner, .users = 1}; }
   void wait_for(pid_t id, int mutex) {
     block(id, {memory_start + mutex * sizeof(waits::glibc::Mutex), FUTEX_WAIT_PRIVATE, 2});
@@ -82,6 +87,7 @@ class FakeProcess {
     }
 
     std::optional<source::RunCounts> run_counts(pid_t id) const override {
+      ++process_.counts_read;
       const Thread* thread = find(id);
       return thread != nullptr ? std::optional(source::RunCounts{.run_count = thread->run_count})
                                : std::nullopt;

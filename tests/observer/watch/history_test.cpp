@@ -314,6 +314,22 @@ TEST_CASE_FIXTURE(FakeWorkers, "only the threads that have run are sampled again
   CHECK(watch.read().threads.at(1).spans.size() == 1);
 }
 
+TEST_CASE_FIXTURE(FakeWorkers, "between sweeps, a busy thread's wait is followed only while it is young") {
+  SteppedWatch watch(pid, {.source = opener()});
+  const auto reads_between_sweeps = [&] {
+    const int before = counts_read;
+    watch.sampler.sample(watch.scanner.tracker(), false, watch.now.steady);
+    watch.now.steady += 1s;
+    watch.now.wall += 1s;
+    return counts_read - before;
+  };
+  sync_file(1);
+  watch.pass(3);
+  CHECK(reads_between_sweeps() == 1);
+  watch.pass(10);
+  CHECK(reads_between_sweeps() == 0);
+}
+
 TEST_CASE_FIXTURE(FakeWorkers, "a history of 0 takes no samples") {
   SteppedWatch watch(pid, {.history = 0s, .source = opener()});
   watch.pass(1);

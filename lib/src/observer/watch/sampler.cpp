@@ -19,6 +19,8 @@ constexpr std::size_t sampled_at_once = 512;
 constexpr std::chrono::milliseconds longest_sampling{200};
 /// A wait that is shorter than this is no hiccup.
 constexpr std::chrono::milliseconds lasting_wait{500};
+/// The end of a wait that has lasted this long is left for the next sweep to see, unless it is for a lock.
+constexpr std::chrono::seconds settled_wait{10};
 /// A long wait is often made of timed ones, and signals wake a waiter too.
 constexpr double most_wakeups_a_second = 5;
 
@@ -61,7 +63,7 @@ void Sampler::take_all(const WaitTracker& tracker, bool swept, base::Clock::time
   const auto source = process_.open_source();
   std::erase_if(seen_, [&](const auto& one) { return !tracker.threads().contains(one.first); });
   in_hosts_locks_ = observers_in_hosts_locks(tracker);
-  const std::vector<int> ids = choose(tracker, *source, swept);
+  const std::vector<int> ids = choose(tracker, *source, swept, now);
   std::span<const int> rest(ids);
   while (!rest.empty() && stopwatch.elapsed() < longest_sampling) {
     const auto some = rest.first(std::min(rest.size(), sampled_at_once));
@@ -98,8 +100,8 @@ std::set<int> Sampler::observers_in_hosts_locks(const WaitTracker& tracker) cons
 }
 
 /// The threads whose last sample no longer holds: first those that have none, then the longest unseen.
-std::vector<int> Sampler::choose(const WaitTracker& tracker, const source::ProcessSource& source,
-                                 bool swept) {
+std::vector<int> Sampler::choose(const WaitTracker& tracker, const source::ProcessSource& source, bool swept,
+                                 base::Clock::time_point now) {
   std::vector<int> ids;
   for (const auto& [id, tracked] : tracker.threads()) {
     const auto found = seen_.find(id);
@@ -114,8 +116,9 @@ std::vector<int> Sampler::choose(const WaitTracker& tracker, const source::Proce
     }
     const history::State& state = *seen.entry.state;
     bool moved = state.is_running() || tracked.sample.schedstat.run_count != seen.run_count;
+    const bool may_end_soon = !state.activity.idle && (state.is_at_lock() || now - seen.time < settled_wait);
     // Between sweeps the tracker's count may be older than ours.
-    if (!swept && !state.is_running() && (moved || seen.active || !state.activity.idle)) {
+    if (!swept && !state.is_running() && (moved || seen.active || may_end_soon)) {
       const auto counts = source.run_counts(id);
       moved = !counts || counts->run_count != seen.run_count;
     }

@@ -45,7 +45,8 @@ class Sampler {
   void take_all(const WaitTracker& tracker, bool swept, base::Clock::time_point now);
   bool can_afford(const WaitTracker& tracker, base::Clock::time_point now);
   std::set<int> observers_in_hosts_locks(const WaitTracker& tracker) const;
-  std::vector<int> choose(const WaitTracker& tracker, const source::ProcessSource& source, bool swept);
+  std::vector<int> choose(const WaitTracker& tracker, const source::ProcessSource& source, bool swept,
+                          base::Clock::time_point now);
   void add_dependents(const WaitTracker& tracker, std::vector<int>& ids) const;
   bool take(std::span<const int> ids, const WaitTracker& tracker, const source::ProcessSource& source,
             base::Clock::time_point now);
