@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(
   threadvitals
-  VERSION 0.2.0
+  VERSION 0.3.0
   DESCRIPTION "Thread health for native Linux services"
   LANGUAGES C CXX)
 

@@ -1,4 +1,4 @@
-# The agent's image. From the top of the repository: docker build -f deploy/Dockerfile -t threadvitals:0.2.0 .
+# The agent's image. From the top of the repository: docker build -f deploy/Dockerfile -t threadvitals:0.3.0 .
 FROM debian:12-slim AS build
 WORKDIR /source
 COPY scripts/setup scripts/setup

@@ -12,7 +12,7 @@ services:
     build:
       context: ..
       dockerfile: deploy/Dockerfile
-    image: threadvitals:0.2.0
+    image: threadvitals:0.3.0
     command:
       - serve
       - --name=memcached

@@ -12,4 +12,4 @@ threadvitals_test(
   SOURCES access_test.cpp alertmanager_test.cpp command_line_test.cpp history_test.cpp
           isolation_test.cpp routes_test.cpp run_test.cpp serve_test.cpp
   LIBRARIES threadvitals_source nlohmann_json::nlohmann_json
-  DEPENDS threadvitals_agent agent_service diary monitor_host signal_echo)
+  DEPENDS threadvitals_agent agent_service diary ledger_target monitor_host signal_echo)

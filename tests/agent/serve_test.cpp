@@ -34,6 +34,16 @@ TEST_CASE("a program that links only core gets exact pool metrics and its incide
   CHECK(served.metric("pool_tasks_rejected_total", {"exhausted"}) == 3);
 }
 
+TEST_CASE("a program whose ledger has version 1 is told to rebuild, and its threads are still watched") {
+  const Service service({built("ledger_target"), "version_1"});
+  const Served served("serve", {service.id()});
+  CHECK(served.logs("Rebuild the program"));
+  const std::string dump = served.get("/threaddump?all=true").body;
+  CHECK_HAS(dump, "Rebuild the program");
+  CHECK_HAS(dump, "orders-2");
+  CHECK_FALSE(has(served.get("/metrics").body, "pool=\"orders\""));
+}
+
 TEST_CASE("when 1,000 pools are exhausted as a deadlock forms, the deadlock is first, and is kept" *
           doctest::skip(sanitized)) {
   Service service;

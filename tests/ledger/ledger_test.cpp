@@ -166,7 +166,7 @@ TEST_CASE("a text that is being changed is left out, and the task keeps its age"
   CHECK(task.ticks > 0);
 }
 
-TEST_CASE("a ledger of a newer version, or none at all, is refused by name") {
+TEST_CASE("a ledger of another version, or none at all, is refused by name") {
   const auto refusal = [](std::size_t at, std::uint64_t value) -> std::string {
     try {
       altered_reader([=](std::size_t offset, Word& word) { word.bits = offset == at ? value : word.bits; });
@@ -176,6 +176,7 @@ TEST_CASE("a ledger of a newer version, or none at all, is refused by name") {
     return {};
   };
   CHECK_HAS(refusal(offsetof(Header, version), 3), "version 3");
+  CHECK_HAS(refusal(offsetof(Header, version), 1), "Rebuild the program");
   CHECK_HAS(refusal(offsetof(Header, magic), 7), "magic");
   CHECK_HAS(refusal(offsetof(Header, ticks_per_second), 0), "clock");
 }

@@ -5,4 +5,4 @@ resources:
 images:
   # Build deploy/Dockerfile, push it, and name it here with newName.
   - name: threadvitals
-    newTag: 0.2.0
+    newTag: 0.3.0

@@ -14,7 +14,6 @@ class Encoder {
   void plain(const Plain& value) {
     append(&value, sizeof value);
   }
-  void counts(const Counts& value) { plain(value); }
   void flag(bool value) { plain(std::uint64_t{value ? 1U : 0U}); }
   void text(const std::string& value) {
     const std::uint64_t size = std::min(value.size(), max_message_bytes);
@@ -31,7 +30,6 @@ class Encoder {
     return {workers.data(), size};
   }
 
-  static constexpr std::uint64_t version = format_version;
   std::vector<Word> words;
 
  private:
@@ -45,13 +43,12 @@ class Encoder {
 /// Past the end it gives zeroes, and remembers that it did.
 class Decoder {
  public:
-  Decoder(std::span<const Word> words, std::uint64_t written_by) : version(written_by), rest_(words) {}
+  explicit Decoder(std::span<const Word> words) : rest_(words) {}
 
   template <class Plain>
   void plain(Plain& value) {
     take(&value, sizeof value);
   }
-  void counts(Counts& value) { take(&value, version == 1 ? offsetof(Counts, expired) : sizeof value); }
   void flag(bool& value) { value = bounded(1) == 1; }
   void text(std::string& value) {
     value.resize(bounded(max_message_bytes));
@@ -67,8 +64,6 @@ class Decoder {
   }
 
   bool succeeded() const { return valid_ && rest_.empty(); }
-
-  const std::uint64_t version;
 
  private:
   std::uint64_t bounded(std::uint64_t limit) {
@@ -97,14 +92,14 @@ void worker_fields(auto& coder, auto& worker) {
   coder.plain(worker.task->serial);
   coder.flag(worker.task->exempt);
   coder.text(worker.task->label);
-  if (coder.version > 1) coder.text(worker.task->context);
+  coder.text(worker.task->context);
 }
 
 void exhaustion_fields(auto& coder, auto& event) {
   coder.plain(event.unix_ns);
   coder.plain(event.trigger);
   coder.text(event.pool);
-  coder.counts(event.counts);
+  coder.plain(event.counts);
   for (auto& worker : coder.list(event.workers)) worker_fields(coder, worker);
 }
 
@@ -132,15 +127,15 @@ std::vector<Word> encode(const DeathEvent& event) {
   return std::move(encoder.words);
 }
 
-bool decode(std::span<const Word> words, ExhaustionEvent& event, std::uint64_t version) {
-  Decoder decoder(words, version);
+bool decode(std::span<const Word> words, ExhaustionEvent& event) {
+  Decoder decoder(words);
   exhaustion_fields(decoder, event);
   return decoder.succeeded() && event.trigger <= ExhaustionTrigger::blocked &&
          event.counts.kind <= PoolKind::group && event.counts.state <= PoolState::terminated;
 }
 
-bool decode(std::span<const Word> words, DeathEvent& event, std::uint64_t version) {
-  Decoder decoder(words, version);
+bool decode(std::span<const Word> words, DeathEvent& event) {
+  Decoder decoder(words);
   death_fields(decoder, event);
   return decoder.succeeded() && event.cause <= DeathCause::vanished;
 }

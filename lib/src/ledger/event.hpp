@@ -35,8 +35,8 @@ struct DeathEvent {
 std::vector<Word> encode(const ExhaustionEvent& event);
 std::vector<Word> encode(const DeathEvent& event);
 
-/// False if the words are not such an event, as that version of the format writes it.
-bool decode(std::span<const Word> words, ExhaustionEvent& event, std::uint64_t version = format_version);
-bool decode(std::span<const Word> words, DeathEvent& event, std::uint64_t version = format_version);
+/// False if the words are not such an event.
+bool decode(std::span<const Word> words, ExhaustionEvent& event);
+bool decode(std::span<const Word> words, DeathEvent& event);
 
 }  // namespace threadvitals::ledger

@@ -1,5 +1,5 @@
 // The ledger's format. Agents read ledgers that other releases wrote: any change here needs a new
-// `format_version`, and a reader for the old one, as in version1.hpp.
+// `format_version`. Users' core files hold version 2, so that one must stay readable.
 //
 // All of it is words, and all zeroes is an empty ledger. Times are ticks of the header's clock.
 #pragma once

@@ -5,8 +5,6 @@
 #include <string>
 #include <utility>
 
-#include "ledger/version1.hpp"
-
 namespace threadvitals::ledger {
 
 Reader::Fetch Reader::fetch_from(std::span<const std::byte> memory) {
@@ -19,12 +17,16 @@ Reader::Fetch Reader::fetch_from(std::span<const std::byte> memory) {
   };
 }
 
-Reader::Reader(Fetch fetch, std::int64_t clock_offset_ns) : fetch_(in_current_layout(std::move(fetch))) {
+Reader::Reader(Fetch fetch, std::int64_t clock_offset_ns) : fetch_(std::move(fetch)) {
   const Header copy = header();
   if (copy.magic.bits != format_magic) throw std::runtime_error("its ledger is damaged: wrong magic number");
-  version_ = copy.version.bits;
-  if (!is_known_version(version_)) {
-    throw std::runtime_error("its ledger has version " + std::to_string(version_) +
+  if (copy.version.bits < format_version) {
+    throw std::runtime_error(
+        "it links threadvitals 0.1, whose pools this release cannot read. Rebuild the program with a later "
+        "release to see its pools. Its threads are still watched");
+  }
+  if (copy.version.bits > format_version) {
+    throw std::runtime_error("its ledger has version " + std::to_string(copy.version.bits) +
                              ", and this release reads up to version " + std::to_string(format_version) +
                              ". Upgrade the agent to at least the release that the program links");
   }
@@ -140,8 +142,7 @@ std::vector<Event> Reader::new_events(std::size_t ring, std::uint64_t& cursor) c
   std::span<const Word> rest = std::span(copy).subspan(std::min(start - first, copy.size()));
   std::vector<Event> events;
   while (!rest.empty() && rest[0].bits < rest.size()) {
-    if (Event event; decode(rest.subspan(1, rest[0].bits), event, version_))
-      events.push_back(std::move(event));
+    if (Event event; decode(rest.subspan(1, rest[0].bits), event)) events.push_back(std::move(event));
     rest = rest.subspan(1 + rest[0].bits);
   }
   return events;

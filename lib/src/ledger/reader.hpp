@@ -24,7 +24,7 @@ class Reader {
 
   static Fetch fetch_from(std::span<const std::byte> memory);
 
-  /// Throws std::runtime_error if this is no ledger, or one of a version that it does not know.
+  /// Throws std::runtime_error if this is no ledger, or one of another version.
   /// `clock_offset_ns` is how far the writer's CLOCK_MONOTONIC is ahead of this process's, as it may be in
   /// another time namespace.
   explicit Reader(Fetch fetch, std::int64_t clock_offset_ns = 0);
@@ -48,7 +48,6 @@ class Reader {
   std::vector<Event> new_events(std::size_t ring, std::uint64_t& cursor) const;
 
   Fetch fetch_;
-  std::uint64_t version_ = 0;
   Clock clock_;
   /// Added to the time here to get the writer's. A time namespace does not shift the time-stamp counter.
   std::int64_t offset_ticks_ = 0;

@@ -36,7 +36,6 @@ struct Counts {
   std::uint64_t stuck_after_ns = 0;
   std::uint64_t exhausted_after_ns = 0;
   std::uint64_t oldest_queued_ticks = 0;
-  /// Not in version 1.
   std::uint64_t expired = 0;
 };
 

@@ -1,5 +1,5 @@
 // Sets up pools in a known state, prints "ready", and waits for the end of its input.
-//   ledger_target [daemon|vanish|leaderless|daemon_then_leaderless]
+//   ledger_target [daemon|vanish|leaderless|daemon_then_leaderless|version_1]
 //   ledger_target save >FILE
 #include <pthread.h>
 #include <sys/prctl.h>
@@ -54,6 +54,10 @@ int main(int count, char** arguments) {
   if (mode == "save") {
     const auto ledger = tv::detail::ledger_memory();
     return std::fwrite(ledger.data(), ledger.size(), 1, stdout) == 1 ? 0 : 1;
+  }
+  if (mode == "version_1") {
+    // The version is the ledger's second word, in every release.
+    const_cast<std::byte&>(tv::detail::ledger_memory()[8]) = std::byte{1};
   }
   if (mode.starts_with("daemon")) ::closefrom(STDERR_FILENO + 1);
   if (mode == "vanish") std::thread(io.wrap("doomed", [] { ::syscall(SYS_exit, 0); })).join();

@@ -4,7 +4,6 @@
 #include <cstddef>
 
 #include "ledger/layout.hpp"
-#include "ledger/version1.hpp"
 
 namespace threadvitals::waits {
 namespace {
@@ -16,15 +15,13 @@ std::uint64_t ledger_word(const Scene& scene, std::uint64_t address) {
 /// Each copy of the library in a process numbers its pools from 1, so an id alone does not identify a pool.
 bool shares_a_worker(const Scene& scene, const ledger::PoolTag& tag, const model::Pool& pool) {
   using ledger::WorkerRecord;
-  const auto fetch = ledger::in_current_layout([&](std::size_t offset, std::span<ledger::Word> words) {
-    scene.source.read(tag.layout.bits + offset, std::as_writable_bytes(words));
-  });
+  const std::uint64_t slots = tag.layout.bits + offsetof(ledger::Layout, workers);
   std::uint64_t link = ledger_word(scene, tag.record.bits + offsetof(ledger::PoolRecord, first_worker));
   // A pool has no more slots than it has had threads at once.
   const std::uint64_t most_slots = std::min<std::uint64_t>(pool.largest, ledger::max_workers);
   for (std::uint64_t seen = 0; link != 0 && seen < most_slots; ++seen) {
-    WorkerRecord slot{};
-    fetch(offsetof(ledger::Layout, workers) + (link - 1) * sizeof slot, ledger::words_of(slot));
+    const auto slot = scene.source.read_value<WorkerRecord>(slots + (link - 1) * sizeof(WorkerRecord))
+                          .value_or(WorkerRecord{});
     if (const auto id = static_cast<int>(slot.thread_id.bits))
       return std::ranges::count(pool.workers, id, &model::Worker::namespace_thread_id) > 0;
     link = slot.next.bits;

@@ -4,17 +4,14 @@
 #include <cstddef>
 #include <stdexcept>
 
-#include "ledger/version1.hpp"
-
 namespace threadvitals::snapshot {
 namespace {
 
 /// When a task last started or was queued.
-std::uint64_t last_time_in(const ledger::Reader::Fetch& as_written) {
-  const ledger::Reader::Fetch fetch = ledger::in_current_layout(as_written);
+std::uint64_t last_time_in(const ledger::Reader::Fetch& fetch) {
   std::uint64_t last = 0;
   std::size_t slots_left = ledger::max_workers;
-  const std::size_t pools = std::min(ledger::Reader(as_written).header().pools_used.bits, ledger::max_pools);
+  const std::size_t pools = std::min(ledger::Reader(fetch).header().pools_used.bits, ledger::max_pools);
   for (std::size_t index = 0; index < pools; ++index) {
     ledger::PoolRecord pool{};
     fetch(offsetof(ledger::Layout, pools) + index * sizeof pool, ledger::words_of(pool));

@@ -13,7 +13,6 @@
 #include <stdexcept>
 #include <string>
 
-#include "ledger/version1.hpp"
 #include "observer/base/file.hpp"
 #include "observer/source/live/proc/maps.hpp"
 #include "observer/source/live/proc/memory.hpp"
@@ -101,13 +100,12 @@ LedgerAccess through_memory(pid_t pid, pid_t task, const source::Mapping& mappin
   }};
 }
 
-/// A ledger of an unknown version is taken, so that its reader can say what is wrong.
+/// A ledger of another version is taken, so that its reader can say what is wrong.
 bool belongs_to(const LedgerAccess& access, pid_t pid) {
   ledger::Header header{};
   access.fetch(0, ledger::words_of(header));
   if (header.magic.bits == 0) return false;
-  if (header.magic.bits != ledger::format_magic || !ledger::is_known_version(header.version.bits))
-    return true;
+  if (header.magic.bits != ledger::format_magic || header.version.bits != ledger::format_version) return true;
   const auto status = proc::parse_status(base::read_record(base::path_of(pid, "status")).value_or(""));
   return status && header.process_id.bits == static_cast<std::uint64_t>(status->namespace_id);
 }
