@@ -51,8 +51,8 @@ std::string url_of(pid_t server) {
     live::LiveKernel kernel(server, server, tasks);
     for (const int descriptor :
          base::list_numbers(base::path_of(server, "fd")).value_or(std::vector<int>())) {
-      const std::string socket = kernel.open_file(descriptor).text;
-      if (socket.ends_with(" (listening)")) url = "http://" + socket.substr(4, socket.rfind(' ') - 4);
+      const model::Resource socket = kernel.open_file(descriptor);
+      if (socket.listening && socket.is_internet()) url = "http://" + socket.name;
     }
     return !url.empty();
   };

@@ -106,7 +106,7 @@ class FakeProcess {
         sample->thread.name = thread.name;
         sample->thread.run_count = thread.run_count;
         if (thread.call.running) continue;
-        sample->thread.kernel_state = 'S';
+        sample->thread.kernel_state = model::KernelState::sleeping;
         sample->call = thread.call;
         ++process_.stacks_taken;
         sink.add(*sample, {source::registers_of(thread.call)});

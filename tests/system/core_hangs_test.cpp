@@ -45,7 +45,8 @@ std::string wait_and_frames(const model::Thread& thread) {
 }
 
 bool has_lasting_stack(const model::Thread& thread) {
-  return thread.name != "ticker" && thread.name != "timer" && thread.kernel_state != 'Z';
+  return thread.name != "ticker" && thread.name != "timer" &&
+         thread.kernel_state != model::KernelState::zombie;
 }
 
 /// Once it has a finding, and every thread that will ever block has.

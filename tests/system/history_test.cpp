@@ -99,7 +99,7 @@ TEST_CASE("the history agrees with a program's own record of what it did") {
         functions.insert(function);
         const model::Activity& activity = activity_at(history, id, time);
         const model::Stack& stack = history.stacks.at(activity.stack);
-        CHECK((activity.kernel_state == 'R') == (function == "compute"));
+        CHECK((activity.kernel_state == model::KernelState::running) == (function == "compute"));
         // A running thread has frames only if perf gave them.
         if (function != "compute" || !stack.frames.empty()) CHECK(is_under(stack, function));
         CHECK(activity.owner_id == holder);

@@ -81,12 +81,13 @@ TEST_CASE("a stall follows its chain to the root") {
 
 TEST_CASE("a cycle through a process is a deadlock only if none of its threads could break it") {
   const auto file_waiter = [](int id, int holder) {
-    model::Thread thread = waiting_thread(id,
-                                          {.kind = model::WaitKind::file_lock,
-                                           .resource = "/run/a.lock",
-                                           .confirmed = true,
-                                           .owner_pids = {holder}},
-                                          "Index::open");
+    model::Thread thread =
+        waiting_thread(id,
+                       {.kind = model::WaitKind::file_lock,
+                        .resource = {.kind = model::Resource::Kind::file, .name = "/run/a.lock"},
+                        .confirmed = true,
+                        .owner_pids = {holder}},
+                       "Index::open");
     thread.wait_seconds = 20;
     return thread;
   };

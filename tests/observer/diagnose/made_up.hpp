@@ -14,7 +14,7 @@ inline model::Thread waiting_thread(int id, model::Wait wait, const std::string&
           .namespace_id = id,
           .name = "t" + std::to_string(id),
           .state = model::ThreadState::waiting,
-          .kernel_state = 'S',
+          .kernel_state = model::KernelState::sleeping,
           .wait = std::move(wait),
           .frames = {{.module = 1, .function = "libc_function"},
                      {.module = 0, .function = "void std::lock<std::mutex>(std::mutex&)"},

@@ -64,13 +64,16 @@ TEST_CASE("a pool that has drained had a short burst only if all of it took unde
 
 TEST_CASE("a verdict names the peer that all workers wait on, and a queue that has grown old") {
   auto snapshot = pool_snapshot_of({reading_thread(1), reading_thread(2)}, 20);
-  snapshot.threads[0].wait->resource = "tcp 10.0.0.1:4001 -> 10.0.0.7:3306";
-  snapshot.threads[1].wait->resource = "tcp 10.0.0.1:4002 -> 10.0.0.7:3306";
+  snapshot.threads[0].wait->resource = {
+      .kind = model::Resource::Kind::tcp, .name = "10.0.0.1:4001", .peer = "10.0.0.7:3306"};
+  snapshot.threads[1].wait->resource = {
+      .kind = model::Resource::Kind::tcp, .name = "10.0.0.1:4002", .peer = "10.0.0.7:3306"};
   snapshot.pools[0].oldest_queued_seconds = 12;
   CHECK(verdict_of(snapshot) ==
         "Pool orders is exhausted: all 2 workers are in recvfrom under Db::query, waiting on 10.0.0.7:3306; "
         "with 2 tasks queued, the oldest for 12 s");
-  snapshot.threads[1].wait->resource = "tcp 10.0.0.1:4002 -> 10.0.0.8:3306";
+  snapshot.threads[1].wait->resource = {
+      .kind = model::Resource::Kind::tcp, .name = "10.0.0.1:4002", .peer = "10.0.0.8:3306"};
   CHECK_FALSE(has(verdict_of(snapshot), "waiting on"));
   snapshot.stacks_readable = false;
   CHECK_HAS(verdict_of(snapshot), "exhausted: 2 active and 2 queued; the oldest is task \"price\", at 20 s");
@@ -135,7 +138,7 @@ TEST_CASE("starvation needs every one of its conditions") {
   SUBCASE("a wait has a time limit") { worker.wait->timed = true; }
   SUBCASE("a worker waits for I/O") { worker.wait = reading_thread(2).wait; }
   SUBCASE("a long task has only just begun to wait") { worker.quiet_seconds = 2; }
-  SUBCASE("the process is stopped") { worker.kernel_state = 'T'; }
+  SUBCASE("the process is stopped") { worker.kernel_state = model::KernelState::stopped; }
   SUBCASE("the process is frozen") { snapshot.frozen = true; }
   SUBCASE("a worker waits for a thread that is merely slow") {
     worker.wait = blocked_thread(2, 3).wait;

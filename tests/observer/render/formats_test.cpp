@@ -87,7 +87,9 @@ TEST_CASE("jstack has a monitor for each new kind of lock, and a whole cycle thr
     holder = "flusher (pid 812)";
   }
   SUBCASE("a file lock") {
-    wait = {.kind = model::WaitKind::file_lock, .resource = "a.lock", .owner_pids = {812}};
+    wait = {.kind = model::WaitKind::file_lock,
+            .resource = model::recorded_resource("a.lock"),
+            .owner_pids = {812}};
     type = "file_lock";
   }
   SUBCASE("a future") {

@@ -22,7 +22,7 @@ inline model::Thread deadlocked_thread(int id, int owner, std::uint64_t lock) {
           .namespace_id = id - 4093,
           .name = "io-" + std::to_string(id - 4100),
           .state = model::ThreadState::blocked,
-          .kernel_state = 'S',
+          .kernel_state = model::KernelState::sleeping,
           .wait = model::Wait{.kind = model::WaitKind::mutex,
                               .system_call = "futex",
                               .lock_address = lock,
@@ -76,7 +76,7 @@ inline model::Thread sleeping_thread(int id, const std::string& name, const std:
   return {.id = id,
           .name = name,
           .state = model::ThreadState::waiting,
-          .kernel_state = 'S',
+          .kernel_state = model::KernelState::sleeping,
           .wait = model::Wait{.kind = model::WaitKind::condition, .system_call = "futex"},
           .frames = {{0x7f0000003000, 1, 0x3000, "pthread_cond_wait"},
                      {0x55d0c0a00000 + offset, 0, offset, function}},
@@ -111,7 +111,7 @@ inline model::Incident sample_incident() {
        .namespace_id = 10,
        .name = "reader",
        .state = model::ThreadState::timed_waiting,
-       .kernel_state = 'S',
+       .kernel_state = model::KernelState::sleeping,
        .wait = model::Wait{model::WaitKind::io, "recvfrom", true, 5, "tcp 127.0.0.1:3306"},
        .quiet_seconds = 30,
        .runqueue_share = 0.25,
@@ -130,7 +130,8 @@ inline model::Incident hostile_incident(const std::string& name) {
   snapshot.modules[0].name = snapshot.modules[0].path = name;
   incident.exhaustion->pool.workers[0].task->label = name;
   for (model::Thread& thread : snapshot.threads) {
-    thread.task = thread.name = thread.pool = thread.wait->lock_name = thread.wait->resource = name;
+    thread.task = thread.name = thread.pool = thread.wait->lock_name = name;
+    thread.wait->resource = model::recorded_resource(name);
     thread.frames[0].function = thread.frames[0].file = name;
   }
   return incident;

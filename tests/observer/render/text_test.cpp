@@ -130,7 +130,9 @@ TEST_CASE("a thread's line says what it waits for, also when read back from JSON
        "waits for m, held by thread 901 of process 900"},
       {{.kind = WaitKind::mutex, .lock_name = "m", .owner_namespace_id = 9, .confirmed = true},
        "waits for m, held by thread 9, which is gone from this process"},
-      {{.kind = WaitKind::file_lock, .resource = "/run/a.lock", .owner_pids = {812, 900}},
+      {{.kind = WaitKind::file_lock,
+        .resource = model::recorded_resource("/run/a.lock"),
+        .owner_pids = {812, 900}},
        "waits for a lock on /run/a.lock, held by indexer (pid 812) among 2 processes"},
       {{.kind = WaitKind::future, .pool = "cpu", .task = "decode"},
        R"(waits for task "decode", queued in pool cpu)"},
@@ -138,7 +140,11 @@ TEST_CASE("a thread's line says what it waits for, also when read back from JSON
        R"(waits for task "decode" of pool cpu, run by holder (4102))"},
       {{.kind = WaitKind::condition, .pool = "cpu"}, "waits for room in pool cpu"},
       {{.kind = WaitKind::child, .owner_pids = {812}}, "waits for a child to end, namely indexer (pid 812)"},
-      {{.kind = WaitKind::io, .descriptor = 1, .resource = "pipe:[7]", .owner_pids = {812}, .writing = true},
+      {{.kind = WaitKind::io,
+        .descriptor = 1,
+        .resource = model::recorded_resource("pipe:[7]"),
+        .owner_pids = {812},
+        .writing = true},
        "fd 1: pipe:[7], with indexer (pid 812) at the other end"},
       {{.kind = WaitKind::disk, .kernel_function = "rpc_wait"}, "in the kernel's rpc_wait"}};
   for (const auto& each : cases) {

@@ -81,7 +81,7 @@ TEST_CASE("a thread in uninterruptible sleep shows its own stack") {
 
   check_complete_under(thread_named(snapshot, "vfork"), "restless::in_vfork()");
   check_complete_under(thread_named(snapshot, "spawn"), "posix_spawn");
-  CHECK(thread_named(snapshot, "vfork").kernel_state == 'D');
+  CHECK(thread_named(snapshot, "vfork").kernel_state == model::KernelState::uninterruptible);
   CHECK(thread_named(snapshot, "vfork").wait.value().system_call == "vfork");
 }
 
@@ -149,7 +149,7 @@ TEST_CASE("a stopped process shows its stacks, and stays stopped") {
   check_complete_under(thread_named(snapshot, "run-compute"), "shapes::compute()");
   check_complete_under(thread_named(snapshot, "run-clock"), "shapes::read_clock()");
   check_complete_under(thread_named(snapshot, "plain"), "shapes::plain()");
-  CHECK(thread_named(snapshot, "plain").kernel_state == 'T');
+  CHECK(thread_named(snapshot, "plain").kernel_state == model::KernelState::stopped);
 
   check_complete_under(thread_named(target.dump(impatient()), "alloca"), "shapes::growing_frame()");
   CHECK(eventually([&] { return every_thread_is(target.pid(), 'T'); }));

@@ -1,5 +1,6 @@
 #include <csignal>
 
+#include "observer/model/spelling.hpp"
 #include "observer/source/live/live_process.hpp"
 #include "observer/staged.hpp"
 #include "observer/waits/waits.hpp"
@@ -96,13 +97,14 @@ TEST_CASE("other waits show their call, and the file or socket") {
   const model::Snapshot snapshot = Staged({built("waits_named")}).dump();
 
   const model::Wait accepting = wait_of(snapshot, "accept");
-  REQUIRE(accepting.resource.starts_with("tcp 127.0.0.1:"));
-  CHECK(accepting.resource.ends_with(" (listening)"));
-  const std::string server = accepting.resource.substr(4, accepting.resource.find(" (") - 4);
-  CHECK(wait_of(snapshot, "recv").resource.ends_with(" -> " + server));
+  REQUIRE(model::resource_text(accepting.resource).starts_with("tcp 127.0.0.1:"));
+  CHECK(model::resource_text(accepting.resource).ends_with(" (listening)"));
+  const std::string server = model::resource_text(accepting.resource)
+                                 .substr(4, model::resource_text(accepting.resource).find(" (") - 4);
+  CHECK(model::resource_text(wait_of(snapshot, "recv").resource).ends_with(" -> " + server));
   CHECK(wait_of(snapshot, "recv").system_call == "recvfrom");
   CHECK(wait_of(snapshot, "recv").kind == WaitKind::io);
-  CHECK(wait_of(snapshot, "poll").resource.starts_with("pipe:["));
+  CHECK(model::resource_text(wait_of(snapshot, "poll").resource).starts_with("pipe:["));
   CHECK(wait_of(snapshot, "sleep").kind == WaitKind::sleep);
   CHECK(thread_named(snapshot, "poll").state == ThreadState::timed_waiting);
   CHECK(thread_named(snapshot, "epoll").state == ThreadState::waiting);
@@ -124,7 +126,7 @@ TEST_CASE("a timed wait keeps its kind, its owner and its peer after the process
   CHECK(wait_of(snapshot, "timed").owner_id == thread_named(snapshot, "holder").id);
   CHECK(wait_of(snapshot, "timed").timed);
   CHECK(wait_of(snapshot, "poll").system_call == (on_aarch64 ? "ppoll" : "poll"));
-  CHECK(wait_of(snapshot, "poll").resource.starts_with("pipe:["));
+  CHECK(model::resource_text(wait_of(snapshot, "poll").resource).starts_with("pipe:["));
 }
 
 TEST_CASE("the quick scan lists exactly the threads that wait for an owner") {

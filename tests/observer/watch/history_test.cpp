@@ -24,7 +24,7 @@ struct Stored {
     model::Thread& thread = threads[id] = {.id = id,
                                            .name = "worker-" + std::to_string(id),
                                            .state = model::ThreadState::waiting,
-                                           .kernel_state = 'S',
+                                           .kernel_state = model::KernelState::sleeping,
                                            .wait = model::Wait{.kind = model::WaitKind::condition}};
     thread.idle = idle;
     for (const std::string& name : functions)

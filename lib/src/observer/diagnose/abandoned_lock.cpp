@@ -13,7 +13,7 @@ bool waits_on_the_dead(const model::Snapshot& snapshot, const model::Thread& thr
   if (thread.wait->owner_id == 0) return thread.wait->owner_namespace_id != 0;
   // A main thread that has exited stays listed, as a zombie, while others live.
   const model::Thread* owner = model::owner_of(snapshot, thread);
-  return owner != nullptr && owner->kernel_state == 'Z';
+  return owner != nullptr && owner->kernel_state == model::KernelState::zombie;
 }
 
 }  // namespace
@@ -33,7 +33,9 @@ std::vector<model::Finding> abandoned_locks(const model::Snapshot& snapshot) {
     found.push_back({.kind = model::Kind::abandoned_lock,
                      .summary = std::move(summary),
                      .thread_ids = ids_of(waiters),
-                     .root_thread_id = first.id});
+                     .root_thread_id = first.id,
+                     .shared_cause = {model::Cause::Type::thread,
+                                      static_cast<std::uint64_t>(first.wait->owner_namespace_id)}});
   }
   return found;
 }

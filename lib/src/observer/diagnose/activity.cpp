@@ -155,7 +155,8 @@ std::string place_text(const model::Snapshot& snapshot, const model::Thread& thr
     return within.starts_with(" in ") ? within.substr(1) : "in " + call_text(*thread.wait) + within;
   }
   if (thread.state != model::ThreadState::runnable) {
-    return (thread.kernel_state == 'D' ? "in an uninterruptible sleep" : "asleep") +
+    return (thread.kernel_state == model::KernelState::uninterruptible ? "in an uninterruptible sleep"
+                                                                       : "asleep") +
            under_frame(snapshot, thread);
   }
   const std::string frame = application_frame(snapshot, thread);

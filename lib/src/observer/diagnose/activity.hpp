@@ -38,9 +38,7 @@ std::string names_text(std::span<const model::Thread* const> threads, bool with_
 /// "main (4100) waits", or "12 threads (worker) wait", given the verb's two forms.
 std::string subject_text(std::span<const model::Thread* const> threads, const char* one, const char* many);
 
-inline bool is_stopped(const model::Thread& thread) {
-  return thread.kernel_state == 'T' || thread.kernel_state == 't';
-}
+inline bool is_stopped(const model::Thread& thread) { return model::is_stopped(thread.kernel_state); }
 
 /// Runnable, but kept off the CPUs for most of the time.
 bool waits_for_cpu(const model::Thread& thread);

@@ -21,8 +21,9 @@ std::string process_text(const model::Snapshot& process) {
 /// "waits for g_db under Cart::pay", or what it does if it waits for nothing in particular.
 std::string link_text(Node node) {
   if (has_just_got_lock(*node.thread)) return "has just got it";
-  const bool waits = (has_edge(*node.thread) && !reads(*node.thread)) ||
-                     (should_be_short(*node.thread) && node->kernel_state != 'D');
+  const bool waits =
+      (has_edge(*node.thread) && !reads(*node.thread)) ||
+      (should_be_short(*node.thread) && node->kernel_state != model::KernelState::uninterruptible);
   if (!waits || is_stopped(*node.thread)) return activity_text(node);
   return "waits for " + awaited_text(*node.thread) + within_call(*node.process, *node.thread);
 }
@@ -39,15 +40,16 @@ std::string awaited_text(const model::Thread& waiter) {
   if (wait.kind == model::WaitKind::future) return "a future";
   if (wait.kind == model::WaitKind::join) return "a thread to end";
   if (wait.kind == model::WaitKind::child)
-    return waiter.kernel_state == 'D' ? "its vfork child to exec or end" : "a child to end";
+    return waiter.kernel_state == model::KernelState::uninterruptible ? "its vfork child to exec or end"
+                                                                      : "a child to end";
   if (wait.kind == model::WaitKind::file_lock)
-    return "a lock on " + (wait.resource.empty() ? "a file" : wait.resource);
-  if (model::is_lock(wait.kind) || wait.resource.empty()) return lock_text(waiter);
+    return "a lock on " + (!wait.resource ? "a file" : model::resource_text(wait.resource));
+  if (model::is_lock(wait.kind) || !wait.resource) return lock_text(waiter);
   constexpr std::array streams{"stdin", "stdout", "stderr"};
   const int descriptor = wait.descriptor.value_or(-1);
   const std::string stream =
       descriptor >= 0 && descriptor < 3 ? std::string(" (its ") + streams.at(descriptor) + ')' : "";
-  return (wait.writing ? "room to write to " : "data from ") + wait.resource + stream;
+  return (wait.writing ? "room to write to " : "data from ") + model::resource_text(wait.resource) + stream;
 }
 
 std::string node_text(const model::Snapshot& top, Node node) {
@@ -67,8 +69,8 @@ std::string tie_text(const model::Thread& waiter) {
 std::string activity_text(Node node) {
   const model::Thread& thread = *node.thread;
   std::string place = place_text(*node.process, thread);
-  if (thread.wait && !thread.wait->resource.empty() && thread.wait->owner_pids.empty())
-    place += " (" + thread.wait->resource + ')';
+  if (thread.wait && thread.wait->resource && thread.wait->owner_pids.empty())
+    place += " (" + model::resource_text(thread.wait->resource) + ')';
   if (thread.wait && !thread.wait->kernel_function.empty())
     place += ", uninterruptibly in " + thread.wait->kernel_function;
 
@@ -125,7 +127,8 @@ std::vector<model::ChainLink> chain_links(const model::Snapshot& top, Node waite
     if (node->task) link.work = "pool " + node->pool + ", " + model::task_text(*node->task, node->context);
     link.activity = activity_text(node);
     const bool goes_on = node != chain.nodes.back() || chain.closes_on;
-    if (goes_on || (node->wait && should_be_short(*node.thread) && node->kernel_state != 'D'))
+    if (goes_on || (node->wait && should_be_short(*node.thread) &&
+                    node->kernel_state != model::KernelState::uninterruptible))
       link.awaited = awaited_text(*node.thread);
     if (goes_on) link.tie = tie_text(*node.thread);
   }

@@ -102,7 +102,8 @@ std::set<int> threads_awaited_across(std::span<const model::Dump* const> dumps) 
 
 bool is_at_rest(const model::Snapshot& process, const model::Thread& thread, const std::set<int>& awaited) {
   return !awaited.contains(thread.id) &&
-         (thread.idle == true || thread.kernel_state == 'Z' || model::is_observer_at_rest(process, thread));
+         (thread.idle == true || thread.kernel_state == model::KernelState::zombie ||
+          model::is_observer_at_rest(process, thread));
 }
 
 /// Equal for threads that do the same, also in different processes. A server waits for everything in one
@@ -134,7 +135,9 @@ std::pair<int, std::ptrdiff_t> rank_of_lines(const std::vector<OwnLine>& lines) 
   const model::Thread* thread = lines.front().thread;
   if (thread == nullptr) return {3, 0};
   if (should_be_short(*thread)) return {0, -threads};
-  return {thread->kernel_state == 'R' && thread->cpu_share.value_or(1) >= 0.25 ? 1 : 2, -threads};
+  return {
+      thread->kernel_state == model::KernelState::running && thread->cpu_share.value_or(1) >= 0.25 ? 1 : 2,
+      -threads};
 }
 
 std::vector<std::vector<OwnLine>> alike_lines(std::span<const model::Dump* const> dumps) {

@@ -99,7 +99,7 @@ class CycleSearch {
     if (process == nullptr || process->threads.size() != process->thread_count) return free;
     std::vector<std::size_t> threads;
     for (const model::Thread& thread : process->threads) {
-      if (thread.kernel_state != 'Z') threads.push_back(of_thread(thread.id));
+      if (thread.kernel_state != model::KernelState::zombie) threads.push_back(of_thread(thread.id));
     }
     return of_process_[pid] = add_vertex(std::move(threads));
   }

@@ -55,9 +55,7 @@ std::string cpu_verdict(const model::Snapshot& snapshot, const Workers& runnable
 /// ", waiting on 10.0.0.7:3306", if that is the other end of every worker's socket.
 std::string shared_peer(const Workers& workers) {
   const auto peer_of = [](const model::Thread& worker) {
-    constexpr std::string_view arrow = " -> ";
-    const std::size_t at = worker.wait ? worker.wait->resource.find(arrow) : std::string::npos;
-    return at == std::string::npos ? std::string() : worker.wait->resource.substr(at + arrow.size());
+    return worker.wait ? worker.wait->resource.peer : "";
   };
   return most_alike(workers, peer_of).size() == workers.size() ? ", waiting on " + peer_of(*workers[0]) : "";
 }
@@ -83,7 +81,9 @@ std::string stack_verdict(const model::Snapshot& snapshot, const Workers& worker
            awaited_text(waiter) + (rest.empty() ? within_call(snapshot, waiter) : rest);
   }
 
-  const auto is_runnable = [](const model::Thread* worker) { return worker->kernel_state == 'R'; };
+  const auto is_runnable = [](const model::Thread* worker) {
+    return worker->kernel_state == model::KernelState::running;
+  };
   Workers runnable;
   std::copy_if(workers.begin(), workers.end(), std::back_inserter(runnable), is_runnable);
   if (runnable.size() * 2 > all) return cpu_verdict(snapshot, runnable, all);

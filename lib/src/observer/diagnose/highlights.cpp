@@ -19,11 +19,11 @@ enum class Doing { wants_something, uninterruptible, spins, waits_in_work, runs,
 
 Doing doing_of(const model::Snapshot& snapshot, const model::Thread& thread) {
   if (is_stopped(thread) || snapshot.frozen) return Doing::unknown;
-  if (thread.kernel_state == 'R') {
+  if (thread.kernel_state == model::KernelState::running) {
     return thread.cpu_share.value_or(1) >= 0.25 || thread.awake_seconds.value_or(0) >= 1 ? Doing::spins
                                                                                          : Doing::runs;
   }
-  if (thread.kernel_state == 'D') return Doing::uninterruptible;
+  if (thread.kernel_state == model::KernelState::uninterruptible) return Doing::uninterruptible;
   if (!thread.wait) return Doing::unknown;
   const bool reads = thread.wait->kind == model::WaitKind::io && !thread.wait->writing;
   const bool wants =
@@ -35,7 +35,8 @@ std::string resources_text(const Crowd& crowd) {
   constexpr std::size_t most = 4;
   std::set<std::string> resources;
   for (const model::Thread* thread : crowd) {
-    if (thread->wait && !thread->wait->resource.empty()) resources.insert(thread->wait->resource);
+    if (thread->wait && thread->wait->resource)
+      resources.insert(model::resource_text(thread->wait->resource));
   }
   std::string text;
   std::size_t listed = 0;
@@ -180,7 +181,7 @@ std::vector<model::Highlight> highlights(const model::Dump& dump) {
   Crowd idle;
   std::map<std::pair<Doing, std::string>, Crowd> by_place;
   for (const model::Thread& thread : snapshot.threads) {
-    if (told.contains(thread.id) || thread.kernel_state == 'Z' ||
+    if (told.contains(thread.id) || thread.kernel_state == model::KernelState::zombie ||
         model::is_observer_at_rest(snapshot, thread))
       continue;
     const Doing doing = doing_of(snapshot, thread);

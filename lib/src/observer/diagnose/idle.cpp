@@ -21,7 +21,7 @@ bool is_in_task(const model::Thread& thread) { return thread.task && !thread.tas
 bool waits_for_input(const model::Wait& wait) {
   constexpr std::array calls{"epoll", "poll",     "select",    "accept", "read",
                              "recv",  "io_uring", "getevents", "rcv",    "receive"};
-  return wait.kind == WaitKind::io && !wait.writing && !wait.outbound &&
+  return wait.kind == WaitKind::io && !wait.writing && !wait.resource.outbound &&
          std::ranges::any_of(
              calls, [&](const char* call) { return wait.system_call.find(call) != std::string::npos; });
 }
@@ -75,7 +75,8 @@ bool has_near_top(Node node, const std::vector<const model::Frame*>& functions) 
 }
 
 bool is_leader(Node node, const std::vector<const model::Frame*>& locking) {
-  if (!node->wait || is_in_task(*node.thread) || node->kernel_state != 'S' || !node->wait->pool.empty())
+  if (!node->wait || is_in_task(*node.thread) || node->kernel_state != model::KernelState::sleeping ||
+      !node->wait->pool.empty())
     return false;
   return (waits_for_input(*node->wait) || node->wait->kind == WaitKind::condition) &&
          has_near_top(node, locking);
@@ -89,7 +90,8 @@ bool has_leader(const model::Snapshot& process, const std::vector<const model::F
 
 bool waits_for_work(const model::Snapshot& snapshot, const model::Thread& thread) {
   const model::Wait& wait = *thread.wait;
-  if (is_in_task(thread) || thread.kernel_state == 'D' || wait.kind == WaitKind::future || !wait.pool.empty())
+  if (is_in_task(thread) || thread.kernel_state == model::KernelState::uninterruptible ||
+      wait.kind == WaitKind::future || !wait.pool.empty())
     return false;
   // A supervisor waits for any of its workers. The wait for an only child is as good as that child's own.
   if (wait.kind == WaitKind::child) return wait.owner_pids.size() != 1;
@@ -134,7 +136,7 @@ bool is_follower(const model::Snapshot& top, Node waiter) {
 void mark_idle_threads(model::Snapshot& snapshot, const std::set<int>& in_trouble) {
   // Most threads of a large process are in the same place as the one before.
   const auto is_like = [](const model::Thread& a, const model::Thread& b) {
-    return a.wait->kind == b.wait->kind && a.wait->outbound == b.wait->outbound &&
+    return a.wait->kind == b.wait->kind && a.wait->resource.outbound == b.wait->resource.outbound &&
            a.wait->owner_id == b.wait->owner_id && a.wait->owner_pids == b.wait->owner_pids &&
            a.wait->pool == b.wait->pool && a.pool == b.pool && is_in_task(a) == is_in_task(b) &&
            a.kernel_state == b.kernel_state && !a.frames.empty() &&
@@ -144,7 +146,7 @@ void mark_idle_threads(model::Snapshot& snapshot, const std::set<int>& in_troubl
   bool idle = false;
   std::set<int> needed = in_trouble;
   for (model::Thread& thread : snapshot.threads) {
-    if (thread.kernel_state == 'R') thread.idle = false;
+    if (thread.kernel_state == model::KernelState::running) thread.idle = false;
     if (!thread.wait || is_stopped(thread) || snapshot.frozen) continue;
     const bool at_lock = model::is_lock(thread.wait->kind) || thread.wait->kind == WaitKind::file_lock;
     if (previous == nullptr || !is_like(*previous, thread)) {

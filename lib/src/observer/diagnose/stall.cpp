@@ -26,7 +26,8 @@ double seconds_held_up(const model::Snapshot& top, Node node) {
   // A holder that has not run has not let go.
   if (wait.restless) return std::max({asleep, wait.unchanged_seconds.value_or(0), other_asleep()});
   // TCP wakes a writer only once megabytes have gone, and the kernel keeps no count of what `recv` takes.
-  if (wait.writing && wait.resource.starts_with("tcp ")) return std::min(asleep, other_asleep());
+  if (wait.writing && wait.resource.kind == model::Resource::Kind::tcp)
+    return std::min(asleep, other_asleep());
   return std::min(asleep, wait.seconds_since_progress.value_or(asleep));
 }
 
@@ -37,8 +38,7 @@ bool is_stalled(const model::Snapshot& top, Node node) {
 
 /// A thread that reads from a server may just as well wait for its next message as for an answer.
 bool depends_on_next(const model::Thread& thread) {
-  return thread.wait && !thread.wait->resource.starts_with("tcp ") &&
-         !thread.wait->resource.starts_with("unix ");
+  return thread.wait && !thread.wait->resource.is_socket();
 }
 
 /// Threads that are held up by one cause.
@@ -50,11 +50,15 @@ struct Hang {
 };
 
 /// The same for all chains that are one hang.
-std::string cause_at(const model::Snapshot& top, Node root) {
-  if (root->kernel_state == 'D' && !has_edge(*root.thread)) return "disk";
-  if (!should_be_short(*root.thread) || awaited_by(top, root)) return "thread " + std::to_string(root->id);
-  // Each lock with no holder on record may be held by a waiter for another.
-  return model::is_lock(root->wait->kind) ? "locks" : "file " + root->wait->resource;
+model::Cause cause_at(const model::Snapshot& top, Node root) {
+  using enum model::Cause::Type;
+  const auto pid = static_cast<std::uint64_t>(root.process->pid);
+  if (root->kernel_state == model::KernelState::uninterruptible && !has_edge(*root.thread))
+    return {disk, pid};
+  if (!should_be_short(*root.thread) || awaited_by(top, root))
+    return {thread, static_cast<std::uint64_t>(root->id)};
+  return model::is_lock(root->wait->kind) ? model::Cause{unowned_locks, pid}
+                                          : model::Cause{file, root->wait->resource.inode};
 }
 
 std::vector<Threads> by_wait(const model::Snapshot& snapshot, const Threads& threads) {
@@ -85,9 +89,9 @@ std::string waited_text(const model::Snapshot& snapshot, const Threads& threads)
   const std::string seconds = model::duration_text(held_up(&longest));
   const std::string where = within_call(snapshot, longest);
   const model::Wait& wait = *longest.wait;
-  if (longest.kernel_state == 'D' && !has_edge(longest)) {
+  if (longest.kernel_state == model::KernelState::uninterruptible && !has_edge(longest)) {
     return subject_text(threads, "has", "have") + " been " + place_text(snapshot, longest) +
-           (wait.resource.empty() ? "" : " (" + wait.resource + ')') + " for " +
+           (!wait.resource ? "" : " (" + model::resource_text(wait.resource) + ')') + " for " +
            (threads.size() > 1 ? "up to " : "") + seconds + ", in an uninterruptible sleep" +
            (wait.kernel_function.empty() ? "" : " in " + wait.kernel_function);
   }
@@ -130,7 +134,7 @@ std::string stall_summary(const model::Snapshot& snapshot, const Hang& hang) {
 
 std::vector<model::Finding> stalls(const model::Snapshot& snapshot, const std::set<int>& explained) {
   if (snapshot.stall_after_seconds <= 0 || snapshot.frozen) return {};
-  std::map<std::string, Hang> hangs;
+  std::map<model::Cause, Hang> hangs;
   for (const model::Thread& thread : snapshot.threads) {
     const Node node{&snapshot, &thread};
     const bool waits = has_edge(thread) || should_be_short(thread);
@@ -160,6 +164,7 @@ std::vector<model::Finding> stalls(const model::Snapshot& snapshot, const std::s
                                                                 .thread_ids = ids_of(hang.stalled),
                                                                 .waiting_thread_ids = ids_of(hang.behind),
                                                                 .root_thread_id = hang.root->id});
+    finding.shared_cause = key;
     finding.chain = chain_links(snapshot, {&snapshot, by_wait(snapshot, hang.stalled).front().front()});
     for (const Node link : chain_from(snapshot, {&snapshot, hang.stalled.front()}).nodes) {
       if (link.process == &snapshot && std::ranges::count(finding.thread_ids, link->id) == 0)

@@ -10,7 +10,7 @@ namespace threadvitals::diagnose {
 namespace {
 
 bool is_parked(const model::Thread& thread, double longer_than) {
-  if (thread.kernel_state != 'S' || !thread.wait) return false;
+  if (thread.kernel_state != model::KernelState::sleeping || !thread.wait) return false;
   if (thread.wait->timed || !thread.wait->system_call.starts_with("futex")) return false;
   if (thread.wait_seconds || thread.quiet_seconds) return model::seconds_asleep(thread) > longer_than;
   // One look cannot time the wait, and a long task that is making progress often waits briefly for a lock.

@@ -20,7 +20,8 @@ std::string what_holds_it(const model::Snapshot& snapshot, const model::Thread& 
   const model::Wait& wait = *thread.wait;
   const std::string rest = rest_of_chain(snapshot, {&snapshot, &thread});
   if (wait.kind == model::WaitKind::io || wait.kind == model::WaitKind::disk) {
-    return "waiting on I/O " + place + (wait.resource.empty() ? "" : " (" + wait.resource + ')') + rest;
+    return "waiting on I/O " + place +
+           (!wait.resource ? "" : " (" + model::resource_text(wait.resource) + ')') + rest;
   }
   if (!model::is_lock(wait.kind) && !has_edge(thread)) return place;
   // The locks that are no variable of the program's have a description for a name.

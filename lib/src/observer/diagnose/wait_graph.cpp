@@ -29,7 +29,8 @@ Node most_telling_thread(const model::Snapshot& process, Node waiter) {
     const bool waits_back =
         thread.wait && std::ranges::count(thread.wait->owner_pids, waiter.process->pid) > 0;
     const bool held_up = should_be_short(thread) && model::seconds_asleep(thread) >= 1;
-    return std::tuple(waits_back, held_up, thread.kernel_state == 'R', thread.id == process.pid);
+    return std::tuple(waits_back, held_up, thread.kernel_state == model::KernelState::running,
+                      thread.id == process.pid);
   };
   const auto best = std::ranges::max_element(process.threads, {}, rank);
   return {&process, best != process.threads.end() ? &*best : nullptr};
@@ -71,11 +72,12 @@ bool should_be_short(const model::Thread& thread) {
   if (!thread.wait || has_just_got_lock(thread)) return false;
   const model::Wait& wait = *thread.wait;
   if (model::is_lock(wait.kind)) return !wait.signals_events;
-  if (wait.kind == model::WaitKind::file_lock || thread.kernel_state == 'D') return true;
+  if (wait.kind == model::WaitKind::file_lock || thread.kernel_state == model::KernelState::uninterruptible)
+    return true;
   // How fast a peer on another machine reads is its own affair.
-  const bool remote =
-      wait.owner_pids.empty() && (wait.resource.starts_with("tcp ") || wait.resource.starts_with("udp "));
-  return wait.writing && !wait.resource.empty() && !remote;
+  const bool is_local = !wait.owner_pids.empty() || !wait.resource.is_socket() ||
+                        wait.resource.kind == model::Resource::Kind::unix_socket;
+  return wait.writing && wait.resource && is_local;
 }
 
 Node awaited_by(const model::Snapshot& top, Node waiter) {

@@ -74,8 +74,10 @@ class RunDescriber {
 
   std::string place(const model::Thread& thread) const {
     std::string text = diagnose::place_text(process_, thread);
-    if (thread.wait && !thread.wait->resource.empty()) text += " (" + thread.wait->resource + ')';
-    if (thread.kernel_state == 'D' && thread.wait) text += ", in an uninterruptible sleep";
+    if (thread.wait && thread.wait->resource)
+      text += " (" + model::resource_text(thread.wait->resource) + ')';
+    if (thread.kernel_state == model::KernelState::uninterruptible && thread.wait)
+      text += ", in an uninterruptible sleep";
     if (thread.task && !thread.task->empty()) text += ", in " + model::task_text(*thread.task);
     return text + diagnose::callers_text(process_, thread);
   }

@@ -36,7 +36,7 @@ StaysByCause stays_by_cause(const Timeline& timeline, const std::string& pool) {
 
 /// Some threads are always in a deep wait or on a CPU, by design. None is meant to be in these states.
 bool is_never_usual(const State& state) {
-  const char letter = state.activity.kernel_state;
+  const auto letter = static_cast<char>(state.activity.kernel_state);
   return state.contends() || letter == 'D' || letter == 'T' || letter == 't';
 }
 

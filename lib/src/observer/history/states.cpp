@@ -15,7 +15,7 @@ constexpr std::size_t most_stored_frames = 256;
 
 bool wants_something(const model::Thread& thread) {
   if (!thread.wait || thread.wait->signals_events || diagnose::is_stopped(thread)) return false;
-  if (thread.kernel_state == 'D') return diagnose::has_edge(thread);
+  if (thread.kernel_state == model::KernelState::uninterruptible) return diagnose::has_edge(thread);
   const bool reads = thread.wait->kind == model::WaitKind::io && !thread.wait->writing;
   return model::is_lock(thread.wait->kind) || diagnose::should_be_short(thread) ||
          (diagnose::has_edge(thread) && !reads);
@@ -61,7 +61,8 @@ std::shared_ptr<const StoredStack> States::stack_of(const model::Snapshot& snaps
     stored.frame.module.reset();
     stored.frame.stack_pointer = 0;
     // A running thread is at another instruction each time, which would make every stack a new one.
-    if (stack.frames.empty() && thread.kernel_state == 'R' && frame.function_address != 0 && module) {
+    if (stack.frames.empty() && thread.kernel_state == model::KernelState::running &&
+        frame.function_address != 0 && module) {
       stored.frame.module_offset -= frame.address - frame.function_address;
       stored.frame.address = frame.function_address;
     }
@@ -82,7 +83,7 @@ Entry States::entry_of(const model::Snapshot& snapshot, const model::Thread& thr
     state.activity.system_call = wait->system_call;
     state.activity.owner_id = wait->owner_id;
     // What idle threads wait on tells nothing, and would keep them from sharing a state.
-    if (!state.activity.idle) state.activity.resource = wait->resource;
+    if (!state.activity.idle) state.activity.resource = model::resource_text(wait->resource);
     if (!state.activity.idle || state.is_at_lock()) state.activity.lock_name = wait->lock_name;
     if (!state.activity.idle && wants_something(thread)) {
       state.awaited = diagnose::awaited_text(thread);
@@ -150,11 +151,11 @@ model::Thread Expander::thread(const Entry& entry) {
   wait.kind = *activity.wait_kind;
   wait.system_call = activity.system_call;
   wait.timed = activity.state == model::ThreadState::timed_waiting;
-  wait.resource = activity.resource;
+  wait.resource = model::recorded_resource(activity.resource);
   wait.lock_name = activity.lock_name;
   wait.owner_id = activity.owner_id;
   // Input that is not new work is an answer.
-  wait.outbound = wait.kind == model::WaitKind::io && !activity.idle;
+  wait.resource.outbound = wait.kind == model::WaitKind::io && !activity.idle;
   return thread;
 }
 

@@ -49,7 +49,7 @@ struct State {
   /// The other process that it waits for; 0 if none is known.
   int owner_pid = 0;
 
-  bool is_running() const { return activity.kernel_state == 'R'; }
+  bool is_running() const { return activity.kernel_state == model::KernelState::running; }
   bool is_at_lock() const;
   /// At a lock, and not merely for its turn to wait for work.
   bool contends() const { return is_at_lock() && !activity.idle && !awaited.empty(); }

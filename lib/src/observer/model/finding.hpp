@@ -1,9 +1,12 @@
 #pragma once
 
 #include <array>
+#include <compare>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 namespace threadvitals::model {
@@ -46,6 +49,39 @@ struct ChainLink {
   std::string tie;
 };
 
+/// What a hang comes down to. Findings with equal known causes are one hang, also in different processes.
+struct Cause {
+  enum class Type {
+    unknown,
+    thread,
+    /// A file lock, pipe or socket whose other side is not known.
+    file,
+    /// Locks that record no holder. Each may be held by a waiter for another, so they count as one.
+    unowned_locks,
+    /// Uninterruptible sleeps.
+    disk
+  };
+
+  Type type = Type::unknown;
+  /// A thread's id as the observer sees it, a file's inode, and otherwise the pid.
+  std::uint64_t id = 0;
+
+  explicit operator bool() const { return type != Type::unknown; }
+  auto operator<=>(const Cause&) const = default;
+};
+
+/// What makes a finding the same one from one look to the next.
+struct FindingId {
+  Kind kind = Kind::exhaustion;
+  std::string pool;
+  Cause cause;
+
+  bool operator==(const FindingId&) const = default;
+  bool operator<(const FindingId& other) const {
+    return std::tie(kind, pool, cause) < std::tie(other.kind, other.pool, other.cause);
+  }
+};
+
 struct Finding {
   Kind kind = Kind::exhaustion;
   std::string summary;
@@ -55,13 +91,25 @@ struct Finding {
   std::vector<int> thread_ids;
   /// Threads that are no part of a deadlock, but wait behind it.
   std::vector<int> waiting_thread_ids;
-  /// The thread at the root of the trouble; findings with the same root are one hang. 0 if unknown.
+  /// The thread at the root of the trouble; 0 if unknown.
   int root_thread_id = 0;
   /// Of a starvation: its cycle is known, so it is proven unable to clear, as a deadlock always is.
   bool proven = false;
   /// Of a stall: the longest chain from a waiter to the root.
   std::vector<ChainLink> chain;
+  /// Set where the root thread is only one of several that could stand for the hang. Read it with `cause_of`.
+  Cause shared_cause;
 };
+
+inline Cause cause_of(const Finding& finding) {
+  if (finding.shared_cause || finding.root_thread_id == 0) return finding.shared_cause;
+  return {Cause::Type::thread, static_cast<std::uint64_t>(finding.root_thread_id)};
+}
+
+/// A pool has one finding of each kind, whose cause may change while it holds, or be unknown without stacks.
+inline FindingId id_of(const Finding& finding) {
+  return {finding.kind, finding.pool, finding.pool.empty() ? cause_of(finding) : Cause()};
+}
 
 /// Whether only a restart, or a change from outside, can end it.
 inline bool will_not_clear(const Finding& finding) {

@@ -38,8 +38,7 @@ struct Activity {
   /// An index into `History::stacks`.
   std::size_t stack = 0;
   ThreadState state = ThreadState::runnable;
-  /// The letter in /proc: R, S, D, T, t, Z.
-  char kernel_state = 'R';
+  KernelState kernel_state = KernelState::running;
   /// Nothing if it was running, or if its wait could not be read.
   std::optional<WaitKind> wait_kind;
   /// These are as in `Wait`.

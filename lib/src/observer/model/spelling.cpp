@@ -92,6 +92,25 @@ std::optional<Time> time_from_text(std::string_view text) {
          milliseconds(number(20, 3));
 }
 
+std::string resource_text(const Resource& resource) {
+  using enum Resource::Kind;
+  const Resource::Kind kind = resource.kind;
+  if (kind == children) return "any of " + std::to_string(resource.count) + " children";
+  if (kind == poll_list || (kind == epoll_set && resource.count > 0)) {
+    std::string text =
+        (kind == epoll_set ? "an epoll set of " : "") + count_text(resource.count, "descriptor");
+    const std::size_t named = std::min<std::size_t>(resource.members.size(), 3);
+    for (std::size_t i = 0; i < named; ++i)
+      text += (i == 0 ? ": " : ", ") + resource_text(resource.members[i]);
+    return named > 0 && resource.count > named
+               ? text + ", and " + std::to_string(resource.count - named) + " more"
+               : text;
+  }
+  const char* family = kind == tcp ? "tcp " : kind == udp ? "udp " : kind == unix_socket ? "unix " : "";
+  return family + resource.name + (resource.peer.empty() ? "" : " -> " + resource.peer) +
+         (resource.listening && kind == tcp ? " (listening)" : "");
+}
+
 std::string thread_text(const Thread& thread) { return thread.name + " (" + std::to_string(thread.id) + ')'; }
 
 std::string name_without_number(std::string_view name) {

@@ -41,6 +41,10 @@ std::string count_text(std::uint64_t count, std::string_view noun);
 std::string time_text(Time time);
 std::optional<Time> time_from_text(std::string_view text);
 
+/// A path, "pipe:[81]", "tcp 127.0.0.1:41000 -> 127.0.0.1:3306", "tcp 0.0.0.0:80 (listening)",
+/// "unix /run/db.sock", or "5 descriptors: " and the first few. Empty if there is none.
+std::string resource_text(const Resource& resource);
+
 /// "orders-3 (4103)".
 std::string thread_text(const Thread& thread);
 

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "observer/model/resource.hpp"
+
 namespace threadvitals::model {
 
 /// An ELF file mapped into the process.
@@ -37,6 +39,20 @@ struct Frame {
   std::uint64_t stack_pointer = 0;
 };
 
+/// Each value is its letter in /proc. The rarer letters have no name here.
+enum class KernelState : char {
+  running = 'R',
+  sleeping = 'S',
+  uninterruptible = 'D',
+  stopped = 'T',
+  traced = 't',
+  zombie = 'Z'
+};
+
+inline bool is_stopped(KernelState state) {
+  return state == KernelState::stopped || state == KernelState::traced;
+}
+
 enum class ThreadState { runnable, blocked, waiting, timed_waiting };
 enum class WaitKind {
   mutex,
@@ -60,9 +76,9 @@ struct Wait {
   std::string system_call;
   /// Has a time limit, so it can be in no deadlock.
   bool timed = false;
-  /// The descriptor waited on, and the file or socket behind it: "tcp 127.0.0.1:41000 -> 127.0.0.1:3306".
+  /// The descriptor waited on, and the file or socket behind it.
   std::optional<int> descriptor;
-  std::string resource;
+  Resource resource;
   /// The lock or futex word; 0 if none.
   std::uint64_t lock_address = 0;
   /// "g_accounts+24", or the address in hex.
@@ -84,8 +100,6 @@ struct Wait {
   std::optional<std::string> task;
   /// It sends, and so needs the other end to take what it has.
   bool writing = false;
-  /// It waits on a connection that its own process opened, so most likely for an answer.
-  bool outbound = false;
   /// The lock is also used to signal events, so a long wait for it is no sign of trouble.
   bool signals_events = false;
   /// The thread wakes without getting through, so the time since it last ran says nothing of this wait.
@@ -109,8 +123,7 @@ struct Thread {
   /// The kernel's: at most 15 bytes, of any kind.
   std::string name;
   ThreadState state = ThreadState::runnable;
-  /// The letter in /proc: R, S, D, T, t, Z.
-  char kernel_state = 'R';
+  KernelState kernel_state = KernelState::running;
   std::optional<Wait> wait;
 
   double cpu_seconds = 0;

@@ -29,7 +29,7 @@ Document episode_document(const model::Episode& episode) {
 Document activity_document(const model::Activity& activity) {
   Document object{{"stack", activity.stack},
                   {"state", model::spelled(activity.state, model::thread_state_names)},
-                  {"kernelState", std::string(1, activity.kernel_state)},
+                  {"kernelState", std::string(1, static_cast<char>(activity.kernel_state))},
                   {"idle", activity.idle}};
   if (activity.wait_kind) object["waitKind"] = model::spelled(*activity.wait_kind, model::wait_kind_names);
   put_unless_empty(object, "systemCall", activity.system_call);
@@ -69,7 +69,8 @@ model::Activity parsed_activity(const Parsed& object, const model::History& hist
   load(object, "stack", activity.stack);
   if (activity.stack >= history.stacks.size()) refuse_member("stack", "is not among the \"stacks\"");
   load(object, "state", activity.state, model::thread_state_names);
-  activity.kernel_state = optional_member<std::string>(object, "kernelState").value_or("R")[0];
+  activity.kernel_state =
+      model::KernelState{optional_member<std::string>(object, "kernelState").value_or("R")[0]};
   load(object, "idle", activity.idle);
   if (member_of(object, "waitKind") != nullptr)
     load(object, "waitKind", activity.wait_kind.emplace(), model::wait_kind_names);

@@ -26,7 +26,7 @@ model::Wait parsed_wait(const Parsed& object) {
   load(object, "waitKind", wait.kind, model::wait_kind_names);
   load(object, "waitTimed", wait.timed);
   load(object, "systemCall", wait.system_call);
-  load(object, "resource", wait.resource);
+  wait.resource = model::recorded_resource(optional_member<std::string>(object, "resource").value_or(""));
   load(object, "lockName", wait.lock_name);
   load(object, "lockOwnerId", wait.owner_id);
   load(object, "lockOwnerNamespaceId", wait.owner_namespace_id);
@@ -47,7 +47,8 @@ model::Thread parsed_thread(const Parsed& object, const std::vector<model::Modul
   load(object, "namespaceThreadId", thread.namespace_id);
   load(object, "threadName", thread.name);
   load(object, "threadState", thread.state, model::thread_state_names);
-  thread.kernel_state = optional_member<std::string>(object, "kernelState").value_or("R")[0];
+  thread.kernel_state =
+      model::KernelState{optional_member<std::string>(object, "kernelState").value_or("R")[0]};
   if (member_of(object, "waitKind") != nullptr) thread.wait = parsed_wait(object);
   load(object, "pool", thread.pool);
   thread.task = optional_member<std::string>(object, "task");

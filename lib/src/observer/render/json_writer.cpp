@@ -16,7 +16,7 @@ void put_wait(Document& object, const model::Snapshot& snapshot, const model::Th
   object["waitTimed"] = wait.timed;
   put_unless_empty(object, "systemCall", wait.system_call);
   if (wait.descriptor) object["descriptor"] = *wait.descriptor;
-  put_unless_empty(object, "resource", wait.resource);
+  put_unless_empty(object, "resource", model::resource_text(wait.resource));
   if (wait.lock_address != 0) object["lockAddress"] = model::hex_text(wait.lock_address);
   put_unless_empty(object, "lockName", wait.lock_name);
   if (wait.owner_id != 0) object["lockOwnerId"] = wait.owner_id;
@@ -43,7 +43,7 @@ Document thread_document(const model::Snapshot& snapshot, const model::Thread& t
   object["namespaceThreadId"] = thread.namespace_id;
   object["threadName"] = thread.name;
   object["threadState"] = model::spelled(thread.state, model::thread_state_names);
-  object["kernelState"] = std::string(1, thread.kernel_state);
+  object["kernelState"] = std::string(1, static_cast<char>(thread.kernel_state));
   if (thread.wait) put_wait(object, snapshot, thread);
   put_unless_empty(object, "pool", thread.pool);
   if (thread.task) {

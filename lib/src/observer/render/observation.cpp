@@ -17,7 +17,7 @@ Observation observation_of(const model::Snapshot& snapshot, const model::Thread&
   if (thread.wait) {
     activity.wait_kind = thread.wait->kind;
     activity.system_call = thread.wait->system_call;
-    activity.resource = thread.wait->resource;
+    activity.resource = model::resource_text(thread.wait->resource);
     activity.lock_name = thread.wait->lock_name;
     activity.owner_id = thread.wait->owner_id;
   }
@@ -35,8 +35,8 @@ std::string group_name(const std::string& thread_name, const std::string& pool) 
 
 std::string missing_frames_text(const Observation& seen) {
   if (!seen.frames.empty()) return seen.complete ? "" : "[incomplete]";
-  const bool running =
-      seen.activity.state == model::ThreadState::runnable && seen.activity.kernel_state == 'R';
+  const bool running = seen.activity.state == model::ThreadState::runnable &&
+                       seen.activity.kernel_state == model::KernelState::running;
   return running ? "[running]" : "[no stack]";
 }
 

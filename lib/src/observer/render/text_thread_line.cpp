@@ -44,11 +44,11 @@ std::string wait_detail(const model::Snapshot& snapshot, const model::Thread& th
   const std::string owner = owner_text(snapshot, wait);
   if (wait.kind == WaitKind::join) return owner.empty() ? "" : "joins " + owner;
   if (model::is_lock(wait.kind) || wait.kind == WaitKind::file_lock || wait.kind == WaitKind::future ||
-      wait.kind == WaitKind::child || !wait.pool.empty() || (wait.owner_id != 0 && wait.resource.empty())) {
+      wait.kind == WaitKind::child || !wait.pool.empty() || (wait.owner_id != 0 && !wait.resource)) {
     return "waits for " + diagnose::awaited_text(thread) +
            (owner.empty() ? "" : ", " + diagnose::tie_text(thread) + ' ' + owner);
   }
-  std::string text = wait.resource;
+  std::string text = model::resource_text(wait.resource);
   if (wait.descriptor) text = "fd " + std::to_string(*wait.descriptor) + (text.empty() ? "" : ": " + text);
   return owner.empty() || text.empty() ? text : text + ", with " + owner + " at the other end";
 }

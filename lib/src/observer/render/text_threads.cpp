@@ -32,8 +32,8 @@ std::string state_text(const model::Thread& thread) {
     text += " (" + model::spelled(thread.wait->kind, model::wait_kind_names) + ')';
     if (!thread.wait->system_call.empty()) text += " in " + thread.wait->system_call;
   }
-  if (thread.kernel_state == 'T' || thread.kernel_state == 't') text += ", stopped";
-  if (thread.kernel_state == 'D') text += ", uninterruptible";
+  if (model::is_stopped(thread.kernel_state)) text += ", stopped";
+  if (thread.kernel_state == model::KernelState::uninterruptible) text += ", uninterruptible";
   return text;
 }
 

@@ -26,7 +26,7 @@ Microseconds microseconds_of(double seconds) {
 }
 
 std::string doing_text(const model::Activity& activity) {
-  if (activity.kernel_state == 'T' || activity.kernel_state == 't') return "stopped";
+  if (model::is_stopped(activity.kernel_state)) return "stopped";
   if (activity.idle) return "idle";
   if (!activity.wait_kind) return activity.state == model::ThreadState::runnable ? "running" : "asleep";
   const std::string kind = model::spelled(*activity.wait_kind, model::wait_kind_names);

@@ -83,7 +83,7 @@ class OtherProcesses {
         .id = source->pid(),
         .name = info->name,
         .state = info->state == 'R' ? model::ThreadState::runnable : model::ThreadState::waiting,
-        .kernel_state = info->state,
+        .kernel_state = model::KernelState{info->state},
         .idle = waits_for_connection(*source)};
     snapshots_.push_back(
         {.pid = source->pid(), .process = info->name, .threads = {main_thread}, .stacks_readable = false});

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "observer/model/resource.hpp"
 #include "observer/source/mapping.hpp"
 
 namespace threadvitals::source {
@@ -20,18 +21,6 @@ enum class MissingOwner {
   left_in_parent,
   /// It is from before a fork, and nothing tells whether it was the thread that forked.
   unknown
-};
-
-struct OpenFile {
-  /// A FIFO is a pipe.
-  enum class Kind { other, pipe, socket };
-
-  Kind kind = Kind::other;
-  /// A path, "pipe:[81]", "tcp 127.0.0.1:41000 -> 127.0.0.1:3306", "tcp 0.0.0.0:80 (listening)",
-  /// "unix /run/db.sock". Empty if the descriptor is closed or out of reach.
-  std::string text;
-  /// It is a connection that this process opened, and did not accept.
-  bool outbound = false;
 };
 
 struct Processes {
@@ -62,7 +51,7 @@ class KernelView {
  public:
   virtual ~KernelView() = default;
 
-  virtual OpenFile open_file(int descriptor) = 0;
+  virtual model::Resource open_file(int descriptor) = 0;
   /// Nothing if they cannot be listed without holding the process up.
   virtual std::optional<std::vector<int>> epoll_members(int descriptor) = 0;
   /// Where in the kernel a thread sleeps; empty if that is hidden.

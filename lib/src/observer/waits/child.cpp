@@ -38,7 +38,7 @@ std::optional<source::Processes> read_child(const ProcessWait& waiting) {
   source::Processes children = waiting.kernel.children();
   if (children.pids.size() == 1) return children;
   if (!children.pids.empty())
-    waiting.wait.resource = "any of " + std::to_string(children.pids.size()) + " children";
+    waiting.wait.resource = {.kind = model::Resource::Kind::children, .count = children.pids.size()};
   return std::nullopt;
 }
 

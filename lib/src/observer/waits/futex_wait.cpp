@@ -38,7 +38,7 @@ std::optional<FutexWait> pause_for_refused_mutex(const source::Memory& memory, c
   if (frames.end() - innermost < 2 || !is_libpthread(scene.modules, innermost[1])) return std::nullopt;
   if (!innermost->function.empty() && innermost->function.find("pause_nocancel") == std::string::npos)
     return std::nullopt;
-  const model::Wait plain = wait_in(call, 'S');
+  const model::Wait plain = wait_in(call, model::KernelState::sleeping);
   if (plain.kind != model::WaitKind::sleep || plain.timed || !is_glibc(scene.modules, *innermost))
     return std::nullopt;
   FutexWait wait{.memory = memory,

@@ -9,20 +9,19 @@ namespace threadvitals::waits {
 std::optional<source::Processes> read_other_end(const ProcessWait& waiting) {
   const model::Wait& wait = waiting.wait;
   if (wait.kind != model::WaitKind::io || !wait.descriptor) return std::nullopt;
-  const source::OpenFile::Kind kind = waiting.kernel.open_file(*wait.descriptor).kind;
-  if (kind == source::OpenFile::Kind::other) return std::nullopt;
+  const bool is_pipe = wait.resource.kind == model::Resource::Kind::pipe;
+  if (!is_pipe && !wait.resource.is_socket()) return std::nullopt;
 
   // Most readers only wait for their next request, and one of a pipe may wait for a child's output.
-  const bool expects_something = wait.writing || wait.outbound || waiting.thread.task.has_value();
+  const bool expects_something = wait.writing || wait.resource.outbound || waiting.thread.task.has_value();
   const bool widely = expects_something && waiting.search_widely;
-  if (!widely && kind != source::OpenFile::Kind::pipe) return std::nullopt;
+  if (!widely && !is_pipe) return std::nullopt;
   source::Processes peers = waiting.kernel.other_end(*wait.descriptor, wait.writing, widely);
   if (!widely && waiting.search_widely && !peers.pids.empty()) {
     peers = waiting.kernel.other_end(*wait.descriptor, wait.writing, true);
   }
   // A socket may have a time limit that does not show. A signal handler may write to its own process's pipe.
-  if (kind == source::OpenFile::Kind::socket ||
-      (!wait.writing && std::ranges::count(peers.pids, waiting.scene.source.pid()) > 0)) {
+  if (!is_pipe || (!wait.writing && std::ranges::count(peers.pids, waiting.scene.source.pid()) > 0)) {
     peers.complete = false;
   }
   return peers;

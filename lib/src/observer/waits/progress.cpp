@@ -17,22 +17,22 @@ struct Awaited {
   std::vector<model::Wait*> waits;
 };
 
-/// By lock, or by pipe or socket.
-std::map<std::string, Awaited> long_awaited(const Scene& scene, double seconds) {
+/// By a lock's address, or by the inode of a pipe or socket.
+std::map<std::uint64_t, Awaited> long_awaited(const Scene& scene, double seconds) {
   std::map<int, double> asleep;
   for (const source::Sample* sample : scene.samples)
     asleep[sample->thread.id] = model::seconds_asleep(sample->thread);
 
-  std::map<std::string, Awaited> all;
+  std::map<std::uint64_t, Awaited> all;
   for (source::Sample* sample : scene.samples) {
     if (!sample->thread.wait || asleep[sample->thread.id] < seconds) continue;
     model::Wait& wait = *sample->thread.wait;
     if (model::is_lock(wait.kind) && wait.owner_id != 0 && asleep[wait.owner_id] < seconds) {
-      Awaited& lock = all[std::to_string(wait.lock_address)];
+      Awaited& lock = all[wait.lock_address];
       lock.read = [&scene, sample] { return apparent_wait(scene.source, *sample->call).owner_namespace_id; };
       lock.waits.push_back(&wait);
     } else if (wait.writing && !wait.owner_pids.empty()) {
-      Awaited& pipe = all[wait.resource];
+      Awaited& pipe = all[wait.resource.inode];
       pipe.read = [&scene, &wait] { return scene.source.kernel()->bytes_read_by(wait.owner_pids); };
       pipe.waits.push_back(&wait);
     }
@@ -44,7 +44,7 @@ std::map<std::string, Awaited> long_awaited(const Scene& scene, double seconds) 
 
 void watch_for_progress(const Scene& scene, std::chrono::duration<double> long_wait) {
   if (scene.recorded || long_wait.count() <= 0) return;
-  std::map<std::string, Awaited> still = long_awaited(scene, long_wait.count());
+  std::map<std::uint64_t, Awaited> still = long_awaited(scene, long_wait.count());
   for (auto& [key, awaited] : still) awaited.first_reading = awaited.read();
   for (int round = 0; round < 20 && !still.empty(); ++round) {
     std::this_thread::sleep_for(std::chrono::milliseconds(50));

@@ -11,7 +11,6 @@
 #include <vector>
 
 #include "observer/model/lookup.hpp"
-#include "observer/model/spelling.hpp"
 
 namespace threadvitals::waits {
 namespace {
@@ -152,24 +151,16 @@ void name_descriptor(int descriptor, const Scene& scene, model::Wait& wait) {
   if (descriptor < 0) return;
   wait.descriptor = descriptor;
   source::KernelView* kernel = scene.source.kernel();
-  if (kernel == nullptr) return;
-  source::OpenFile file = kernel->open_file(descriptor);
-  wait.resource = std::move(file.text);
-  wait.outbound = file.outbound;
+  if (kernel != nullptr) wait.resource = kernel->open_file(descriptor);
 }
 
-/// "5 descriptors: tcp 0.0.0.0:80 (listening), pipe:[81], anon_inode:[eventfd], and 2 more".
-std::string members_text(std::span<const int> descriptors, std::size_t count, const Scene& scene) {
-  constexpr std::size_t most_named = 3;
-  std::string text = model::count_text(count, "descriptor");
-  source::KernelView* kernel = scene.brief ? nullptr : scene.source.kernel();
-  if (kernel == nullptr || descriptors.empty()) return text;
-  descriptors = descriptors.first(std::min(descriptors.size(), most_named));
-  for (const int& descriptor : descriptors) {
-    text += (&descriptor == descriptors.data() ? ": " : ", ") + kernel->open_file(descriptor).text;
+model::Resource set_of(model::Resource::Kind kind, std::span<const int> descriptors, std::size_t count,
+                       const Scene& scene) {
+  model::Resource set{.kind = kind, .count = count};
+  if (source::KernelView* kernel = scene.source.kernel()) {
+    for (const int descriptor : descriptors) set.members.push_back(kernel->open_file(descriptor));
   }
-  return count > descriptors.size() ? text + ", and " + std::to_string(count - descriptors.size()) + " more"
-                                    : text;
+  return set;
 }
 
 void name_poll_list(const source::SystemCall& call, const Scene& scene, model::Wait& wait) {
@@ -181,7 +172,7 @@ void name_poll_list(const source::SystemCall& call, const Scene& scene, model::W
     if (entry.fd >= 0) descriptors.push_back(entry.fd);
   }
   if (count > 1) {
-    wait.resource = members_text(descriptors, count, scene);
+    wait.resource = set_of(model::Resource::Kind::poll_list, descriptors, count, scene);
   } else if (!descriptors.empty()) {
     name_descriptor(descriptors.front(), scene, wait);
     wait.writing = (list.front().events & (POLLIN | POLLOUT)) == POLLOUT;
@@ -192,7 +183,11 @@ void name_epoll_set(int descriptor, const Scene& scene, model::Wait& wait) {
   name_descriptor(descriptor, scene, wait);
   source::KernelView* kernel = scene.brief ? nullptr : scene.source.kernel();
   const auto members = kernel != nullptr ? kernel->epoll_members(descriptor) : std::nullopt;
-  if (members) wait.resource = "an epoll set of " + members_text(*members, members->size(), scene);
+  if (members) {
+    const auto first_few = std::span(*members).first(std::min<std::size_t>(members->size(), 3));
+    wait.resource = set_of(model::Resource::Kind::epoll_set, first_few, members->size(), scene);
+  }
+  wait.resource.kind = model::Resource::Kind::epoll_set;
 }
 
 }  // namespace
@@ -221,8 +216,8 @@ source::SystemCall original_call(const source::Memory& memory, source::SystemCal
   return call;
 }
 
-model::Wait wait_in(const source::SystemCall& call, char kernel_state) {
-  const bool uninterruptible = kernel_state == 'D';
+model::Wait wait_in(const source::SystemCall& call, model::KernelState kernel_state) {
+  const bool uninterruptible = kernel_state == model::KernelState::uninterruptible;
   const KnownCall* known = known_call(call.number);
   if (known == nullptr) {
     return {.kind = uninterruptible ? WaitKind::disk : WaitKind::other,
@@ -257,7 +252,8 @@ void name_subject(const source::SystemCall& call, const Scene& scene, model::Wai
       return name_epoll_set(first, scene, wait);
     case Subject::path:
     case Subject::path_at:
-      wait.resource = path_at(scene.source, call.arguments[known->subject == Subject::path ? 0 : 1]);
+      wait.resource.name = path_at(scene.source, call.arguments[known->subject == Subject::path ? 0 : 1]);
+      if (!wait.resource.name.empty()) wait.resource.kind = model::Resource::Kind::other;
       return;
     case Subject::select_count:
     case Subject::none:

@@ -10,7 +10,7 @@ namespace threadvitals::waits {
 source::SystemCall original_call(const source::Memory& memory, source::SystemCall call);
 
 /// A futex wait comes out as a condition: `read_lock_wait` tells whether it is more.
-model::Wait wait_in(const source::SystemCall& call, char kernel_state);
+model::Wait wait_in(const source::SystemCall& call, model::KernelState kernel_state);
 
 /// Adds the descriptor, the path or the set of descriptors that the call is about.
 void name_subject(const source::SystemCall& call, const Scene& scene, model::Wait& wait);

@@ -43,9 +43,10 @@ class WaitDescriber {
     read_futex_names();
     for (source::Sample* sample : scene_.samples) {
       model::Thread& thread = sample->thread;
-      const bool stopped = thread.kernel_state == 'T' || thread.kernel_state == 't';
+      const bool stopped = model::is_stopped(thread.kernel_state);
       if (!sample->call) {
-        if (thread.kernel_state != 'R' && !stopped) thread.state = model::ThreadState::waiting;
+        if (thread.kernel_state != model::KernelState::running && !stopped)
+          thread.state = model::ThreadState::waiting;
       } else if (!stopped || sample->call->number >= 0) {
         // One that was stopped in its own code waits for nothing but to be let go.
         describe(*sample);
@@ -71,7 +72,7 @@ class WaitDescriber {
     model::Thread& thread = sample.thread;
     const source::SystemCall call = original_call(scene_.source, *sample.call);
     model::Wait& wait = thread.wait.emplace(wait_in(call, thread.kernel_state));
-    if (thread.kernel_state == 'D' && kernel_ != nullptr)
+    if (thread.kernel_state == model::KernelState::uninterruptible && kernel_ != nullptr)
       wait.kernel_function = kernel_->kernel_function(thread.id);
     if (const auto futex = FutexWait::of(scene_.source, call, &scene_, &sample)) {
       describe_futex(*futex, sample);
@@ -215,7 +216,7 @@ Waits describe_waits(const Scene& scene) { return WaitDescriber(scene).describe_
 
 model::Wait apparent_wait(const source::Memory& memory, const source::SystemCall& call) {
   const source::SystemCall original = original_call(memory, call);
-  model::Wait wait = wait_in(original, 'S');
+  model::Wait wait = wait_in(original, model::KernelState::sleeping);
   const auto futex = FutexWait::of(memory, original);
   if (const auto lock = futex ? read_lock_wait(*futex) : std::nullopt) {
     wait.kind = lock->kind;

@@ -212,7 +212,7 @@ void Sampler::note(const model::Snapshot& snapshot, const model::Thread& thread,
                            !in_hosts_locks_.contains(thread.id) &&
                            (snapshot.pid == ::getpid() || model::is_observer_at_rest(snapshot, thread));
   Seen next{.run_count = thread.run_count, .tracked_owner = tracked.owner, .time = now};
-  if (!is_observer && thread.kernel_state != 'Z')
+  if (!is_observer && thread.kernel_state != model::KernelState::zombie)
     next.entry = process_.history().states().entry_of(snapshot, thread);
   Seen& seen = seen_[thread.id];
   if (const auto& state = next.entry.state) {

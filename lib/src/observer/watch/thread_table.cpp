@@ -33,7 +33,8 @@ void count_state(model::ThreadGroup& group, char state) {
 }  // namespace
 
 bool has_not_run(const model::Thread& thread, const source::RunCounts& schedstat) {
-  return thread.kernel_state != 'R' && thread.run_count != 0 && thread.run_count == schedstat.run_count &&
+  return thread.kernel_state != model::KernelState::running && thread.run_count != 0 &&
+         thread.run_count == schedstat.run_count &&
          std::abs(thread.cpu_seconds - seconds_of_nanoseconds(schedstat.cpu_nanoseconds)) < 1e-6;
 }
 
@@ -198,7 +199,7 @@ void ThreadTable::annotate(model::Thread& thread, base::Clock::time_point now) c
   if (thread.wait && activity->passed_over)
     thread.wait->seconds_since_progress = seconds_from(*activity->passed_over, now);
   if (!thread.wait) {
-    if (!activity->kind && thread.kernel_state == 'R')
+    if (!activity->kind && thread.kernel_state == model::KernelState::running)
       thread.awake_seconds = std::max(thread.awake_seconds.value_or(0), seconds);
   } else if (thread.wait->restless) {
     if (activity->kind == thread.wait->kind) thread.wait->unchanged_seconds = seconds;

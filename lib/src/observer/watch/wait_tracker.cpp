@@ -122,7 +122,7 @@ void WaitTracker::learn(const model::Snapshot& snapshot, base::Clock::time_point
 
     const bool for_work =
         wait.kind == model::WaitKind::future || wait.kind == model::WaitKind::child || !wait.pool.empty();
-    const bool for_child = !wait.owner_pids.empty() && wait.resource.starts_with("pipe:");
+    const bool for_child = !wait.owner_pids.empty() && wait.resource.kind == model::Resource::Kind::pipe;
     const bool may_be_for_disk = wait.kind == model::WaitKind::disk;
     tracked.known =
         Known{.place = tracked.place,

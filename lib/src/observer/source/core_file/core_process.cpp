@@ -115,7 +115,7 @@ class CoreProcess::Source final : public source::ProcessSource {
     sample.call = source::interrupted_call(recorded->registers, files_);
     model::Thread& thread = sample.thread;
     thread.name = thread.pool.empty() ? notes_.name : thread.pool;
-    thread.kernel_state = sample.call ? 'S' : 'R';
+    thread.kernel_state = sample.call ? model::KernelState::sleeping : model::KernelState::running;
     thread.cpu_seconds = recorded->cpu_seconds;
     // The unwinder reads on past its copy only for a thread that is still waiting.
     constexpr std::size_t whole_stack_bytes = std::size_t{16} << 20;

@@ -38,18 +38,22 @@ const LiveKernel::Described& LiveKernel::described(int descriptor) {
   Described& made = entry->second;
   if (!is_new) return made;
   made.link = base::path_of(live_thread_, "fd/" + std::to_string(descriptor));
-  made.file.text = made.target = base::read_link(made.link).value_or("");
+  made.file.name = made.target = base::read_link(made.link).value_or("");
+  using enum model::Resource::Kind;
+  if (!made.target.empty()) made.file.kind = other;
 
   // The file may be on a server that hangs, so only what the kernel knows already is asked for.
   struct statx status {};
   if (::statx(AT_FDCWD, made.link.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &status) != 0)
     return made;
-  made.inode = status.stx_ino;
-  if (S_ISFIFO(status.stx_mode)) made.file.kind = source::OpenFile::Kind::pipe;
-  if (S_ISSOCK(status.stx_mode)) {
-    auto [text, outbound] = sockets_.describe(made.link, made.inode);
-    if (!text.empty()) made.file = {source::OpenFile::Kind::socket, std::move(text), outbound};
-  }
+  made.file.inode = status.stx_ino;
+  const unsigned mode = status.stx_mode;
+  // An eventfd and its like have no path, and count as regular files on some kernels.
+  if ((S_ISREG(mode) || S_ISDIR(mode) || S_ISBLK(mode)) && made.target.starts_with('/'))
+    made.file.kind = file;
+  if (S_ISCHR(mode)) made.file.kind = device;
+  if (S_ISFIFO(mode)) made.file.kind = model::Resource::Kind::pipe;
+  if (S_ISSOCK(mode)) made.file = sockets_.describe(made.link, made.file.inode);
   return made;
 }
 
@@ -104,8 +108,8 @@ bool LiveKernel::has_all_holders(std::span<const pid_t> found) {
 
 source::Processes LiveKernel::other_end(int descriptor, bool writing, bool widely) {
   const Described& ours = described(descriptor);
-  const bool is_socket = ours.file.kind == source::OpenFile::Kind::socket;
-  const std::uint64_t peer = is_socket ? sockets_.peer_of(ours.link, ours.inode) : 0;
+  const bool is_socket = ours.file.is_socket();
+  const std::uint64_t peer = is_socket ? sockets_.peer_of(ours.link, ours.file.inode) : 0;
   if (is_socket && peer == 0) return {};
 
   source::Processes found;
@@ -146,7 +150,7 @@ source::Processes LiveKernel::file_lock_holders(int descriptor, const source::Fi
   const Described& ours = described(descriptor);
   const auto blocks_us = [&](const proc::HeldFileLock& held, pid_t holder) {
     const bool is_own = wanted.per_process && held.lock.per_process && holder == pid_;
-    return held.inode == ours.inode && !is_own && proc::stands_in_the_way(held.lock, wanted);
+    return held.inode == ours.file.inode && !is_own && proc::stands_in_the_way(held.lock, wanted);
   };
 
   source::Processes found;

@@ -17,7 +17,7 @@ class LiveKernel final : public source::KernelView {
   LiveKernel(pid_t pid, pid_t live_thread, const proc::TaskFolder& tasks)
       : pid_(pid), live_thread_(live_thread), tasks_(tasks), sockets_(live_thread) {}
 
-  source::OpenFile open_file(int descriptor) override { return described(descriptor).file; }
+  model::Resource open_file(int descriptor) override { return described(descriptor).file; }
   std::optional<std::vector<int>> epoll_members(int descriptor) override;
   std::string kernel_function(pid_t thread) override { return tasks_.wchan(thread); }
 
@@ -36,11 +36,10 @@ class LiveKernel final : public source::KernelView {
 
  private:
   struct Described {
-    source::OpenFile file;
-    /// The descriptor's link in /proc, what that reads, and the file's inode.
+    model::Resource file;
+    /// The descriptor's link in /proc, and what that reads.
     std::string link;
     std::string target;
-    std::uint64_t inode = 0;
   };
 
   /// A lock on a file, and a process and descriptor that have it.

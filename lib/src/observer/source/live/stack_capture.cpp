@@ -64,7 +64,7 @@ void StackCapture::capture(std::span<source::Sample* const> samples) {
   for (std::size_t i = 0; i < samples.size(); ++i) {
     if (looks[i] == Look::settled) continue;
     source::Sample& sample = *samples[i];
-    sample.thread.kernel_state = 'R';
+    sample.thread.kernel_state = model::KernelState::running;
     if (!source::architecture_supported) {
       sample.thread.stack_problem = "stacks are unwound only on x86-64 and aarch64";
     } else if (sample.thread.id == own_thread_) {
@@ -101,7 +101,7 @@ StackCapture::Look StackCapture::first_look(source::Sample& sample) {
     return Look::settled;
   }
   thread.name = stat->name;
-  thread.kernel_state = stat->state;
+  thread.kernel_state = model::KernelState{stat->state};
   thread.elapsed_seconds = proc::age_in_seconds(*stat);
   if (stat->state == 'Z' || stat->state == 'X') {
     sample.gone = thread.id != target_.pid;
@@ -139,7 +139,7 @@ StackCapture::Look StackCapture::copy_if_blocked(source::Sample& sample, const p
       return Look::settled;
     }
     if (now->state == 'R') return Look::running;
-    thread.kernel_state = now->state;
+    thread.kernel_state = model::KernelState{now->state};
     sample.unread = now->state != 'Z' && now->state != 'X';
     thread.stack_problem = target_.system_calls_readable ? "permission denied" : target_.stack_problem;
     return Look::settled;
@@ -166,7 +166,7 @@ StackCapture::Look StackCapture::copy_if_blocked(source::Sample& sample, const p
 
   record_counts(*after, thread);
   if (later) stat = &*later;
-  if (stat != nullptr) thread.kernel_state = stat->state == 'R' ? 'S' : stat->state;
+  if (stat != nullptr) thread.kernel_state = model::KernelState{stat->state == 'R' ? 'S' : stat->state};
   if (sched && stat != nullptr) timings_.add(sample, stat->processor, *sched);
   sample.call = call;
   // A thread that sleeps has run before. With no count of that, nothing can show that it stood still.
@@ -337,7 +337,7 @@ void StackCapture::interrupt_all(std::span<source::Sample* const> samples) {
   std::vector<source::Sample*> wanted;
   for (source::Sample* sample : samples) {
     // An uninterruptible thread would not answer, and a stopped one answers only ptrace.
-    const char state = sample->thread.kernel_state;
+    const auto state = static_cast<char>(sample->thread.kernel_state);
     const auto status =
         state == 'S' || (state == 'T' && !target_.is_self) ? tasks_.status(sample->thread.id) : std::nullopt;
     if (status && interrupter_.obstacle(*status).empty()) wanted.push_back(sample);

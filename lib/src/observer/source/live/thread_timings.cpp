@@ -29,7 +29,7 @@ void ThreadTimings::apply(bool in_host) {
   for (const auto& [sample, cpu, sched, read_at] : readings_) {
     model::Thread& thread = sample->thread;
     if (!sample->call) {
-      if (thread.kernel_state != 'R') continue;
+      if (thread.kernel_state != model::KernelState::running) continue;
       thread.cpu_share = sched.utilization;
       if (sched.voluntary_switches == 0) thread.awake_seconds = thread.elapsed_seconds;
       continue;

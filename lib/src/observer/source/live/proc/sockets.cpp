@@ -107,21 +107,24 @@ bool Sockets::is_listened_on(const std::string& endpoint) {
   return listening_ports_->contains(port_of(endpoint));
 }
 
-Sockets::Description Sockets::describe(const std::string& link, std::uint64_t inode) {
+model::Resource Sockets::describe(const std::string& link, std::uint64_t inode) {
+  using enum model::Resource::Kind;
+  model::Resource resource{
+      .kind = unidentified_socket, .name = "socket:[" + std::to_string(inode) + ']', .inode = inode};
   const std::string_view name = table_of_socket(link);
   const Socket* socket = find(name, inode);
-  if (socket == nullptr) return {};
-  if (name == "unix") {
-    if (!socket->local.empty()) return {"unix " + socket->local};
+  if (socket == nullptr) return resource;
+  resource.kind = name == "unix" ? unix_socket : name.starts_with("udp") ? udp : tcp;
+  resource.listening = socket->listening;
+  resource.peer = socket->remote;
+  if (!socket->local.empty()) {
+    resource.name = socket->local;
+  } else if (const Socket* peer = find(name, unix_peer_of(inode))) {
     // An accepted socket has its listener's path, so one whose peer has a path is a client.
-    const Socket* peer = find(name, unix_peer_of(inode));
-    const bool outbound = peer != nullptr && !peer->local.empty();
-    return {"unix socket:[" + std::to_string(inode) + ']' + (outbound ? " -> " + peer->local : ""), outbound};
+    resource.peer = peer->local;
   }
-  const std::string text = std::string(name.substr(0, 3)) + ' ' + socket->local;
-  if (socket->listening) return {text + " (listening)"};
-  if (socket->remote.empty()) return {text};
-  return {text + " -> " + socket->remote, name.starts_with("udp") || !is_listened_on(socket->local)};
+  resource.outbound = !resource.peer.empty() && (resource.kind != tcp || !is_listened_on(socket->local));
+  return resource;
 }
 
 std::uint64_t Sockets::peer_of(const std::string& link, std::uint64_t inode) {

@@ -11,6 +11,7 @@
 #include <unordered_map>
 
 #include "observer/base/descriptor.hpp"
+#include "observer/model/resource.hpp"
 
 namespace threadvitals::proc {
 
@@ -32,18 +33,10 @@ SocketTable parse_socket_table(std::string_view table, std::string_view text);
 /// The sockets of a process's network namespace. Each table is read once, so make a new one for each dump.
 class Sockets {
  public:
-  struct Description {
-    /// "tcp 127.0.0.1:41000 -> 127.0.0.1:3306", "tcp 0.0.0.0:80 (listening)", "unix /run/db.sock". Empty for
-    /// the rarer kinds of socket.
-    std::string text;
-    /// It was opened with `connect`, and not accepted.
-    bool outbound = false;
-  };
-
   explicit Sockets(pid_t task) : task_(task) {}
 
   /// `link` is the socket's path in /proc/PID/fd.
-  Description describe(const std::string& link, std::uint64_t inode);
+  model::Resource describe(const std::string& link, std::uint64_t inode);
   /// The inode of the socket at the other end; 0 if that is not in this namespace.
   std::uint64_t peer_of(const std::string& link, std::uint64_t inode);
 
