@@ -106,19 +106,19 @@ inline model::Incident sample_incident() {
   incident.dump.findings[0].waiting_thread_ids = {4103};
   snapshot.notes = {"A note."};
   snapshot.throttled_share = 0.5;
-  snapshot.threads.push_back(
-      {.id = 4103,
-       .namespace_id = 10,
-       .name = "reader",
-       .state = model::ThreadState::timed_waiting,
-       .kernel_state = model::KernelState::sleeping,
-       .wait = model::Wait{model::WaitKind::io, "recvfrom", true, 5, "tcp 127.0.0.1:3306"},
-       .quiet_seconds = 30,
-       .runqueue_share = 0.25,
-       .frames = {{0x55d0c0a02000, 0, 0x2000, "inner()", "a.hpp", 3, true},
-                  {0x55d0c0a02000, 0, 0x2000},
-                  {.address = 0x1000, .interrupted = true}},
-       .stack_problem = "no unwind rules"});
+  snapshot.threads.push_back({.id = 4103,
+                              .namespace_id = 10,
+                              .name = "reader",
+                              .state = model::ThreadState::timed_waiting,
+                              .kernel_state = model::KernelState::sleeping,
+                              .wait = model::Wait{model::WaitKind::io, "recvfrom", true, 5,
+                                                  model::recorded_resource("tcp 127.0.0.1:3306")},
+                              .quiet_seconds = 30,
+                              .runqueue_share = 0.25,
+                              .frames = {{0x55d0c0a02000, 0, 0x2000, "inner()", "a.hpp", 3, true},
+                                         {0x55d0c0a02000, 0, 0x2000},
+                                         {.address = 0x1000, .interrupted = true}},
+                              .stack_problem = "no unwind rules"});
   return incident;
 }
 
