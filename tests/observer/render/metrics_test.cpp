@@ -103,6 +103,12 @@ TEST_CASE("promtool takes a scrape with hostile names") {
   CHECK(promtool_complaints_about(text) == "");
 }
 
+TEST_CASE("no label has a control character") {
+  const std::string text = render::metrics(std::vector{sample_status("a\x1b[2J\a\r")}, 0);
+  CHECK_HAS(text, R"(group="a\\x1b[2J\\x07\\x0d")");
+  CHECK(text.find_first_of("\x1b\a\r") == std::string::npos);
+}
+
 TEST_CASE("/pools says what each worker runs and since when") {
   const std::string text = render::pools_json(std::vector{sample_status("a")}, sample_dump().snapshot.time);
   CHECK_HAS(text, R"("pools":[{"process":"a","name":"a","kind":"thread_pool","state":"running","threads":2)");

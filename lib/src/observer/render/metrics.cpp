@@ -16,8 +16,9 @@ namespace {
 using Labels = std::vector<prometheus::ClientMetric::Label>;
 
 /// prometheus-cpp checks nothing, and one label that is not UTF-8 makes Prometheus refuse a whole scrape.
+/// A control character would reach the terminal of whoever reads one.
 Labels with_label(Labels labels, const char* name, std::string_view value) {
-  labels.push_back({name, valid_utf8(value)});
+  labels.push_back({name, printable(value)});
   return labels;
 }
 

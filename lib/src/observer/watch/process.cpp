@@ -2,12 +2,24 @@
 
 #include <unistd.h>
 
+#include <functional>
+
 #include "observer/diagnose/findings.hpp"
 #include "observer/model/lookup.hpp"
+#include "observer/model/spelling.hpp"
 #include "observer/snapshot/take_dump.hpp"
 #include "observer/source/live/live_process.hpp"
 
 namespace threadvitals::watch {
+namespace {
+
+/// What was proven stays true. Any other finding may have cleared unseen.
+void mark_unchecked(Process::ScanResult& result, std::string reason) {
+  result.unchecked = std::move(reason);
+  std::erase_if(result.findings, std::not_fn(model::will_not_clear));
+}
+
+}  // namespace
 
 Process::Process(std::shared_ptr<incident::ProcessRecord> record, pid_t pid, const ObserverOptions& options,
                  GroupNamer namer)
@@ -49,16 +61,28 @@ void Process::publish(ScanResult scan_result) {
   owner_.read();
   const std::lock_guard lock(mutex_);
   scan_result_ = std::move(scan_result);
+  published_ = base::Clock::now();
 }
 
-Process::ScanResult Process::scan_result() const {
+void Process::publish_failure(const std::string& cause) {
   const std::lock_guard lock(mutex_);
-  return scan_result_;
+  mark_unchecked(scan_result_, "the last look at it failed (" + cause + ')');
+  published_ = base::Clock::now();
 }
 
-model::ProcessStatus Process::status(bool with_groups) {
+Process::ScanResult Process::scan_result(base::Clock::time_point now) const {
+  const std::lock_guard lock(mutex_);
+  ScanResult result = scan_result_;
+  if (const std::chrono::duration<double> age = now - published_; age > stale_after) {
+    mark_unchecked(result, "no look at it has ended for " + model::duration_text(age.count()) +
+                               ", as when its files are on a mount that hangs");
+  }
+  return result;
+}
+
+model::ProcessStatus Process::status(bool with_groups, base::Clock::time_point now) {
   snapshot::PoolSource::Reading reading = read_pools();
-  ScanResult known = scan_result();
+  ScanResult known = scan_result(now);
   model::Snapshot pools{.pools = std::move(reading.pools)};
   // The ledger shows that a pool has recovered before the next scan does.
   std::erase_if(known.findings, [&](const model::Finding& finding) {
@@ -77,7 +101,7 @@ model::ProcessStatus Process::status(bool with_groups) {
   status.unchecked = std::move(known.unchecked);
   status.owner = owner_.read();
   briefing_.add_to(status);
-  if (with_groups) status.groups = threads_.groups(status.pools, base::Clock::now());
+  if (with_groups) status.groups = threads_.groups(status.pools, now);
   return status;
 }
 

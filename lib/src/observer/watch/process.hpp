@@ -24,6 +24,10 @@ namespace threadvitals::watch {
 /// member.
 class Process {
  public:
+  static constexpr const char* not_looked_at = "the first look at it is not over yet";
+  /// Looks are a second apart, and one at a very large process takes a few.
+  static constexpr std::chrono::seconds stale_after{8};
+
   /// What the watch loop has learnt, for the others to use.
   struct ScanResult {
     /// Those that need stacks: deadlocks, abandoned locks, starvation and stalls.
@@ -33,7 +37,7 @@ class Process {
     /// Why its ledger cannot be read.
     std::string ledger_problem;
     /// As in `model::Snapshot`.
-    std::string unchecked;
+    std::string unchecked = not_looked_at;
     std::optional<model::ThreadGrowth> thread_growth;
   };
 
@@ -66,9 +70,11 @@ class Process {
   snapshot::PoolSource::Reading read_pools() const;
 
   void publish(ScanResult scan_result);
+  /// In place of `publish`. `cause` is a phrase.
+  void publish_failure(const std::string& cause);
 
   /// Waits for no capture.
-  model::ProcessStatus status(bool with_groups);
+  model::ProcessStatus status(bool with_groups, base::Clock::time_point now = base::Clock::now());
 
   /// With what watching has shown up to `now`, or else up to its start. Throws as `Snapshotter::take` does.
   model::Dump take_dump(snapshot::Request request, std::optional<base::Clock::time_point> now = {});
@@ -92,7 +98,7 @@ class Process {
     std::shared_ptr<const model::Dump> latest;
   };
 
-  ScanResult scan_result() const;
+  ScanResult scan_result(base::Clock::time_point now = base::Clock::now()) const;
 
   const std::shared_ptr<incident::ProcessRecord> record_;
   const pid_t pid_;
@@ -113,6 +119,7 @@ class Process {
   mutable std::mutex mutex_;
   std::shared_ptr<snapshot::PoolSource> ledger_;
   ScanResult scan_result_;
+  base::Clock::time_point published_ = base::Clock::now();
 };
 
 }  // namespace threadvitals::watch

@@ -8,6 +8,8 @@
 #include "observer/base/own_thread.hpp"
 #include "observer/diagnose/findings.hpp"
 #include "observer/source/live/live_process.hpp"
+#include "observer/source/process_gone.hpp"
+#include "observer/waits/confirmation.hpp"
 #include "observer/watch/incident_subject.hpp"
 #include "observer/watch/last_thread.hpp"
 
@@ -21,7 +23,9 @@ WatchLoop::WatchLoop(std::shared_ptr<Process> process, incident::Recorder& recor
       sampler_(*process_),
       finder_(*process_) {
   if (!process_->ledger()) finder_.look(base::Clock::now());
-  process_->publish(what_is_readable());
+  Process::ScanResult first = what_is_readable();
+  if (first.unchecked.empty()) first.unchecked = Process::not_looked_at;
+  process_->publish(std::move(first));
   thread_ = base::start_own_thread("tv-watch", [this] { run(); });
 }
 
@@ -67,9 +71,10 @@ void WatchLoop::run() {
       if (!process_->ledger() && now >= finder_.due()) finder_.look(now);
       take_events();
       if (ticks) tick(now);
+    } catch (const source::ProcessGone&) {
+      // It is about to be detached.
     } catch (const std::exception& error) {
-      // Out of memory, or the process has just gone. The next round may do better.
-      log_.debug(error.what());
+      process_->publish_failure(error.what());
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
     }
   }
@@ -90,6 +95,8 @@ void WatchLoop::tick(base::Clock::time_point now) {
   Process::ScanResult scan_result = what_is_readable();
   scan_result.findings = scanner_.scan(reading.pools, now);
   if (scan_result.unchecked.empty()) scan_result.unchecked = scanner_.unchecked();
+  if (!first_look_is_over(now) && scan_result.unchecked.empty() && scan_result.findings.empty())
+    scan_result.unchecked = Process::not_looked_at;
   scan_result.thread_growth = scanner_.thread_growth(now);
   scan_result.throttled_share = throttled_share(reading.pools);
   const bool newly_unreadable =
@@ -113,6 +120,22 @@ void WatchLoop::tick(base::Clock::time_point now) {
     if (process_->is_capturing()) return std::nullopt;
     return process_->take_dump({.may_interrupt = false});
   });
+}
+
+/// One scan cannot tell a hang from a wait that has just begun. So the first look lasts until every wait is
+/// known to be harmless, or has had the time to become a finding.
+bool WatchLoop::first_look_is_over(base::Clock::time_point now) {
+  if (!first_scan_) first_scan_ = now;
+  const auto may_be_hung = [](const auto& entry) {
+    const WaitTracker::Tracked& thread = entry.second;
+    const auto* known = thread.knowledge();
+    return thread.call && thread.call->stack_pointer != 0 &&
+           (thread.owner != 0 || model::is_lock(thread.kind) || known == nullptr || known->may_matter);
+  };
+  has_looked_ = has_looked_ ||
+                now - *first_scan_ > std::chrono::duration<double>(waits::settling_seconds + 0.5) ||
+                std::ranges::none_of(scanner_.tracker().threads(), may_be_hung);
+  return has_looked_;
 }
 
 Process::ScanResult WatchLoop::what_is_readable() const {

@@ -33,6 +33,7 @@ class WatchLoop {
   bool sleep_until(base::Clock::time_point time);
   void take_events();
   void tick(base::Clock::time_point now);
+  bool first_look_is_over(base::Clock::time_point now);
   Process::ScanResult what_is_readable() const;
   double throttled_share(const std::vector<model::Pool>& pools);
 
@@ -45,6 +46,8 @@ class WatchLoop {
   /// The last few seconds' readings, oldest first.
   std::deque<proc::Throttling> throttling_;
   bool stacks_readable_ = true;
+  std::optional<base::Clock::time_point> first_scan_;
+  bool has_looked_ = false;
 
   std::mutex mutex_;
   std::condition_variable stop_;
