@@ -3,17 +3,17 @@ add_executable(
   debuginfod.cpp
   dump.cpp
   dump_core.cpp
-  follower.cpp
   launched.cpp
   main.cpp
-  pid_file.cpp
-  process.cpp
-  process_handle.cpp
   report.cpp
   run.cpp
-  selection.cpp
   serve.cpp
   show.cpp
+  targets/follower.cpp
+  targets/pid_file.cpp
+  targets/process.cpp
+  targets/process_handle.cpp
+  targets/selection.cpp
   terminal.cpp
   terminal_rescue.cpp
   top.cpp
@@ -27,6 +27,7 @@ set_source_files_properties(terminal.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION O
 add_executable(threadvitals::agent ALIAS threadvitals_agent)
 threadvitals_compile_options(threadvitals_agent)
 set_target_properties(threadvitals_agent PROPERTIES OUTPUT_NAME threadvitals EXPORT_NAME agent)
+target_include_directories(threadvitals_agent PRIVATE .)
 target_compile_definitions(threadvitals_agent PRIVATE THREADVITALS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(threadvitals_agent PRIVATE threadvitals_core_file threadvitals_http threadvitals_watch threadvitals_render
                                                  threadvitals_diagnose threadvitals_snapshot threadvitals_source CLI11::CLI11

@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include "report.hpp"
-#include "selection.hpp"
+#include "targets/selection.hpp"
 
 namespace threadvitals::agent {
 

@@ -12,8 +12,8 @@
 
 #include "exit_status.hpp"
 #include "job_control.hpp"
-#include "process_handle.hpp"
 #include "signal_queue.hpp"
+#include "targets/process_handle.hpp"
 
 namespace threadvitals::agent {
 namespace {

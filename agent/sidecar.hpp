@@ -6,12 +6,12 @@
 #include <optional>
 #include <string>
 
-#include "follower.hpp"
 #include "observer/http/alertmanager.hpp"
 #include "observer/http/routes.hpp"
 #include "observer/http/server.hpp"
 #include "observer/watch/observer.hpp"
-#include "selection.hpp"
+#include "targets/follower.hpp"
+#include "targets/selection.hpp"
 
 namespace threadvitals::agent {
 

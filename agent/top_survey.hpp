@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "observer/model/dump.hpp"
-#include "selection.hpp"
+#include "targets/selection.hpp"
 
 namespace threadvitals::agent {
 

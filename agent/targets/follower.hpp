@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "observer/watch/observer.hpp"
-#include "process_handle.hpp"
-#include "selection.hpp"
+#include "targets/process_handle.hpp"
+#include "targets/selection.hpp"
 
 namespace threadvitals::agent {
 

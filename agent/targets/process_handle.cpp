@@ -1,4 +1,4 @@
-#include "process_handle.hpp"
+#include "targets/process_handle.hpp"
 
 #include <poll.h>
 #include <sys/ioctl.h>

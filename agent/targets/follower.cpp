@@ -1,4 +1,4 @@
-#include "follower.hpp"
+#include "targets/follower.hpp"
 
 #include <poll.h>
 #include <sys/resource.h>

@@ -1,4 +1,4 @@
-#include "process.hpp"
+#include "targets/process.hpp"
 
 #include <stdexcept>
 #include <string_view>

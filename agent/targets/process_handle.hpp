@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "observer/base/descriptor.hpp"
-#include "process.hpp"
+#include "targets/process.hpp"
 
 namespace threadvitals::agent {
 

@@ -1,4 +1,4 @@
-#include "pid_file.hpp"
+#include "targets/pid_file.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>

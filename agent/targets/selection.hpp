@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "pid_file.hpp"
-#include "process.hpp"
+#include "targets/pid_file.hpp"
+#include "targets/process.hpp"
 
 namespace threadvitals::agent {
 

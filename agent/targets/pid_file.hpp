@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "process.hpp"
+#include "targets/process.hpp"
 
 namespace threadvitals::agent {
 

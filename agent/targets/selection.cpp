@@ -1,4 +1,4 @@
-#include "selection.hpp"
+#include "targets/selection.hpp"
 
 #include <unistd.h>
 
