@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include <nlohmann/json.hpp>
 #include <random>
 
 #include "observer/render/format.hpp"
@@ -68,6 +69,41 @@ TEST_CASE("a version 1 incident stays readable") {
   CHECK(incident.entry.time == sample_incident().entry.time);
 }
 
+TEST_CASE("every member of a file that 0.2.0 wrote is read, and written again unchanged") {
+  // Never regenerate these either. Members may be added to them, but none may change or go.
+  for (const std::string name : {"every-member-0.2.0.json", "deadlock-0.2.0.json", "dump-0.2.0.json"}) {
+    const std::string stored = whole_file(render_fixtures + name);
+    const std::string again =
+        std::visit([](const auto& read) { return render::json(read); }, render::parse_json(stored));
+    for (const auto& change :
+         nlohmann::json::diff(nlohmann::json::parse(stored), nlohmann::json::parse(again)))
+      CHECK_MESSAGE(change.at("op") == "add", name, ": ", change.dump());
+  }
+}
+
+TEST_CASE("a sink gets the same JSON in pieces of a bounded size") {
+  model::Dump dump = sample_dump();
+  dump.snapshot.threads.resize(1000, dump.snapshot.threads.back());
+  std::string pieces;
+  std::size_t largest = 0;
+  const std::string rest = render::json(dump, [&](std::string_view piece) {
+    pieces += piece;
+    largest = std::max(largest, piece.size());
+  });
+  CHECK(rest.empty());
+  CHECK(pieces == render::json(dump));
+  CHECK(pieces.size() > 500'000);
+  CHECK(largest < 70'000);
+}
+
+TEST_CASE("documents that follow one another are told apart, whatever their strings hold") {
+  const std::vector<std::string_view> documents{"{\"a\":\"}\\\"{\\\\\"}\n", "{\n \"b\": [{}]\n}",
+                                                "{\"cut\":["};
+  CHECK(render::json_documents(std::string(documents[0]).append(documents[1]).append(documents[2])) ==
+        documents);
+  CHECK(render::json_documents("{}\r\n\n").size() == 1);
+}
+
 TEST_CASE("a released file whose stacks could not be read counts as not checked") {
   std::string text = whole_file(render_fixtures + "incident-v1.json");
   const std::string readable = R"("stacksReadable":true)";
@@ -114,6 +150,8 @@ TEST_CASE("what is no dump is refused, with the reason") {
       {with("\"schemaVersion\":1", "\"schemaVersion\":2"), "schema version 2"},
       {with("\"pid\":4100", "\"pid\":\"4100\""), "\"pid\" has the wrong type"},
       {with("\"pid\":4100", "\"pid\":1e300"), "\"pid\" is not a whole number"},
+      {with("\"pid\":4100", "\"pid\":4294971396"), "\"pid\" is out of range"},
+      {with("\"threads\":[", "\"threads\":[7,"), "\"threads\" has the wrong type, number"},
       {with("0x55d0c0a00000", "0xzz"), "\"loadBias\" is not an address"},
   };
   for (const auto& each : cases) {

@@ -3,10 +3,10 @@
 #include <zlib.h>
 
 #include <map>
+#include <nlohmann/json.hpp>
 #include <protozero/pbf_reader.hpp>
 
 #include "observer/render/folded.hpp"
-#include "observer/render/json_library.hpp"
 #include "observer/render/pprof.hpp"
 #include "observer/render/printable.hpp"
 #include "observer/render/sample_history.hpp"

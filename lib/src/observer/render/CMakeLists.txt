@@ -2,9 +2,10 @@ threadvitals_component(
   render
   SOURCES folded.cpp
           format.cpp
-          history_json.cpp
           history_text.cpp
-          json_reader.cpp
+          json.cpp
+          json_input.cpp
+          json_status.cpp
           json_writer.cpp
           jstack.cpp
           metrics.cpp

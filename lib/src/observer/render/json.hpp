@@ -4,20 +4,21 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <variant>
 #include <vector>
 
 #include "observer/model/incident.hpp"
 #include "observer/model/process_status.hpp"
+#include "observer/render/json_writer.hpp"
 
 namespace threadvitals::render {
 
 inline constexpr int schema_version = 1;
 
-std::string json(const model::Dump& dump);
-std::string json(const model::Incident& incident);
-std::string json(const model::History& history);
+/// With a sink, the text goes there piece by piece, and none is returned.
+std::string json(const model::Dump& dump, const TextSink& sink = {});
+std::string json(const model::Incident& incident, const TextSink& sink = {});
+std::string json(const model::History& history, const TextSink& sink = {});
 
 /// The answer of /incidents.
 std::string incidents_json(std::span<const model::IncidentEntry> incidents);

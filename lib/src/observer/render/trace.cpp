@@ -7,13 +7,13 @@
 #include "observer/diagnose/activity.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
-#include "observer/render/json_library.hpp"
 #include "observer/render/observation.hpp"
 
 namespace threadvitals::render {
 namespace {
 
-using Event = nlohmann::ordered_json;
+using Details = std::vector<std::pair<std::string_view, std::string>>;
+using Counts = std::initializer_list<std::pair<std::string_view, std::uint64_t>>;
 using Microseconds = std::int64_t;
 
 Microseconds microseconds_of(model::Time time) {
@@ -40,7 +40,7 @@ std::string doing_text(const model::Activity& activity) {
 struct Rows {
   std::vector<std::string> names;
   /// Of the top row.
-  Event details = Event::object();
+  Details details;
 };
 
 Rows rows_of(const Observation& seen, const std::map<int, std::string>& thread_names,
@@ -57,14 +57,15 @@ Rows rows_of(const Observation& seen, const std::map<int, std::string>& thread_n
   rows.names.push_back(doing_text(activity));
   std::reverse(rows.names.begin(), rows.names.end());
 
-  rows.details["state"] = model::spelled(activity.state, model::thread_state_names);
-  if (!activity.pool.empty()) rows.details["pool"] = activity.pool;
-  if (activity.task) rows.details["task"] = *activity.task;
-  if (!activity.resource.empty()) rows.details["resource"] = activity.resource;
+  rows.details.emplace_back("state", model::spelled(activity.state, model::thread_state_names));
+  if (!activity.pool.empty()) rows.details.emplace_back("pool", activity.pool);
+  if (activity.task) rows.details.emplace_back("task", *activity.task);
+  if (!activity.resource.empty()) rows.details.emplace_back("resource", activity.resource);
   if (activity.owner_id != 0) {
     const auto name = thread_names.find(activity.owner_id);
-    rows.details["waitsForThread"] = model::thread_text(
-        {.id = activity.owner_id, .name = name != thread_names.end() ? name->second : "thread"});
+    rows.details.emplace_back(
+        "waitsForThread", model::thread_text({.id = activity.owner_id,
+                                              .name = name != thread_names.end() ? name->second : "thread"}));
   }
   return rows;
 }
@@ -76,8 +77,8 @@ class Track {
     std::string name;
     Microseconds start = 0;
     Microseconds end = 0;
-    /// Null below the top row.
-    Event details;
+    /// Empty below the top row.
+    Details details;
   };
 
   /// In order of time.
@@ -94,7 +95,7 @@ class Track {
     open_.resize(shared);
     for (std::size_t row = shared; row < rows.names.size(); ++row) {
       open_.push_back(slices_.size());
-      slices_.push_back({rows.names[row], start, end, row == 0 ? rows.details : Event()});
+      slices_.push_back({rows.names[row], start, end, row == 0 ? rows.details : Details()});
     }
     for (const std::size_t index : open_) slices_[index].end = end;
     end_ = end;
@@ -113,7 +114,7 @@ class Track {
 class TraceWriter {
  public:
   /// A long trace of many threads gets shallower stacks, to stay within tens of megabytes.
-  explicit TraceWriter(std::size_t spans) {
+  TraceWriter(std::size_t spans, const TextSink& sink) : json_(sink) {
     constexpr std::size_t most_slices = 200'000, deepest = 64;
     most_frames_ = std::clamp<std::size_t>(most_slices / std::max<std::size_t>(spans, 1), 1, deepest);
     if (most_frames_ < deepest) {
@@ -124,56 +125,74 @@ class TraceWriter {
 
   std::size_t most_frames() const { return most_frames_; }
 
+  std::string document(const auto& add_events) {
+    json_.object([&] {
+      json_.key("traceEvents").array(add_events);
+      json_.key("otherData").object([&] {
+        json_.key("notes").array(notes_, [&](const std::string& note) { json_.value(note); });
+      });
+    });
+    json_.line_break();
+    return json_.finish();
+  }
+
   void begin_process(const model::Snapshot& process) {
     pid_ = process.pid;
     notes_.insert(process.notes.begin(), process.notes.end());
-    add("M", "process_name", 0, pid_, {{"args", {{"name", process.process}}}});
+    add("M", "process_name", 0, pid_, [&] {
+      json_.key("args").object_of(Details{{"name", process.process}});
+    });
   }
 
   void add_thread(int id, const std::string& name, const Track& track) {
-    add("M", "thread_name", 0, id, {{"args", {{"name", name}}}});
+    add("M", "thread_name", 0, id, [&] { json_.key("args").object_of(Details{{"name", name}}); });
     for (const Track::Slice& slice : track.slices()) {
-      Event more{{"cat", slice.details.is_null() ? "frame" : "state"}, {"dur", slice.end - slice.start}};
-      if (!slice.details.is_null()) more["args"] = slice.details;
-      add("X", slice.name, slice.start, id, more);
+      add("X", slice.name, slice.start, id, [&] {
+        json_.member("cat", slice.details.empty() ? "frame" : "state");
+        json_.member("dur", slice.end - slice.start);
+        if (!slice.details.empty()) json_.key("args").object_of(slice.details);
+      });
     }
   }
 
-  void add_pool(const std::string& pool, model::Time time, const Event& counts) {
-    add("C", "pool " + pool, microseconds_of(time), pid_, {{"cat", "pool"}, {"args", counts}});
+  void add_pool(const std::string& pool, model::Time time, Counts counts) {
+    add("C", "pool " + pool, microseconds_of(time), pid_, [&] {
+      json_.member("cat", "pool");
+      json_.key("args").object_of(counts);
+    });
   }
 
   /// As an asynchronous slice, since these may overlap.
   void add_episode(const std::string& summary, model::Time start, model::Time end) {
-    const Event more{{"cat", "episode"}, {"id", ++episodes_}};
+    const auto more = [this, id = ++episodes_] {
+      json_.member("cat", "episode");
+      json_.member("id", id);
+    };
     add("b", summary, microseconds_of(start), pid_, more);
     add("e", summary, microseconds_of(std::max(start, end)), pid_, more);
   }
 
   void add_finding(const model::Finding& finding, model::Time time) {
-    add("i", std::string(model::name_of(finding.kind)), microseconds_of(time), pid_,
-        {{"cat", "finding"}, {"s", "p"}, {"args", {{"summary", finding.summary}}}});
-  }
-
-  std::string finish() {
-    text_ += "\n],\"otherData\":" + ascii({{"notes", notes_}}) + "}\n";
-    return std::move(text_);
+    add("i", model::name_of(finding.kind), microseconds_of(time), pid_, [&] {
+      json_.member("cat", "finding");
+      json_.member("s", "p");
+      json_.key("args").object_of(Details{{"summary", finding.summary}});
+    });
   }
 
  private:
-  static std::string ascii(const Event& event) {
-    return event.dump(-1, ' ', true, Event::error_handler_t::replace);
+  void add(const char* phase, std::string_view name, Microseconds time, int thread, const auto& write_more) {
+    json_.object([&] {
+      json_.member("ph", phase);
+      json_.member("name", name);
+      json_.member("pid", pid_);
+      json_.member("tid", thread);
+      json_.member("ts", time);
+      write_more();
+    });
   }
 
-  /// Each event is written at once: a tree of them all would take ten times the memory.
-  void add(const char* phase, const std::string& name, Microseconds time, int thread, const Event& more) {
-    Event event{{"ph", phase}, {"name", name}, {"pid", pid_}, {"tid", thread}, {"ts", time}};
-    event.update(more);
-    text_ += text_.back() == '[' ? "\n" : ",\n";
-    text_ += ascii(event);
-  }
-
-  std::string text_ = "{\"traceEvents\":[";
+  JsonWriter json_;
   std::set<std::string> notes_;
   std::size_t most_frames_ = 0;
   int pid_ = 0;
@@ -202,16 +221,9 @@ void add_threads_of(TraceWriter& writer, Samples dumps) {
   for (const auto& [id, track] : tracks) writer.add_thread(id, names[id], track);
 }
 
-}  // namespace
-
-std::string trace(const model::History& history) {
-  std::size_t spans = 0;
+void add_history(TraceWriter& writer, const model::History& history) {
   std::map<int, std::string> names;
-  for (const model::ThreadHistory& thread : history.threads) {
-    spans += thread.spans.size();
-    names[thread.id] = thread.name;
-  }
-  TraceWriter writer(spans);
+  for (const model::ThreadHistory& thread : history.threads) names[thread.id] = thread.name;
   writer.begin_process(history.process);
   for (const model::ThreadHistory& thread : history.threads) {
     std::map<std::size_t, Rows> by_activity;
@@ -234,15 +246,9 @@ std::string trace(const model::History& history) {
   }
   for (const model::Episode& episode : history.episodes)
     writer.add_episode(episode.summary, episode.start, episode.end);
-  return writer.finish();
 }
 
-std::string trace(std::span<const Samples> processes) {
-  std::size_t spans = 0;
-  for (const Samples dumps : processes) {
-    for (const model::Dump& dump : dumps) spans += dump.snapshot.threads.size();
-  }
-  TraceWriter writer(spans);
+void add_processes(TraceWriter& writer, std::span<const Samples> processes) {
   for (const Samples dumps : processes) {
     if (dumps.empty()) continue;
     writer.begin_process(dumps.back().snapshot);
@@ -258,7 +264,24 @@ std::string trace(std::span<const Samples> processes) {
       }
     }
   }
-  return writer.finish();
+}
+
+}  // namespace
+
+std::string trace(const model::History& history, const TextSink& sink) {
+  std::size_t spans = 0;
+  for (const model::ThreadHistory& thread : history.threads) spans += thread.spans.size();
+  TraceWriter writer(spans, sink);
+  return writer.document([&] { add_history(writer, history); });
+}
+
+std::string trace(std::span<const Samples> processes, const TextSink& sink) {
+  std::size_t spans = 0;
+  for (const Samples dumps : processes) {
+    for (const model::Dump& dump : dumps) spans += dump.snapshot.threads.size();
+  }
+  TraceWriter writer(spans, sink);
+  return writer.document([&] { add_processes(writer, processes); });
 }
 
 }  // namespace threadvitals::render
