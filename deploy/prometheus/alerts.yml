@@ -203,10 +203,11 @@ groups:
           dashboard: /d/threadvitals-fleet?var-job={{ urlquery $labels.job }}&var-instance={{ urlquery $labels.instance }}
 
       # A process that could not be checked has no threadvitals_deadlocked_threads, rather than a 0.
+      # Nobody can mend that for musl or a JVM, so those do not alert.
       - alert: ThreadvitalsStacksUnreadable
         expr: |
           threadvitals_stacks_readable == 0
-          or (threadvitals_stacks_readable unless threadvitals_deadlocked_threads)
+          or (threadvitals_stacks_readable unless threadvitals_deadlocked_threads unless threadvitals_locks_readable == 0)
         for: 15m
         labels: { severity: warning }
         annotations:

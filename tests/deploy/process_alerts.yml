@@ -180,6 +180,12 @@ tests:
         values: 1x20
       - series: threadvitals_deadlocked_threads{job="j", instance="a:1", process="shop"}
         values: 0 stale
+      - series: threadvitals_locks_readable{job="j", instance="a:1", process="shop"}
+        values: 1x20
+      - series: threadvitals_stacks_readable{job="j", instance="a:1", process="java"}
+        values: 1x20
+      - series: threadvitals_locks_readable{job="j", instance="a:1", process="java"}
+        values: 0x20
     alert_rule_test:
       - { eval_time: 15m, alertname: ThreadvitalsStacksUnreadable }
       - eval_time: 16m

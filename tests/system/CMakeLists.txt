@@ -98,8 +98,10 @@ if(THREADVITALS_HEAVY_TESTS)
     find_program(THREADVITALS_MUSL_GCC musl-gcc REQUIRED)
     set(hang_musl ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/hang_musl)
     add_custom_command(
-      OUTPUT ${hang_musl}
+      OUTPUT ${hang_musl} ${hang_musl}_static
       COMMAND ${THREADVITALS_MUSL_GCC} -O2 -o ${hang_musl} ${CMAKE_CURRENT_SOURCE_DIR}/targets/hangs/musl.c
+      COMMAND ${THREADVITALS_MUSL_GCC} -O2 -static -s -o ${hang_musl}_static
+              ${CMAKE_CURRENT_SOURCE_DIR}/targets/hangs/musl.c
       DEPENDS targets/hangs/musl.c)
     add_custom_target(hang_musl_program DEPENDS ${hang_musl})
     threadvitals_test(

@@ -116,5 +116,43 @@ TEST_CASE("of a musl program, a dump says what it cannot tell, and claims nothin
   }
 }
 
+void check_never_called_healthy(const Child& target, const std::string& reason) {
+  INFO(reason);
+  const std::string pid = std::to_string(target.pid());
+  const Served served("serve", {pid});
+  REQUIRE(served.comes_to(0, "locks_readable"));
+  CHECK(served.metric("stacks_readable") == 1);
+  CHECK_FALSE(has(served.get("/metrics").body, "threadvitals_deadlocked_threads"));
+  CHECK(served.get("/health").status == 200);
+  CHECK(eventually([&] { return has(served.get("/health").body, reason); }));
+
+  const Outcome outcome = run({built("threadvitals"), "dump", pid, "--check"});
+  CHECK(outcome.status == 1);
+  CHECK_HAS(outcome.out, "not checked for deadlock");
+  CHECK_HAS(outcome.err, reason);
+}
+
+TEST_CASE("where a runtime's own locks cannot be read, dump, --check, /health and the metrics all say so") {
+  const std::string sources = THREADVITALS_SOURCE_DIR "/tests/system/targets/hangs/";
+  for (const char* program : {"hang_musl", "hang_musl_static"}) {
+    const Child target({built(program)});
+    dump_at_rest(target, 2);
+    check_never_called_healthy(target, "musl");
+  }
+
+  const ScratchFolder folder;
+  const std::string go_program = folder.path() / "crossed";
+  const Outcome compiled = run({"go", "build", "-ldflags=-s", "-o", go_program, sources + "crossed.go"},
+                               {"GOCACHE=" + (folder.path() / "cache").string()});
+  REQUIRE_MESSAGE(compiled.status == 0, compiled.err);
+  Child go({go_program});
+  REQUIRE(go.read_line() == "crossed");
+  check_never_called_healthy(go, "it is a Go program");
+
+  Child java({"java", "-XX:-UsePerfData", sources + "Crossed.java"});
+  REQUIRE(java.read_line() == "crossed");
+  check_never_called_healthy(java, "it is a JVM");
+}
+
 }  // namespace
 }  // namespace threadvitals::test

@@ -65,6 +65,7 @@ struct ProcessStatus {
   std::uint64_t dump_failures = 0;
   /// As in `Snapshot`.
   std::string unchecked;
+  bool locks_readable = true;
   /// As in `Snapshot`.
   std::optional<std::uint32_t> owner;
   Notifications notifications;

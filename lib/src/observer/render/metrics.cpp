@@ -205,6 +205,8 @@ void add_process(Families& out, const model::ProcessStatus& status) {
   if (status.pid == 0) return;
 
   out.gauge("stacks_readable", labels, status.stacks_readable, "Whether the observer may read its stacks.");
+  out.gauge("locks_readable", labels, status.locks_readable,
+            "0 if its runtime has locks of its own that cannot be read.");
   out.gauge("ledger_overflow", labels, status.ledger_overflow,
             "Pools and workers that are missing from these metrics, for lack of room.");
   add_findings(out, labels, status);
@@ -215,7 +217,8 @@ void add_process(Families& out, const model::ProcessStatus& status) {
     if (pool.group) add_executor_group(out, pool_labels, *pool.group);
   }
   for (const model::ThreadGroup& group : status.groups) {
-    add_thread_group(out, with_label(labels, "group", group.name), group, status.unchecked.empty());
+    add_thread_group(out, with_label(labels, "group", group.name), group,
+                     status.unchecked.empty() || group.longest_lock_wait_seconds > 0);
   }
 }
 

@@ -112,7 +112,8 @@ ProcessReading::ProcessReading(std::unique_ptr<source::ProcessSource> source, un
                               .brief = request.brief});
   waits::Waits waits = waits::describe_waits(*scene_);
   claims_ = std::move(waits.claims);
-  if (snapshot_.unchecked.empty()) snapshot_.unchecked = std::move(waits.unchecked);
+  snapshot_.locks_readable = scene_->runtime.problem.empty();
+  if (snapshot_.unchecked.empty()) snapshot_.unchecked = scene_->runtime.problem;
   snapshot_.notes.insert(snapshot_.notes.end(), waits.notes.begin(), waits.notes.end());
   if (!request.annotate) return;
   for (source::Sample* sample : order_) request.annotate(sample->thread);

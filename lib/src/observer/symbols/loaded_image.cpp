@@ -23,13 +23,14 @@ std::optional<LoadedImage> LoadedImage::at(const source::Memory& memory, std::ui
   const Elf64_Phdr* first = image.segment_of_type(PT_LOAD);
   if (first == nullptr) return std::nullopt;
   image.bias_ = header - (first->p_vaddr - first->p_offset);
-  image.find_build_id();
+  image.read_notes();
   if (image.failed_reads_ != 0) return std::nullopt;
   return image;
 }
 
-void LoadedImage::find_build_id() {
+void LoadedImage::read_notes() {
   constexpr std::uint64_t max_notes_size = 65536;
+  Maker maker = Maker::other;
   for (const Elf64_Phdr& segment : segments_) {
     if (segment.p_type != PT_NOTE) continue;
     const std::uint64_t start = bias_ + segment.p_vaddr;
@@ -37,21 +38,25 @@ void LoadedImage::find_build_id() {
     const auto aligned = [&](std::uint64_t at) { return (at + alignment - 1) / alignment * alignment; };
     for (std::uint64_t at = 0; at + sizeof(Elf64_Nhdr) < std::min(segment.p_filesz, max_notes_size);) {
       const auto note = read<Elf64_Nhdr>(start + at);
-      if (!note) break;
+      if (!note) return;
       const std::uint64_t name = at + sizeof(Elf64_Nhdr);
       const std::uint64_t content = aligned(name + note->n_namesz);
-      if (note->n_type == NT_GNU_BUILD_ID && note->n_descsz > 0 && note->n_descsz <= 64 &&
-          read<std::array<char, 4>>(start + name) == std::to_array(ELF_NOTE_GNU)) {
+      const auto owner = read<std::array<char, 4>>(start + name);
+      if (owner == std::array{'G', 'o', '\0', '\0'}) maker = Maker::go;
+      const bool is_gnu = owner == std::to_array(ELF_NOTE_GNU);
+      if (is_gnu && note->n_type == NT_GNU_ABI_TAG && maker != Maker::go) maker = Maker::glibc;
+      if (is_gnu && note->n_type == NT_GNU_BUILD_ID && note->n_descsz > 0 && note->n_descsz <= 64 &&
+          build_id_.empty()) {
         auto id = read_array<std::byte>(start + content, note->n_descsz);
         if (id.empty()) return;
         build_id_ = to_hex(id);
         mark_address_ = start + content;
         mark_ = std::move(id);
-        return;
       }
       at = aligned(content + note->n_descsz);
     }
   }
+  maker_ = maker;
 }
 
 const Elf64_Phdr* LoadedImage::segment_of_type(std::uint32_t type) const {

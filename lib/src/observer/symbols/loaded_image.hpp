@@ -27,6 +27,10 @@ class LoadedImage {
   /// Lowercase hex; empty if it has none.
   const std::string& build_id() const { return build_id_; }
 
+  /// Whose start-up code a program has, by its notes, which stripping leaves in place.
+  enum class Maker { unknown, glibc, go, other };
+  Maker maker() const { return maker_; }
+
   const Elf64_Phdr* segment_of_type(std::uint32_t type) const;
   const Elf64_Phdr* segment_at(std::uint64_t address) const;
 
@@ -60,7 +64,7 @@ class LoadedImage {
   static constexpr std::size_t page_size = 4096;
   static constexpr std::size_t max_array_bytes = std::size_t{256} << 20;
 
-  void find_build_id();
+  void read_notes();
   bool spans(std::uint64_t address, std::uint64_t size) const;
   bool fetch(std::uint64_t address, std::span<std::byte> into);
   bool mark_is_there() const;
@@ -69,6 +73,7 @@ class LoadedImage {
   std::uint64_t bias_ = 0;
   std::vector<Elf64_Phdr> segments_;
   std::string build_id_;
+  Maker maker_ = Maker::unknown;
   /// Bytes that tell this image from another loaded in its place: the build id, or the program headers.
   std::uint64_t mark_address_ = 0;
   std::vector<std::byte> mark_;

@@ -1,6 +1,5 @@
 #include "observer/waits/c_library.hpp"
 
-#include "observer/waits/futex_wait.hpp"
 #include "observer/waits/glibc_layout.hpp"
 
 namespace threadvitals::waits {
@@ -10,48 +9,68 @@ std::string_view path_of(const unwind::ModuleMap& modules, const model::Frame& f
   return frame.module ? std::string_view(modules.listed()[*frame.module]->header.path) : std::string_view();
 }
 
-std::string_view file_name_of(const unwind::ModuleMap& modules, const model::Frame& frame) {
-  const std::string_view path = path_of(modules, frame);
-  return path.substr(path.rfind('/') + 1);
+std::string_view file_name_in(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+bool is_glibc_file(std::string_view path) {
+  const std::string_view name = file_name_in(path);
+  return name.starts_with("libc.so.") || name.starts_with("libc-2.") || name.starts_with("libpthread");
+}
+
+bool is_musl_file(std::string_view path) {
+  const std::string_view name = file_name_in(path);
+  return name.starts_with("ld-musl-") || name.starts_with("libc.musl-") ||
+         (name == "libc.so" && path.find("musl") != std::string_view::npos);
 }
 
 /// glibc tells debuggers where a thread's id is, and since 2.34 does so even when it is stripped.
-bool denies_thread_layout(const Scene& scene, const model::Frame& frame) {
+bool denies_thread_layout(const source::Memory& memory, unwind::Module* library) {
   struct Field {
     std::uint32_t bits, count, offset;
   };
-  const std::uint64_t address = variable_beside(scene, frame.address, "_thread_db_pthread_tid");
-  const auto id = address != 0 ? scene.source.read_value<Field>(address) : std::nullopt;
+  const auto address =
+      library != nullptr ? library->names.address_of("_thread_db_pthread_tid") : std::nullopt;
+  const auto id = address ? memory.read_value<Field>(*address + library->image.bias()) : std::nullopt;
   return id && (id->bits != 32 || id->offset != glibc::thread_id_offset);
 }
 
 }  // namespace
 
 bool is_libpthread(const unwind::ModuleMap& modules, const model::Frame& frame) {
-  return file_name_of(modules, frame).starts_with("libpthread");
+  return file_name_in(path_of(modules, frame)).starts_with("libpthread");
 }
 
 bool is_glibc(const unwind::ModuleMap& modules, const model::Frame& frame) {
-  const std::string_view name = file_name_of(modules, frame);
-  return name.starts_with("libc.so.") || name.starts_with("libc-2.") || name.starts_with("libpthread");
+  return is_glibc_file(path_of(modules, frame));
 }
 
 bool is_musl(const unwind::ModuleMap& modules, const model::Frame& frame) {
-  const std::string_view name = file_name_of(modules, frame);
-  return name.starts_with("ld-musl-") || name.starts_with("libc.musl-") ||
-         (name == "libc.so" && path_of(modules, frame).find("musl") != std::string_view::npos);
+  return is_musl_file(path_of(modules, frame));
 }
 
-std::string_view why_layout_is_unknown(const Scene& scene, const model::Frame& frame) {
-  if (!frame.module) return {};
-  const auto [entry, is_new] = scene.layout_problems.try_emplace(*frame.module);
-  if (!is_new) return entry->second;
-  if (is_musl(scene.modules, frame)) {
-    entry->second = "it uses musl, whose locks cannot be read";
-  } else if (is_glibc(scene.modules, frame) && denies_thread_layout(scene, frame)) {
-    entry->second = "its glibc lays out threads in a way that this version of threadvitals does not know";
+Runtime runtime_of(unwind::ModuleMap& modules) {
+  Runtime runtime;
+  unwind::Module* program = nullptr;
+  bool has_glibc = false;
+  for (const source::Mapping& code : modules.mappings()) {
+    if (!code.executable || !code.path.starts_with('/')) continue;
+    if (program == nullptr) program = modules.module_at(code.start);
+    if (is_musl_file(code.path)) return {"it uses musl, whose locks cannot be read", false};
+    if (is_glibc_file(code.path)) {
+      has_glibc = true;
+      if (denies_thread_layout(modules.memory(), modules.module_at(code.start)))
+        return {"its glibc lays out threads in a way that this version of threadvitals does not know", false};
+    }
+    const std::string_view name = file_name_in(code.path);
+    if (name == "libjvm.so") runtime.problem = "it is a JVM, whose Java locks cannot be read";
+    if (name == "libcoreclr.so") runtime.problem = "it runs on .NET, whose managed locks cannot be read";
   }
-  return entry->second;
+  if (program == nullptr) return runtime;
+  using Maker = symbols::LoadedImage::Maker;
+  if (program->image.maker() == Maker::go)
+    return {"it is a Go program, whose goroutines and their locks cannot be read", has_glibc};
+  if (!has_glibc && program->image.maker() == Maker::other)
+    return {"it has musl or another C library built in, whose locks cannot be read", false};
+  return runtime;
 }
 
 }  // namespace threadvitals::waits

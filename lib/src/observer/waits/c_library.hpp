@@ -1,9 +1,9 @@
-// Which C library a frame lies in, and whether its locks can be read.
+// Which C library and language runtime a process has, and whether their locks can be read.
 #pragma once
 
 #include <string_view>
 
-#include "observer/waits/scene.hpp"
+#include "observer/unwind/module_map.hpp"
 
 namespace threadvitals::waits {
 
@@ -14,7 +14,14 @@ bool is_glibc(const unwind::ModuleMap& modules, const model::Frame& frame);
 /// False in a static program.
 bool is_musl(const unwind::ModuleMap& modules, const model::Frame& frame);
 
-/// Why glibc_layout.hpp must not be applied to a wait in this frame, as a phrase; empty if it may be.
-std::string_view why_layout_is_unknown(const Scene& scene, const model::Frame& frame);
+struct Runtime {
+  /// Why some of its locks cannot be read, as a phrase; empty if all can.
+  std::string_view problem;
+  /// Whether glibc_layout.hpp may be applied, as it may to the native code in a JVM.
+  bool has_glibc_layout = true;
+};
+
+/// The answer does not depend on which threads are read, or on what they are doing.
+Runtime runtime_of(unwind::ModuleMap& modules);
 
 }  // namespace threadvitals::waits

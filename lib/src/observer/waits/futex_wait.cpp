@@ -19,7 +19,6 @@ void add_stack(FutexWait& wait) {
   wait.frames = wait.sample->thread.frames;
   if (wait.frames.empty()) return;
   wait.library_is_separate = is_glibc(wait.scene->modules, wait.frames.front());
-  wait.layout_problem = why_layout_is_unknown(*wait.scene, wait.frames.front());
   int real_frames = 0;
   for (const model::Frame& frame : wait.frames) {
     if (frame.module != wait.frames.front().module || frame.interrupted) break;
@@ -99,7 +98,7 @@ std::optional<LockWait> read_lock_wait(const FutexWait& wait) {
   for (const auto read : {read_future, read_blocked_submit}) {
     if (auto lock = read(wait)) return lock;
   }
-  if (!wait.layout_problem.empty()) return std::nullopt;
+  if (wait.scene != nullptr && !wait.scene->runtime.has_glibc_layout) return std::nullopt;
   for (const auto read : {read_join, read_stream_lock, read_rwlock, read_mutex}) {
     if (auto lock = read(wait)) return lock;
   }

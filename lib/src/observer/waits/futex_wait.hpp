@@ -35,8 +35,6 @@ struct FutexWait {
   /// How many of the innermost frames are the C library's. In a static program that is a guess.
   std::size_t library_frames = 0;
   bool library_is_separate = false;
-  /// Why the C library's structures must not be read; empty if they may be.
-  std::string_view layout_problem;
 
   /// Whether one of the C library's frames has this in its name.
   bool under(std::string_view name) const;

@@ -2,12 +2,12 @@
 
 #include <map>
 #include <span>
-#include <string_view>
 
 #include "observer/model/pool.hpp"
 #include "observer/source/kernel_view.hpp"
 #include "observer/source/thread_ids.hpp"
 #include "observer/unwind/module_map.hpp"
+#include "observer/waits/c_library.hpp"
 
 namespace threadvitals::waits {
 
@@ -26,10 +26,9 @@ struct Scene {
   /// Leaves out what is dear to find and only of use to a reader: the members of an epoll set, other
   /// processes.
   bool brief = false;
+  Runtime runtime = runtime_of(modules);
   /// What `sole_holder` has found, by lock and by the code that waits for it.
   mutable std::map<std::pair<std::uint64_t, std::uint64_t>, pid_t> holders;
-  /// What `why_layout_is_unknown` has found, by module.
-  mutable std::map<std::size_t, std::string_view> layout_problems;
 };
 
 }  // namespace threadvitals::waits

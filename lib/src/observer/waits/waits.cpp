@@ -85,7 +85,6 @@ class WaitDescriber {
 
   void describe_futex(const FutexWait& futex, source::Sample& sample) {
     model::Wait& wait = *sample.thread.wait;
-    if (!futex.layout_problem.empty()) waits_.unchecked = futex.layout_problem;
     const std::optional<LockWait> lock = read_lock_wait(futex);
     wait.lock_address = lock ? lock->address : futex.word;
     wait.lock_name = lock && !lock->name.empty() ? lock->name : name_at(wait.lock_address);

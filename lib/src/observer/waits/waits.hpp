@@ -20,8 +20,6 @@ struct Waits {
   std::vector<Claim> claims;
   /// What could not be told, for the dump's notes.
   std::vector<std::string> notes;
-  /// Why a deadlock among these waits would be missed; empty if it would not.
-  std::string unchecked;
 };
 
 /// Gives each thread of the scene its state and its wait, with who or what it waits for where that is known.

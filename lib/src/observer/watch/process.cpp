@@ -99,6 +99,7 @@ model::ProcessStatus Process::status(bool with_groups, base::Clock::time_point n
                               .ledger_overflow = reading.overflow,
                               .findings = std::move(known.findings)};
   status.unchecked = std::move(known.unchecked);
+  status.locks_readable = locks_readable_;
   status.owner = owner_.read();
   briefing_.add_to(status);
   if (with_groups) status.groups = threads_.groups(status.pools, now);
@@ -122,6 +123,7 @@ model::Dump Process::take_dump(snapshot::Request request, std::optional<base::Cl
 
   const auto complete = [&](model::Snapshot& snapshot) {
     if (owner_.read() == owner) snapshot.owner = owner;
+    locks_readable_ = snapshot.locks_readable;
     const ScanResult known = scan_result();
     if (!known.ledger_problem.empty()) snapshot.notes.push_back(known.ledger_problem);
     snapshot.throttled_share = known.throttled_share;

@@ -111,6 +111,8 @@ class Process {
   std::mutex capture_turn_;
   snapshot::Snapshotter snapshotter_;
   ThreadTable threads_;
+  /// As of the last dump.
+  std::atomic<bool> locks_readable_ = true;
   const std::shared_ptr<history::Store> history_;
   Briefing briefing_;
   /// Without lines, and with.

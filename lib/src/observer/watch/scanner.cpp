@@ -74,6 +74,26 @@ void Scanner::poll_again(base::Clock::time_point now) {
   tracker_.update(*source, process_.threads().poll_only(*source, ids, now), false, now);
 }
 
+model::Dump Scanner::look_at(const snapshot::Request& request, base::Clock::time_point now) {
+  model::Dump dump = process_.take_dump(request, now);
+  tracker_.learn(dump.snapshot, now);
+  runtime_problem_ = dump.snapshot.locks_readable ? "" : dump.snapshot.unchecked;
+  return dump;
+}
+
+/// One scan cannot tell a hang from a wait that has just begun. So the first look lasts until every wait is
+/// known to be harmless, or has had the time to become a finding.
+bool Scanner::first_look_is_over(base::Clock::time_point now) const {
+  const auto may_be_hung = [](const auto& entry) {
+    const WaitTracker::Tracked& thread = entry.second;
+    const auto* known = thread.knowledge();
+    return thread.call && thread.call->stack_pointer != 0 &&
+           (thread.owner != 0 || model::is_lock(thread.kind) || known == nullptr || known->may_matter);
+  };
+  return now - *first_scan_ > std::chrono::duration<double>(waits::settling_seconds + 0.5) ||
+         std::ranges::none_of(tracker_.threads(), may_be_hung);
+}
+
 void Scanner::classify(base::Clock::time_point now) {
   if (now < next_classification_) return;
   std::vector<int> ids;
@@ -91,7 +111,7 @@ void Scanner::classify(base::Clock::time_point now) {
     const auto some = rest.first(std::min(rest.size(), batch));
     const snapshot::Request request{
         .running_threads = false, .only_threads = {some.begin(), some.end()}, .brief = true};
-    tracker_.learn(process_.take_dump(request, now).snapshot, now);
+    look_at(request, now);
   }
   next_classification_ = now + std::min<Duration>(stopwatch.elapsed() * 500, 10s);
 }
@@ -197,8 +217,7 @@ std::vector<model::Finding> Scanner::examine(const Suspects& suspects, base::Clo
   }
   std::set<int> awake;
   const auto look = [&] {
-    model::Dump dump = process_.take_dump(request, now);
-    tracker_.learn(dump.snapshot, now);
+    model::Dump dump = look_at(request, now);
     examination_problem_ = dump.snapshot.unchecked;
     for (const model::Thread& thread : dump.snapshot.threads) {
       if (was_caught_awake(thread)) awake.insert(thread.id);
@@ -249,7 +268,11 @@ void Scanner::keep_findings_in_doubt(std::vector<model::Finding>& found, const s
 const std::vector<model::Finding>& Scanner::scan(std::span<const model::Pool> pools,
                                                  base::Clock::time_point now) {
   try {
+    // No thread has the id 0, so this reads only which runtime the process has.
+    if (!first_scan_) look_at({.only_threads = {0}, .brief = true}, now);
+    first_scan_ = first_scan_.value_or(now);
     update_findings(pools, now);
+    has_looked_ = has_looked_ || first_look_is_over(now);
     failure_.clear();
   } catch (const source::ProcessGone&) {
     throw;
@@ -262,9 +285,11 @@ const std::vector<model::Finding>& Scanner::scan(std::span<const model::Pool> po
   return findings_;
 }
 
-const std::string& Scanner::unchecked() const {
-  if (!sweep_problem_.empty()) return sweep_problem_;
-  return failure_.empty() ? examination_problem_ : failure_;
+std::string Scanner::unchecked() const {
+  for (const std::string* problem : {&sweep_problem_, &failure_, &examination_problem_, &runtime_problem_}) {
+    if (!problem->empty()) return *problem;
+  }
+  return has_looked_ || !findings_.empty() ? "" : Process::not_looked_at;
 }
 
 void Scanner::update_findings(std::span<const model::Pool> pools, base::Clock::time_point now) {

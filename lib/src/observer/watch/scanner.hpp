@@ -24,8 +24,9 @@ class Scanner {
   /// Call it once a second. Returns the findings that hold.
   const std::vector<model::Finding>& scan(std::span<const model::Pool> pools, base::Clock::time_point now);
 
-  /// Why the last scan could not check everything, as a phrase; empty if it could.
-  const std::string& unchecked() const;
+  /// Why the scans have not checked everything, as a phrase; empty if they have. That includes the first
+  /// seconds, in which a hang cannot be told from a wait that has just begun.
+  std::string unchecked() const;
 
   std::optional<model::ThreadGrowth> thread_growth(base::Clock::time_point now) const;
 
@@ -52,6 +53,8 @@ class Scanner {
   void sweep(std::span<const model::Pool> pools, base::Clock::time_point now);
   void poll_again(base::Clock::time_point now);
   void classify(base::Clock::time_point now);
+  model::Dump look_at(const snapshot::Request& request, base::Clock::time_point now);
+  bool first_look_is_over(base::Clock::time_point now) const;
   void note_thread_count(std::size_t count, base::Clock::time_point now);
 
   Suspects find_suspects(std::span<const model::Pool> pools, base::Clock::time_point now) const;
@@ -67,6 +70,9 @@ class Scanner {
   base::Clock::time_point next_classification_;
   std::string sweep_problem_;
   std::string failure_;
+  std::string runtime_problem_;
+  std::optional<base::Clock::time_point> first_scan_;
+  bool has_looked_ = false;
 
   /// What the last examination was of, and what it found.
   Suspects examined_;
