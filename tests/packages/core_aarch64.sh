@@ -12,8 +12,10 @@ by_volume='each accepted task runs exactly once*,an eager pool grows before*,a w
 by_volume+=',with every option at once*'
 # qemu-user aborts when a forked child starts a thread beside others. This case runs on the Arm kernel.
 forking='a forked child has a timer*'
+# The host's kernel cannot start an Arm program.
+starting='under mlockall*'
 # This processor signs no addresses, which is very slow to emulate.
 for name in ledger reporting options probe pool group; do
   qemu-aarch64 -cpu neoverse-n1 -L "$source_dir/build/fetched/arm64/sysroot" "$build/bin/${name}_test" \
-    --test-case-exclude="$by_volume,$forking"
+    --test-case-exclude="$by_volume,$forking,$starting"
 done

@@ -44,12 +44,19 @@ int make_sealed_memfd() noexcept {
   return descriptor;
 }
 
-/// A core dump writes out every page of shared memory, used or not, which would add some 50 MB to each. So
-/// the ledger is left out of core dumps, but for the parts that are passed here.
-void keep_in_core_dumps(const void* start, std::size_t size) noexcept {
-  const auto address = reinterpret_cast<std::uintptr_t>(start);
-  const std::uintptr_t into_page = address % static_cast<std::uintptr_t>(::getpagesize());
-  ::madvise(reinterpret_cast<void*>(address - into_page), into_page + size, MADV_DODUMP);
+/// Addresses for the whole ledger, which read as zeroes and take no memory, even under `mlockall`.
+void* reserve_addresses() {
+  constexpr int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+  const auto page_size = static_cast<std::size_t>(::getpagesize());
+  void* page = ::mmap(nullptr, page_size, PROT_READ, flags, -1, 0);
+  if (page == MAP_FAILED) throw std::bad_alloc();
+  // Under MCL_FUTURE a new mapping counts against the limit on locked memory, but an unlocked one that grows
+  // does not. The kernel refuses this advice for a locked page.
+  if (::madvise(page, page_size, MADV_DONTNEED) != 0) ::munlock(page, page_size);
+  void* all = ::mremap(page, page_size, sizeof(Layout), MREMAP_MAYMOVE);
+  if (all != MAP_FAILED) return all;
+  ::munmap(page, page_size);
+  throw std::bad_alloc();
 }
 
 template <class Record, std::size_t Size>
@@ -94,48 +101,91 @@ Region::Region() {
   clock_ = Clock::calibrated();
   buckets_ = Buckets(clock_);
 
-  void* memory = ::mmap(nullptr, sizeof(Layout), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) throw std::bad_alloc();
-  layout_ = static_cast<Layout*>(memory);
-  map_empty_ledger();
+  layout_ = static_cast<Layout*>(reserve_addresses());
+  if (map_empty_ledger()) return;
+  ::munmap(layout_, sizeof(Layout));
+  throw std::bad_alloc();
 }
 
-void Region::map_empty_ledger() noexcept {
+bool Region::owns_descriptor() const noexcept {
+  struct stat status {};
+  return ::fstat(descriptor_, &status) == 0 && status.st_dev == device_ && status.st_ino == inode_;
+}
+
+bool Region::map_chunk(std::size_t index) noexcept {
   constexpr int access = PROT_READ | PROT_WRITE;
+  const std::size_t offset = index * chunk_size;
+  const std::size_t size = std::min(chunk_size, sizeof(Layout) - offset);
+  std::byte* const place = reinterpret_cast<std::byte*>(layout_) + offset;
+  if (descriptor_ < 0)
+    return ::mmap(place, size, access, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
+  // Asked again afterwards, because the host may close the descriptor and open a file at any moment.
+  if (owns_descriptor() &&
+      ::mmap(place, size, access, MAP_SHARED | MAP_FIXED, descriptor_, static_cast<off_t>(offset)) !=
+          MAP_FAILED &&
+      owns_descriptor())
+    return true;
+
+  // A daemon has closed it. A second, longer mapping of the chunk before still leads to the file.
+  if (index == 0 || !mapped_[index - 1]) return false;
+  void* both = ::mremap(place - chunk_size, 0, chunk_size + size, MREMAP_MAYMOVE);
+  if (both == MAP_FAILED) return false;
+  const bool moved = ::mremap(static_cast<std::byte*>(both) + chunk_size, size, size,
+                              MREMAP_MAYMOVE | MREMAP_FIXED, place) != MAP_FAILED;
+  ::munmap(both, chunk_size + (moved ? 0 : size));
+  return moved;
+}
+
+bool Region::map_part(const void* start, std::size_t size) noexcept {
+  const std::size_t offset =
+      static_cast<const std::byte*>(start) - reinterpret_cast<const std::byte*>(layout_);
+  for (std::size_t index = offset / chunk_size; index * chunk_size < offset + size; ++index) {
+    if (!mapped_[index] && !map_chunk(index)) return false;
+    mapped_[index] = true;
+  }
+  return true;
+}
+
+bool Region::map_first_chunks() noexcept {
+  mapped_.reset();
+  // A core dump writes out every page of shared memory, used or not, and has no use for the events.
+  ::madvise(layout_, sizeof(Layout), MADV_DONTDUMP);
+  if (!map_part(layout_, offsetof(Layout, pools) + 1)) return false;
+  ::madvise(reinterpret_cast<std::byte*>(layout_) + chunk_size,
+            (offsetof(Layout, pools) / chunk_size - 1) * chunk_size, MADV_DONTDUMP);
+  return map_part(layout_->workers, 1) && map_part(layout_->key_tables, 1) && map_part(layout_->kinds, 1);
+}
+
+bool Region::map_empty_ledger() noexcept {
   descriptor_ = make_sealed_memfd();
   struct stat status {};
-  if (descriptor_ >= 0 && ::fstat(descriptor_, &status) == 0 &&
-      ::mmap(layout_, sizeof(Layout), access, MAP_SHARED | MAP_FIXED, descriptor_, 0) != MAP_FAILED) {
-    device_ = status.st_dev;
-    inode_ = status.st_ino;
-    sharing_error_ = 0;
-  } else {
-    sharing_error_ = errno;
+  const bool has_file = descriptor_ >= 0 && ::fstat(descriptor_, &status) == 0;
+  device_ = status.st_dev;
+  inode_ = status.st_ino;
+  sharing_error_ = has_file && map_first_chunks() ? 0 : errno;
+  if (sharing_error_ != 0) {
     if (descriptor_ >= 0) ::close(descriptor_);
     descriptor_ = -1;
-    // This replaces a mapping of the same size, and reserves nothing.
-    (void)::mmap(layout_, sizeof(Layout), access, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1,
-                 0);
+    if (!map_first_chunks()) return false;
   }
-  ::madvise(layout_, sizeof(Layout), MADV_DONTDUMP);
   Header& header = layout_->header;
-  keep_in_core_dumps(&header, sizeof header);
   header.version.set(format_version);
   header.clock.set(static_cast<std::uint64_t>(clock_.kind));
   header.ticks_per_second.set(clock_.ticks_per_second);
   header.process_id.set(::getpid());
   header.is_private.set(descriptor_ < 0 ? 1 : 0);
   header.magic.set(format_magic);
+  return true;
 }
 
 void Region::reset_in_child() noexcept {
   const Uncancellable uncancellable;
   const int saved_errno = errno;
   // A daemon may have closed our descriptor, and have another file under its number by now.
-  if (struct stat status{};
-      ::fstat(descriptor_, &status) == 0 && status.st_dev == device_ && status.st_ino == inode_) {
-    ::close(descriptor_);
-  }
+  if (owns_descriptor()) ::close(descriptor_);
+  // Drops the parent's chunks. The child's first ones need no more memory than those did.
+  (void)::mmap(layout_, sizeof(Layout), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED,
+               -1, 0);
   map_empty_ledger();
   // Abandons the parent's names: freeing them would copy their pages for nothing.
   new (&names_) std::set<std::string>;
@@ -154,10 +204,7 @@ Record* Region::take(Record (&records)[Size], FreeList<Size>& free, Word& unlist
     if (free.first != 0) {
       record = &records[free.first - 1];
       free.first = free.links[free.first - 1];
-    } else if (free.used < Size) {
-      constexpr std::size_t step = std::size_t{64} * 1024 / sizeof(Record);
-      if (free.used % step == 0)
-        keep_in_core_dumps(&records[free.used], std::min(step, Size - free.used) * sizeof(Record));
+    } else if (free.used < Size && map_part(&records[free.used], sizeof(Record))) {
       record = &records[free.used++];
     }
     layout_->header.pools_used.set(free_pools_.used);

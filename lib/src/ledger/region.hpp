@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <atomic>
+#include <bitset>
 #include <cstdint>
 #include <mutex>
 #include <set>
@@ -17,6 +18,9 @@
 namespace threadvitals::ledger {
 
 /// This process's ledger: its memory, its free records and its event rings.
+///
+/// Addresses are reserved for all of it, but the file is mapped over them a chunk at a time, as records are
+/// first used. So `mlockall` pins, and a core dump holds, only those chunks.
 ///
 /// It is never destroyed, so pools may outlive static destruction. A forked child gets an empty one at
 /// the same address, and a new `generation`. Any thread may call any member.
@@ -65,9 +69,17 @@ class Region {
     std::uint32_t links[Size];
   };
 
+  /// A multiple of every page size.
+  static constexpr std::size_t chunk_size = std::size_t{64} * 1024;
+
   Region();
   [[gnu::constructor(101)]] static void register_fork_handlers();
-  void map_empty_ledger() noexcept;
+  bool owns_descriptor() const noexcept;
+  /// These return false if the kernel refuses the memory.
+  bool map_empty_ledger() noexcept;
+  bool map_first_chunks() noexcept;
+  bool map_part(const void* start, std::size_t size) noexcept;
+  bool map_chunk(std::size_t index) noexcept;
   void reset_in_child() noexcept;
   template <class Record, std::size_t Size>
   Record* take(Record (&records)[Size], FreeList<Size>& free, Word& unlisted);
@@ -91,6 +103,7 @@ class Region {
   /// an allocator's own fork handler may have run first.
   static inline std::mutex mutex_;
   static inline Region* instance_ = nullptr;
+  std::bitset<sizeof(Layout) / chunk_size + 1> mapped_;
   std::set<std::string> names_;
   FreeList<max_pools> free_pools_;
   FreeList<max_workers> free_workers_;

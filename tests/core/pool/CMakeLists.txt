@@ -1,3 +1,7 @@
+add_executable(locked_memory locked_memory.cpp)
+threadvitals_compile_options(locked_memory)
+target_link_libraries(locked_memory PRIVATE threadvitals::core)
+
 threadvitals_test(
   pool
   SOURCES ../faults.cpp
@@ -13,7 +17,8 @@ threadvitals_test(
           task_options_test.cpp
           task_test.cpp
           timer_test.cpp
-  LIBRARIES threadvitals::core threadvitals_ledger ${CMAKE_DL_LIBS})
+  LIBRARIES threadvitals::core threadvitals_ledger ${CMAKE_DL_LIBS}
+  DEPENDS locked_memory)
 target_include_directories(pool_test PRIVATE ${PROJECT_SOURCE_DIR}/lib/src)
 
 if(NOT THREADVITALS_CORE_ONLY)

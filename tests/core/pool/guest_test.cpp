@@ -175,3 +175,17 @@ TEST_CASE("whichever allocation fails, a probed task runs and does not stay queu
     REQUIRE(probe.stats().active == 0);
   }
 }
+
+TEST_CASE("under mlockall a pool pins less than 8 MiB" * doctest::skip(tv::test::sanitized)) {
+  for (const std::string order : {"before", "after"}) {
+    CAPTURE(order);
+    const tv::test::Outcome outcome = tv::test::run({tv::test::built("locked_memory"), order});
+    if (outcome.status == 77) {
+      MESSAGE("skipped: this user may not lock that much memory");
+      continue;
+    }
+    REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
+    CHECK(std::stol(outcome.out) > 0);
+    CHECK(std::stol(outcome.out) < 8 * 1024);
+  }
+}

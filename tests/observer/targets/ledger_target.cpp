@@ -1,5 +1,5 @@
 // Sets up pools in a known state, prints "ready", and waits for the end of its input.
-//   ledger_target [daemon|vanish|leaderless|daemon_then_leaderless|version_1]
+//   ledger_target [daemon|vanish|leaderless|daemon_then_leaderless|daemon_with_more_pools|version_1]
 //   ledger_target save >FILE
 #include <pthread.h>
 #include <sys/prctl.h>
@@ -60,6 +60,9 @@ int main(int count, char** arguments) {
     const_cast<std::byte&>(tv::detail::ledger_memory()[8]) = std::byte{1};
   }
   if (mode.starts_with("daemon")) ::closefrom(STDERR_FILENO + 1);
+  if (mode == "daemon_with_more_pools") {
+    for (int i = 0; i < 100; ++i) static_cast<void>(new tv::PoolProbe({.name = "late"}));
+  }
   if (mode == "vanish") std::thread(io.wrap("doomed", [] { ::syscall(SYS_exit, 0); })).join();
   if (mode == "daemon_then_leaderless") {
     std::puts("ready for a line");

@@ -85,6 +85,15 @@ TEST_CASE("a daemon's pools stay when its main thread exits") {
   check_known_state(*source);
 }
 
+TEST_CASE("the ledger still grows after a daemon has closed its descriptor") {
+  test::Child target({test::built("ledger_target"), "daemon_with_more_pools"});
+  target.read_line();
+  const PoolSource::Reading reading = PoolSource::of_process(target.pid())->read();
+  CHECK(reading.pools.size() == 102);
+  CHECK(reading.pools.back().name == "late-100");
+  CHECK(reading.overflow == 0);
+}
+
 TEST_CASE("a dead process's ledger keeps its last state, and whether it called exit") {
   for (const bool killed : {true, false}) {
     test::Child target({test::built("ledger_target")});
