@@ -31,6 +31,7 @@ namespace asio = boost::asio;
 #endif
 
 #include <threadvitals/adapters/asio.hpp>
+#include <threadvitals/thread_pool.hpp>
 
 #include "adapters/watched_program.hpp"
 #include "core/observed.hpp"
@@ -224,6 +225,28 @@ TEST_CASE_FIXTURE(ProbedContext, "each stretch of a coroutine is a task") {
   context.run();
   CHECK(probe.stats().completed > 10);
   CHECK(probe.stats().completed == probe.stats().submitted);
+}
+
+asio::awaitable<void> serve_request(std::string name, ThreadPool& pool, std::string& seen) {
+  const CoroutineContext context(name);
+  asio::steady_timer timer(co_await asio::this_coro::executor, std::chrono::seconds(0));
+  for (int turn = 0; turn < 2; ++turn) {
+    co_await timer.async_wait(asio::use_awaitable);
+    seen += name + '=' + context.run([&] { return pool.submit(TaskContext::current); }).get() +
+            TaskContext::current() + ' ';
+  }
+}
+
+TEST_CASE_FIXTURE(ProbedContext, "coroutines that take turns on one thread each name their own request") {
+  ThreadPool pool;
+  asio::any_io_executor chosen = executor;
+  SUBCASE("probed") {}
+  SUBCASE("plain") { chosen = context.get_executor(); }
+  std::string seen;
+  for (const char* name : {"A", "B"}) asio::co_spawn(chosen, serve_request(name, pool, seen), asio::detached);
+  context.run();
+  CHECK(times_in(seen, "A=A ") == 2);
+  CHECK(times_in(seen, "B=B ") == 2);
 }
 #endif
 

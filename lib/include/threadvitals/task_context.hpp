@@ -11,17 +11,22 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <threadvitals/detail/export.h>
 #include <threadvitals/detail/context_ref.hpp>
 
 namespace threadvitals {
 
-/// Sets the calling thread's context until it is destroyed, in place of the one before. Each task that the
-/// thread gives to a `ThreadPool` or wraps with a probe meanwhile runs with that context, and keeps it alive.
+class ThreadPool;
+
+/// Sets the calling thread's context until it is destroyed. Each task that the thread gives to a `ThreadPool`
+/// or wraps with a probe meanwhile runs with that context, and keeps it alive. Dumps show one that is made
+/// inside another as "outer > inner", but leave out an outer one with the same key, which is the text before
+/// '='.
 ///
-/// In a coroutine it may live across `co_await pool.schedule()`, and moves with the coroutine. Otherwise the
-/// thread that made it must destroy it.
+/// It belongs to the thread, so a coroutine uses a `CoroutineContext` instead. The one wait that it may live
+/// across is `co_await pool.schedule()`, as a local variable.
 class THREADVITALS_EXPORT TaskContext {
  public:
   explicit TaskContext(std::string_view text);
@@ -29,12 +34,37 @@ class THREADVITALS_EXPORT TaskContext {
   TaskContext& operator=(const TaskContext&) = delete;
   ~TaskContext();
 
-  /// The calling thread's context, for a log line. Empty if it has none.
+  /// The calling thread's innermost context, for a log line. Empty if it has none.
   static std::string current();
 
  private:
-  detail::ContextRef own_;
+  /// The alignment makes Clang lay it out ahead of an awaiter in a coroutine's frame, as GCC does anyway.
+  alignas(16) detail::ContextRef own_;
   detail::SavedContext outer_;
+};
+
+/// A request's name as a value, for code that shares its thread with other requests: a coroutine, a fiber or
+/// a chain of callbacks. It may live across any wait, because no thread has it except during `run`, or in the
+/// task that `pool.schedule(context)` makes. Any thread may use or copy it.
+///
+///   const tv::CoroutineContext context("req=" + id);
+///   co_await timer.async_wait(asio::use_awaitable);
+///   context.run([&] { pool.execute("price cart", price_cart); });
+class THREADVITALS_EXPORT CoroutineContext {
+ public:
+  explicit CoroutineContext(std::string_view text);
+
+  /// Calls the function with this as the thread's only context, and returns its result.
+  template <class Function>
+  decltype(auto) run(Function&& function) const {
+    const detail::ContextScope scope(text_);
+    return std::forward<Function>(function)();
+  }
+
+ private:
+  friend class ThreadPool;
+
+  detail::ContextRef text_;
 };
 
 /// Gives the task that the calling thread is running a new label, until the task ends. It works in a

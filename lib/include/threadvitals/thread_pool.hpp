@@ -2,7 +2,7 @@
 //
 //   tv::ThreadPool pool(tv::PoolOptions::fixed("orders", 8, 1000));
 //   std::future<int> total = pool.submit("price cart", [] { return 42; });
-//   pool.execute("refresh", [](std::stop_token stop) { while (!stop.stop_requested()) refresh(); });
+//   pool.execute("refresh", [] { refresh(); });
 //
 // Labels show in dumps and incidents, never in metrics. A small task costs no allocation, and a submit
 // makes no system call while the workers are busy and the queue has room.
@@ -37,8 +37,6 @@ namespace threadvitals {
 namespace pool {
 class Executor;
 }
-
-class ThreadPool;
 
 namespace detail {
 /// What `{}` means in place of a label. It would fit a std::string_view and a `TaskOptions` equally well.
@@ -161,10 +159,16 @@ class THREADVITALS_EXPORT ThreadPool {
   /// refused, or destroyed unrun, the `co_await` throws `Rejected` on the thread that does so.
   [[nodiscard]] detail::ScheduleAwaiter schedule(std::string_view label = {},
                                                  Priority priority = Priority::normal) {
-    return {*this, label, priority};
+    return {*this, label, priority, {}};
+  }
+  /// The task has that context, and the calling thread's own is neither read nor changed.
+  [[nodiscard]] detail::ScheduleAwaiter schedule(const CoroutineContext& context, std::string_view label = {},
+                                                 Priority priority = Priority::normal) {
+    return {*this, label, priority, context.text_};
   }
 
-  /// True once no task is queued or running. Tasks that wait for their time do not count.
+  /// True once no task is queued or running, and their futures are ready. Tasks that wait for their time do
+  /// not count.
   bool wait_idle(std::chrono::duration<double> timeout);
 
   /// Returns how many it started.

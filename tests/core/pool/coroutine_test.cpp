@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -142,4 +144,101 @@ TEST_CASE("a coroutine whose task on_rejected keeps waits for it, even if that t
   CHECK(outcome.wait_for(0s) == std::future_status::timeout);
   kept.at(0)();
   CHECK(outcome.get() == "here");
+}
+
+namespace {
+
+/// A coroutine that another awaits, so that the two suspend together.
+struct Awaited {
+  struct promise_type {  // NOLINT(readability-identifier-naming): the language's name
+    Awaited get_return_object() { return {std::coroutine_handle<promise_type>::from_promise(*this)}; }
+    std::suspend_always initial_suspend() noexcept { return {}; }
+    std::suspend_never final_suspend() noexcept { return {}; }
+    void return_void() const { parent.resume(); }
+    void unhandled_exception() { std::terminate(); }
+    std::coroutine_handle<> parent;
+  };
+  bool await_ready() const { return false; }
+  std::coroutine_handle<> await_suspend(std::coroutine_handle<> parent) const {
+    own.promise().parent = parent;
+    return own;
+  }
+  void await_resume() const {}
+  std::coroutine_handle<promise_type> own;
+};
+
+Awaited awaited_hop(tv::ThreadPool& pool) { co_await pool.schedule(); }
+
+Awaited awaited_hop(tv::ThreadPool& pool, const tv::CoroutineContext& context) {
+  co_await pool.schedule(context);
+}
+
+Detached through_a_child(tv::ThreadPool& pool, std::string& seen) {
+  const tv::TaskContext own("parent");
+  co_await awaited_hop(pool);
+  seen += tv::TaskContext::current() + ' ';
+}
+
+Detached with_optional(tv::ThreadPool& pool, std::string& seen) {
+  const auto made_first = pool.schedule();
+  std::optional<tv::TaskContext> own;
+  own.emplace("optional");
+  co_await made_first;
+  seen += tv::TaskContext::current() + ' ';
+}
+
+Detached with_value(tv::ThreadPool& pool, std::string& seen) {
+  const tv::CoroutineContext own("value");
+  co_await awaited_hop(pool, own);
+  seen += tv::TaskContext::current() + ' ';
+}
+
+Detached start_another(tv::ThreadPool& pool, std::string& seen) {
+  const tv::TaskContext own("coroutine");
+  start_hop(pool).wait();
+  seen = tv::TaskContext::current();
+  co_return;
+}
+
+}  // namespace
+
+TEST_CASE("a caller keeps its context when it starts a coroutine, wherever it holds it") {
+  tv::ThreadPool pool(tv::PoolOptions::fixed("hops", 1, 10));
+  std::string seen;
+  SUBCASE("in a coroutine's frame") {
+    start_another(pool, seen);
+    CHECK(seen == "coroutine");
+  }
+  SUBCASE("on the heap") {
+    const auto caller = std::make_unique<tv::TaskContext>("caller");
+    start_hop(pool).wait();
+    with_optional(pool, seen);
+    with_value(pool, seen);
+    CHECK(tv::TaskContext::current() == "caller");
+    drained(pool);
+    CHECK(seen == "optional value ");
+  }
+  SUBCASE("as its task's own") {
+    tv::CoroutineContext("caller").run([&] {
+      through_a_child(pool, seen);
+      CHECK(tv::TaskContext::current() == "caller");
+    });
+    drained(pool);
+    CHECK(seen == "parent ");
+  }
+  CHECK(tv::TaskContext::current().empty());
+}
+
+TEST_CASE("no coroutine leaves its context to the thread that started it") {
+  Gate gate;
+  std::string seen;
+  tv::ThreadPool pool(tv::PoolOptions::fixed("hops", 1, 10));
+  pool.execute(gate.task());
+  for (const auto start : {through_a_child, with_optional, with_value}) {
+    start(pool, seen);
+    CHECK(tv::TaskContext::current().empty());
+  }
+  gate.open();
+  drained(pool);
+  CHECK(seen == "parent optional value ");
 }

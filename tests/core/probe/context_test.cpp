@@ -3,6 +3,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include <threadvitals/executor_group.hpp>
 #include <threadvitals/task_context.hpp>
 
 #include "core/observed.hpp"
@@ -151,4 +152,39 @@ TEST_CASE("a worker's death names the request that it died in") {
   pool.execute("fatal", [] { throw std::runtime_error("no"); });
   drained(pool);
   CHECK(reader.new_deaths().at(0).worker.task.value().context == "req=d");
+}
+
+TEST_CASE("a dump shows a context inside another with that one, unless both have the same key") {
+  tv::ThreadPool pool(tv::PoolOptions::fixed("nested", 1, 10));
+  const auto shown_with = [&](const std::string& text) {
+    return pool
+        .submit([&] {
+          const tv::TaskContext inner(text);
+          CHECK(tv::TaskContext::current() == text);
+          return shown_in("nested");
+        })
+        .get();
+  };
+  const tv::TaskContext request("req=1");
+  CHECK(shown_with("pricing") == "/req=1 > pricing");
+  const tv::TaskContext user("user=ann");
+  CHECK(shown_with("step=2") == "/req=1 > user=ann > step=2");
+  CHECK(shown_with("req=2") == "/user=ann > req=2");
+  CHECK(shown_with(std::string(105, 'x')) == "/user=ann > " + std::string(105, 'x'));
+  CHECK(tv::CoroutineContext("alone").run([&] { return shown_with("inner"); }) == "/alone > inner");
+}
+
+TEST_CASE("a group's handler has no sender's context, since a batch mixes senders") {
+  std::vector<std::string> shown;
+  tv::ExecutorGroup<std::string> group({.name = "batches", .lanes = 1}, [&](tv::Batch<std::string> batch) {
+    for (const std::string& request : batch.messages) {
+      shown.push_back(shown_in("batches"));
+      const tv::TaskContext context(request);
+      shown.push_back(shown_in("batches"));
+    }
+  });
+  const tv::TaskContext sender("req=1");
+  group.execute("key", tv::TaskContext::current());
+  group.flush();
+  CHECK(shown == std::vector<std::string>{"key/", "key/req=1"});
 }

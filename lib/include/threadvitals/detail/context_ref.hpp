@@ -40,11 +40,20 @@ class THREADVITALS_EXPORT ContextRef {
 /// A thread's context, put aside while it has another.
 struct SavedContext {
   ContextRef current;
-  /// What is left of it if a coroutine suspends: the innermost context that is not in a coroutine's frame.
-  ContextRef lasting;
+  /// The context that the running task began with.
+  ContextRef inherited;
 };
 
-/// A coroutine calls this as it leaves the thread, which then loses the contexts in the coroutine's frame.
-THREADVITALS_EXPORT void suspend_context() noexcept;
+/// Gives the calling thread that context and no other, and puts back what it had as the scope ends.
+class THREADVITALS_EXPORT ContextScope {
+ public:
+  explicit ContextScope(const ContextRef& context) noexcept;
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope();
+
+ private:
+  SavedContext outer_;
+};
 
 }  // namespace threadvitals::detail

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include <threadvitals/task_context.hpp>
@@ -14,7 +15,7 @@
 namespace threadvitals::detail {
 namespace {
 
-/// One call of `await_suspend`. Once a pool has the task, another thread may resume the coroutine and destroy
+/// One call of `suspend`. Once a pool has the task, another thread may resume the coroutine and destroy
 /// the awaiter, so what the call needs afterwards lies here, on its own stack.
 struct Suspension {
   static inline std::atomic<std::uint64_t> count{0};
@@ -48,9 +49,8 @@ class Resumption {
     *error_ = rejection();
     // This thread may be in the middle of another request, such as the one that evicted the task.
     pool::KeptLabels outer_labels;
-    SavedContext outer = pool::exchange_context({context_, context_});
+    const ContextScope scope(context_);
     (*this)();
-    pool::exchange_context(std::move(outer));
   }
 
   void operator()() {
@@ -85,8 +85,11 @@ class Resumption {
 
 }  // namespace
 
-bool ScheduleAwaiter::await_suspend(std::coroutine_handle<> coroutine) {
+bool ScheduleAwaiter::suspend(std::coroutine_handle<> coroutine, bool may_be_awaited) {
   Suspension call;
+  const pool::SuspendedFrame frame{coroutine.address(), this, may_be_awaited};
+  std::optional<ContextScope> given;
+  if (context_.text != nullptr) given.emplace(context_);
   std::exception_ptr thrown;
   try {
     pool_->execute_with({.priority = priority_},
@@ -97,7 +100,7 @@ bool ScheduleAwaiter::await_suspend(std::coroutine_handle<> coroutine) {
   }
   if (!call.settled) {
     // Even if `on_rejected` threw, it has kept the task, which will resume the coroutine.
-    suspend_context();
+    if (!given) pool::leave_with_coroutine(frame);
     return true;
   }
   if (thrown) error_ = std::move(thrown);

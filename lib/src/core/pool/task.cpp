@@ -12,7 +12,7 @@ void Task::operator()() {
   if (ledger::TaskTag* own = tag()) own->runner.set(pool::this_thread_as_runner());
   struct KeptContext {
     detail::SavedContext saved{detail::ContextRef(pool::thread_context.current),
-                               detail::ContextRef(pool::thread_context.lasting)};
+                               detail::ContextRef(pool::thread_context.inherited)};
     ~KeptContext() { pool::leave_context(saved); }
   } kept;
   Task(std::move(*this)).run(caller);

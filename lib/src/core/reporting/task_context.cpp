@@ -4,17 +4,18 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <new>
 
 #include "core/reporting/label.hpp"
 #include "core/reporting/thread_context.hpp"
+#include "ledger/layout.hpp"
 #include "ledger/uncancellable.hpp"
 
 namespace threadvitals {
 namespace {
 
-/// False for an object in a coroutine's frame, which is on the heap. If the stack's bounds cannot be had,
-/// nothing is on it: a context is then lost when a coroutine suspends, which is better than a wrong one.
+/// False also if the stack's bounds cannot be had.
 bool is_on_own_stack(const void* object) noexcept {
   struct Stack {
     bool asked;
@@ -30,6 +31,37 @@ bool is_on_own_stack(const void* object) noexcept {
     }
   }
   return reinterpret_cast<std::uintptr_t>(object) - reinterpret_cast<std::uintptr_t>(stack.low) < stack.size;
+}
+
+/// The outer contexts and then the text. If they do not all fit, the outermost are left out.
+std::string nested_text(std::string_view outer, std::string_view text) {
+  constexpr std::string_view separator = " > ";
+  const std::size_t equals = text.find('=');
+  const std::string_view key = equals == text.npos ? std::string_view() : text.substr(0, equals + 1);
+  std::string shown(text);
+  while (!outer.empty()) {
+    const std::size_t split = outer.rfind(separator);
+    const std::string_view part = split == outer.npos ? outer : outer.substr(split + separator.size());
+    outer = outer.substr(0, split == outer.npos ? 0 : split);
+    // A request that starts the next one, as an accept loop does, is no part of that one's name.
+    if (part == text || (!key.empty() && part.starts_with(key))) continue;
+    if (part.size() + separator.size() + shown.size() > ledger::max_label_bytes) break;
+    shown.insert(0, shown.empty() ? "" : separator).insert(0, part);
+  }
+  return shown;
+}
+
+detail::ContextText* new_thread_context(std::string_view text, const TaskContext* holder) {
+  // Contexts that each replace the one before must not keep them all alive.
+  constexpr std::size_t most_links = 32;
+  detail::ContextText* outer = pool::thread_context.current;
+  const bool linked =
+      outer != nullptr && outer != pool::thread_context.inherited && outer->depth < most_links;
+  return new detail::ContextText{.text = std::string(text),
+                                 .shown = nested_text(pool::thread_context.text(), text),
+                                 .holder = holder,
+                                 .outer = detail::ContextRef(linked ? outer : nullptr),
+                                 .depth = linked ? outer->depth + 1 : 0};
 }
 
 }  // namespace
@@ -79,35 +111,58 @@ const pool::KeptLabels::Entry* pool::KeptLabels::find(const TaskDisplay& display
 
 detail::SavedContext pool::exchange_context(detail::SavedContext next) noexcept {
   std::swap(thread_context.current, next.current.text);
-  std::swap(thread_context.lasting, next.lasting.text);
+  std::swap(thread_context.inherited, next.inherited.text);
   for (TaskDisplay* display = thread_context.displays; display != nullptr; display = display->next_display())
     display->show_context(thread_context.text());
   return next;
 }
 
-void detail::suspend_context() noexcept {
-  if (thread_context.current == thread_context.lasting) return;
-  const ContextRef lasting(thread_context.lasting);
-  pool::exchange_context({lasting, lasting});
+detail::ContextScope::ContextScope(const ContextRef& context) noexcept
+    : outer_(pool::exchange_context({context, context})) {}
+
+detail::ContextScope::~ContextScope() { pool::exchange_context(std::move(outer_)); }
+
+// A context between the frame's start and its awaiter is the coroutine's own. Any other is its caller's, and
+// stays if the caller is certain to go on: because it cannot await the coroutine, or has the context on the
+// stack.
+void pool::leave_with_coroutine(const SuspendedFrame& frame) noexcept {
+  detail::ContextText* const inherited = thread_context.inherited;
+  detail::ContextText* kept = thread_context.current;
+  for (const detail::ContextText* each = kept; each != nullptr && each != inherited;
+       each = each->outer.text) {
+    const bool own =
+        std::less_equal<>()(frame.start, each->holder) && std::less<>()(each->holder, frame.awaiter);
+    if (own ||
+        (each == kept && (each->ended_early || (frame.may_be_awaited && !is_on_own_stack(each->holder)))))
+      kept = each->outer.text != nullptr ? each->outer.text : inherited;
+  }
+  if (kept != thread_context.current)
+    exchange_context({detail::ContextRef(kept), detail::ContextRef(inherited)});
+}
+
+CoroutineContext::CoroutineContext(std::string_view text) {
+  const std::string fitted(pool::FittedLabel(text).text());
+  text_ = detail::ContextRef(new detail::ContextText{.text = fitted, .shown = fitted});
 }
 
 TaskContext::TaskContext(std::string_view text)
-    : own_(new detail::ContextText{std::string(pool::FittedLabel(text).text())}),
-      outer_(pool::exchange_context(
-          {own_, is_on_own_stack(this) ? own_ : detail::ContextRef(thread_context.lasting)})) {}
+    : own_(new_thread_context(pool::FittedLabel(text).text(), this)),
+      outer_(pool::exchange_context({own_, detail::ContextRef(thread_context.inherited)})) {}
 
 TaskContext::~TaskContext() {
-  if (thread_context.current != own_.text && thread_context.lasting != own_.text) {
+  if (thread_context.current != own_.text && thread_context.inherited != own_.text) {
     own_.text->ended_early = true;
     return;
   }
-  for (detail::ContextRef* outer : {&outer_.current, &outer_.lasting}) {
+  for (detail::ContextRef* outer : {&outer_.current, &outer_.inherited}) {
     if (outer->text != nullptr && outer->text->ended_early) *outer = {};
   }
   pool::exchange_context(std::move(outer_));
 }
 
-std::string TaskContext::current() { return std::string(thread_context.text()); }
+std::string TaskContext::current() {
+  return thread_context.current != nullptr ? thread_context.current->text : std::string();
+}
 
 void relabel(std::string_view label) noexcept {
   const pool::FittedLabel fitted(label);

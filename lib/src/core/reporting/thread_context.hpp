@@ -14,6 +14,13 @@ namespace threadvitals::detail {
 
 struct ContextText {
   const std::string text;
+  /// What dumps show: the text, after those of the contexts around it.
+  const std::string shown;
+  /// The address of its `TaskContext`, if it has one.
+  const void* const holder = nullptr;
+  /// The context around it, if the same task made that one, and how many there are.
+  const ContextRef outer = {};
+  const std::size_t depth = 0;
   std::atomic<std::size_t> references{0};
   /// Its `TaskContext` ended while a later one was in force, so that one must not bring it back.
   std::atomic<bool> ended_early{false};
@@ -68,19 +75,31 @@ class KeptLabels {
 struct ThreadContext {
   /// As in `SavedContext`. Each holds a reference.
   detail::ContextText* current;
-  detail::ContextText* lasting;
+  detail::ContextText* inherited;
   TaskDisplay* displays;
   /// The innermost, or null.
   KeptLabels* kept_labels;
 
-  std::string_view text() const noexcept { return current != nullptr ? current->text : std::string_view(); }
-  bool is_set() const noexcept { return current != nullptr || lasting != nullptr; }
+  std::string_view text() const noexcept { return current != nullptr ? current->shown : std::string_view(); }
+  bool is_set() const noexcept { return current != nullptr || inherited != nullptr; }
 };
 
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadContext thread_context{};
 
 /// Gives the thread another context, shows it, and returns the one that it had.
 detail::SavedContext exchange_context(detail::SavedContext next) noexcept;
+
+/// A coroutine that has just suspended. It may be running elsewhere by now, so these are only compared.
+struct SuspendedFrame {
+  const void* start;
+  const void* awaiter;
+  /// Other coroutines may have suspended with it.
+  bool may_be_awaited;
+};
+
+/// Takes from the thread each `TaskContext` that may have left with the coroutine, since a task with no name
+/// is better than one with another request's.
+void leave_with_coroutine(const SuspendedFrame& frame) noexcept;
 
 // Whoever runs a task calls these around it, so that no context passes from one task to the next. With no
 // context on either side they cost a few loads.
@@ -92,7 +111,7 @@ detail::SavedContext exchange_context(detail::SavedContext next) noexcept;
 }
 
 [[gnu::always_inline]] inline void leave_context(detail::SavedContext& outer) noexcept {
-  if (thread_context.current != outer.current.text || thread_context.lasting != outer.lasting.text)
+  if (thread_context.current != outer.current.text || thread_context.inherited != outer.inherited.text)
       [[unlikely]]
     exchange_context(std::move(outer));
 }
