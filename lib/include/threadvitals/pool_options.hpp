@@ -24,6 +24,24 @@ namespace threadvitals {
 namespace detail {
 /// The CPUs that this process may run on, or its cgroup's quota if that is less.
 THREADVITALS_EXPORT std::size_t usable_cpus();
+
+/// A std::size_t that remembers whether the program has set it.
+class ThreadCount {
+ public:
+  ThreadCount() = default;
+  ThreadCount(std::size_t threads) noexcept : threads_(threads), is_set_(true) {}
+
+  operator std::size_t() const noexcept { return threads_; }
+  ThreadCount& operator+=(std::size_t more) noexcept { return *this = threads_ + more; }
+  ThreadCount& operator-=(std::size_t fewer) noexcept { return *this = threads_ - fewer; }
+  ThreadCount& operator*=(std::size_t factor) noexcept { return *this = threads_ * factor; }
+  ThreadCount& operator/=(std::size_t divisor) noexcept { return *this = threads_ / divisor; }
+  bool is_set() const noexcept { return is_set_; }
+
+ private:
+  std::size_t threads_ = usable_cpus();
+  bool is_set_ = false;
+};
 }  // namespace detail
 
 enum class Growth {
@@ -51,8 +69,9 @@ struct WorkerDeath {
 struct THREADVITALS_EXPORT PoolOptions {
   /// The `pool` label, of 1 to 200 bytes. Threads are `<name>-<n>`.
   std::string name = "pool";
-  std::size_t core_threads = detail::usable_cpus();
-  std::size_t max_threads = detail::usable_cpus();
+  /// Both default to the usable CPUs. If you set only one, the other moves as far as it must to allow that.
+  detail::ThreadCount core_threads = detail::ThreadCount();
+  detail::ThreadCount max_threads = detail::ThreadCount();
   /// 0 is a direct hand-off; `unbounded` has no limit. Memory is taken only as the queue fills.
   std::size_t queue_capacity = 1024;
   std::chrono::nanoseconds keep_alive = std::chrono::seconds(60);
@@ -82,6 +101,10 @@ struct THREADVITALS_EXPORT PoolOptions {
   /// whatever it throws, and its result runs under `caller_runs` too. A result with no label keeps the
   /// task's.
   std::function<Task(Task task)> decorate_task = nullptr;
+
+  /// A delayed task gets the rejection policy once the delayed and queued tasks together are this many more
+  /// than `queue_capacity`. It may be `unbounded`.
+  std::size_t delayed_capacity = 10'000;
 
   /// Dubbo's kinds. `cached` shrinks to `core` after `keep_alive`, `limited` never shrinks, and `eager`
   /// grows before it queues, with a queue of at least 1.

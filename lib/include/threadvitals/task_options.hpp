@@ -37,7 +37,7 @@ struct TaskOptions {
   /// One of a few fixed names, under which its wait and run times are counted.
   detail::OwnedText kind = {};
   Priority priority = Priority::normal;
-  /// It joins the queue only after this long, and then does so even if the queue is full.
+  /// It joins the queue only after this long, even a full one. `delayed_capacity` bounds such tasks.
   std::chrono::duration<double> delay = {};
   /// It is dropped unless it starts within this time, counted from the end of any delay. With 0 or less it
   /// has expired already.

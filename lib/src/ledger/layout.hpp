@@ -194,7 +194,8 @@ struct alignas(128) PoolRecord {
   Word exhausted_after_ns;
   Text<max_name_bytes + 16> name;
 
-  /// Tasks that were given to a new thread and so never had a position in the queue.
+  /// Tasks that were given to a new thread and so never had a position in the queue. For a probe: tasks
+  /// that left a reported queue unseen.
   Word handed_over;
   /// A probe's queue depth as its host reports it, or `none`.
   Word reported_queue;

@@ -38,7 +38,7 @@ std::uint64_t count_probe(const PoolRecord& pool, std::span<const WorkerRecord> 
   // The slots were copied after the pool, and a thread may have joined in between.
   counts.threads = std::max(counts.threads, counts.active);
   counts.largest = std::max(counts.largest, counts.threads);
-  return reported ? dequeued + direct : dequeued;
+  return reported ? dequeued + direct + pool.handed_over.bits : dequeued;
 }
 
 std::uint64_t age_at(const QueueMarks& queue, std::uint64_t position, std::uint64_t now) {

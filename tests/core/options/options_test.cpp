@@ -13,6 +13,7 @@ TEST_CASE("an invalid option is an error that names it") {
       {"core_threads (3) must not exceed max_threads (2)", [](auto& options) { options.core_threads = 3; }},
       {"core_threads is -2", [](auto& options) { options.core_threads = -2; }},
       {"queue_capacity is -5", [](auto& options) { options.queue_capacity = -5; }},
+      {"delayed_capacity is -5", [](auto& options) { options.delayed_capacity = -5; }},
       {"keep_alive", [](auto& options) { options.keep_alive = -1s; }},
       {"stuck_after", [](auto& options) { options.stuck_after = 0s; }},
       {"stack_size", [](auto& options) { options.stack_size = 10; }},
@@ -23,6 +24,25 @@ TEST_CASE("an invalid option is an error that names it") {
     CHECK_HAS(message_of<std::invalid_argument>([&] { const tv::ThreadPool pool(options); }), field);
   }
   CHECK_HAS(message_of<std::invalid_argument>([] { const tv::PoolProbe probe({.name = ""}); }), "name");
+}
+
+TEST_CASE("a size that is not set follows the one that is, on any machine") {
+  using Sizes = std::pair<std::size_t, std::size_t>;
+  const auto sizes_of = [](const tv::PoolOptions& options) {
+    const tv::PoolStats stats = tv::ThreadPool(options).stats();
+    return Sizes(stats.core_threads, stats.max_threads);
+  };
+  const std::size_t cpus = tv::detail::usable_cpus();
+  CHECK(sizes_of({}) == Sizes(cpus, cpus));
+  CHECK(sizes_of({.core_threads = cpus + 2}) == Sizes(cpus + 2, cpus + 2));
+  CHECK(sizes_of({.max_threads = 1}) == Sizes(1, 1));
+  CHECK(sizes_of({.core_threads = 0}) == Sizes(0, cpus));
+  CHECK(sizes_of({.max_threads = cpus + 2}) == Sizes(cpus, cpus + 2));
+  CHECK_THROWS_AS(sizes_of({.core_threads = cpus + 2, .max_threads = cpus}), std::invalid_argument);
+
+  tv::PoolOptions assigned;
+  assigned.core_threads *= 3;
+  CHECK(sizes_of(assigned) == Sizes(3 * cpus, 3 * cpus));
 }
 
 TEST_CASE("Dubbo's parameters have Dubbo's defaults") {

@@ -166,3 +166,39 @@ TEST_CASE("a pool that its own task makes again keeps its name") {
   };
   CHECK(pool->submit(remake).get() == "reborn-1");
 }
+
+TEST_CASE("a pool is not idle until the future of its last task is ready") {
+  // Its move into the future comes after the task has been counted.
+  struct SlowToMove {
+    explicit SlowToMove(Gate& held_at) : gate(held_at) {}
+    SlowToMove(SlowToMove&& other) noexcept : gate(other.gate) { gate.pass(); }
+    Gate& gate;
+  };
+  Gate gate;
+  tv::ThreadPool pool(tv::PoolOptions::fixed("settling", 2, 10));
+  const auto result = pool.submit([&] { return SlowToMove(gate); });
+  gate.await(1);
+  CHECK(pool.stats().completed == 1);
+  CHECK_FALSE(pool.wait_idle(0s));
+  gate.open();
+  CHECK(pool.wait_idle(2min));
+  CHECK(result.wait_for(0s) == std::future_status::ready);
+}
+
+TEST_CASE("a pool is not idle until the future of a cancelled task is ready") {
+  Gate worker;
+  Gate destructor;
+  std::stop_source stop;
+  tv::ThreadPool pool(tv::PoolOptions::fixed("settling", 1, 10));
+  pool.execute(worker.task());
+  std::shared_ptr<Gate> held(&destructor, [](Gate* gate) { gate->pass(); });
+  const auto result =
+      pool.submit(tv::TaskOptions{.stop_token = stop.get_token()}, [held = std::move(held)] {});
+  stop.request_stop();
+  worker.open();
+  destructor.await(1);
+  CHECK_FALSE(pool.wait_idle(0s));
+  destructor.open();
+  CHECK(pool.wait_idle(2min));
+  CHECK(result.wait_for(0s) == std::future_status::ready);
+}

@@ -46,21 +46,30 @@ TEST_CASE_FIXTURE(Reconfigured, "reconfigure: more core threads free a starved p
   CHECK(log.count() == 2);
 }
 
-TEST_CASE_FIXTURE(Reconfigured, "reconfigure: a queue that shrinks loses no task") {
+TEST_CASE_FIXTURE(Reconfigured,
+                  "reconfigure: a queue that shrinks loses no task but by its rejection policy") {
   for (const tv::Rejection policy : {tv::Rejection::discard, tv::Rejection::discard_oldest}) {
     for (const char* capacity : {"0", "2"}) {
       Gate held;
       std::atomic<int> ran{0};
       tv::ThreadPool pool(with(policy, tv::PoolOptions::fixed("orders", 1, 100)));
       pool.execute(held.task());
-      for (int i = 0; i < 100; ++i) pool.execute([&] { ++ran; });
+      bool oldest_ran = false;
+      for (int i = 0; i < 100; ++i) {
+        pool.execute([&, i] {
+          ++ran;
+          oldest_ran = oldest_ran || i == 0;
+        });
+      }
       tv::reconfigure(std::string("threadname=orders&queues=") + capacity);
       pool.execute([&] { ran += 1000; });
       held.open();
       const tv::PoolStats stats = drained(pool);
-      CHECK(ran == 100);
+      const bool replaces = policy == tv::Rejection::discard_oldest;
+      CHECK(ran == (replaces ? 1099 : 100));
+      CHECK(oldest_ran == !replaces);
       CHECK(stats.rejected == 1);
-      CHECK(stats.dropped == 0);
+      CHECK(stats.dropped == (replaces ? 1 : 0));
     }
   }
 }

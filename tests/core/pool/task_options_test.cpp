@@ -45,8 +45,9 @@ std::future<void> add_overdue(HeldPool& held) {
   for (auto limit = 1ms;; limit *= 2) {
     const std::size_t queued = held.pool.stats().queued;
     std::future<void> future = held.add('x', {.expires_after = limit});
+    const bool was_queued = held.pool.stats().queued > queued;
     std::this_thread::sleep_for(limit);
-    if (held.pool.stats().queued > queued) return future;
+    if (was_queued) return future;
   }
 }
 
@@ -144,21 +145,23 @@ TEST_CASE("shutdown_now hands tasks back by priority, without those that are sta
   CHECK(held.pool.stats().expired == 1);
 }
 
-TEST_CASE("a stale task is dropped when its turn comes") {
+TEST_CASE("a stale task leaves the queue, and its future says why") {
   HeldPool held(10);
   std::stop_source stop;
   const std::shared_future<void> overdue = add_overdue(held).share();
   const std::shared_future<void> stopped = held.add('s', {.stop_token = stop.get_token()}).share();
   held.add('a', {.expires_after = std::chrono::hours::max()});
-  stop.request_stop();
   const tv::PoolStats before = held.pool.stats();
+  CHECK(before.queued == 2);
+  stop.request_stop();
+  CHECK(held.pool.stats().queued == 1);
   CHECK(held.run_all() == "a");
   CHECK(message_of<tv::Expired>([&] { overdue.get(); }) ==
         "Task \"x\" was dropped unrun: its deadline had passed");
   CHECK(message_of<tv::Expired>([&] { stopped.get(); }) ==
         "Task \"s\" was dropped unrun: its stop token was triggered");
   const tv::PoolStats stats = held.pool.stats();
-  CHECK(stats.expired == before.expired + 2);
+  CHECK(stats.expired == before.expired + 1);
   CHECK(stats.dropped == stats.expired);
   CHECK(stats.completed == 2);
   CHECK(stats.submitted == stats.completed + stats.dropped);

@@ -236,3 +236,69 @@ TEST_CASE("a forked child has a timer of its own, and may exit with jobs running
   const int before = runs;
   CHECK(eventually([&] { return runs > before; }));
 }
+
+TEST_CASE("of 100,000 delayed tasks for a queue of 10, those past the bound are refused") {
+  for (const std::chrono::nanoseconds delay : {std::chrono::nanoseconds(1h), 1ns}) {
+    Gate gate;
+    tv::ThreadPool pool(tv::PoolOptions::fixed("flooded", 1, 10));
+    pool.execute(gate.task());
+    const tv::Periodic job = pool.every(1h, [] {});
+    int accepted = 0;
+    for (int i = 0; i < 100'000; ++i)
+      accepted += pool.try_execute(tv::TaskOptions{.delay = delay}, [] {}) ? 1 : 0;
+    CHECK(accepted == 10'010);
+    CHECK(pool.stats().rejected == 89'990);
+    CHECK_NOTHROW(static_cast<void>(pool.every(1h, [] {})));
+    gate.open();
+  }
+}
+
+TEST_CASE("a delayed task past the bound gets the rejection policy, and never runs early") {
+  Gate gate;
+  std::stop_source first;
+  std::optional<tv::ThreadPool> pool;
+  const auto fill = [&](tv::Rejection policy, std::size_t queue) {
+    tv::PoolOptions options = with(policy, tv::PoolOptions::fixed("bounded", 1, queue));
+    options.delayed_capacity = 1;
+    pool.emplace(options).execute(tv::TaskOptions{.delay = 1h, .stop_token = first.get_token()}, [] {});
+  };
+  const tv::TaskOptions soon{.delay = 20ms};
+  const auto now = [] { return std::chrono::steady_clock::now(); };
+  SUBCASE("abort") {
+    fill(tv::Rejection::abort, 0);
+    const std::string message = message_of<tv::Rejected>([&] { pool->execute(soon, now); });
+    CHECK_HAS(message, "delayed_capacity");
+    CHECK_HAS(message, "active: 0");
+  }
+  SUBCASE("discard") {
+    fill(tv::Rejection::discard, 0);
+    auto refused = pool->submit(soon, now);
+    CHECK(is_broken(refused));
+  }
+  SUBCASE("discard_oldest") {
+    fill(tv::Rejection::discard_oldest, 1);
+    pool->execute(gate.task());
+    auto oldest = pool->submit(now);
+    const auto start = now();
+    auto newest = pool->submit(soon, now);
+    CHECK(is_broken(oldest));
+    gate.open();
+    CHECK(newest.get() >= start + soon.delay);
+  }
+  SUBCASE("block and caller_runs wait until it is due") {
+    for (const auto policy : {tv::Rejection::block, tv::Rejection::caller_runs}) {
+      fill(policy, 0);
+      const auto start = now();
+      CHECK(pool->submit(soon, now).get() >= start + soon.delay);
+    }
+  }
+  SUBCASE("or until there is room") {
+    fill(tv::Rejection::block, 0);
+    auto submitted =
+        std::async(std::launch::async, [&] { pool->execute(tv::TaskOptions{.delay = 1h}, now); });
+    CHECK(submitted.wait_for(10ms) == std::future_status::timeout);
+    first.request_stop();
+    submitted.get();
+    CHECK(pool->stats().rejected == 0);
+  }
+}

@@ -26,6 +26,11 @@ namespace {
 /// Shows a negative number that was converted to a size as the user wrote it.
 std::string as_written(std::size_t value) { return std::to_string(static_cast<std::int64_t>(value)); }
 
+void validate_capacity(std::string_view field, std::size_t capacity) {
+  if (capacity != unbounded && static_cast<std::int64_t>(capacity) < 0)
+    refuse(field, "is " + as_written(capacity) + ". For no limit, use threadvitals::unbounded");
+}
+
 }  // namespace
 
 void validate_thread_count(std::string_view field, std::size_t threads) {
@@ -34,14 +39,14 @@ void validate_thread_count(std::string_view field, std::size_t threads) {
   }
 }
 
-std::size_t validated_sizes(std::size_t core_threads, std::size_t max_threads, std::string_view advice) {
+std::size_t validated_sizes(std::size_t core_threads, std::size_t max_threads) {
   if (max_threads == unbounded) max_threads = most_threads;
   if (max_threads == 0) refuse("max_threads", "must be at least 1");
   validate_thread_count("core_threads", core_threads);
   validate_thread_count("max_threads", max_threads);
   if (core_threads > max_threads) {
     refuse("core_threads", "(" + as_written(core_threads) + ") must not exceed max_threads (" +
-                               as_written(max_threads) + ')' + std::string(advice));
+                               as_written(max_threads) + ')');
   }
   return max_threads;
 }
@@ -52,18 +57,19 @@ void validate_common(std::string_view name, std::size_t queue_capacity, std::chr
     refuse("name", "has " + std::to_string(name.size()) + " bytes, and must have 1 to " +
                        std::to_string(ledger::max_name_bytes));
   }
-  if (queue_capacity != unbounded && static_cast<std::int64_t>(queue_capacity) < 0) {
-    refuse("queue_capacity",
-           "is " + as_written(queue_capacity) + ". For no limit, use threadvitals::unbounded");
-  }
+  validate_capacity("queue_capacity", queue_capacity);
   if (stuck_after.count() <= 0) refuse("stuck_after", "must be above zero, and under 292 years");
   if (exhausted_after.count() < 0) refuse("exhausted_after", "must not be negative; 0 turns it off");
 }
 
 PoolOptions validated(PoolOptions options) {
   validate_common(options.name, options.queue_capacity, options.stuck_after, options.exhausted_after);
-  options.max_threads = validated_sizes(options.core_threads, options.max_threads,
-                                        ". Both default to the number of usable CPUs");
+  if (options.core_threads > options.max_threads) {
+    if (!options.core_threads.is_set()) options.core_threads = options.max_threads;
+    if (!options.max_threads.is_set()) options.max_threads = options.core_threads;
+  }
+  options.max_threads = validated_sizes(options.core_threads, options.max_threads);
+  validate_capacity("delayed_capacity", options.delayed_capacity);
   if (options.keep_alive.count() < 0)
     refuse("keep_alive", "must not be negative, and must be under 292 years");
   if (options.allow_core_timeout && options.keep_alive.count() == 0) {

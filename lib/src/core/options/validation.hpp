@@ -15,7 +15,7 @@ inline constexpr std::size_t most_threads = 0x7fff'ffff;
 PoolOptions validated(PoolOptions options);
 
 /// Returns the maximum.
-std::size_t validated_sizes(std::size_t core_threads, std::size_t max_threads, std::string_view advice = {});
+std::size_t validated_sizes(std::size_t core_threads, std::size_t max_threads);
 
 /// The fields that every kind of pool has.
 void validate_common(std::string_view name, std::size_t queue_capacity, std::chrono::nanoseconds stuck_after,

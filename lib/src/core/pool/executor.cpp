@@ -77,11 +77,12 @@ int Executor::start_worker(Task* task, std::uint64_t queued_at) noexcept {
   ledger::WorkerSlot slot;
   int error = ENOMEM;
   try {
+    if (workers_.size() == workers_.capacity()) workers_.reserve(2 * workers_.size() + 4);
     slot = account_.reserve_slot();
     auto worker = std::make_unique<Worker>(shared_from_this(), slot, threads_named_ + 1);
     if ((error = worker->launch()) == 0) {
       ++threads_named_;
-      ++live_threads_;
+      workers_.push_back(worker.get());
       account_.occupy(slot);
       if (task != nullptr) {
         record_.handed_over.bump();
@@ -113,7 +114,7 @@ bool Executor::retire(Worker& worker, Retirement why) noexcept {
     // `enqueue`.
     publish_limits(threads() - 1);
     // A queue that is over its capacity, having shrunk or taken due tasks, keeps no surplus worker.
-    if (why == Retirement::surplus ? backlog() == capacity_ : backlog() >= 0) {
+    if (why == Retirement::surplus ? backlog() == capacity_ : backlog() >= 0 || lists_.has_set_aside()) {
       publish_limits(threads());
       return false;
     }
@@ -144,7 +145,7 @@ bool Executor::record_death(Worker& worker, ledger::DeathCause cause) noexcept {
   return replaces_itself;
 }
 
-void Executor::thread_ending() noexcept {
+void Executor::thread_ending(const Worker& worker) noexcept {
   std::optional<pthread_t> previous;
   {
     const std::lock_guard lock(mutex_);
@@ -153,14 +154,14 @@ void Executor::thread_ending() noexcept {
     } else {
       previous = std::exchange(last_ended_, ::pthread_self());
     }
-    --live_threads_;
+    std::erase(workers_, &worker);
     note_termination();
   }
   if (previous) ::pthread_join(*previous, nullptr);
 }
 
 void Executor::note_termination() noexcept {
-  if (!queue_.closed() || live_threads_ > 0) return;
+  if (!queue_.closed() || !workers_.empty()) return;
   if (backlog() <= 0) record_.state.set(static_cast<std::uint64_t>(ledger::PoolState::terminated));
   terminated_.notify_all();
 }

@@ -32,6 +32,8 @@ struct Refusal {
   ledger::RejectReason reason = ledger::RejectReason::exhausted;
   /// Why no thread could be started.
   int error = 0;
+  /// It is the room for delayed tasks that is exhausted, so workers may be free.
+  bool delayed = false;
 };
 
 /// A thread pool's state, shared by the `ThreadPool` and its workers: which tasks it admits, and how
@@ -56,15 +58,17 @@ class Executor : public std::enable_shared_from_this<Executor> {
 
   std::optional<Refusal> offer(Task& task);
   std::optional<Refusal> offer(Task& task, ScheduledPtr& terms);
-  /// The task joins the queue at that time.
-  std::optional<Refusal> offer_at(Instant due, Task& task, ScheduledPtr& terms);
+  /// The task joins the queue when `terms` says that it is due.
+  std::optional<Refusal> offer_delayed(Task& task, ScheduledPtr& terms);
+  /// Waits for room among the delayed tasks. If the task comes due first, it is offered like any other.
+  std::optional<Refusal> offer_until_due(Task& task, ScheduledPtr& terms);
   /// Waits while the pool is exhausted. The caller holds a reference, since the task may destroy the pool.
   std::optional<Refusal> offer_until_accepted(Task& task, ScheduledPtr& terms);
   /// Counts the rejection and tells observers. Fills `counts`, if given, with the numbers at the time.
   void reject(const Refusal& refusal, ledger::Counts* counts = nullptr);
-  enum class Eviction { done, nothing_to_evict, outranked };
-  /// Drops the oldest task of the lowest priority, unless that is higher than the newcomer's.
-  Eviction evict_oldest(Priority newcomer);
+  /// Drops the oldest queued task of the lowest priority, and accepts this one in its place. False if none is
+  /// queued, or all have a higher priority.
+  bool replace_oldest(Task& task, ScheduledPtr& terms);
   /// The task's stop token has been triggered.
   void note_stopped(ScheduledTask& task) noexcept;
 
@@ -75,8 +79,6 @@ class Executor : public std::enable_shared_from_this<Executor> {
   std::size_t queue_capacity() const { return record_.queue_capacity.get(); }
   /// Takes what `fitted_change` returns.
   void apply(const LiveSettings& settings);
-  /// False with no queue, and while a queue that has shrunk still holds more than its capacity.
-  bool makes_room_by_evicting() const;
 
   // Life cycle.
 
@@ -114,13 +116,13 @@ class Executor : public std::enable_shared_from_this<Executor> {
 
   bool has_queued_tasks() const noexcept { return !queue_.empty() || lists_.in_use(); }
   /// Moves the next task into the empty `task`. If that has expired, it stays in the result instead.
-  PriorityLists::Taken take_by_priority(Task& task) noexcept;
+  PriorityLists::Taken take_by_priority(Worker& worker, Task& task) noexcept;
   /// A worker has run out of tasks.
   void note_free_worker() noexcept;
   bool retire(Worker& worker, Retirement why) noexcept;
   /// Returns true if the worker's thread must replace itself, since no other thread could be started.
   bool record_death(Worker& worker, ledger::DeathCause cause) noexcept;
-  void thread_ending() noexcept;
+  void thread_ending(const Worker& worker) noexcept;
 
   // These need the mutex.
 
@@ -144,7 +146,16 @@ class Executor : public std::enable_shared_from_this<Executor> {
   void take_backlog(std::vector<Task>& tasks, TaskList& emptied);
   TaskQueue::Claim claim_past_capacity(std::uint64_t now);
   void list(const TaskQueue::Claim& claim, ScheduledPtr task, std::uint64_t now) noexcept;
+  /// Queues a task for which the caller has claimed a position, and returns the wake-up for a worker.
+  ParkingLot::Wakeup queue(const TaskQueue::Claim& claim, Task& task, ScheduledPtr& terms,
+                           std::uint64_t now) noexcept;
+  void add_delayed(Task& task, ScheduledPtr& terms) noexcept;
+  /// Returns an errno value if there is no timer thread.
+  int ring_by(Instant time) noexcept;
   void count_expired(ScheduledTask& task) noexcept;
+  /// Counts the queued tasks that have expired or been stopped as dropped, so that no observer takes them for
+  /// a backlog. Destroying them runs the user's code, which is left to the next worker or submitter.
+  void set_stale_aside() noexcept;
   /// False if no queued task was stale.
   bool drop_stale(TaskList& dropped) noexcept;
   /// False if memory is short.
@@ -152,9 +163,9 @@ class Executor : public std::enable_shared_from_this<Executor> {
   /// Queues every task whose time has come, since the timer thread may be late.
   void catch_up_with_timer(TaskList& cancelled_runs) noexcept;
   void drop_delayed(TaskList& dropped) noexcept;
-  static ScheduledPtr take_delayed(ScheduledTask& task) noexcept;
-  ledger::Counts counts_when_full() const;
-  void report_exhaustion(ledger::ExhaustionTrigger trigger) noexcept;
+  ScheduledPtr take_delayed(ScheduledTask& task) noexcept;
+  ledger::Counts counts_at(const Refusal& refusal) const;
+  void report_exhaustion(ledger::ExhaustionTrigger trigger, const Refusal& refusal) noexcept;
 
   static std::int64_t capacity_of(std::size_t queue_capacity);
 
@@ -190,14 +201,17 @@ class Executor : public std::enable_shared_from_this<Executor> {
   std::condition_variable became_idle_;
   /// Owns its tasks. It is empty once the queue is closed.
   Timetable delayed_;
-  /// Made for the first delayed task.
+  /// Those of them that are runs of periodic jobs.
+  std::size_t delayed_runs_ = 0;
+  /// Made for the first task with a delay or a deadline.
   std::unique_ptr<Alarm> alarm_;
+  Instant rings_at_ = Instant::max();
   std::int64_t core_;
   std::int64_t max_;
   WorkerSignals worker_signals_;
   std::uint64_t threads_named_ = 0;
   /// Includes threads that have left the pool and are running their last hooks.
-  std::size_t live_threads_ = 0;
+  std::vector<const Worker*> workers_;
   /// Each thread that ends joins the one before it, so at most one is left to join.
   std::optional<pthread_t> last_ended_;
   bool nobody_joins_ = false;

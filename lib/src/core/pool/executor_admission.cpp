@@ -65,6 +65,18 @@ TaskQueue::Claim Executor::claim_past_capacity(std::uint64_t now) {
   return claim_below([] { return std::numeric_limits<std::int64_t>::max(); }, now, finished);
 }
 
+ParkingLot::Wakeup Executor::queue(const TaskQueue::Claim& claim, Task& task, ScheduledPtr& terms,
+                                   std::uint64_t now) noexcept {
+  if (terms) {
+    terms->task = std::move(task);
+    list(claim, std::move(terms), now);
+  } else {
+    tag_as_accepted(task, tag_);
+    claim.fill(task, now);
+  }
+  return idle_workers_.wake_one();
+}
+
 std::optional<Refusal> Executor::offer(Task& task) {
   if (account_.inherited()) return Refusal{ledger::RejectReason::shutdown};
   const std::uint64_t now = account_.clock().now();
@@ -85,6 +97,7 @@ std::optional<Refusal> Executor::offer_under_lock(Task& task, ScheduledPtr& term
   ParkingLot::Wakeup after_unlock;
   const std::lock_guard lock(mutex_);
   if (queue_.closed()) return Refusal{ledger::RejectReason::shutdown};
+  if (lists_.has_set_aside()) drop_stale(dropped);
   if (terms && terms->stale()) {
     terms->task = std::move(task);
     // Like a task for a new thread, it is accepted with no position in the queue.
@@ -104,14 +117,7 @@ std::optional<Refusal> Executor::offer_under_lock(Task& task, ScheduledPtr& term
     std::int64_t finished = 0;
     const TaskQueue::Claim claim = claim_below([limit] { return limit; }, now, finished);
     if (!claim) return false;
-    if (terms) {
-      terms->task = std::move(task);
-      list(claim, std::move(terms), now);
-    } else {
-      tag_as_accepted(task, tag_);
-      claim.fill(task, now);
-    }
-    after_unlock = idle_workers_.wake_one();
+    after_unlock = queue(claim, task, terms, now);
     return true;
   };
 
@@ -156,6 +162,20 @@ std::optional<Refusal> Executor::offer_until_accepted(Task& task, ScheduledPtr& 
   }
 }
 
+// It polls, because the submitters that are parked for room in the queue pass their wake-ups to each other.
+std::optional<Refusal> Executor::offer_until_due(Task& task, ScheduledPtr& terms) {
+  constexpr std::chrono::milliseconds pause{5};
+  const Instant report_at = std::chrono::steady_clock::now() + blocked_before_exhausted;
+  for (Instant now; (now = std::chrono::steady_clock::now()) < terms->due && !terms->stopped();) {
+    const std::optional<Refusal> refusal = offer_delayed(task, terms);
+    if (!refusal || !refusal->delayed) return refusal;
+    if (now >= report_at && account_.exhaustion_due())
+      report_exhaustion(ledger::ExhaustionTrigger::blocked, *refusal);
+    std::this_thread::sleep_until(std::min(terms->due, now + pause));
+  }
+  return offer(task, terms);
+}
+
 std::optional<Refusal> Executor::offer_while_blocked(Task& task, ScheduledPtr& terms, TaskList& dropped) {
   const auto room = [this] { return has_room(); };
   BlockedSubmitter submitter(tag_.address());
@@ -174,7 +194,7 @@ std::optional<Refusal> Executor::offer_while_blocked(Task& task, ScheduledPtr& t
       // From now on only the pool wakes it, so that an observer can prove that nothing ever will.
       wake_at = Instant::max();
       report_at = std::chrono::steady_clock::now() + std::chrono::seconds(10);
-      if (account_.exhaustion_due()) report_exhaustion(ledger::ExhaustionTrigger::blocked);
+      if (account_.exhaustion_due()) report_exhaustion(ledger::ExhaustionTrigger::blocked, *refusal);
     }
     const Instant until = std::min({wake_at, next_deadline(), terms ? terms->deadline : Instant::max()});
     search.park(until != Instant::max() ? ParkingLot::Deadline(until) : std::nullopt,
@@ -185,19 +205,20 @@ std::optional<Refusal> Executor::offer_while_blocked(Task& task, ScheduledPtr& t
 void Executor::reject(const Refusal& refusal, ledger::Counts* counts) {
   const bool exhausted = refusal.reason == ledger::RejectReason::exhausted;
   if (!account_.inherited()) account_.count_rejection(refusal.reason);
-  if (exhausted && account_.exhaustion_due()) report_exhaustion(ledger::ExhaustionTrigger::rejected);
+  if (exhausted && account_.exhaustion_due()) report_exhaustion(ledger::ExhaustionTrigger::rejected, refusal);
   if (counts == nullptr) return;
   if (exhausted) {
     const std::lock_guard lock(mutex_);
-    *counts = counts_when_full();
+    *counts = counts_at(refusal);
   } else {
     *counts = this->counts();
   }
 }
 
-ledger::Counts Executor::counts_when_full() const {
-  // Tasks may have ended since the refusal, when there was no free worker and no room.
+ledger::Counts Executor::counts_at(const Refusal& refusal) const {
   ledger::Counts counts = account_.counts();
+  if (refusal.delayed) return counts;
+  // Tasks may have ended since the refusal, when there was no free worker and no room.
   const std::uint64_t accepted = counts.submitted - counts.dropped;
   counts.active = std::min(counts.threads, accepted);
   counts.queued = std::min(std::max<std::uint64_t>(counts.queued, capacity_), accepted - counts.active);
@@ -206,9 +227,9 @@ ledger::Counts Executor::counts_when_full() const {
   return counts;
 }
 
-void Executor::report_exhaustion(ledger::ExhaustionTrigger trigger) noexcept try {
+void Executor::report_exhaustion(ledger::ExhaustionTrigger trigger, const Refusal& refusal) noexcept try {
   std::unique_lock lock(mutex_);
-  const ledger::Counts counts = counts_when_full();
+  const ledger::Counts counts = counts_at(refusal);
   std::vector<ledger::WorkerReading> workers;
   // A task that a waking worker has yet to take is still in the queue. While it moves from the queue to the
   // worker's slot it is in neither for a few instructions, and a second look finds it. If the worker is
@@ -231,22 +252,32 @@ void Executor::report_exhaustion(ledger::ExhaustionTrigger trigger) noexcept try
   // The rejection is counted all the same.
 }
 
-Executor::Eviction Executor::evict_oldest(Priority newcomer) {
-  // These two are destroyed after the unlock.
+bool Executor::replace_oldest(Task& task, ScheduledPtr& terms) {
+  // These are destroyed after the unlock.
   Task plain;
   PriorityLists::Taken taken;
+  ParkingLot::Wakeup wakeup;
   const std::lock_guard lock(mutex_);
-  if (queue_.closed() || backlog() <= 0 || backlog() > capacity_) return Eviction::nothing_to_evict;
+  if (queue_.closed() || backlog() <= 0) return false;
   for (const Priority priority : {Priority::low, Priority::normal, Priority::high}) {
-    if (priority < newcomer) return backlog() > 0 ? Eviction::outranked : Eviction::nothing_to_evict;
-    taken = lists_.take_oldest(priority, plain);
-    if (taken.queued_at == 0) continue;
-    tag_as_removed(taken.listed ? taken.listed->task : plain);
-    record_.dropped.add();
-    publish_limits(threads());
-    return Eviction::done;
+    if (taken.queued_at == 0 && priority >= (terms ? terms->priority : Priority::normal))
+      taken = lists_.take_oldest(priority, plain);
   }
-  return Eviction::nothing_to_evict;
+  if (taken.queued_at == 0) return false;
+  tag_as_removed(taken.listed ? taken.listed->task : plain);
+  record_.dropped.add();
+
+  // The limits are published last, so that no other submitter takes the room. A queue that has shrunk stays
+  // as far over its capacity as it was.
+  const auto publish = [](Executor* pool) { pool->publish_limits(pool->threads()); };
+  const std::unique_ptr<Executor, decltype(publish)> publishes(this, publish);
+  if (terms && terms->due > std::chrono::steady_clock::now()) {
+    add_delayed(task, terms);
+  } else {
+    const std::uint64_t now = account_.clock().now();
+    wakeup = queue(claim_past_capacity(now), task, terms, now);
+  }
+  return true;
 }
 
 }  // namespace threadvitals::pool

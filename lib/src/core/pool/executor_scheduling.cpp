@@ -1,28 +1,45 @@
 // The part of `Executor` that delays tasks and lets them expire.
 #include <algorithm>
+#include <cerrno>
 #include <system_error>
 #include <utility>
 
 #include "core/pool/executor.hpp"
+#include "core/pool/worker.hpp"
 
 namespace threadvitals::pool {
 
-std::optional<Refusal> Executor::offer_at(Instant due, Task& task, ScheduledPtr& terms) {
+std::optional<Refusal> Executor::offer_delayed(Task& task, ScheduledPtr& terms) {
   if (account_.inherited()) return Refusal{ledger::RejectReason::shutdown};
   const std::lock_guard lock(mutex_);
   if (queue_.closed()) return Refusal{ledger::RejectReason::shutdown};
-  if (!alarm_) {
-    try {
-      alarm_ = std::make_unique<Alarm>([this] { on_alarm(); });
-    } catch (const std::system_error& error) {
-      return Refusal{ledger::RejectReason::spawn_failed, error.code().value()};
-    }
-  }
-  const Instant before = delayed_.next_time();
-  terms->task = std::move(task);
-  delayed_.add(*terms.release(), due);
-  if (delayed_.next_time() < before) alarm_->set(delayed_.next_time());
+  if (const int error = ring_by(Instant::max())) return Refusal{ledger::RejectReason::spawn_failed, error};
+  // Queued tasks count too, or short delays could fill the queue without end. A periodic job has one run at a
+  // time, and needs no bound.
+  const auto waiting =
+      static_cast<std::int64_t>(delayed_.size() - delayed_runs_) + std::max<std::int64_t>(backlog(), 0);
+  if (!terms->periodic && waiting >= capacity_ + capacity_of(options_.delayed_capacity))
+    return Refusal{.delayed = true};
+  add_delayed(task, terms);
   return std::nullopt;
+}
+
+void Executor::add_delayed(Task& task, ScheduledPtr& terms) noexcept {
+  ScheduledTask& added = *terms.release();
+  added.task = std::move(task);
+  delayed_runs_ += added.periodic ? 1 : 0;
+  delayed_.add(added, added.due);
+  ring_by(delayed_.next_time());
+}
+
+int Executor::ring_by(Instant time) noexcept try {
+  if (!alarm_) alarm_ = std::make_unique<Alarm>([this] { on_alarm(); });
+  if (time < rings_at_) alarm_->set(rings_at_ = time);
+  return 0;
+} catch (const std::system_error& error) {
+  return error.code().value();
+} catch (const std::bad_alloc&) {
+  return ENOMEM;
 }
 
 // A due task has been accepted already, and its submitter is not there to be refused or held up. So it joins
@@ -55,9 +72,13 @@ void Executor::on_alarm() noexcept {
   const std::lock_guard lock(mutex_);
   if (!alarm_) return;
   const bool queued = queue_due_tasks(batch, cancelled_runs);
+  set_stale_aside();
   const bool has_threads = start_missing_workers();
   const Instant retry_at = std::chrono::steady_clock::now() + retry_after;
-  alarm_->set(queued ? std::min(delayed_.next_time(), has_threads ? Instant::max() : retry_at) : retry_at);
+  rings_at_ = Instant::max();
+  ring_by(queued ? std::min({delayed_.next_time(), lists_.next_deadline(),
+                             has_threads ? Instant::max() : retry_at})
+                 : retry_at);
 }
 
 void Executor::catch_up_with_timer(TaskList& cancelled_runs) noexcept {
@@ -68,6 +89,7 @@ void Executor::catch_up_with_timer(TaskList& cancelled_runs) noexcept {
 }
 
 ScheduledPtr Executor::take_delayed(ScheduledTask& task) noexcept {
+  delayed_runs_ -= task.periodic ? 1 : 0;
   Timetable::remove(task);
   return ScheduledPtr(&task);
 }
@@ -89,15 +111,18 @@ void Executor::list(const TaskQueue::Claim& claim, ScheduledPtr task, std::uint6
   tag_as_accepted(task->task, tag_);
   lists_.add(claim, std::move(task), now);
   // Blocked submitters sleep until the next deadline, which will make room.
-  if (lists_.next_deadline() < before) wake_blocked_submitters();
+  if (lists_.next_deadline() >= before) return;
+  wake_blocked_submitters();
+  // With no timer thread, a task that expires is still dropped when its turn comes.
+  ring_by(lists_.next_deadline());
 }
 
 void Executor::note_stopped(ScheduledTask& task) noexcept {
   if (account_.inherited()) return;
   const std::lock_guard lock(mutex_);
-  const Instant before = delayed_.next_time();
   Timetable::move_to_front(task);
-  if (delayed_.next_time() < before) alarm_->set(delayed_.next_time());
+  if (delayed_.size() > 0) ring_by(delayed_.next_time());
+  set_stale_aside();
   wake_blocked_submitters();
 }
 
@@ -108,14 +133,19 @@ void Executor::count_expired(ScheduledTask& task) noexcept {
   record_.expired.add();
 }
 
-bool Executor::drop_stale(TaskList& dropped) noexcept {
-  if (!lists_.in_use()) return false;
+// The room is not published here. So a submitter that needs it takes the lock, and destroys these tasks.
+void Executor::set_stale_aside() noexcept {
+  if (!lists_.in_use()) return;
   const Instant now = std::chrono::steady_clock::now();
-  if (lists_.next_deadline() > now) return false;
-  while (ScheduledPtr task = lists_.take_stale(now)) {
-    count_expired(*task);
-    dropped.add(std::move(task));
-  }
+  if (lists_.next_deadline() > now) return;
+  while (ScheduledTask* task = lists_.set_stale_aside(now)) count_expired(*task);
+  wake_blocked_submitters();
+}
+
+bool Executor::drop_stale(TaskList& dropped) noexcept {
+  set_stale_aside();
+  if (!lists_.has_set_aside()) return false;
+  while (lists_.has_set_aside()) dropped.add(lists_.take_set_aside().listed);
   publish_limits(threads());
   return true;
 }
@@ -126,12 +156,14 @@ Instant Executor::next_deadline() const {
   return lists_.next_deadline();
 }
 
-PriorityLists::Taken Executor::take_by_priority(Task& task) noexcept {
+PriorityLists::Taken Executor::take_by_priority(Worker& worker, Task& task) noexcept {
   const std::lock_guard lock(mutex_);
-  PriorityLists::Taken taken = lists_.take_next(task);
+  const bool counted = lists_.has_set_aside();
+  PriorityLists::Taken taken = counted ? lists_.take_set_aside() : lists_.take_next(task);
   if (!taken.listed) return taken;
   if (taken.listed->fate == ScheduledTask::Fate::expired) {
-    count_expired(*taken.listed);
+    worker.begin_settling();
+    if (!counted) count_expired(*taken.listed);
     publish_limits(threads());
   } else {
     task = std::move(taken.listed->task);

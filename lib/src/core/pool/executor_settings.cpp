@@ -29,9 +29,4 @@ void Executor::apply(const LiveSettings& settings) {
   if (!queue_.closed()) start_missing_workers();
 }
 
-bool Executor::makes_room_by_evicting() const {
-  const std::lock_guard lock(mutex_);
-  return capacity_ > 0 && backlog() <= capacity_;
-}
-
 }  // namespace threadvitals::pool

@@ -12,7 +12,8 @@ namespace threadvitals::pool {
 bool Executor::is_idle() const noexcept {
   // The tail is read last, so that it includes whatever the finished tasks have submitted.
   const std::uint64_t ended = record_.finished.load() + record_.dropped.get();
-  return ended == queue_.tail() + record_.handed_over.get();
+  return ended == queue_.tail() + record_.handed_over.get() && !lists_.has_set_aside() &&
+         std::ranges::none_of(workers_, &Worker::is_settling);
 }
 
 void Executor::notify_if_idle() noexcept {
@@ -121,7 +122,7 @@ void Executor::drain_and_join() noexcept {
   const bool own_worker = Worker::current_pool() == account_.id();
   while (!own_worker && !await_termination(std::chrono::steady_clock::now() + std::chrono::seconds(1))) {
     // Tasks for which no thread can be started are destroyed with the queue.
-    if (const std::lock_guard lock(mutex_); live_threads_ == 0 && !start_missing_workers()) break;
+    if (const std::lock_guard lock(mutex_); workers_.empty() && !start_missing_workers()) break;
   }
 
   std::optional<pthread_t> last;

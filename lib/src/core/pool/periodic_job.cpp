@@ -69,7 +69,7 @@ std::optional<Refusal> PeriodicJob::schedule(Executor& executor) {
   // A run that is not accepted must not schedule another as it is destroyed.
   scheduled_ = true;
   try {
-    const std::optional<Refusal> refusal = executor.offer_at(due_, task, terms);
+    const std::optional<Refusal> refusal = executor.offer_delayed(task, terms);
     if (refusal) scheduled_ = false;
     return refusal;
   } catch (const std::bad_alloc&) {

@@ -46,11 +46,15 @@ void PriorityLists::link(ScheduledPtr task) noexcept {
   ++size_;
 }
 
+ScheduledPtr PriorityLists::unlink(ScheduledTask& task) noexcept {
+  Timetable::remove(task);
+  --size_;
+  return lists_[index_of(task.priority)].remove(task);
+}
+
 ScheduledPtr PriorityLists::take(ScheduledTask& task) noexcept {
   record_.listed_version.bump();
-  Timetable::remove(task);
-  ScheduledPtr taken = lists_[index_of(task.priority)].remove(task);
-  --size_;
+  ScheduledPtr taken = unlink(task);
   publish();
   return taken;
 }
@@ -64,7 +68,7 @@ void PriorityLists::publish() noexcept {
   }
   record_.oldest_listed_at.set(oldest);
   record_.listed_version.bump();
-  if (size_ == 0) {
+  if (size_ == 0 && set_aside_.empty()) {
     overtaken_ = {};
     in_use_ = false;
   }
@@ -110,9 +114,21 @@ ScheduledPtr PriorityLists::take_last() noexcept {
   return take(*list->last());
 }
 
-ScheduledPtr PriorityLists::take_stale(Instant now) noexcept {
+ScheduledTask* PriorityLists::set_stale_aside(Instant now) noexcept {
   ScheduledTask* task = deadlines_.first_due(now);
-  return task != nullptr ? take(*task) : nullptr;
+  if (task == nullptr) return nullptr;
+  record_.listed_version.bump();
+  set_aside_.add(unlink(*task));
+  publish();
+  return task;
+}
+
+PriorityLists::Taken PriorityLists::take_set_aside() noexcept {
+  ScheduledTask& task = *set_aside_.first();
+  Taken taken{task.queued_at, set_aside_.remove(task)};
+  record_.listed_version.bump();
+  publish();
+  return taken;
 }
 
 }  // namespace threadvitals::pool

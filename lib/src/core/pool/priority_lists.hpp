@@ -45,8 +45,11 @@ class PriorityLists {
   /// These two move a task from the queue into the empty `plain`, and leave a listed one in the result.
   Taken take_next(Task& plain) noexcept;
   Taken take_oldest(Priority priority, Task& plain) noexcept;
-  /// Null if no listed task has expired by then, or been stopped.
-  ScheduledPtr take_stale(Instant now) noexcept;
+  /// Takes a task that has expired by then, or been stopped, out of its list. Null if there is none. The
+  /// lists stay in use until it has been taken, so that a worker comes for it.
+  ScheduledTask* set_stale_aside(Instant now) noexcept;
+  bool has_set_aside() const noexcept { return !set_aside_.empty(); }
+  Taken take_set_aside() noexcept;
   /// The newest of the lowest priority. There must be one.
   ScheduledPtr take_last() noexcept;
 
@@ -69,6 +72,7 @@ class PriorityLists {
   bool has_waiting(Priority priority) const noexcept;
   void absorb_until(std::uint64_t end) noexcept;
   ScheduledPtr take(ScheduledTask& task) noexcept;
+  ScheduledPtr unlink(ScheduledTask& task) noexcept;
   void link(ScheduledPtr task) noexcept;
   void publish() noexcept;
 
@@ -79,6 +83,7 @@ class PriorityLists {
 
   alignas(64) Timetable deadlines_;
   std::array<TaskList, 3> lists_;
+  TaskList set_aside_;
   /// For each priority, how many tasks in a row have started while it had one waiting.
   std::array<unsigned, 3> overtaken_{};
   std::size_t size_ = 0;

@@ -29,8 +29,8 @@ void Timetable::move_to_front(ScheduledTask& task) noexcept {
   }
 }
 
-ScheduledTask::ScheduledTask(Executor& executor, const TaskOptions& options, Instant due)
-    : priority(options.priority), stop_token_(options.stop_token) {
+ScheduledTask::ScheduledTask(Executor& executor, const TaskOptions& options, Instant due_at)
+    : priority(options.priority), due(due_at), stop_token_(options.stop_token) {
   if (options.expires_after) deadline = due + bounded_wait(*options.expires_after);
   Timetable::Map maker;
   node_ = maker.extract(maker.emplace(due, this));

@@ -52,8 +52,8 @@ class ScheduledTask {
  public:
   /// For a plain task, which has been moved out of the queue.
   ScheduledTask() = default;
-  /// Its time to start is `due`. The task itself moves in only when it is accepted.
-  ScheduledTask(Executor& executor, const TaskOptions& options, Instant due);
+  /// The task itself moves in only when it is accepted.
+  ScheduledTask(Executor& executor, const TaskOptions& options, Instant due_at);
   ScheduledTask(const ScheduledTask&) = delete;
   ScheduledTask& operator=(const ScheduledTask&) = delete;
   ~ScheduledTask();
@@ -72,6 +72,8 @@ class ScheduledTask {
   Task task;
   std::uint64_t queued_at = 0;
   Priority priority = Priority::normal;
+  /// Its time to start.
+  Instant due;
   Instant deadline = Instant::max();
   Fate fate = Fate::none;
   /// A run of a periodic job. While it waits for its time, nobody counts on it.

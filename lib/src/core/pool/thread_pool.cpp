@@ -27,7 +27,8 @@ std::string headline_of(const pool::Refusal& refusal) {
     case ledger::RejectReason::spawn_failed:
       return "Thread pool cannot start a thread (" + std::generic_category().message(refusal.error) + ")!";
     default:
-      return "Thread pool is EXHAUSTED!";
+      return refusal.delayed ? "Thread pool is EXHAUSTED! Its delayed_capacity is used up."
+                             : "Thread pool is EXHAUSTED!";
   }
 }
 
@@ -58,6 +59,13 @@ void apply_policy(pool::Executor& executor, Task& task, pool::ScheduledPtr& term
     options.on_rejected(std::move(task), pool::stats_of(counts));
     return;
   }
+  if (refusal.delayed &&
+      (options.rejection == Rejection::block || options.rejection == Rejection::caller_runs)) {
+    // Neither may run the task early.
+    const std::optional<pool::Refusal> again = executor.offer_until_due(task, terms);
+    if (!again) return;
+    refusal = *again;
+  }
   switch (options.rejection) {
     case Rejection::abort:
       throw_rejected(executor, refusal);
@@ -73,19 +81,11 @@ void apply_policy(pool::Executor& executor, Task& task, pool::ScheduledPtr& term
       executor.reject(refusal);
       break;
     case Rejection::discard_oldest:
-      // Another submitter may take the room that we made. With nothing to evict, one more offer tells a
-      // queue that has just drained from one that there never was.
-      for (std::optional again = refusal; again;) {
-        executor.reject(*again);
-        if (again->reason == ledger::RejectReason::shutdown) break;
-        using Eviction = pool::Executor::Eviction;
-        const Eviction eviction = executor.evict_oldest(terms ? terms->priority : Priority::normal);
-        again = executor.offer(task, terms);
-        if (eviction == Eviction::outranked) break;
-        if (eviction != Eviction::done && (!executor.makes_room_by_evicting() ||
-                                           (again && again->reason != ledger::RejectReason::exhausted)))
-          break;
-      }
+      executor.reject(refusal);
+      if (refusal.reason == ledger::RejectReason::shutdown || executor.replace_oldest(task, terms)) break;
+      // The queue may have drained since the refusal, and others may have filled it again.
+      if (refusal.delayed ? executor.offer_delayed(task, terms) : executor.offer(task, terms))
+        executor.replace_oldest(task, terms);
       break;
   }
   task.reset();
@@ -107,9 +107,8 @@ std::optional<pool::Refusal> offer_with(pool::Executor& executor, const TaskOpti
       !options.stop_token.stop_possible()) {
     return executor.offer(task);
   }
-  const pool::Instant due = pool::deadline_after(options.delay);
-  terms = std::make_unique<pool::ScheduledTask>(executor, options, due);
-  return is_delayed(options) ? executor.offer_at(due, task, terms) : executor.offer(task, terms);
+  terms = std::make_unique<pool::ScheduledTask>(executor, options, pool::deadline_after(options.delay));
+  return is_delayed(options) ? executor.offer_delayed(task, terms) : executor.offer(task, terms);
 }
 
 }  // namespace

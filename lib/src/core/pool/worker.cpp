@@ -76,7 +76,7 @@ void* Worker::thread_main(void* self) {
       if (!has_left) worker->leave_pool();
       clear_context();
       worker->detach_display();
-      worker->pool_.thread_ending();
+      worker->pool_.thread_ending(*worker);
       delete worker;
     }
   } guard{static_cast<Worker*>(self)};
@@ -150,14 +150,19 @@ void Worker::work() {
 }
 
 bool Worker::take_by_priority() noexcept {
-  PriorityLists::Taken taken = pool_.take_by_priority(task_);
+  PriorityLists::Taken taken = pool_.take_by_priority(*this, task_);
   queued_at_ = taken.queued_at;
   if (!task_) expired_ = std::move(taken.listed);
   return queued_at_ != 0;
 }
 
-bool Worker::search() {
+void Worker::note_free() noexcept {
+  if (settling_.load(std::memory_order_relaxed)) settling_ = false;
   pool_.note_free_worker();
+}
+
+bool Worker::search() {
+  note_free();
   const auto work_waits = [this] { return pool_.has_queued_tasks(); };
   const auto leaves = [this](Executor::Retirement why) { return retired_ = pool_.retire(*this, why); };
   const ledger::Clock& clock = pool_.account_.clock();
@@ -207,6 +212,7 @@ bool Worker::search() {
 }
 
 void Worker::finishing(const std::exception_ptr& error) {
+  begin_settling();
   try {
     call_after_task(error);
   } catch (...) {
@@ -278,6 +284,7 @@ void Worker::count_death() noexcept {
   death_.emplace(pool_.account_, slot_, cause).explain(exception_);
   // Whoever waits on a future should find the death counted; otherwise the task's destructors come first.
   if (in_task && !promised) task_.reset();
+  begin_settling();
   replaces_itself_ = pool_.record_death(*this, cause);
   ended_at_ = 0;
 }
@@ -289,6 +296,7 @@ bool Worker::report_death() noexcept {
   const DeathReport report = *std::exchange(death_, std::nullopt);
   report.send(name_, options.on_worker_death != nullptr);
   task_.reset();
+  note_free();
 
   if (options.on_worker_death) {
     const auto tell = [&] {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <csignal>
 #include <cstdint>
 #include <exception>
@@ -41,6 +42,12 @@ class alignas(64) Worker final : public detail::Runner, private TaskDisplay {
   /// Counts as failed the task that it died in, if any.
   void count_unfinished_task() noexcept;
 
+  /// Any thread. True while the future of a task that has been counted may not be ready. It is cleared only
+  /// when the worker runs out of tasks, so that plain tasks pay nothing for it.
+  bool is_settling() const noexcept { return settling_.load(); }
+  /// Call it before such a task is counted, which publishes it.
+  void begin_settling() noexcept { settling_.store(true, std::memory_order_relaxed); }
+
   void finishing(const std::exception_ptr& error) override;
   void running_kind(std::string_view kind) noexcept override;
 
@@ -58,6 +65,7 @@ class alignas(64) Worker final : public detail::Runner, private TaskDisplay {
   bool take_task(std::uint64_t not_before) noexcept;
   bool take_by_priority() noexcept;
   bool search();
+  void note_free() noexcept;
   void run_task();
   void call_after_task(const std::exception_ptr& error);
   void count_task(bool failed) noexcept;
@@ -89,6 +97,7 @@ class alignas(64) Worker final : public detail::Runner, private TaskDisplay {
   /// True from when a task shows in the slot until it is counted.
   bool busy_ = false;
   bool after_task_due_ = false;
+  std::atomic<bool> settling_{false};
   bool retired_ = false;
   /// Its last wait for a task was short, so polling is likely to pay.
   bool spins_ = false;

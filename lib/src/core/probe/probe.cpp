@@ -77,7 +77,7 @@ void Probe::close() noexcept {
 
 std::uint64_t Probe::started(bool directly_too) noexcept {
   const std::lock_guard lock(mutex_);
-  std::uint64_t total = account_.record().dropped.get();
+  std::uint64_t total = account_.record().dropped.get() + account_.record().handed_over.get();
   for (const ledger::WorkerRecord* slot : account_.slots()) {
     total += ledger::started_from_queue(*slot) + (directly_too ? ledger::started_directly(*slot) : 0);
   }
@@ -109,6 +109,11 @@ void Probe::release_stripe(const ledger::Stripe& stripe) noexcept {
 }
 
 void Probe::set_queued(std::size_t tasks) noexcept {
+  ledger::PoolRecord& record = account_.record();
+  // For a probe that sees no task start, a queue that gets shorter is the only sign that it moves.
+  const std::uint64_t before = record.reported_queue.get();
+  if (before != ledger::none && tasks < before && record.largest.get() == 0)
+    record.handed_over.add(before - tasks);
   if (tasks == 0) {
     reported_tail_.store(0, std::memory_order_relaxed);
   } else {
@@ -118,7 +123,7 @@ void Probe::set_queued(std::size_t tasks) noexcept {
     };
     account_.mark_queue(account_.clock().now(), first_new, [this] { return started(true); });
   }
-  account_.record().reported_queue.set(std::min<std::uint64_t>(tasks, ledger::none - 1));
+  record.reported_queue.set(std::min<std::uint64_t>(tasks, ledger::none - 1));
 }
 
 void Probe::rejected() noexcept try {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <functional>
 #include <set>
 #include <thread>
 
@@ -117,8 +118,6 @@ TEST_CASE("a probe with threads to spare is exhausted by an old queue that does 
   auto now = tv::base::Clock::now();
   const auto is_backlogged = [&] { return source->sample(now += 1s).pools.at(0).backlogged; };
 
-  // Its pool may not have been started yet.
-  for (int second = 0; second < 3; ++second) CHECK_FALSE(is_backlogged());
   // Other tasks get their turn.
   for (int second = 0; second < 3; ++second) {
     static_cast<void>(probe.task());
@@ -131,6 +130,58 @@ TEST_CASE("a probe with threads to spare is exhausted by an old queue that does 
   CHECK(source->take_events().exhaustions.size() == 1);
   static_cast<void>(probe.task());
   CHECK_FALSE(source->read().pools.at(0).backlogged);
+}
+
+TEST_CASE("a probe is exhausted by an old queue of which no task has ever started") {
+  const auto source = own_source();
+  tv::PoolProbe probe({.max_threads = 4, .exhausted_after = 1ms});
+  std::vector<std::function<void()>> queued;
+  SUBCASE("wrapped") {
+    for (int i = 0; i < 6; ++i) queued.emplace_back(probe.wrap([] {}));
+  }
+  SUBCASE("reported") { probe.set_queued(6); }
+  REQUIRE(eventually([&] { return source->read().pools.at(0).oldest_queued_seconds > 0.002; }));
+  CHECK(source->read().pools.at(0).backlogged);
+  source->sample(tv::base::Clock::now());
+  CHECK(source->take_events().exhaustions.at(0).pool.queued == 6);
+}
+
+TEST_CASE("a reported queue that moves is young, though it is never empty and no task is seen") {
+  const auto source = own_source();
+  const auto age = [&] { return source->read().pools.at(0).oldest_queued_seconds; };
+  tv::PoolProbe probe;
+  probe.set_queued(3);
+  REQUIRE(eventually([&] { return age() > 0.05; }));
+  const auto before = std::chrono::steady_clock::now();
+  for (const std::size_t depth : {5, 3, 4, 2}) probe.set_queued(depth);
+  const double seconds = age();
+  // The margin is for the two clocks' rates.
+  CHECK(seconds <= 1.1 * std::chrono::duration<double>(std::chrono::steady_clock::now() - before).count());
+}
+
+TEST_CASE(
+    "a queued task that was cancelled or has expired is no backlog, though no worker is free to drop it") {
+  Gate gate;
+  std::stop_source stop;
+  const auto source = own_source();
+  tv::PoolOptions options = tv::PoolOptions::fixed("held", 1, 10);
+  options.exhausted_after = 1ms;
+  tv::ThreadPool pool(options);
+  pool.execute(gate.task());
+  tv::TaskOptions terms;
+  SUBCASE("cancelled") { terms = {.stop_token = stop.get_token()}; }
+  SUBCASE("cancelled before it is due") { terms = {.delay = 1h, .stop_token = stop.get_token()}; }
+  SUBCASE("expired") { terms = {.expires_after = 5ms}; }
+  auto result = pool.submit(terms, [] {});
+  stop.request_stop();
+  CHECK(eventually([&] { return source->read().pools.at(0).expired == 1; }));
+  const tv::model::Pool reading = source->sample(tv::base::Clock::now()).pools.at(0);
+  CHECK(reading.queued == 0);
+  CHECK(reading.oldest_queued_seconds == 0);
+  CHECK_FALSE(reading.backlogged);
+  CHECK(source->take_events().exhaustions.empty());
+  gate.open();
+  CHECK(has_expired(result));
 }
 
 TEST_CASE("a copy of a ledger is read as of a given moment, with no process behind it") {

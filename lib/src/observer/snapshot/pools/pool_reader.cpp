@@ -20,7 +20,9 @@ PoolReader::Reading PoolReader::reading_of(std::span<const ledger::PoolReading> 
   for (const ledger::PoolReading& copy : copies) {
     model::Pool& pool = reading.pools.emplace_back(pool_of(copy, reader_.clock()));
     pool.name = take_unique_name(copy, names);
-    pool.backlogged = has_old_queue(copy.counts, reader_.clock()) && is_saturated(pool);
+    // If no task has ever started, one reading proves that the queue stands still.
+    const bool never_served = pool.completed + pool.active == 0;
+    pool.backlogged = has_old_queue(copy.counts, reader_.clock()) && (is_saturated(pool) || never_served);
   }
 
   const auto note = [&](std::uint64_t missing, std::size_t limit, const std::string& things) {

@@ -30,9 +30,8 @@ class PoolTrack {
     if (moved || !sampled_at_) moved_at_ = now;
     sampled_at_ = now;
     // A probe cannot tell an idle thread from one that runs work that it does not see, so a queue that stands
-    // still is its only evidence. One that has never run a task may be waiting for its pool to be started.
-    standing_still_ =
-        pool.kind == model::PoolKind::probe && started_ > 0 && now - moved_at_ >= exhausted_after;
+    // still is its only evidence.
+    standing_still_ = pool.kind == model::PoolKind::probe && now - moved_at_ >= exhausted_after;
   }
 
   /// Adds what the samples have shown to a reading of the pool.
