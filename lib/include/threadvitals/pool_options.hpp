@@ -14,6 +14,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 #include <threadvitals/detail/export.h>
 #include <threadvitals/pool_stats.hpp>
@@ -29,7 +30,8 @@ THREADVITALS_EXPORT std::size_t usable_cpus();
 class ThreadCount {
  public:
   ThreadCount() = default;
-  ThreadCount(std::size_t threads) noexcept : threads_(threads), is_set_(true) {}
+  template <class Number, std::enable_if_t<std::is_convertible_v<const Number&, std::size_t>, int> = 0>
+  ThreadCount(const Number& threads) : threads_(static_cast<std::size_t>(threads)), is_set_(true) {}
 
   operator std::size_t() const noexcept { return threads_; }
   ThreadCount& operator+=(std::size_t more) noexcept { return *this = threads_ + more; }
