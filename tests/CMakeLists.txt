@@ -34,7 +34,7 @@ if(THREADVITALS_CORE_ONLY)
   return()
 endif()
 
-foreach(folder observer monitor agent system adapters linking deploy page packages kernels fuzz)
+foreach(folder observer monitor agent system adapters manual linking deploy page packages kernels fuzz)
   add_subdirectory(${folder})
 endforeach()
 
