@@ -41,10 +41,13 @@ set(THREADVITALS_PROCESSOR x86_64)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   set(THREADVITALS_PROCESSOR aarch64)
 endif()
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
-  find_library(THREADVITALS_UNWIND_LIBRARY unwind-x86_64 REQUIRED)
-elseif(THREADVITALS_PROCESSOR STREQUAL aarch64)
-  find_library(THREADVITALS_UNWIND_LIBRARY unwind-aarch64 REQUIRED)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|aarch64|arm64)$")
+  # Of libunwind-dev only the headers are used, which scripts/setup unpacks where it cannot install them. Their place
+  # is not cached, because installing libc++-dev takes them away.
+  find_path(THREADVITALS_UNWIND_HEADERS libunwind-${THREADVITALS_PROCESSOR}.h
+            PATHS ${PROJECT_SOURCE_DIR}/build/servers/root/usr/include/${CMAKE_LIBRARY_ARCHITECTURE} REQUIRED NO_CACHE)
+  find_library(THREADVITALS_UNWIND_FILE libunwind-${THREADVITALS_PROCESSOR}.so.8 REQUIRED)
+  set(THREADVITALS_UNWIND_LIBRARY ${THREADVITALS_UNWIND_FILE})
 endif()
 pkg_check_modules(threadvitals_engine REQUIRED IMPORTED_TARGET openssl>=3 libcrypt yaml-cpp>=0.7)
 

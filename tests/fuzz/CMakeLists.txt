@@ -85,6 +85,7 @@ if(THREADVITALS_UNWIND_LIBRARY)
     FILES observer/base/file.cpp observer/base/own_thread.cpp observer/model/spelling.cpp
     COMPONENTS ledger source symbols unwind
     OPTIONS -lgcc_s ${THREADVITALS_UNWIND_LIBRARY} ${threadvitals_zlib_LINK_LIBRARIES} ${threadvitals_lzma_LINK_LIBRARIES}
+            -idirafter ${THREADVITALS_UNWIND_HEADERS}
             ${THREADVITALS_IBERTY_LIBRARY} "-DTHREADVITALS_SYMBOLS_HELPER=\"threadvitals-symbols-${PROJECT_VERSION}\""
             "-DTHREADVITALS_BIN_TO_LIB=\"../lib\"")
 endif()

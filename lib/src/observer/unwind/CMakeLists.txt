@@ -18,3 +18,4 @@ threadvitals_component(
   SOURCES frame_table.cpp module_map.cpp unwind_rules.cpp ${unwinder} ${for_processor}
   USES base model source symbols
   LIBRARIES ${unwind_libraries})
+target_include_directories(threadvitals_unwind SYSTEM PRIVATE ${THREADVITALS_UNWIND_HEADERS})
