@@ -26,7 +26,7 @@ std::vector<std::string> own_threads() {
 }  // namespace
 
 TEST_CASE_FIXTURE(Monitored,
-                  "an idle Monitor has three named threads, deaf to signals, and leaves nothing behind") {
+                  "an idle Monitor has four named threads, deaf to signals, and leaves nothing behind") {
   // The ledger keeps a descriptor for good, and libunwind a pipe.
   dump_threads();
   REQUIRE(eventually([] { return own_threads().empty(); }));
@@ -38,7 +38,7 @@ TEST_CASE_FIXTURE(Monitored,
   CHECK(get("/incidents/" + incident(1).id).status == 200);
   CHECK(get("/threaddump").status == 200);
   CHECK(
-      eventually([&] { return own_threads().size() == 3 && entries_in("/proc/self/task") <= threads + 3; }));
+      eventually([&] { return own_threads().size() == 4 && entries_in("/proc/self/task") <= threads + 4; }));
   for (const std::string& status : own_threads()) {
     const auto blocked = std::stoull(status.substr(status.find("SigBlk:") + 7), nullptr, 16);
     for (const int signal :

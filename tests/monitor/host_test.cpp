@@ -3,8 +3,8 @@
 
 #include <csignal>
 
-#include "monitor/monitored.hpp"
-#include "observer/http/raw_client.hpp"
+#include "monitor/host.hpp"
+#include "observer/base/descriptor.hpp"
 #include "support/requirement.hpp"
 #include "support/sanitized.hpp"
 #include "support/whole_file.hpp"
@@ -12,37 +12,33 @@
 namespace threadvitals::test {
 namespace {
 
-struct Host {
-  std::string ask(const std::string& command) {
-    child.write_line(command);
-    return child.read_line();
+/// Takes posts as Alertmanager does, on the caller's thread.
+class AlertReceiver {
+ public:
+  AlertReceiver() {
+    socklen_t size = sizeof address_;
+    const timeval patience{.tv_sec = 60};
+    ::setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    REQUIRE(::bind(socket_.get(), reinterpret_cast<sockaddr*>(&address_), size) == 0);
+    ::listen(socket_.get(), 8);
+    ::getsockname(socket_.get(), reinterpret_cast<sockaddr*>(&address_), &size);
   }
 
-  void start() { port = std::stoi(ask("start")); }
+  std::string url() const { return "http://127.0.0.1:" + std::to_string(ntohs(address_.sin_port)); }
 
-  /// The whole response; empty if the connection was dropped.
-  std::string get(const std::string& path, const std::string& headers = "") const {
-    return round_trip(port, last_request(path, headers));
+  std::string next_post() const {
+    const base::Descriptor client(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    REQUIRE(client);
+    std::string post;
+    for (char byte = 0; !has(post, "}]") && ::read(client.get(), &byte, 1) == 1;) post += byte;
+    const std::string_view answer = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n";
+    ::send(client.get(), answer.data(), answer.size(), MSG_NOSIGNAL);
+    return post;
   }
 
-  bool lists_incident_of(const std::string& pool) const {
-    return eventually([&] { return has(get("/incidents"), R"("pool":")" + pool + '"'); });
-  }
-
-  bool logs(const std::string& part) const {
-    return eventually([&] { return has(child.errors(), part); });
-  }
-
-  void check_clean_end() {
-    const Outcome outcome = child.finish();
-    CHECK_MESSAGE(outcome.status == 0, outcome.err);
-  }
-
-  ScratchFolder folder;
-  Child child{{built("monitor_host")},
-              {"THREADVITALS_LISTEN=127.0.0.1:0", "THREADVITALS_MAX_DUMPS=3",
-               "THREADVITALS_DUMP_DIRECTORY=" + folder.path().string()}};
-  int port = 0;
+ private:
+  base::Descriptor socket_{::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+  sockaddr_in address_{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
 };
 
 constexpr std::array busy_paths{"/metrics", "/threaddump?format=json", "/pools", "/incidents", "/health"};
@@ -50,11 +46,11 @@ constexpr std::array busy_paths{"/metrics", "/threaddump?format=json", "/pools",
 }  // namespace
 
 TEST_CASE_FIXTURE(Host,
-                  "an idle Monitor adds three threads and under 3 MB of data" * doctest::skip(sanitized)) {
+                  "an idle Monitor adds four threads and under 3 MB of data" * doctest::skip(sanitized)) {
   const long before = std::stol(ask("resident"));
   start();
   CHECK_HAS(get("/metrics"), "threadvitals_up");
-  CHECK(ask("threads") == "4");
+  CHECK(eventually([&] { return ask("threads") == "5"; }));
   CHECK(std::stol(ask("resident")) - before < 3 << 20);
 }
 
@@ -75,8 +71,8 @@ TEST_CASE_FIXTURE(Host, "the host's signals, locale and streams stay as they wer
   CHECK(after == before);
 }
 
-TEST_CASE_FIXTURE(Host, "a host that closes our descriptors keeps the files that get their numbers" *
-                            doctest::skip(sanitized)) {
+TEST_CASE_FIXTURE(ConfinedHost, "a host that closes our descriptors keeps the files that get their numbers" *
+                                    doctest::skip(sanitized)) {
   start();
   const RawClient waiting(port);
   waiting.send("GET /-/healthy HTTP/1.1\r\n\r\n");
@@ -96,8 +92,9 @@ TEST_CASE_FIXTURE(Host, "a host that closes our descriptors keeps the files that
   check_clean_end();
 }
 
-TEST_CASE_FIXTURE(Host, "a connection that fails because the host took its number leaves that number alone" *
-                            doctest::skip(sanitized)) {
+TEST_CASE_FIXTURE(ConfinedHost,
+                  "a connection that fails because the host took its number leaves that number alone" *
+                      doctest::skip(sanitized)) {
   start();
   const RawClient waiting(port);
   waiting.send("GET /-/healthy HTTP/1.1\r\n\r\n");
@@ -144,6 +141,30 @@ TEST_CASE_FIXTURE(Host, "a host whose main calls pthread_exit ends with its last
   const Outcome outcome = child.finish();
   CHECK(outcome.status == 0);
   CHECK(outcome.out == "exit handlers have run\n");
+}
+
+TEST_CASE("exit just after a rejection stores the incident, and posts its alert") {
+  const AlertReceiver receiver;
+  Host host({}, {"THREADVITALS_ALERTMANAGER_URL=" + receiver.url()});
+  host.start();
+  std::string pool = "pool1";
+  SUBCASE("as the first alert") {}
+  SUBCASE("after an earlier alert") {
+    host.ask("reject");
+    CHECK_HAS(receiver.next_post(), pool);
+    pool = "pool2";
+  }
+  host.child.write_line("reject_and_exit");
+  while (!has(receiver.next_post(), '"' + pool + '"')) {
+  }
+  const Outcome outcome = host.child.finish();
+  CHECK(outcome.status == 0);
+  std::string stored;
+  for (const auto& file : std::filesystem::recursive_directory_iterator(host.folder.path())) {
+    if (file.path().extension() == ".json") stored += whole_file(file.path());
+  }
+  CHECK_HAS(stored, R"("pool":")" + pool + '"');
+  CHECK_HAS(outcome.err, "-exhaustion.txt\n");
 }
 
 TEST_CASE("a host may call exit in the middle of scrapes, dumps and incidents") {

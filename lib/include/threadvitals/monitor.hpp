@@ -6,9 +6,9 @@
 //     ...
 //   }
 //
-// It takes no lock of any pool, so it answers while the program hangs. When idle it has three threads,
-// which take none of the program's signals. It cannot answer while the process is stopped or malloc is
-// wedged; the agent can.
+// It takes no lock of any pool, so it answers while the program hangs. When idle it has four threads,
+// which take none of the program's signals, and keep their descriptors apart from the program's. It cannot
+// answer while the process is stopped or malloc is wedged; the agent can.
 #pragma once
 
 #include <threadvitals/detail/export.h>
@@ -112,7 +112,8 @@ class THREADVITALS_EXPORT Monitor {
   Monitor(const Monitor&) = delete;
   Monitor& operator=(const Monitor&) = delete;
 
-  /// Records what has happened up to now before it returns.
+  /// Records what has happened up to now before it returns. So does `exit`, for up to ten seconds, but it
+  /// calls no callback.
   ~Monitor();
 
   /// 0 if it serves nothing.

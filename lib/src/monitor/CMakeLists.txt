@@ -1,4 +1,5 @@
-add_library(threadvitals SHARED c_api.cpp dump.cpp monitor.cpp pools_file.cpp settings.cpp)
+add_library(threadvitals SHARED c_api.cpp dump.cpp last_thread.cpp monitor.cpp pools_file.cpp settings.cpp
+                                table_thread.cpp)
 add_library(threadvitals::threadvitals ALIAS threadvitals)
 threadvitals_compile_options(threadvitals)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -6,12 +6,27 @@
 #include "ledger/uncancellable.hpp"
 #include "monitor/dump_content.hpp"
 #include "monitor/settings.hpp"
+#include "monitor/table_thread.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/format.hpp"
 #include "observer/snapshot/pools/pool_source.hpp"
 #include "observer/snapshot/take_dump.hpp"
+#include "observer/source/live/stack_capture.hpp"
 
 namespace threadvitals {
+namespace {
+
+[[gnu::noinline]] void call_for_this_thread(const monitor::TableThread& thread,
+                                            const std::function<void()>& take) {
+  live::Caller caller{.id = ::gettid()};
+  ::getcontext(&caller.context);
+  thread.call([&] {
+    live::take_dumps_for(&caller);
+    take();
+  });
+}
+
+}  // namespace
 
 struct Dump::Content {
   std::shared_ptr<const model::Dump> whole;
@@ -60,10 +75,26 @@ std::string Dump::to_string(DumpFormat format) const {
 Dump dump_threads(const DumpOptions& options) {
   const ledger::Uncancellable uncancellable;
   const MonitorOptions settings = monitor::settle({.dump_signal = options.dump_signal}).options;
-  snapshot::Snapshotter snapshotter({.pid = ::getpid(), .signal = settings.dump_signal});
-  return monitor::public_dump(std::make_shared<model::Dump>(snapshot::take_dump(
-      snapshotter, {.lines = options.lines, .stall_after = settings.stall_after},
-      {settings.process, snapshot::PoolSource::of_memory(detail::ledger_memory())->read()})));
+  // It has a descriptor that must be in the host's table, where an agent looks for it.
+  const std::span<const std::byte> ledger = detail::ledger_memory();
+  auto dump = std::make_shared<model::Dump>();
+  const auto take = [&] {
+    snapshot::Snapshotter snapshotter({.pid = ::getpid(), .signal = settings.dump_signal});
+    *dump = snapshot::take_dump(snapshotter, {.lines = options.lines, .stall_after = settings.stall_after},
+                                {settings.process, snapshot::PoolSource::of_memory(ledger)->read()});
+  };
+
+  std::optional<monitor::TableThread> own;
+  try {
+    own.emplace(monitor::TableThread::Options{.name = "tv-dump", .table = monitor::TableThread::Table::own});
+  } catch (const std::system_error&) {
+    // A program that has run out of threads is one whose dump is wanted.
+    take();
+    return monitor::public_dump(std::move(dump));
+  }
+  call_for_this_thread(*own, take);
+  own->finish();
+  return monitor::public_dump(std::move(dump));
 }
 
 }  // namespace threadvitals

@@ -15,7 +15,6 @@
 #include "monitor/settling_text.hpp"
 #include "observer/base/file.hpp"
 #include "observer/base/own_thread.hpp"
-#include "observer/watch/observer_options.hpp"
 
 namespace threadvitals::monitor {
 namespace {
@@ -47,12 +46,13 @@ std::string why_unread(int error) {
 }  // namespace
 
 struct PoolsFile::State {
-  State(std::string given_path, base::Log& given_log) : path(std::move(given_path)), log(&given_log) {}
+  State(std::string given_path, base::Log& given_log, std::shared_ptr<const TableThread> given_host)
+      : path(std::move(given_path)), host(std::move(given_host)), log(&given_log) {}
 
   /// These two return the problem, if there is one.
   std::string apply(const std::string& text) const {
     try {
-      settings.replace(text, path);
+      host->call_aside("tv-pools", [&] { settings.replace(text, path); });
       return {};
     } catch (const std::exception& error) {
       constexpr std::string_view prefix = "threadvitals: ";
@@ -108,6 +108,7 @@ struct PoolsFile::State {
   }
 
   const std::string path;
+  const std::shared_ptr<const TableThread> host;
   const detail::StandingSettings settings;
 
   /// Guards what follows.
@@ -120,8 +121,9 @@ struct PoolsFile::State {
   bool has_ended = false;
 };
 
-PoolsFile::PoolsFile(const std::filesystem::path& path, base::Log& log)
-    : state_(std::make_shared<State>(watch::anchored(path), log)) {
+PoolsFile::PoolsFile(const std::filesystem::path& path, base::Log& log,
+                     std::shared_ptr<const TableThread> host)
+    : state_(std::make_shared<State>(path, log, std::move(host))) {
   const std::string too_slow =
       "pools_file " + state_->path + " is slow to read. It applies once it has been read";
   thread_ = base::start_own_thread("tv-pools", [state = state_] {

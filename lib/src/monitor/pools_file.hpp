@@ -5,6 +5,7 @@
 #include <string>
 #include <thread>
 
+#include "monitor/table_thread.hpp"
 #include "observer/base/log.hpp"
 
 namespace threadvitals::monitor {
@@ -17,8 +18,8 @@ namespace threadvitals::monitor {
 class PoolsFile {
  public:
   /// Waits up to two seconds for the file to be applied. Throws std::system_error if it cannot start a
-  /// thread.
-  PoolsFile(const std::filesystem::path& path, base::Log& log);
+  /// thread. The path is absolute. Changes are applied by way of `host`, since they may start workers.
+  PoolsFile(const std::filesystem::path& path, base::Log& log, std::shared_ptr<const TableThread> host);
   PoolsFile(const PoolsFile&) = delete;
   PoolsFile& operator=(const PoolsFile&) = delete;
   /// Leaves its thread behind if that hangs for two seconds.

@@ -1,11 +1,14 @@
 // A program that does to its Monitor what real hosts do. It reads one command a line, and answers each
 // with a line. The Monitor takes its options from the environment.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <pthread.h>
+#include <array>
 #include <atomic>
 #include <clocale>
 #include <csignal>
@@ -77,6 +80,38 @@ std::size_t reuse_connections(const std::string& path) {
   return descriptors_of(path).size();
 }
 
+/// Opens and closes as many files as it has to spare, while 48 threads compute and the Monitor
+/// samples them, until the next line of input. Returns how many it could not open.
+int open_files_while_busy() {
+  constexpr int spare = 20;
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = entries_in("/proc/self/fd") - 1 + spare;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+  std::atomic<bool> is_done = false;
+  int failures = 0;
+  std::vector<std::thread> threads;
+  threads.emplace_back([&] {
+    while (!is_done) {
+      std::array<int, spare> files{};
+      for (int& file : files) file = ::open("/dev/null", O_RDONLY);
+      for (const int file : files) failures += ::close(file) != 0 ? 1 : 0;
+    }
+  });
+  while (threads.size() <= 48) {
+    threads.emplace_back([&] {
+      ::setpriority(PRIO_PROCESS, ::gettid(), 19);
+      while (!is_done) {
+      }
+    });
+  }
+  std::cout << "busy" << std::endl;
+  std::cin.ignore();
+  is_done = true;
+  for (std::thread& thread : threads) thread.join();
+  return failures;
+}
+
 /// Ends the main thread while a static Monitor lives. One more thread echoes lines until the input ends.
 [[noreturn]] void leave_main() {
   static const Monitor monitor;
@@ -122,11 +157,22 @@ int main() {
     if (command == "exit") std::exit(0);
     if (command == "pthread_exit") leave_main();
     if (command == "stop") monitor.reset();
-    if (command == "reject") {
+    if (command == "busy") return to_string(open_files_while_busy());
+    if (command == "dump") return to_string(dump_threads({.lines = true}).threads().size());
+    if (command == "load") return ::dlopen(argument.c_str(), RTLD_NOW) != nullptr ? "loaded" : ::dlerror();
+    if (command == "close") return to_string(::close(std::stoi(argument)));
+    if (command == "closefrom") ::closefrom(3);
+    if (command == "open") return to_string(::open(argument.c_str(), O_RDONLY));
+    if (command == "lock") {
+      struct flock whole = {.l_type = F_RDLCK};
+      return to_string(::fcntl(::open(argument.c_str(), O_RDONLY), F_SETLK, &whole));
+    }
+    if (command.starts_with("reject")) {
       // They outlive everything, as a host's pools may.
       static auto* probes = new std::list<PoolProbe>;
       probes->emplace_back(ProbeOptions{.name = "pool" + to_string(++pools)}).rejected();
     }
+    if (command == "reject_and_exit") std::exit(0);
     if (command == "locale") std::locale::global(std::locale(std::locale(), new GroupedDigits));
     if (command == "fail_allocations") fail_allocations(std::stoi(argument));
     if (command == "refuse_threads") refuse_threads(argument == "1");

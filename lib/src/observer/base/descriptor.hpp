@@ -1,17 +1,20 @@
 #pragma once
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <utility>
 
 namespace threadvitals::base {
 
 /// Owns a file descriptor. A negative number is none, so a failed `open` can be passed straight in.
+/// It moves off the numbers 0 to 2, which a program that has closed a standard stream still prints to.
 class Descriptor {
  public:
   Descriptor() = default;
-  explicit Descriptor(int number) : number_(number) {}
+  explicit Descriptor(int number) { reset(number); }
   Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
   Descriptor& operator=(Descriptor&& other) noexcept {
     reset(other.release());
@@ -31,10 +34,38 @@ class Descriptor {
     if (number_ >= 0) ::close(number_);
     number_ = number;
     errno = error;
+    if (number < 0 || number > STDERR_FILENO) return;
+    number_ = ::fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    ::close(number);
   }
 
  private:
   int number_ = -1;
+};
+
+/// Occupies those of the numbers 0 to 2 that are free, with files that refuse reads and writes as a closed
+/// descriptor does. Hold one while a socket or a pipe is made: even for an instant under such a number, it
+/// could take the host's output, or answer it with SIGPIPE.
+class StandardNumbersHeld {
+ public:
+  StandardNumbersHeld() {
+    for (int number = 0; number <= STDERR_FILENO; ++number) {
+      if (::fcntl(number, F_GETFD) < 0) held_.at(number) = ::open("/", O_PATH | O_CLOEXEC);
+    }
+  }
+  StandardNumbersHeld(const StandardNumbersHeld&) = delete;
+  StandardNumbersHeld& operator=(const StandardNumbersHeld&) = delete;
+  ~StandardNumbersHeld() {
+    const int error = errno;
+    for (const int number : held_) {
+      // The host may have put a stream of its own there meanwhile.
+      if (number >= 0 && (::fcntl(number, F_GETFL) & O_PATH) != 0) ::close(number);
+    }
+    errno = error;
+  }
+
+ private:
+  std::array<int, 3> held_{-1, -1, -1};
 };
 
 }  // namespace threadvitals::base

@@ -103,14 +103,17 @@ LogFormat log_format_named(std::string_view name) {
 
 struct Log::State {
   explicit State(LogOptions options)
-      : level(options.level), outlet(std::make_shared<LogOutlet>(std::move(options))) {}
+      : level(options.level),
+        outlet(std::make_shared<LogOutlet>(options)),
+        queue({.thread_name = "tv-log",
+               .capacity = most_queued_lines,
+               .resident = !options.starter,
+               .patience = std::chrono::seconds(2),
+               .starter = std::move(options.starter)}) {}
 
   LogLevel level;
   std::shared_ptr<LogOutlet> outlet;
-  SerialQueue queue{{.thread_name = "tv-log",
-                     .capacity = most_queued_lines,
-                     .resident = true,
-                     .patience = std::chrono::seconds(2)}};
+  SerialQueue queue;
 };
 
 Log::Log(LogOptions options) : state_(std::make_unique<State>(std::move(options))) {}

@@ -24,6 +24,8 @@ struct LogOptions {
   LogFormat format = LogFormat::text;
   /// Takes each message, with no time or line break, in place of standard error.
   std::function<void(LogLevel, std::string_view)> sink;
+  /// If set, it starts a thread whenever there are lines, and the log keeps none of its own.
+  SerialQueue::Starter starter;
 };
 
 /// The observer's log. Any thread may write, and none waits: lines go out on a thread of their own, and

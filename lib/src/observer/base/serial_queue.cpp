@@ -17,17 +17,17 @@ struct SerialQueue::State : std::enable_shared_from_this<State> {
   std::deque<std::function<void()>> jobs;
   /// How many of the first jobs are urgent.
   std::size_t urgent = 0;
-  /// The thread that is taking jobs, if any.
+  /// The thread that is taking jobs, if any. It has no id until it has begun.
   std::optional<std::thread::id> runner;
   bool closing = false;
 
   /// With the mutex held. If it fails, the next post tries again.
   void start_thread() noexcept {
     try {
-      std::thread thread = start_own_thread(
-          options.thread_name, [self = shared_from_this()] { self->run(self->options.resident); });
-      runner = thread.get_id();
-      thread.detach();
+      const auto body = [self = shared_from_this()] { self->run(self->options.resident); };
+      options.starter ? options.starter(options.thread_name, body)
+                      : start_own_thread(options.thread_name, body).detach();
+      runner.emplace();
     } catch (const std::exception&) {
       runner.reset();
     }
@@ -36,6 +36,7 @@ struct SerialQueue::State : std::enable_shared_from_this<State> {
   /// The next job; with none, the caller has ceased to be the runner.
   std::function<void()> next(bool stay) {
     std::unique_lock lock(mutex);
+    runner = std::this_thread::get_id();
     if (stay) changed.wait(lock, [this] { return closing || !jobs.empty(); });
     if (jobs.empty()) {
       runner.reset();

@@ -12,6 +12,9 @@ namespace threadvitals::base {
 /// Runs jobs in order, one at a time, on a thread of its own. Any thread may call any member.
 class SerialQueue {
  public:
+  /// Has a body run on another thread, of the given name, or throws.
+  using Starter = std::function<void(const std::string&, std::function<void()>)>;
+
   struct Options {
     std::string thread_name;
     std::size_t capacity = 0;
@@ -20,6 +23,8 @@ class SerialQueue {
     /// How long the destructor waits for the jobs before it leaves the running one behind and drops
     /// the rest. With a limit, a job must own all that it uses.
     std::optional<std::chrono::milliseconds> patience;
+    /// If set, it takes the place of `start_own_thread`.
+    Starter starter;
   };
 
   /// Urgent jobs go before ordinary ones, and have a `capacity` of their own.

@@ -16,6 +16,8 @@ struct Destination {
   /// For basic authentication; both are empty without it.
   std::string user;
   std::string password;
+  /// If set, `exit` calls it before it breaks off the posts.
+  void (*before_exit)() = nullptr;
 };
 
 }  // namespace threadvitals::http

@@ -32,6 +32,9 @@ struct ServerOptions {
   std::function<void(const std::string&)> warn;
   /// For a whole request to arrive, and again for a whole response to leave.
   std::chrono::milliseconds deadline{30'000};
+  /// If set, it runs the step that opens the sockets and starts the thread, which are then in its table of
+  /// descriptors. What may need the loader's lock, which the caller may hold, is done before.
+  std::function<void(const std::function<void()>&)> run_opening;
 };
 
 class Server {

@@ -15,29 +15,12 @@
 
 #include "observer/base/file.hpp"
 #include "observer/source/live/proc/maps.hpp"
+#include "observer/source/live/seccomp.hpp"
 #include "observer/symbols/helper/limits.hpp"
 #include "observer/symbols/hidden_child.hpp"
 
 namespace threadvitals::symbols {
 namespace {
-
-/// The calling thread's seccomp mode and number of filters, as text.
-std::optional<std::string> seccomp_state() {
-  const auto status = base::read_file("/proc/thread-self/status");
-  if (!status) return std::nullopt;
-  std::string state;
-  for (std::size_t at = 0; (at = status->find("\nSeccomp", at)) != std::string::npos; ++at) {
-    state += status->substr(at, status->find('\n', at + 1) - at);
-  }
-  return state;
-}
-
-/// Never destroyed, since a dump may be in progress while the host exits.
-const std::optional<std::string>& seccomp_state_at_load = *new std::optional<std::string>(seccomp_state());
-
-/// A filter may kill the process that starts another, and cannot be asked beforehand. One that a container
-/// or a service manager set has let this program be started. One that the program added may do anything.
-bool has_sandboxed_itself() { return seccomp_state_at_load && seccomp_state() != seccomp_state_at_load; }
 
 /// The helper lies beside the library, and so in a program's library folder. This reads the mappings, since
 /// `dladdr` would wait for the loader's lock. Empty if they cannot be read.
@@ -104,7 +87,7 @@ HelperAnswer run_helper(std::vector<std::string> arguments, HelperFiles files,
   if (time_limit.count() <= 0) return {"", "the time limit has passed"};
   const std::string path = helper_path();
   if (path.empty()) return {"", "the helper program cannot be found without /proc/thread-self/maps"};
-  if (has_sandboxed_itself()) {
+  if (live::has_sandboxed_itself()) {
     return {"", "this process has set a seccomp filter, which may forbid it to start " + path};
   }
   // Files rather than pipes: nothing need be read meanwhile, and a host that forks cannot hold them open.

@@ -223,6 +223,12 @@ class StackWalk {
 
 }  // namespace
 
+void prepare() {
+  const source::StackCopy nothing;
+  StackMemory memory(nothing, nullptr);
+  const FrameCursor cursor(nothing.registers, memory);
+}
+
 Unwound unwind(const source::StackCopy& copy, ModuleMap& modules, bool asleep, std::size_t most_frames) {
   return StackWalk(copy, modules, asleep, most_frames).run();
 }

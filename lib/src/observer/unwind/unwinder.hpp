@@ -24,6 +24,10 @@ struct Unwound {
   std::optional<std::size_t> frames_from_copy;
 };
 
+/// Has libunwind open its pipe now, in the calling thread's table of descriptors. We never use the pipe, but
+/// a host that links libunwind too may, and it must then find it under those numbers.
+void prepare();
+
 /// Follows a copied stack outwards, and stops rather than guess.
 ///
 /// If the thread was `asleep` when it was copied, its stack may be followed past

@@ -5,6 +5,8 @@
 
 namespace threadvitals::unwind {
 
+void prepare() {}
+
 UnwindRule read_unwind_rule(symbols::LoadedImage&, std::uint64_t, FrameTable::Entry, std::uint64_t) {
   return {};
 }

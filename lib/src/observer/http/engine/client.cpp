@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <chrono>
 #include <cstdlib>
 #include <ctime>
@@ -28,7 +29,8 @@ constexpr std::time_t client_timeout_seconds = 10;
 /// `exit` breaks off the connections that are open, and no other is made.
 class PostInFlight {
  public:
-  PostInFlight() {
+  explicit PostInFlight(void (*before_exit)()) {
+    all().before_exit = before_exit;
     [[maybe_unused]] static const int registered = std::atexit(break_off_all);
     if (const std::lock_guard lock(all().mutex); all().exiting)
       throw std::runtime_error("the process is exiting");
@@ -45,7 +47,7 @@ class PostInFlight {
     std::unique_lock lock(all().mutex);
     if (!socket_) all().connected.push_back(this);
     // httplib may close its descriptor, and the host reuse the number, at any time.
-    socket_.reset(::fcntl(socket, F_DUPFD_CLOEXEC, 0));
+    socket_.reset(::fcntl(socket, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
     if (!all().exiting) return;
     all().connected.remove(this);
     lock.unlock();
@@ -60,6 +62,7 @@ class PostInFlight {
     std::mutex mutex;
     std::list<PostInFlight*> connected;
     bool exiting = false;
+    std::atomic<void (*)()> before_exit = nullptr;
     const pid_t process = ::getpid();
   };
 
@@ -70,6 +73,7 @@ class PostInFlight {
 
   static void break_off_all() {
     if (all().process != ::getpid()) return;  // A forked child has none of the threads.
+    if (const auto before_exit = all().before_exit.load()) before_exit();
     for (;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
       const std::lock_guard lock(all().mutex);
       all().exiting = true;
@@ -113,7 +117,8 @@ std::unique_ptr<httplib::ClientImpl> client_for(const Destination& destination) 
 
 /// Redirections are not followed, since they would take the credentials elsewhere.
 std::string post_json(const Destination& destination, const std::string& json) {
-  PostInFlight post;
+  const base::StandardNumbersHeld held;
+  PostInFlight post(destination.before_exit);
   const auto client = client_for(destination);
   client->set_socket_options([&post](int socket) { post.use(socket); });
   client->set_connection_timeout(client_timeout_seconds);

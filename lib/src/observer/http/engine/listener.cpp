@@ -1,6 +1,5 @@
 #include "observer/http/engine/listener.hpp"
 
-#include <netdb.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
 
@@ -63,22 +62,14 @@ std::string explain_listen_error(int error) {
   }
 }
 
-base::Descriptor listen_on(const std::string& text) {
-  const ListenAddress address = parse_listen_address(text);
-  const std::string failure = "cannot listen on " + text + ": ";
-
-  const addrinfo hints{.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  const int lookup = ::getaddrinfo(address.host.empty() ? nullptr : address.host.c_str(),
-                                   std::to_string(address.port).c_str(), &hints, &found);
-  if (lookup != 0) throw std::runtime_error(failure + ::gai_strerror(lookup) + '.');
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);
-
+base::Descriptor listen_on(const ResolvedAddress& address) {
+  const std::string failure = "cannot listen on " + address.text + ": ";
   // IPv6's "every interface" covers IPv4 too; for a name, more clients reach its IPv4 address.
   int error = 0;
   for (const int family :
-       address.host.empty() ? std::vector{AF_INET6, AF_INET} : std::vector{AF_INET, AF_INET6}) {
-    for (const addrinfo* candidate = found; candidate != nullptr; candidate = candidate->ai_next) {
+       address.is_every_interface ? std::vector{AF_INET6, AF_INET} : std::vector{AF_INET, AF_INET6}) {
+    for (const addrinfo* candidate = address.candidates.get(); candidate != nullptr;
+         candidate = candidate->ai_next) {
       if (candidate->ai_family != family) continue;
       if (base::Descriptor socket = listen_on(*candidate)) return socket;
       error = errno;
@@ -90,7 +81,17 @@ base::Descriptor listen_on(const std::string& text) {
 
 }  // namespace
 
-Listener::Listener(const std::string& address) : socket_(listen_on(address)) {
+ResolvedAddress resolve_listen_address(const std::string& text) {
+  const ListenAddress address = parse_listen_address(text);
+  const addrinfo hints{.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  const int lookup = ::getaddrinfo(address.host.empty() ? nullptr : address.host.c_str(),
+                                   std::to_string(address.port).c_str(), &hints, &found);
+  if (lookup != 0) throw std::runtime_error("cannot listen on " + text + ": " + ::gai_strerror(lookup) + '.');
+  return {text, address.host.empty(), std::shared_ptr<addrinfo>(found, ::freeaddrinfo)};
+}
+
+Listener::Listener(const ResolvedAddress& address) : socket_(listen_on(address)) {
   ::getsockname(socket_.get(), endpoint_.address(), &endpoint_.size);
   const std::lock_guard lock(listening_sockets().mutex);
   listening_sockets().all.push_back(&socket_);
@@ -103,6 +104,7 @@ Listener::~Listener() {
 }
 
 base::Descriptor Listener::accept(Endpoint& peer) const {
+  const base::StandardNumbersHeld held;
   return base::Descriptor(::accept4(socket_.get(), peer.address(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
 }
 

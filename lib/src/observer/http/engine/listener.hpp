@@ -1,5 +1,8 @@
 #pragma once
 
+#include <netdb.h>
+
+#include <memory>
 #include <string>
 
 #include "observer/base/descriptor.hpp"
@@ -8,12 +11,21 @@
 
 namespace threadvitals::http {
 
+struct ResolvedAddress {
+  std::string text;
+  bool is_every_interface = false;
+  std::shared_ptr<const addrinfo> candidates;
+};
+
+/// Throws, naming the address.
+ResolvedAddress resolve_listen_address(const std::string& text);
+
 /// A listening socket that never blocks, shares its port with no one, and stays out of child processes:
 /// a worker that outlived its parent would otherwise keep the port from the restarted service.
 class Listener {
  public:
   /// Throws, naming the address.
-  explicit Listener(const std::string& address);
+  explicit Listener(const ResolvedAddress& address);
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
   ~Listener();

@@ -29,7 +29,7 @@ constexpr std::chrono::milliseconds retry_pause(100);
 /// Nothing can wake a thread whose descriptors have been closed under it.
 constexpr std::chrono::seconds longest_poll(1);
 
-/// The descriptors are the host's, so we take only a small share of them.
+/// The descriptors may be the host's, so we take only a small share of them.
 std::size_t connection_limit() {
   rlimit descriptors{};
   ::getrlimit(RLIMIT_NOFILE, &descriptors);
@@ -40,11 +40,12 @@ base::Descriptor make_event() { return base::Descriptor(::eventfd(0, EFD_CLOEXEC
 
 class PollLoop final : public Engine {
  public:
-  PollLoop(const ServerOptions& options, std::vector<Route> routes)
+  PollLoop(const ServerOptions& options, std::vector<Route> routes, SecuritySource security,
+           const ResolvedAddress& address)
       : warn_(options.warn),
-        security_(options.web_config_file, options.warn),
+        security_(std::move(security)),
         scheme_(security_.current()->tls ? "https://" : "http://"),
-        listener_(options.listen),
+        listener_(address),
         // Both queues full and running still leave connections to take a scrape on.
         dispatcher_(std::move(routes), {options.remote_diagnostics, options.allowed_users},
                     max_connections_ / 4, [this] { wake(); }),
@@ -54,7 +55,6 @@ class PollLoop final : public Engine {
     if (const std::string problem = peers_.problem(); needs_peers && !problem.empty() && warn_) {
       warn_("dumps will be refused to every local user, because " + problem + '.');
     }
-    prepare_codec();
     thread_ = base::start_own_thread("tv-http", [this] { serve(); });
   }
 
@@ -194,5 +194,13 @@ class PollLoop final : public Engine {
 
 extern "C" [[gnu::visibility("default")]] threadvitals::http::Engine* threadvitals_http_start(
     const threadvitals::http::ServerOptions& options, std::vector<threadvitals::http::Route> routes) {
-  return new threadvitals::http::PollLoop(options, std::move(routes));
+  using namespace threadvitals::http;
+  const threadvitals::base::StandardNumbersHeld held;
+  SecuritySource security(options.web_config_file, options.warn);
+  const ResolvedAddress address = resolve_listen_address(options.listen);
+  prepare_codec();
+  Engine* engine = nullptr;
+  const auto open = [&] { engine = new PollLoop(options, std::move(routes), std::move(security), address); };
+  options.run_opening ? options.run_opening(open) : open();
+  return engine;
 }

@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "observer/base/descriptor.hpp"
+
 namespace threadvitals::live {
 namespace {
 
@@ -74,9 +76,9 @@ std::optional<PerfSample> PerfSample::request(pid_t thread) {
     errno = ENOMEM;
     return std::nullopt;
   }
-  PerfSample sample(std::move(event), static_cast<std::byte*>(ring));
+  PerfSample sample(static_cast<std::byte*>(ring));
   // The event turns itself off after one sample.
-  if (::ioctl(sample.event_.get(), PERF_EVENT_IOC_REFRESH, 1) != 0) return std::nullopt;
+  if (::ioctl(event.get(), PERF_EVENT_IOC_REFRESH, 1) != 0) return std::nullopt;
   return sample;
 }
 

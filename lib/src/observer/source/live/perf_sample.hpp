@@ -5,7 +5,6 @@
 #include <memory>
 #include <optional>
 
-#include "observer/base/descriptor.hpp"
 #include "observer/source/stack_copy.hpp"
 
 namespace threadvitals::live {
@@ -26,9 +25,9 @@ class PerfSample {
     void operator()(std::byte* ring) const;
   };
 
-  PerfSample(base::Descriptor event, std::byte* ring) : event_(std::move(event)), ring_(ring) {}
+  explicit PerfSample(std::byte* ring) : ring_(ring) {}
 
-  base::Descriptor event_;
+  /// The mapping keeps the event alive, so a request holds no descriptor.
   std::unique_ptr<std::byte, Unmap> ring_;
 };
 

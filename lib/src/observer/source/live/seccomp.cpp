@@ -27,7 +27,23 @@ bool child_survives(long number) {
   return child > 0 && TEMP_FAILURE_RETRY(::waitpid(child, &status, __WALL)) == child && status == 0;
 }
 
+/// The calling thread's seccomp mode and number of filters, as text.
+std::optional<std::string> seccomp_state() {
+  const auto status = base::read_file("/proc/thread-self/status");
+  if (!status) return std::nullopt;
+  std::string state;
+  for (std::size_t at = 0; (at = status->find("\nSeccomp", at)) != std::string::npos; ++at) {
+    state += status->substr(at, status->find('\n', at + 1) - at);
+  }
+  return state;
+}
+
+/// Never destroyed, since a dump may be in progress while the host exits.
+const std::optional<std::string>& seccomp_state_at_load = *new std::optional<std::string>(seccomp_state());
+
 }  // namespace
+
+bool has_sandboxed_itself() { return seccomp_state_at_load && seccomp_state() != seccomp_state_at_load; }
 
 bool may_try_system_call(long number, bool in_host) {
   const auto status = proc::parse_status(base::read_record("/proc/thread-self/status").value_or(""));

@@ -9,4 +9,8 @@ namespace threadvitals::live {
 /// child.
 bool may_try_system_call(long number, bool in_host);
 
+/// Whether the program has added a filter since it was loaded. Such a one may do anything, and cannot be
+/// asked beforehand. One that a container or a service manager set has at least let this program be started.
+bool has_sandboxed_itself();
+
 }  // namespace threadvitals::live

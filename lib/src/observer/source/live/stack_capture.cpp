@@ -22,6 +22,9 @@ constexpr const char* past_deadline = "not reached before the dump's deadline";
 constexpr const char* left_in_its_calls =
     "it is running, and to interrupt it might cut a system call short; --thorough takes that risk";
 
+/// In the other models it is allocated on first use, and glibc aborts if that fails.
+[[gnu::tls_model("initial-exec")]] thread_local const Caller* current_caller = nullptr;
+
 void record_counts(const source::RunCounts& counts, model::Thread& thread) {
   thread.cpu_seconds = static_cast<double>(counts.cpu_nanoseconds) / 1e9;
   thread.runqueue_wait_seconds = static_cast<double>(counts.runqueue_wait_nanoseconds) / 1e9;
@@ -47,6 +50,8 @@ std::size_t readers_for(std::size_t threads, bool in_host) {
 
 }  // namespace
 
+void take_dumps_for(const Caller* caller) { current_caller = caller; }
+
 StackCapture::StackCapture(const Target& target, const proc::TaskFolder& tasks,
                            std::span<const source::Mapping> mappings, const source::CaptureOptions& options,
                            Interrupter& interrupter, source::StackSink& sink)
@@ -56,7 +61,8 @@ StackCapture::StackCapture(const Target& target, const proc::TaskFolder& tasks,
       options_(options),
       interrupter_(interrupter),
       sink_(sink),
-      own_thread_(target.is_self ? ::gettid() : 0) {}
+      own_thread_(target.is_self ? ::gettid() : 0),
+      caller_(target.is_self ? current_caller : nullptr) {}
 
 void StackCapture::capture(std::span<source::Sample* const> samples) {
   const std::vector<Look> looks = look_at_all(samples);
@@ -67,6 +73,9 @@ void StackCapture::capture(std::span<source::Sample* const> samples) {
     sample.thread.kernel_state = model::KernelState::running;
     if (!source::architecture_supported) {
       sample.thread.stack_problem = "stacks are unwound only on x86-64 and aarch64";
+    } else if (caller_ != nullptr && sample.thread.id == caller_->id) {
+      sink_.add(sample, source::copy_stack(proc::TaskMemory(own_thread_),
+                                           source::registers_of(caller_->context), mappings_));
     } else if (sample.thread.id == own_thread_) {
       sink_.add(sample, source::copy_own_stack(proc::TaskMemory(own_thread_), mappings_));
     } else {
@@ -95,6 +104,10 @@ std::vector<StackCapture::Look> StackCapture::look_at_all(std::span<source::Samp
 
 StackCapture::Look StackCapture::first_look(source::Sample& sample) {
   model::Thread& thread = sample.thread;
+  if (caller_ != nullptr && thread.id == own_thread_) {
+    sample.gone = true;
+    return Look::settled;
+  }
   const auto stat = tasks_.stat(thread.id);
   if (!stat) {
     record_loss(sample);
@@ -128,7 +141,7 @@ StackCapture::Look StackCapture::copy_if_blocked(source::Sample& sample, const p
   }
   record_counts(*before, thread);
   // The caller would find itself blocked in reading that very file.
-  if (thread.id == own_thread_) return Look::running;
+  if (thread.id == (caller_ != nullptr ? caller_->id : own_thread_)) return Look::running;
 
   const auto call = target_.system_calls_readable ? tasks_.system_call(thread.id) : std::nullopt;
   if (!call) {
@@ -248,7 +261,7 @@ void StackCapture::sample_by_perf(std::vector<Running> running) {
 }
 
 void StackCapture::request_perf_samples(std::span<Running> running) {
-  // Each request holds a descriptor and 68 KiB of locked memory.
+  // Each request holds 68 KiB of locked memory.
   constexpr std::ptrdiff_t most_at_once = 32;
   auto open =
       std::count_if(running.begin(), running.end(), [](const Running& one) { return one.perf.has_value(); });

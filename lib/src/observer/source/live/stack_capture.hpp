@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ucontext.h>
+
 #include <chrono>
 #include <span>
 #include <vector>
@@ -12,6 +14,16 @@
 #include "observer/source/process_source.hpp"
 
 namespace threadvitals::live {
+
+/// A thread of this process that waits while another takes a dump for it.
+struct Caller {
+  pid_t id = 0;
+  /// Of a frame that stays as it is meanwhile.
+  ucontext_t context{};
+};
+
+/// From now on the calling thread's dumps leave it out, and show `caller` as if that took them itself.
+void take_dumps_for(const Caller* caller);
 
 /// Copies each thread's stack in the way that disturbs it least. One object serves one dump.
 ///
@@ -65,6 +77,7 @@ class StackCapture {
   source::StackSink& sink_;
   /// The thread that takes the dump, if it is one of the target's; else 0.
   const pid_t own_thread_;
+  const Caller* const caller_;
   bool perf_allowed_ = false;
   ThreadTimings timings_;
 };

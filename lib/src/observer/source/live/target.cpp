@@ -16,6 +16,7 @@
 #include "observer/source/live/denial.hpp"
 #include "observer/source/live/proc/hidden.hpp"
 #include "observer/source/live/proc/memory.hpp"
+#include "observer/source/monitor_threads.hpp"
 #include "observer/source/process_gone.hpp"
 #include "observer/source/stack_copy.hpp"
 
@@ -150,7 +151,11 @@ pid_t first_live_thread(pid_t pid, const proc::TaskFolder& tasks) {
   if (lives(pid)) return pid;
   // After `main` has called pthread_exit, the leader is a zombie while the process lives on.
   const auto threads = base::list_numbers(base::path_of(pid, "task")).value_or(std::vector<int>());
-  const auto found = std::find_if(threads.begin(), threads.end(), lives);
+  // The process's descriptors are read by way of this thread.
+  auto found = std::ranges::find_if(threads, [&](pid_t id) {
+    return lives(id) && !source::has_own_descriptors(tasks.stat(id).value_or(proc::Stat()).name);
+  });
+  if (found == threads.end()) found = std::ranges::find_if(threads, lives);
   return found != threads.end() ? *found : 0;
 }
 

@@ -1,19 +1,15 @@
-#include "observer/watch/last_thread.hpp"
+#include "monitor/last_thread.hpp"
 
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <atomic>
-#include <cstdlib>
 #include <vector>
 
 #include "observer/base/file.hpp"
-#include "observer/base/own_thread.hpp"
 #include "observer/source/live/proc/task_folder.hpp"
 
-namespace threadvitals::watch {
-namespace {
+namespace threadvitals::monitor {
 
 bool only_own_threads_are_left() {
   const pid_t pid = ::getpid();
@@ -28,20 +24,10 @@ bool only_own_threads_are_left() {
   // Our other threads, such as the one that writes an incident, end by themselves, and are waited for.
   return std::ranges::all_of(listed, [&](int id) {
     const auto stat = tasks.stat(id);
-    constexpr std::array resident{"tv-watch", "tv-log", "tv-http", "tv-pools", "tv-notify"};
+    constexpr std::array resident{"tv-watch", "tv-host",  "tv-monitor", "tv-log",
+                                  "tv-http",  "tv-pools", "tv-notify"};
     return id == pid || (stat && std::ranges::find(resident, stat->name) != resident.end());
   });
 }
 
-}  // namespace
-
-void exit_if_only_own_threads_are_left() {
-  if (!only_own_threads_are_left()) return;
-  // On a new thread, because the destructor of a static `Monitor` joins the others.
-  base::start_own_thread("tv-exit", [] {
-    static std::atomic<bool> exiting{false};
-    if (!exiting.exchange(true)) std::exit(0);
-  }).detach();
-}
-
-}  // namespace threadvitals::watch
+}  // namespace threadvitals::monitor
