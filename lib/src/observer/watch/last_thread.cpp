@@ -1,0 +1,1 @@
+#include "observer/watch/last_thread.hpp"
