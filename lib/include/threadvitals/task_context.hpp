@@ -38,8 +38,7 @@ class THREADVITALS_EXPORT TaskContext {
   static std::string current();
 
  private:
-  /// The alignment makes Clang lay it out ahead of an awaiter in a coroutine's frame, as GCC does anyway.
-  alignas(16) detail::ContextRef own_;
+  detail::ContextRef own_;
   detail::SavedContext outer_;
 };
 

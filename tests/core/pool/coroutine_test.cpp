@@ -205,18 +205,30 @@ Detached start_another(tv::ThreadPool& pool, std::string& seen) {
 TEST_CASE("a caller keeps its context when it starts a coroutine, wherever it holds it") {
   tv::ThreadPool pool(tv::PoolOptions::fixed("hops", 1, 10));
   std::string seen;
+  // Where a context cannot be told from the coroutine's own, it is lost rather than left with the wrong
+  // request.
+  constexpr bool told_apart = tv::detail::frames_are_ordered;
+  SUBCASE("on the stack") {
+    const tv::TaskContext caller("caller");
+    through_a_child(pool, seen);
+    with_optional(pool, seen);
+    CHECK(tv::TaskContext::current() == "caller");
+    drained(pool);
+    CHECK(seen == "parent optional ");
+  }
   SUBCASE("in a coroutine's frame") {
     start_another(pool, seen);
-    CHECK(seen == "coroutine");
+    CHECK((seen == "coroutine" || (!told_apart && seen.empty())));
   }
   SUBCASE("on the heap") {
     const auto caller = std::make_unique<tv::TaskContext>("caller");
-    start_hop(pool).wait();
-    with_optional(pool, seen);
     with_value(pool, seen);
     CHECK(tv::TaskContext::current() == "caller");
+    start_hop(pool).wait();
+    with_optional(pool, seen);
+    CHECK(tv::TaskContext::current() == (told_apart ? "caller" : ""));
     drained(pool);
-    CHECK(seen == "optional value ");
+    CHECK(seen == "value optional ");
   }
   SUBCASE("as its task's own") {
     tv::CoroutineContext("caller").run([&] {

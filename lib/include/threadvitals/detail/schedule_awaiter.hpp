@@ -33,6 +33,13 @@ template <class Promise>
 concept NeverAwaited = ResumesNobody<decltype(std::declval<Promise&>().final_suspend())> &&
     !Awaitable<decltype(std::declval<Promise&>().get_return_object())>;
 
+/// GCC lays out a coroutine's frame in order of declaration, so its variables lie ahead of the awaiter.
+#ifdef __clang__
+inline constexpr bool frames_are_ordered = false;
+#else
+inline constexpr bool frames_are_ordered = true;
+#endif
+
 class THREADVITALS_EXPORT ScheduleAwaiter {
  public:
   ScheduleAwaiter(ThreadPool& pool, std::string_view label, Priority priority, ContextRef context)
@@ -45,15 +52,15 @@ class THREADVITALS_EXPORT ScheduleAwaiter {
   /// False if the coroutine goes on at once, on this thread.
   template <class Promise>
   bool await_suspend(std::coroutine_handle<Promise> coroutine) {
-    return suspend(coroutine, !NeverAwaited<Promise>);
+    return suspend(coroutine, frames_are_ordered && NeverAwaited<Promise>);
   }
-  bool await_suspend(std::coroutine_handle<> coroutine) { return suspend(coroutine, true); }
+  bool await_suspend(std::coroutine_handle<> coroutine) { return suspend(coroutine, false); }
   void await_resume() const {
     if (error_) std::rethrow_exception(error_);
   }
 
  private:
-  bool suspend(std::coroutine_handle<> coroutine, bool may_be_awaited);
+  bool suspend(std::coroutine_handle<> coroutine, bool is_all_that_leaves);
 
   ThreadPool* pool_;
   CopiedLabel label_;

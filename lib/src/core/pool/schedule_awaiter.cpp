@@ -85,9 +85,9 @@ class Resumption {
 
 }  // namespace
 
-bool ScheduleAwaiter::suspend(std::coroutine_handle<> coroutine, bool may_be_awaited) {
+bool ScheduleAwaiter::suspend(std::coroutine_handle<> coroutine, bool is_all_that_leaves) {
   Suspension call;
-  const pool::SuspendedFrame frame{coroutine.address(), this, may_be_awaited};
+  const pool::SuspendedFrame frame{coroutine.address(), this, is_all_that_leaves};
   std::optional<ContextScope> given;
   if (context_.text != nullptr) given.emplace(context_);
   std::exception_ptr thrown;

@@ -12,11 +12,23 @@
 #include "ledger/layout.hpp"
 #include "ledger/uncancellable.hpp"
 
+// Null unless the program has AddressSanitizer, which moves local variables to a stack of its own.
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" [[gnu::weak]] void* __asan_get_current_fake_stack();
+extern "C" [[gnu::weak]] void* __asan_addr_is_in_fake_stack(void* stack, void* address, void** begin,
+                                                            void** end);
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+
 namespace threadvitals {
 namespace {
 
 /// False also if the stack's bounds cannot be had.
 bool is_on_own_stack(const void* object) noexcept {
+  if (__asan_addr_is_in_fake_stack != nullptr &&
+      __asan_addr_is_in_fake_stack(__asan_get_current_fake_stack(), const_cast<void*>(object), nullptr,
+                                   nullptr) != nullptr) {
+    return true;
+  }
   struct Stack {
     bool asked;
     void* low;
@@ -122,18 +134,20 @@ detail::ContextScope::ContextScope(const ContextRef& context) noexcept
 
 detail::ContextScope::~ContextScope() { pool::exchange_context(std::move(outer_)); }
 
-// A context between the frame's start and its awaiter is the coroutine's own. Any other is its caller's, and
-// stays if the caller is certain to go on: because it cannot await the coroutine, or has the context on the
-// stack.
+// Nothing tells a coroutine's `TaskContext` from its caller's but where it lies. So one stays only where it
+// cannot have left: on the thread's stack, or outside the one frame that is known to be all that left.
 void pool::leave_with_coroutine(const SuspendedFrame& frame) noexcept {
+  const auto may_have_left = [&](const void* holder) {
+    if (frame.is_all_that_leaves)
+      return std::less_equal<>()(frame.start, holder) && std::less<>()(holder, frame.awaiter);
+    // A compiler may put a frame on its caller's stack.
+    return !is_on_own_stack(holder) || is_on_own_stack(frame.start);
+  };
   detail::ContextText* const inherited = thread_context.inherited;
   detail::ContextText* kept = thread_context.current;
   for (const detail::ContextText* each = kept; each != nullptr && each != inherited;
        each = each->outer.text) {
-    const bool own =
-        std::less_equal<>()(frame.start, each->holder) && std::less<>()(each->holder, frame.awaiter);
-    if (own ||
-        (each == kept && (each->ended_early || (frame.may_be_awaited && !is_on_own_stack(each->holder)))))
+    if (each->ended_early ? each == kept : may_have_left(each->holder))
       kept = each->outer.text != nullptr ? each->outer.text : inherited;
   }
   if (kept != thread_context.current)

@@ -93,8 +93,8 @@ detail::SavedContext exchange_context(detail::SavedContext next) noexcept;
 struct SuspendedFrame {
   const void* start;
   const void* awaiter;
-  /// Other coroutines may have suspended with it.
-  bool may_be_awaited;
+  /// No other coroutine has suspended with it, and all its variables lie between those two addresses.
+  bool is_all_that_leaves;
 };
 
 /// Takes from the thread each `TaskContext` that may have left with the coroutine, since a task with no name
