@@ -30,7 +30,7 @@ set_target_properties(threadvitals_agent PROPERTIES OUTPUT_NAME threadvitals EXP
 target_include_directories(threadvitals_agent PRIVATE .)
 target_compile_definitions(threadvitals_agent PRIVATE THREADVITALS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(threadvitals_agent PRIVATE threadvitals_core_file threadvitals_http threadvitals_watch threadvitals_render
-                                                 threadvitals_diagnose threadvitals_snapshot threadvitals_source CLI11::CLI11
+                                                 threadvitals_wording threadvitals_snapshot threadvitals_source CLI11::CLI11
                                                  PkgConfig::threadvitals_curses utf8::cpp ${CMAKE_DL_LIBS})
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -10,10 +10,10 @@
 
 #include "debuginfod.hpp"
 #include "exit_status.hpp"
-#include "observer/diagnose/findings.hpp"
 #include "observer/snapshot/pools/pool_source.hpp"
 #include "observer/snapshot/take_dump.hpp"
 #include "observer/symbols/resymbolize.hpp"
+#include "observer/wording/examine.hpp"
 
 namespace threadvitals::agent {
 namespace {
@@ -72,7 +72,7 @@ class Sampler {
     dumps_.clear();
     for (model::Snapshot& snapshot : std::exchange(to_rename_, {})) {
       names.rename(snapshot);
-      dumps_.push_back(narrowed(diagnose::examine(std::move(snapshot)), options_.report));
+      dumps_.push_back(narrowed(wording::examine(std::move(snapshot)), options_.report));
     }
   }
 

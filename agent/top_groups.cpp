@@ -6,32 +6,28 @@
 #include <set>
 #include <tuple>
 
-#include "observer/diagnose/activity.hpp"
+#include "observer/classify/place.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/text_threads.hpp"
+#include "observer/wording/waits.hpp"
 
 namespace threadvitals::agent {
 namespace {
 
-bool waits_for_lock(const model::Thread& thread) {
-  return thread.wait &&
-         (model::is_lock(thread.wait->kind) || thread.wait->kind == model::WaitKind::file_lock);
-}
-
 std::size_t& count_for(TopGroup& group, const model::Snapshot& snapshot, const model::Thread& thread) {
-  if (diagnose::is_stopped(thread) || snapshot.frozen) return group.waiting;
+  if (model::is_stopped(thread.kernel_state) || snapshot.frozen) return group.waiting;
   if (thread.idle == true) return group.idle;
   if (waits_for_lock(thread)) return group.at_locks;
   return thread.state == model::ThreadState::runnable ? group.running : group.waiting;
 }
 
 std::string awaited_word(const model::Snapshot& snapshot, const model::Thread& thread) {
-  if (diagnose::is_stopped(thread)) return "stopped";
+  if (model::is_stopped(thread.kernel_state)) return "stopped";
   if (snapshot.frozen) return "frozen";
   if (!thread.wait) return thread.state == model::ThreadState::runnable ? "running" : "asleep";
   const model::Wait& wait = *thread.wait;
-  if (model::is_lock(wait.kind)) return diagnose::lock_text(thread);
+  if (model::is_lock(wait.kind)) return wording::awaited_text(thread);
   const bool named_by_call = !(wait.kind == model::WaitKind::sleep && wait.timed) &&
                              !wait.system_call.empty() && !wait.system_call.starts_with("futex");
   return named_by_call ? wait.system_call : model::spelled(wait.kind, model::wait_kind_names);
@@ -52,7 +48,7 @@ std::string places_text(const TopGroup& group) {
   std::map<std::tuple<std::string, std::string, bool>, std::size_t> index;
   std::vector<Place> places;
   for (const model::Thread* thread : group.threads) {
-    Place place{diagnose::application_frame(snapshot, *thread), awaited_word(snapshot, *thread),
+    Place place{classify::location_of(snapshot, *thread).function, awaited_word(snapshot, *thread),
                 thread->idle == true};
     if (thread->wait && thread->frames.empty()) place.function = "no stack";
     const auto [entry, added] = index.try_emplace({place.function, place.awaited, place.idle}, places.size());

@@ -6,6 +6,7 @@
 
 #include "observer/diagnose/combined.hpp"
 #include "observer/model/spelling.hpp"
+#include "observer/wording/processes.hpp"
 
 namespace threadvitals::agent {
 namespace {
@@ -88,7 +89,7 @@ Lines finding_lines(const Survey& survey) {
       {inked("Findings", Ink::bold), inked(combined.findings.empty() && all_checked ? ": none" : "")});
   for (const auto& [dump, finding, also_in] : combined.findings) {
     const std::string where =
-        dumps.size() > 1 ? "In " + diagnose::processes_text(std::array{dump}) + ": " : "";
+        dumps.size() > 1 ? "In " + wording::processes_text(std::array{dump}) + ": " : "";
     lines.push_back({inked("  "), inked(model::name_of(finding->kind), Ink::alarm),
                      inked(": " + where + finding->summary)});
   }

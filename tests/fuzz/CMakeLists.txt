@@ -72,7 +72,7 @@ threadvitals_fuzzer(
   EXCEPT "snapshot/[a-z_]+.cpp"
   # Tracing every comparison would take most of the time in a pass over a ring.
   OPTIONS -fno-sanitize-coverage=trace-cmp)
-threadvitals_fuzzer(incident COMPONENTS model diagnose render EXCEPT metrics OPTIONS ${threadvitals_zlib_LINK_LIBRARIES})
+threadvitals_fuzzer(incident COMPONENTS model classify diagnose wording render EXCEPT metrics OPTIONS ${threadvitals_zlib_LINK_LIBRARIES})
 threadvitals_fuzzer(
   core_bytes
   FILES observer/base/file.cpp observer/source/${THREADVITALS_PROCESSOR}/registers.cpp observer/symbols/elf_file.cpp

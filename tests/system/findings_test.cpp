@@ -1,6 +1,5 @@
 #include <list>
 
-#include "observer/diagnose/findings.hpp"
 #include "observer/render/format.hpp"
 #include "observer/watch/scanner.hpp"
 #include "support/contains.hpp"

@@ -9,11 +9,11 @@
 #include <fstream>
 
 #include "observer/base/descriptor.hpp"
-#include "observer/diagnose/findings.hpp"
 #include "observer/servers.hpp"
 #include "observer/source/live/proc/task_folder.hpp"
 #include "observer/staged.hpp"
 #include "observer/stepped_watch.hpp"
+#include "observer/wording/examine.hpp"
 #include "system/hang.hpp"
 
 namespace threadvitals::test {
@@ -56,7 +56,7 @@ long check_no_finding(
   const std::size_t scans = scans_to_make();
   for (std::size_t scan = 1; scan <= scans; ++scan) {
     const model::Snapshot snapshot = processes[scan % processes.size()].take(request, {});
-    for (const model::Finding& finding : diagnose::findings(snapshot)) FAIL(finding.summary);
+    for (const model::Finding& finding : wording::findings(snapshot)) FAIL(finding.summary);
     lock_waits += std::ranges::count(snapshot.threads, model::ThreadState::blocked, &model::Thread::state);
     if (scan % (scans / 4) == 0) meanwhile();
   }

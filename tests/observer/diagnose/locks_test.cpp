@@ -1,13 +1,13 @@
 #include <doctest/doctest.h>
 
-#include "observer/diagnose/findings.hpp"
 #include "observer/diagnose/made_up.hpp"
+#include "observer/wording/examine.hpp"
 #include "support/contains.hpp"
 
 namespace threadvitals::test {
 
 TEST_CASE("a cycle is a deadlock, and those behind it are listed apart") {
-  const auto found = diagnose::findings(snapshot_of(
+  const auto found = wording::findings(snapshot_of(
       {blocked_thread(1, 2), blocked_thread(2, 4), blocked_thread(3, 4, "a"), blocked_thread(4, 3, "b"),
        blocked_thread(5, 3), blocked_thread(6, 7), reading_thread(7), blocked_thread(8, 8)}));
   REQUIRE(found.size() == 2);
@@ -21,17 +21,17 @@ TEST_CASE("a cycle is a deadlock, and those behind it are listed apart") {
 
 TEST_CASE("a cycle is no deadlock if a member may yet move") {
   auto snapshot = snapshot_of({blocked_thread(1, 2), blocked_thread(2, 1)});
-  REQUIRE(diagnose::findings(snapshot).size() == 1);
+  REQUIRE(wording::findings(snapshot).size() == 1);
   SUBCASE("it has a time limit") { snapshot.threads[1].wait->timed = true; }
   SUBCASE("it ran during the snapshot") { snapshot.threads[1].wait->confirmed = false; }
-  CHECK(diagnose::findings(snapshot).empty());
+  CHECK(wording::findings(snapshot).empty());
 }
 
 TEST_CASE("a lock whose owner has exited is abandoned") {
   auto snapshot = snapshot_of({blocked_thread(1, 0), blocked_thread(2, 0)});
-  CHECK(diagnose::findings(snapshot).empty());
+  CHECK(wording::findings(snapshot).empty());
   for (model::Thread& thread : snapshot.threads) thread.wait->owner_namespace_id = 9;
-  const auto found = diagnose::findings(snapshot);
+  const auto found = wording::findings(snapshot);
   REQUIRE(found.size() == 1);
   CHECK(found[0].kind == model::Kind::abandoned_lock);
   CHECK(found[0].summary ==
@@ -48,15 +48,14 @@ TEST_CASE("a crowd on a condition variable is in the summary, and is no finding"
   }
   snapshot.threads[3].pool = "orders";
 
-  const model::Dump dump = diagnose::examine(snapshot);
+  const model::Dump dump = wording::examine(snapshot);
 
   CHECK(dump.findings.empty());
   REQUIRE(dump.highlights.size() == 2);
   CHECK(dump.highlights[0].summary ==
-        "2 threads (t) have been in a condition wait under Writer::await for up to 5 min, called from a < b "
-        "< c < d < e.");
-  CHECK(dump.highlights[1].summary == "2 threads are idle: orders (1), t (1).");
-  CHECK(dump.hints.at(0).starts_with("Not checked for deadlock: 2 threads"));
+        "3 threads (t) have been in a condition wait under Writer::await for up to 5 min.");
+  CHECK(dump.highlights[1].summary == "1 thread is idle: orders (1).");
+  CHECK(dump.hints.at(0).starts_with("Not checked for deadlock: 3 threads"));
 }
 
 TEST_CASE("a stall follows its chain to the root") {
@@ -64,7 +63,7 @@ TEST_CASE("a stall follows its chain to the root") {
       {blocked_thread(1, 3, "a"), blocked_thread(2, 3, "a"), blocked_thread(3, 4, "b"), reading_thread(4)});
   for (model::Thread& thread : snapshot.threads) thread.wait_seconds = 40 + thread.id;
 
-  const auto found = diagnose::findings(snapshot);
+  const auto found = wording::findings(snapshot);
 
   REQUIRE(found.size() == 1);
   CHECK(found[0].root_thread_id == 4);
@@ -76,7 +75,7 @@ TEST_CASE("a stall follows its chain to the root") {
   SUBCASE("not before its time") { snapshot.stall_after_seconds = 45; }
   SUBCASE("not if stalls are turned off") { snapshot.stall_after_seconds = 0; }
   SUBCASE("not in a process that is frozen") { snapshot.frozen = true; }
-  CHECK(diagnose::findings(snapshot).empty());
+  CHECK(wording::findings(snapshot).empty());
 }
 
 TEST_CASE("a cycle through a process is a deadlock only if none of its threads could break it") {
@@ -99,14 +98,14 @@ TEST_CASE("a cycle through a process is a deadlock only if none of its threads c
   };
   model::Snapshot snapshot = process_of(10, {file_waiter(10, 20)});
   snapshot.others = {process_of(20, {file_waiter(20, 10)})};
-  CHECK(diagnose::findings(snapshot).at(0).kind == model::Kind::deadlock);
+  CHECK(wording::findings(snapshot).at(0).kind == model::Kind::deadlock);
 
   SUBCASE("another thread is free") {
     snapshot.others = {process_of(20, {file_waiter(20, 10), parked_thread(21)})};
   }
   SUBCASE("another thread was not read") { snapshot.others[0].thread_count = 2; }
   SUBCASE("the holders are not all known") { snapshot.threads[0].wait->confirmed = false; }
-  const auto found = diagnose::findings(snapshot);
+  const auto found = wording::findings(snapshot);
   REQUIRE(found.size() == 1);
   CHECK(found[0].kind == model::Kind::stall);
   CHECK_HAS(found[0].summary, "That is a cycle");

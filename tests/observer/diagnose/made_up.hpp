@@ -16,9 +16,10 @@ inline model::Thread waiting_thread(int id, model::Wait wait, const std::string&
           .state = model::ThreadState::waiting,
           .kernel_state = model::KernelState::sleeping,
           .wait = std::move(wait),
-          .frames = {{.module = 1, .function = "libc_function"},
-                     {.module = 0, .function = "void std::lock<std::mutex>(std::mutex&)"},
-                     {.module = 0, .function = function + "(int)"}}};
+          .frames = {
+              {.module = 1, .function = "libc_function"},
+              {.module = 0, .function = "void std::lock<std::mutex>(std::mutex&)"},
+              {.address = std::hash<std::string>()(function), .module = 0, .function = function + "(int)"}}};
 }
 
 inline model::Thread blocked_thread(int id, int owner, const std::string& lock = "g_lock") {

@@ -4,18 +4,24 @@
 
 #include "observer/diagnose/findings.hpp"
 #include "observer/diagnose/made_up.hpp"
+#include "observer/wording/examine.hpp"
 #include "support/contains.hpp"
 
 namespace threadvitals::test {
 namespace {
 
 std::string verdict_of(const model::Snapshot& snapshot) {
-  return diagnose::exhaustion(snapshot, snapshot.pools[0]).summary;
+  return wording::exhaustion(snapshot, snapshot.pools[0]).summary;
+}
+
+std::string stuck_summary(const model::Snapshot& snapshot) {
+  const auto found = wording::findings(snapshot);
+  const auto stuck = std::ranges::find(found, model::Kind::stuck_task, &model::Finding::kind);
+  return stuck != found.end() ? stuck->summary : "";
 }
 
 std::string stuck_summary(const model::Thread& thread) {
-  const auto snapshot = pool_snapshot_of({thread}, 75);
-  return diagnose::stuck_tasks(snapshot, snapshot.pools[0]).value_or(model::Finding()).summary;
+  return stuck_summary(pool_snapshot_of({thread}, 75));
 }
 
 }  // namespace
@@ -42,10 +48,10 @@ TEST_CASE("an exhaustion's other verdicts") {
   model::Pool then = busy.pools[0];
   for (model::Worker& worker : then.workers) worker.task->seconds = 0.01;
   busy.pools[0].active = busy.pools[0].queued = 0;
-  CHECK_HAS(diagnose::exhaustion(busy, then).summary,
+  CHECK_HAS(wording::exhaustion(busy, then).summary,
             "a short burst that had drained by the time of the dump");
   busy.pools[0].id = 2;
-  CHECK_HAS(diagnose::exhaustion(busy, then).summary, "gone by the time of the dump");
+  CHECK_HAS(wording::exhaustion(busy, then).summary, "gone by the time of the dump");
 }
 
 TEST_CASE("a pool that has drained had a short burst only if all of it took under a second") {
@@ -54,11 +60,11 @@ TEST_CASE("a pool that has drained had a short burst only if all of it took unde
   snapshot.pools[0].active = snapshot.pools[0].queued = 0;
   then.workers[0].task->seconds = 30;
   double delay = 0.1;
-  REQUIRE(has(diagnose::exhaustion(snapshot, then, delay).summary, "a short burst"));
+  REQUIRE(has(wording::exhaustion(snapshot, then, delay).summary, "a short burst"));
   SUBCASE("the stacks came late") { delay = 3; }
   SUBCASE("every task was old") { then.workers[1].task->seconds = 2; }
   SUBCASE("the queue was old") { then.oldest_queued_seconds = 2; }
-  CHECK_HAS(diagnose::exhaustion(snapshot, then, delay).summary,
+  CHECK_HAS(wording::exhaustion(snapshot, then, delay).summary,
             "was exhausted, and had drained by the time of the dump");
 }
 
@@ -123,7 +129,7 @@ TEST_CASE("a young task, an exempt one and an idle worker are not stuck") {
   workers[0].task->seconds = 59;
   workers[1].task->exempt = true;
   workers[2].task.reset();
-  CHECK_FALSE(diagnose::stuck_tasks(snapshot, snapshot.pools[0]));
+  CHECK(stuck_summary(snapshot).empty());
 }
 
 TEST_CASE("starvation needs every one of its conditions") {
@@ -153,9 +159,9 @@ TEST_CASE("starvation needs every one of its conditions") {
 
 TEST_CASE("an exit is unclean only if it leaves tasks behind") {
   const auto pools = pool_snapshot_of({reading_thread(1)}, 1).pools;
-  CHECK(diagnose::unclean_exit(pools, SIGSEGV).value_or(model::Finding()).summary ==
+  CHECK(wording::unclean_exit(pools, SIGSEGV).value_or(model::Finding()).summary ==
         "The process was killed by SIGSEGV with 1 task running and 2 queued: task \"price\" in pool orders");
-  CHECK_FALSE(diagnose::unclean_exit({{.name = "idle", .workers = {{1, {}}}}}, SIGKILL));
+  CHECK_FALSE(wording::unclean_exit({{.name = "idle", .workers = {{1, {}}}}}, SIGKILL));
 }
 
 }  // namespace threadvitals::test

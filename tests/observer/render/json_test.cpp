@@ -24,14 +24,15 @@ TEST_CASE("JSON has the public field names") {
   const std::string text = render::json(sample_dump());
   CHECK(text.starts_with(
       R"({"schemaVersion":1,"time":"2026-12-25T16:00:00.123Z","host":"web-7","pid":4100,"process":"shop",)"));
-  for (const char* part :
-       {R"({"name":"shop","path":"/usr/bin/shop","buildId":"9f2c","loadBias":"0x55d0c0a00000"})",
-        R"("findings":[{"kind":"deadlock","summary":"Two threads","threadIds":[4101,4102]}])",
-        R"("threadId":4101,"namespaceThreadId":8,"threadName":"io-1","threadState":"BLOCKED")",
-        R"("waitKind":"mutex")", R"("lockName":"g_accounts+64","lockOwnerId":4102,"lockOwnerName":"io-2")",
-        R"("pool":"io","task":"pay 1","taskSeconds":12.5)", R"("stackComplete":true,"stackTrace":[)",
-        R"({"address":"0x55d0c0a01234","module":"shop","moduleOffset":"0x1234",)",
-        R"js("methodName":"bank::transfer(int, int)","fileName":"/src/bank.cpp","lineNumber":42})js"}) {
+  for (
+      const char* part :
+      {R"({"name":"shop","path":"/usr/bin/shop","buildId":"9f2c","loadBias":"0x55d0c0a00000"})",
+       R"("findings":[{"kind":"deadlock","summary":"Two threads","threadIds":[4101,4102]}])",
+       R"("threadId":4101,"namespaceThreadId":8,"threadName":"io-1","threadState":"BLOCKED")",
+       R"("waitKind":"mutex")", R"("lockName":"g_accounts+64","lockOwnerId":4102,"lockOwnerName":"io-2")",
+       R"("pool":"io","task":"pay 1","taskSeconds":12.5)", R"("stackComplete":true,"stackTrace":[)",
+       R"({"address":"0x55d0c0a01234","module":"shop","moduleOffset":"0x1234",)",
+       R"js("methodName":"bank::transfer(int, int)","fileName":"/src/bank.cpp","lineNumber":42,"shortName":"bank::transfer"})js"}) {
     CHECK_HAS(text, part);
   }
 }

@@ -5,10 +5,10 @@
 #include <utility>
 #include <vector>
 
-#include "observer/diagnose/findings.hpp"
 #include "observer/render/format.hpp"
 #include "observer/render/json.hpp"
 #include "observer/render/samples.hpp"
+#include "observer/wording/examine.hpp"
 #include "support/contains.hpp"
 
 namespace threadvitals::test {
@@ -20,7 +20,9 @@ model::Dump backend(int pid, const std::string& title, const std::string& functi
   snapshot.process = "db";
   snapshot.title = "db: " + title;
   snapshot.threads[0].wait_seconds = 30;
-  return diagnose::examine(std::move(snapshot));
+  if (function == "nap()")
+    snapshot.threads[0].wait = {.kind = model::WaitKind::sleep, .system_call = "pause"};
+  return wording::examine(std::move(snapshot));
 }
 
 std::string text_of_all(const std::vector<model::Dump>& dumps, render::Style style = {}) {

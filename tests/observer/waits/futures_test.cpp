@@ -8,9 +8,9 @@
 #include <threadvitals/detail/observation.hpp>
 #include <threadvitals/thread_pool.hpp>
 
-#include "observer/diagnose/findings.hpp"
 #include "observer/observed.hpp"
 #include "observer/snapshot/pools/pool_source.hpp"
+#include "observer/wording/examine.hpp"
 #include "support/forked.hpp"
 #include "support/gate.hpp"
 
@@ -63,7 +63,7 @@ struct OwnPools {
   }
 
   bool is_starved(std::vector<model::Pool> as_read) {
-    return std::ranges::count(diagnose::findings(take(std::move(as_read))), model::Kind::starvation,
+    return std::ranges::count(wording::findings(take(std::move(as_read))), model::Kind::starvation,
                               &model::Finding::kind) > 0;
   }
 
@@ -212,7 +212,7 @@ TEST_CASE_FIXTURE(OwnPools, "workers that wait for another pool's slow task are 
   database.await(1);
   future_wait_of(worker);
   std::this_thread::sleep_for(std::chrono::milliseconds(50));
-  const std::vector<model::Finding> findings = diagnose::findings(take(read_pools()));
+  const std::vector<model::Finding> findings = wording::findings(take(read_pools()));
   database.open();
   REQUIRE(findings.size() == 1);
   CHECK(findings[0].kind == model::Kind::stuck_task);
@@ -244,7 +244,7 @@ TEST_CASE_FIXTURE(OwnPools,
   int blocked = 0;
   for (int dumps = 0; dumps < 2000; ++dumps) {
     const model::Snapshot snapshot = take(read_pools());
-    for (const model::Finding& finding : diagnose::findings(snapshot)) {
+    for (const model::Finding& finding : wording::findings(snapshot)) {
       // The pools really are full.
       if (finding.kind != model::Kind::exhaustion) FAIL_CHECK(finding.summary);
     }

@@ -120,7 +120,7 @@ TEST_CASE_FIXTURE(Scanning, "a long wait for a lock is a stall, until the lock i
   const model::Finding stall = scan(1).at(0);
   CHECK(stall.thread_ids == std::vector{1, 2, 3});
   CHECK(stall.root_thread_id == 3);
-  CHECK_HAS(stall.summary, "2 threads (worker) have waited up to ");
+  CHECK_HAS(stall.summary, "2 threads (worker) have waited at least ");
 
   const model::ThreadGroup group = process.threads().groups({}, now).at(0);
   CHECK(group.waiting.at(model::WaitKind::mutex) == 2);

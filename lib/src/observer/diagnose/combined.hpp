@@ -3,7 +3,6 @@
 
 #include <set>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "observer/model/dump.hpp"
@@ -22,8 +21,17 @@ struct Combined {
   };
   /// Gravest first.
   std::vector<Finding> findings;
-  /// At most eight lines, most telling first, with the idle in the last.
-  std::vector<std::string> summary;
+  /// A line of one process's own summary, and the first thread that it is about, if any.
+  struct Line {
+    const model::Dump* dump = nullptr;
+    const model::Highlight* highlight = nullptr;
+    const model::Thread* thread = nullptr;
+  };
+  /// Those that say the same are together, and the most telling are first.
+  std::vector<std::vector<Line>> lines;
+  /// The processes whose threads are all known to be idle, and the count of idle threads in the others.
+  Dumps idle;
+  std::size_t other_idle_threads = 0;
   /// The processes that are not idle, in the order of the findings and the summary. Those whose busy threads
   /// are in the same places are together.
   std::vector<Dumps> busy;
@@ -32,8 +40,5 @@ struct Combined {
 };
 
 Combined combine(std::span<const model::Dump* const> dumps);
-
-/// `nginx (pid 812, "nginx: worker process")`, or `4 processes ("nginx: worker process"; pids 812, 813, …)`.
-std::string processes_text(std::span<const model::Dump* const> dumps);
 
 }  // namespace threadvitals::diagnose

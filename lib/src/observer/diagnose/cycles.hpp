@@ -2,9 +2,11 @@
 
 #include <vector>
 
-#include "observer/diagnose/wait_graph.hpp"
+#include "observer/model/wait_graph.hpp"
 
 namespace threadvitals::diagnose {
+
+using model::Node;
 
 /// Threads that wait only for each other, by confirmed waits with no time limit, so that none can ever go on.
 struct ProvenCycle {

@@ -1,58 +1,93 @@
-// What is wrong with a process, as pure functions of its snapshot. A false alarm is worse than a miss.
+// What is wrong with a process, as pure functions of its classified snapshot. A false alarm is worse than a
+// miss. The results point into the snapshot, and `wording` turns them into sentences.
 #pragma once
 
 #include <optional>
 #include <set>
-#include <string>
+#include <variant>
 #include <vector>
 
+#include "observer/diagnose/crowds.hpp"
 #include "observer/diagnose/cycles.hpp"
-#include "observer/model/dump.hpp"
+#include "observer/model/finding.hpp"
 
 namespace threadvitals::diagnose {
 
-/// Every finding that one snapshot can prove, gravest first.
-std::vector<model::Finding> findings(const model::Snapshot& snapshot);
+/// A lock whose owner has exited.
+struct AbandonedLock {
+  Threads waiters;
+};
 
-/// The snapshot with its findings, its summary and its hints, and with its idle threads marked.
-model::Dump examine(model::Snapshot snapshot);
+/// Every worker has long waited with no time limit, but no cycle is proven.
+struct Starvation {
+  const model::Pool* pool = nullptr;
+  Threads workers;
+};
 
-// The parts of `findings`, each in the file of its name.
+struct Stall {
+  /// Threads that wait for one thing in one place. Those with the longest chain, which tells the most, are
+  /// first.
+  std::vector<Threads> crowds;
+};
 
-/// A deadlock, or a starvation if the cycle runs through a pool's queue. Nothing if it is all in other
-/// processes.
-std::optional<model::Finding> cycle_finding(const model::Snapshot& snapshot, const ProvenCycle& cycle);
+struct StuckTasks {
+  std::size_t count = 0;
+  const model::RunningTask* longest = nullptr;
+  /// The one that runs `longest`; null if the snapshot lacks it.
+  const model::Thread* thread = nullptr;
+};
 
-/// One for each root that threads have waited for too long. `explained` are the threads of graver findings.
-std::vector<model::Finding> stalls(const model::Snapshot& snapshot, const std::set<int>& explained);
+struct HaltedKeys {
+  const model::Pool* pool = nullptr;
+  /// Null if none is among the keys that are listed.
+  const model::Key* latest = nullptr;
+};
 
-/// One for each lock that is waited for and whose owner has exited.
-std::vector<model::Finding> abandoned_locks(const model::Snapshot& snapshot);
+struct Exhaustion {
+  enum class Verdict {
+    pool_gone,
+    /// It has drained, and is known to have been full for under a second.
+    short_burst,
+    drained,
+    no_stacks,
+    /// At least half of the workers wait for one lock, or for one pool.
+    one_wait,
+    on_cpu,
+    one_place,
+    no_majority
+  };
+
+  Verdict verdict = Verdict::no_stacks;
+  /// As of the rejection, and as of the snapshot `delay_seconds` later. `now` is null if it has gone.
+  const model::Pool* then = nullptr;
+  const model::Pool* now = nullptr;
+  double delay_seconds = 0;
+  Threads workers;
+  /// Those whom the verdict is about.
+  Threads most;
+};
+
+struct Diagnosis {
+  /// It has no words yet.
+  model::Finding finding;
+  std::variant<ProvenCycle, AbandonedLock, Starvation, Stall, StuckTasks, HaltedKeys, Exhaustion> evidence;
+};
+
+/// All that one snapshot shows, gravest first.
+std::vector<Diagnosis> diagnoses(const model::Snapshot& snapshot);
+
+/// One for each cause that threads have waited for too long. `explained` are the threads of graver findings.
+std::vector<Diagnosis> stalls(const model::Snapshot& snapshot, const std::set<int>& explained);
+/// For how long a thread is known to have got no further.
+double seconds_held_up(const model::Snapshot& top, Node node);
 
 /// Whether the ledger alone leaves starvation possible, so that the workers deserve a look.
 bool may_starve(const model::Pool& pool);
-/// A starvation that is not proven: every worker has long waited for something that is not known.
-std::optional<model::Finding> starvation(const model::Snapshot& snapshot, const model::Pool& pool);
-
-/// One for all the pool's tasks that are past `stuck_after`.
-std::optional<model::Finding> stuck_tasks(const model::Snapshot& snapshot, const model::Pool& pool);
-
-/// One for all the keys of a group that a failure has stopped.
-std::optional<model::Finding> halted_keys(const model::Snapshot& snapshot, const model::Pool& pool);
+std::optional<Diagnosis> starvation(const model::Snapshot& snapshot, const model::Pool& pool);
 
 /// Whether the pool has shown that it is sent more than it takes: it has no room, or an old backlog.
 bool is_exhausted(const model::Pool& pool);
 /// Why a pool is exhausted. `pool` is as of the rejection, which was `delay_seconds` before the snapshot.
-model::Finding exhaustion(const model::Snapshot& snapshot, const model::Pool& pool, double delay_seconds = 0);
-
-// Findings that come from an event.
-
-model::Finding worker_death(const model::WorkerDeath& death);
-
-/// For a process that died without calling exit; nothing if it had no task running or queued.
-std::optional<model::Finding> unclean_exit(const std::vector<model::Pool>& pools, std::optional<int> signal);
-
-/// The summary of a dump whose findings are made and whose idle threads are marked. Never empty.
-std::vector<model::Highlight> highlights(const model::Dump& dump);
+Diagnosis exhaustion(const model::Snapshot& snapshot, const model::Pool& pool, double delay_seconds = 0);
 
 }  // namespace threadvitals::diagnose

@@ -1,10 +1,7 @@
 #include <algorithm>
 
-#include "observer/diagnose/activity.hpp"
-#include "observer/diagnose/chain_text.hpp"
 #include "observer/diagnose/findings.hpp"
 #include "observer/model/lookup.hpp"
-#include "observer/model/spelling.hpp"
 
 namespace threadvitals::diagnose {
 namespace {
@@ -17,10 +14,8 @@ bool is_parked(const model::Thread& thread, double longer_than) {
   return !model::is_lock(thread.wait->kind);
 }
 
-bool waits_for_a_future(const model::Thread* thread) { return thread->wait->kind == model::WaitKind::future; }
-
 /// Whether a chain that begins at one of the pool's workers shows no way on.
-bool is_dead_end(const Chain& chain, const model::Pool& pool) {
+bool is_dead_end(const model::Chain& chain, const model::Pool& pool) {
   const auto parked = [&](Node node) { return is_parked(*node.thread, pool.stuck_after_seconds); };
   const auto waits_for_work = [](Node node) {
     return node->wait && (node->wait->task || !node->wait->pool.empty());
@@ -44,7 +39,7 @@ bool may_starve(const model::Pool& pool) {
                      [&](const model::Worker& worker) { return model::is_stuck(pool, worker); });
 }
 
-std::optional<model::Finding> starvation(const model::Snapshot& snapshot, const model::Pool& pool) {
+std::optional<Diagnosis> starvation(const model::Snapshot& snapshot, const model::Pool& pool) {
   if (!may_starve(pool) || snapshot.frozen) return std::nullopt;
   const auto workers = busy_workers(snapshot, pool.name);
   const auto parked = [&](const model::Thread* thread) {
@@ -55,24 +50,11 @@ std::optional<model::Finding> starvation(const model::Snapshot& snapshot, const 
     return std::nullopt;
   }
 
-  const model::Thread& first = *workers.front();
-  std::string summary = "Pool " + pool.name + " is starved: with " + model::count_text(pool.queued, "task") +
-                        " queued, every worker (" + std::to_string(workers.size()) +
-                        ") waits with no time limit; " + model::thread_text(first);
-  if (model::is_lock(first.wait->kind) || has_edge(first)) {
-    summary += " waits for " + awaited_text(first) + under_frame(snapshot, first) +
-               rest_of_chain(snapshot, {&snapshot, &first});
-  } else if (std::all_of(workers.begin(), workers.end(), waits_for_a_future)) {
-    summary += " waits for a future" + under_frame(snapshot, first) +
-               ", as do the rest, perhaps that of a task in this same queue";
-  } else {
-    summary += " is " + place_text(snapshot, first);
-  }
-  return model::Finding{.kind = model::Kind::starvation,
-                        .summary = std::move(summary),
-                        .pool = pool.name,
-                        .thread_ids = ids_of(workers),
-                        .root_thread_id = chain_from(snapshot, {&snapshot, &first}).root()->id};
+  return Diagnosis{{.kind = model::Kind::starvation,
+                    .pool = pool.name,
+                    .thread_ids = ids_of(workers),
+                    .root_thread_id = chain_from(snapshot, {&snapshot, workers.front()}).root()->id},
+                   Starvation{&pool, workers}};
 }
 
 }  // namespace threadvitals::diagnose

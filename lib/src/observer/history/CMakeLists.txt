@@ -1,4 +1,4 @@
 threadvitals_component(
   history
-  SOURCES episode_text.cpp episodes.cpp reading.cpp states.cpp store.cpp timeline.cpp unusual.cpp
-  USES base diagnose model)
+  SOURCES episode_evidence.cpp episodes.cpp reading.cpp states.cpp store.cpp timeline.cpp unusual.cpp
+  USES base wording model)

@@ -10,7 +10,7 @@ namespace {
 
 using Stay = Timeline::Stay;
 /// By cause, and by whether the waits lasted.
-using StaysByCause = std::map<std::pair<std::string_view, bool>, std::vector<Stay>>;
+using StaysByCause = std::map<std::pair<Cause, bool>, std::vector<Stay>>;
 
 constexpr std::size_t most_episodes = 50;
 
@@ -19,7 +19,7 @@ StaysByCause stays_by_cause(const Timeline& timeline, const std::string& pool) {
   for (const auto& [id, stays] : timeline.threads()) {
     for (std::size_t i = 0; i < stays.size(); ++i) {
       Stay stay = stays[i];
-      const std::string& cause = stay.state().cause;
+      const Cause& cause = stay.state().cause;
       if (cause.empty() || (!pool.empty() && stay.state().activity.pool != pool)) continue;
       // It takes a second look to know that a wait lasts, and the first look then belongs to it too.
       const Stay* next = i + 1 < stays.size() ? &stays[i + 1] : nullptr;
@@ -36,15 +36,17 @@ StaysByCause stays_by_cause(const Timeline& timeline, const std::string& pool) {
 
 /// Some threads are always in a deep wait or on a CPU, by design. None is meant to be in these states.
 bool is_never_usual(const State& state) {
-  const auto letter = static_cast<char>(state.activity.kernel_state);
-  return state.contends() || letter == 'D' || letter == 'T' || letter == 't';
+  const model::KernelState kernel_state = state.activity.kernel_state;
+  return state.contends() || kernel_state == model::KernelState::uninterruptible ||
+         model::is_stopped(kernel_state);
 }
 
 struct Candidate {
   Run run;
   model::Episode episode;
-  /// One thread that is busy or in a deep wait may well be doing its job, so it ranks below all else.
-  bool telling = true;
+  /// One thread that is busy or in a deep wait may well be doing its job, and a crowd in a place of which
+  /// nothing is known may be waiting for work.
+  enum class Weight { slight, doubtful, telling } weight = Weight::telling;
 };
 
 class EpisodeFinder {
@@ -57,9 +59,12 @@ class EpisodeFinder {
     const std::size_t fewest_samples = lasting ? 1 : 3;
     const std::vector<int> counts = timeline_.counts(stays);
     const bool never_usual = is_never_usual(stays.front().state());
+    const bool is_unknown = stays.front().state().cause.kind == Cause::Kind::unknown_place && !never_usual;
     // A long episode must not become the measure of what is usual.
-    const int usual = never_usual ? 0 : quantile(counts, lasting ? 0.1 : 0.5);
-    const int least = lasting ? usual + 1 : never_usual ? 2 : 2 * usual + 4;
+    const int usual = never_usual ? 0 : quantile(counts, lasting && !is_unknown ? 0.1 : 0.5);
+    // One more among a dozen is no news.
+    int least = never_usual ? 2 : 2 * usual + 4;
+    if (lasting) least = is_unknown ? 2 * usual + 3 : usual + usual / 2 + 1;
 
     const std::size_t earlier = candidates_.size();
     for (std::size_t first = 0; first < counts.size(); ++first) {
@@ -81,7 +86,9 @@ class EpisodeFinder {
     for (Candidate& candidate : added) {
       const State& state = candidate.run.stays.front().state();
       const bool several = counts[candidate.run.peak] - usual > 1;
-      candidate.telling = never_usual || (!state.is_running() && (several || state.activity.task));
+      if (is_unknown) candidate.weight = Candidate::Weight::doubtful;
+      if (!never_usual && (state.is_running() || (!several && !state.activity.task)))
+        candidate.weight = Candidate::Weight::slight;
     }
   }
 
@@ -101,16 +108,14 @@ class EpisodeFinder {
         total.queued = std::max(total.queued, first->queued);
         episode.thread_seconds += static_cast<double>(first->active);
       }
-      episode.summary = "Pool " + pool.pool + " rejected " + model::count_text(total.rejections, "task") +
-                        ", with up to " + std::to_string(total.active) + " running and " +
-                        std::to_string(total.queued) + " queued";
+      episode.summary = wording::rejections_text(pool.pool, total);
       candidates_.push_back({.episode = std::move(episode)});
     }
   }
 
   void finish(model::History& history) {
     std::ranges::stable_sort(candidates_, std::greater(), [](const Candidate& candidate) {
-      return std::pair(candidate.telling, candidate.episode.thread_seconds);
+      return std::pair(candidate.weight, candidate.episode.thread_seconds);
     });
     if (candidates_.size() > most_episodes) {
       history.process.notes.push_back("These are the worst of " + std::to_string(candidates_.size()) +
@@ -155,10 +160,12 @@ class EpisodeFinder {
       if (episode.thread_ids.empty() || episode.thread_ids.back() != id) episode.thread_ids.push_back(id);
       if (stay.state().activity.pool != episode.pool) episode.pool.clear();
     }
-    RunText text = describe_run(timeline_, candidate.run);
-    episode.summary = std::move(text.summary);
-    if (!text.holders.empty()) episode.holder_id = text.holders.front();
-    return std::move(text.holders);
+    const wording::EpisodeEvidence evidence = evidence_of(timeline_, candidate.run);
+    episode.summary = wording::episode_text(evidence);
+    std::vector<int> holders;
+    for (const auto& link : std::span(evidence.chain).subspan(1)) holders.push_back(link.thread.id);
+    if (!holders.empty()) episode.holder_id = holders.front();
+    return holders;
   }
 
   /// Whether it is of one thread, and another episode says what that did for about as long.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "observer/history/timeline.hpp"
+#include "observer/wording/episode.hpp"
 
 namespace threadvitals::history {
 
@@ -22,14 +23,8 @@ struct Run {
   bool lasting = false;
 };
 
-struct RunText {
-  std::string summary;
-  /// The thread that was waited for, the one that it waited for in turn, and so on.
-  std::vector<int> holders;
-};
-
-/// In episode_text.cpp.
-RunText describe_run(const Timeline& timeline, const Run& run);
+/// In episode_evidence.cpp.
+wording::EpisodeEvidence evidence_of(const Timeline& timeline, const Run& run);
 
 /// Adds the episodes of `history`'s range, worst first: those of threads, and those of its pools. If `pool`
 /// is not empty, only its workers count.

@@ -160,7 +160,7 @@ model::Contention contention_in_range(const Timeline& timeline, model::Snapshot 
   const std::vector<Timeline::Period>& periods = timeline.periods();
   std::map<const StoredStack*, model::HolderCost> costs;
   for (const auto& [id, stays] : timeline.threads()) {
-    const std::string* counted = nullptr;
+    const Cause* counted = nullptr;
     for (const Timeline::Stay& stay : stays) {
       if (!stay.state().contends()) counted = nullptr;
       for (std::size_t i = stay.first; i < stay.end && stay.state().contends(); ++i) {

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "observer/diagnose/activity.hpp"
-#include "observer/diagnose/chain_text.hpp"
+#include "observer/classify/role.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 
@@ -13,23 +12,17 @@ namespace {
 /// A runaway recursion must not push all else out of the history.
 constexpr std::size_t most_stored_frames = 256;
 
-bool wants_something(const model::Thread& thread) {
-  if (!thread.wait || thread.wait->signals_events || diagnose::is_stopped(thread)) return false;
-  if (thread.kernel_state == model::KernelState::uninterruptible) return diagnose::has_edge(thread);
-  const bool reads = thread.wait->kind == model::WaitKind::io && !thread.wait->writing;
-  return model::is_lock(thread.wait->kind) || diagnose::should_be_short(thread) ||
-         (diagnose::has_edge(thread) && !reads);
-}
-
-std::string cause_of(const model::Snapshot& snapshot, const model::Thread& thread, const State& state) {
-  if (diagnose::is_stopped(thread)) return "stopped";
-  if (state.is_running())
-    return "running " + (thread.pool.empty() ? model::name_without_number(thread.name) : thread.pool);
-  if (thread.idle != false || !thread.wait) return {};
-  if (state.awaited.empty()) return diagnose::place_text(snapshot, thread);
-  if (state.is_at_lock()) return "lock " + state.awaited;
+Cause cause_of(const model::Snapshot& snapshot, const model::Thread& thread, const State& state) {
+  using enum Cause::Kind;
+  if (model::is_stopped(thread.kernel_state)) return {stopped};
+  if (state.is_running()) return {running, classify::group_of(thread)};
+  if (thread.idle == true || !thread.wait) return {};
+  if (state.awaited && state.is_at_lock()) return {lock, state.awaited->name};
   // Each waiter may have a task or a connection of its own.
-  return "for " + thread.wait->pool + ' ' + diagnose::place_text(snapshot, thread);
+  return {!thread.idle    ? unknown_place
+          : state.awaited ? other_want
+                          : place,
+          thread.wait->pool, classify::place_of(snapshot, thread)};
 }
 
 }  // namespace
@@ -41,8 +34,10 @@ bool State::is_at_lock() const {
 
 std::size_t State::bytes() const {
   return activity.system_call.capacity() + activity.resource.capacity() + activity.lock_name.capacity() +
-         activity.pool.capacity() + (activity.task ? activity.task->capacity() : 0) + cause.capacity() +
-         awaited.capacity();
+         activity.pool.capacity() + (activity.task ? activity.task->capacity() : 0) +
+         activity.group.capacity() + cause.name.capacity() + cause.place.location.function.capacity() +
+         cause.place.location.library_function.capacity() +
+         (awaited ? awaited->name.capacity() + awaited->pool.capacity() : 0);
 }
 
 std::shared_ptr<const StoredStack> States::stack_of(const model::Snapshot& snapshot,
@@ -76,7 +71,8 @@ Entry States::entry_of(const model::Snapshot& snapshot, const model::Thread& thr
                            .kernel_state = thread.kernel_state,
                            .idle = thread.idle == true,
                            .pool = thread.pool,
-                           .task = thread.task},
+                           .task = thread.task,
+                           .group = thread.group},
               .stack = stack_of(snapshot, thread)};
   if (const auto& wait = thread.wait) {
     state.activity.wait_kind = wait->kind;
@@ -85,9 +81,9 @@ Entry States::entry_of(const model::Snapshot& snapshot, const model::Thread& thr
     // What idle threads wait on tells nothing, and would keep them from sharing a state.
     if (!state.activity.idle) state.activity.resource = model::resource_text(wait->resource);
     if (!state.activity.idle || state.is_at_lock()) state.activity.lock_name = wait->lock_name;
-    if (!state.activity.idle && wants_something(thread)) {
-      state.awaited = diagnose::awaited_text(thread);
-      state.tie = diagnose::tie_text(thread);
+    if (!state.activity.idle && !wait->signals_events && !wait->takes_turns &&
+        !model::is_stopped(thread.kernel_state) && classify::wants_something(thread)) {
+      state.awaited = classify::awaited_of(thread);
       if (wait->owner_pids.size() == 1) state.owner_pid = wait->owner_pids.front();
     }
   }
@@ -145,6 +141,7 @@ model::Thread Expander::thread(const Entry& entry) {
   thread.idle = activity.idle;
   thread.pool = activity.pool;
   thread.task = activity.task;
+  thread.group = activity.group;
   thread.frames = stack(*entry.state->stack).frames;
   if (!activity.wait_kind) return thread;
   model::Wait& wait = thread.wait.emplace();
@@ -154,8 +151,9 @@ model::Thread Expander::thread(const Entry& entry) {
   wait.resource = model::recorded_resource(activity.resource);
   wait.lock_name = activity.lock_name;
   wait.owner_id = activity.owner_id;
-  // Input that is not new work is an answer.
-  wait.resource.outbound = wait.kind == model::WaitKind::io && !activity.idle;
+  // What it waited on is kept only as text, so these stand in for the evidence that classified it.
+  wait.resource.listening = activity.idle;
+  wait.resource.outbound = entry.state->cause.kind == Cause::Kind::place;
   return thread;
 }
 

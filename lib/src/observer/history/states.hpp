@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include "observer/classify/place.hpp"
 #include "observer/history/interner.hpp"
 #include "observer/model/history.hpp"
 
@@ -36,28 +37,45 @@ struct StoredStack {
   std::size_t bytes() const { return frames.capacity() * sizeof(std::shared_ptr<const StoredFrame>); }
 };
 
+/// The same for threads that are held up by one thing.
+struct Cause {
+  enum class Kind { none, stopped, running, lock, other_want, place, unknown_place };
+
+  Kind kind = Kind::none;
+  /// The group that runs, the lock, or the pool that is waited for.
+  std::string name;
+  classify::Place place;
+
+  /// The thread is idle, or nothing is known of it.
+  bool empty() const { return kind == Kind::none; }
+  bool operator==(const Cause&) const = default;
+  bool operator<(const Cause& other) const {
+    return std::tie(kind, name, place) < std::tie(other.kind, other.name, other.place);
+  }
+};
+
 /// What a thread is doing.
 struct State {
   /// Its `stack` is not set.
   model::Activity activity;
   std::shared_ptr<const StoredStack> stack;
-  /// The same for threads that are held up by one thing. Empty if it is idle, or nothing is known.
-  std::string cause;
-  /// If it waits for something in particular: "g_db", and how its `owner_id` is tied to that: "held by".
-  std::string awaited;
-  std::string tie;
+  Cause cause;
+  /// Set if it waits for something in particular.
+  std::optional<classify::Awaited> awaited;
   /// The other process that it waits for; 0 if none is known.
   int owner_pid = 0;
 
   bool is_running() const { return activity.kernel_state == model::KernelState::running; }
   bool is_at_lock() const;
+  /// It is idle, or nothing shows that it is not.
+  bool may_be_idle() const { return activity.idle || cause.kind == Cause::Kind::unknown_place; }
   /// At a lock, and not merely for its turn to wait for work.
-  bool contends() const { return is_at_lock() && !activity.idle && !awaited.empty(); }
+  bool contends() const { return cause.kind == Cause::Kind::lock; }
 
   auto key() const {
     const model::Activity& a = activity;
     return std::tie(stack, a.state, a.kernel_state, a.wait_kind, a.owner_id, a.idle, owner_pid, a.task,
-                    a.pool, a.system_call, a.resource, a.lock_name, cause, awaited, tie);
+                    a.pool, a.system_call, a.resource, a.lock_name, a.group, cause, awaited);
   }
   std::size_t bytes() const;
 };

@@ -52,9 +52,4 @@ int quantile(std::vector<int> counts, double share) {
   return *nth;
 }
 
-std::string usual_text(int count) {
-  if (count == 1) return "where there is usually 1";
-  return "where there are usually " + (count == 0 ? "none" : std::to_string(count));
-}
-
 }  // namespace threadvitals::history

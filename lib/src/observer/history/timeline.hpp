@@ -74,7 +74,4 @@ class Timeline {
 /// The count that this share of the samples do not exceed. There must be at least one.
 int quantile(std::vector<int> counts, double share);
 
-/// "where there are usually none", "where there is usually 1".
-std::string usual_text(int count);
-
 }  // namespace threadvitals::history

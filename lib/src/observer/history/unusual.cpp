@@ -4,8 +4,9 @@
 #include <map>
 #include <set>
 
-#include "observer/diagnose/activity.hpp"
+#include "observer/classify/frames.hpp"
 #include "observer/model/spelling.hpp"
+#include "observer/wording/episode.hpp"
 
 namespace threadvitals::history {
 namespace {
@@ -61,7 +62,7 @@ Crowds crowds_by_function(const model::Snapshot& snapshot) {
   std::map<std::string_view, Found> functions;
   for (const model::Thread& thread : snapshot.threads) {
     // The history may lack the stacks of running threads, and would then take any of them for unusual.
-    if (thread.idle != false || !thread.wait) continue;
+    if (thread.idle == true || !thread.wait) continue;
     for (std::size_t i = 0; i < thread.frames.size(); ++i) {
       const model::Frame& frame = thread.frames[i];
       if (frame.inlined || frame.function.empty()) continue;
@@ -72,7 +73,7 @@ Crowds crowds_by_function(const model::Snapshot& snapshot) {
   }
   std::vector<const Found*> ranked;
   for (const auto& [function, found] : functions) {
-    if (found.ids.size() >= smallest_crowd && diagnose::is_application_frame(snapshot, *found.frame) &&
+    if (found.ids.size() >= smallest_crowd && classify::is_application_frame(snapshot, *found.frame) &&
         !model::short_function_name(function).starts_with("std::")) {
       ranked.push_back(&found);
     }
@@ -98,8 +99,7 @@ void tell_unusual(const Crowds& crowds, const Timeline& timeline, model::Dump& d
     if (std::ranges::any_of(ids, [&](int id) { return told_threads.contains(id); })) continue;
     const std::optional<int> usual = usual_if_fewer(timeline.counts(under[i]), ids.size());
     if (!usual) continue;
-    std::string sentence = std::to_string(ids.size()) + " threads are under " +
-                           model::short_function_name(crowds[i].function) + ", " + usual_text(*usual) + '.';
+    std::string sentence = wording::unusual_crowd_text(ids.size(), crowds[i].function, *usual);
     told_threads.insert(ids.begin(), ids.end());
     std::vector<model::Highlight>& lines = dump.highlights;
     if (lines.size() >= most_lines) {

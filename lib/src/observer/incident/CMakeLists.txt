@@ -2,4 +2,4 @@ threadvitals_component(
   incident
   SOURCES incident_folder.cpp incident_index.cpp incident_store.cpp incident_writer.cpp recorder.cpp
           reported_findings.cpp reporter.cpp
-  USES base diagnose model render)
+  USES base wording model render)

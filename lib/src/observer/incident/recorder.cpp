@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "observer/base/own_thread.hpp"
-#include "observer/diagnose/findings.hpp"
 #include "observer/model/spelling.hpp"
+#include "observer/wording/examine.hpp"
 
 namespace threadvitals::incident {
 namespace {
@@ -56,7 +56,7 @@ int root_of_exhaustion(const model::Pool& pool, const model::Dump& dump) {
 model::Finding cause_of(const IncidentRequest& request, const model::Dump& dump) {
   if (request.exhaustion) {
     const double delay = std::max(0.0, model::seconds_between(request.time, dump.snapshot.time));
-    model::Finding cause = diagnose::exhaustion(dump.snapshot, request.exhaustion->pool, delay);
+    model::Finding cause = wording::exhaustion(dump.snapshot, request.exhaustion->pool, delay);
     if (cause.root_thread_id == 0) cause.root_thread_id = root_of_exhaustion(request.exhaustion->pool, dump);
     return cause;
   }
@@ -70,7 +70,7 @@ model::Finding cause_without_stacks(const IncidentRequest& request) {
   if (!request.exhaustion) return request.finding;
   model::Snapshot then{.stacks_readable = false};
   then.pools.push_back(request.exhaustion->pool);
-  return diagnose::exhaustion(then, request.exhaustion->pool);
+  return wording::exhaustion(then, request.exhaustion->pool);
 }
 
 bool has_graver_finding(const IncidentRequest& request, const IncidentRequest& other) {

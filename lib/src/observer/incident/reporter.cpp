@@ -1,7 +1,7 @@
 #include "observer/incident/reporter.hpp"
 
-#include "observer/diagnose/findings.hpp"
 #include "observer/model/spelling.hpp"
+#include "observer/wording/examine.hpp"
 
 namespace threadvitals::incident {
 namespace {
@@ -72,7 +72,7 @@ void Reporter::add_events(model::PoolEvents events, std::list<IncidentRequest>& 
     requests.back().exhaustion = std::move(exhaustion);
   }
   for (const model::WorkerDeath& death : events.deaths) {
-    model::Finding finding = diagnose::worker_death(death);
+    model::Finding finding = wording::worker_death(death);
     if (record().line_limit.admit(finding.kind, death.pool, base::Clock::now())) {
       log_.write(base::LogLevel::error, record().name + ": " + finding.summary,
                  {{"process", record().name}, {"pool", death.pool}});
@@ -83,7 +83,7 @@ void Reporter::add_events(model::PoolEvents events, std::list<IncidentRequest>& 
 
 void Reporter::report_death(std::optional<int> signal) {
   model::Dump remains = process_->subject->dump_without_stacks();
-  auto finding = diagnose::unclean_exit(remains.snapshot.pools, signal);
+  auto finding = wording::unclean_exit(remains.snapshot.pools, signal);
   if (!finding) return;
   if (!admit(finding->kind, {})) return log_.warning(record().name + ": " + finding->summary);
   remains.snapshot.notes.emplace_back(

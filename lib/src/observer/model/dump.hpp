@@ -12,6 +12,9 @@ namespace threadvitals::model {
 struct Highlight {
   std::string summary;
   std::vector<int> thread_ids;
+  /// It names the tool for the process's runtime, and so says the same of all processes that have that
+  /// runtime.
+  bool about_runtime = false;
 };
 
 /// A snapshot with what was made of it: the value behind every format.

@@ -11,12 +11,18 @@ std::string_view name_of(Kind kind) {
   return names.at(static_cast<std::size_t>(kind));
 }
 
-bool is_graver(Kind kind, Kind other) {
+int rank_of(Kind kind) {
   constexpr std::array gravest_first{Kind::deadlock,   Kind::abandoned_lock, Kind::starvation,
                                      Kind::stall,      Kind::unclean_exit,   Kind::halted_key,
                                      Kind::stuck_task, Kind::exhaustion,     Kind::worker_death};
   static_assert(gravest_first.size() == all_kinds.size());
-  return std::ranges::find(gravest_first, kind) < std::ranges::find(gravest_first, other);
+  return static_cast<int>(std::ranges::find(gravest_first, kind) - gravest_first.begin());
+}
+
+std::set<int> threads_in(const Finding& finding) {
+  std::set<int> ids(finding.thread_ids.begin(), finding.thread_ids.end());
+  ids.insert(finding.waiting_thread_ids.begin(), finding.waiting_thread_ids.end());
+  return ids;
 }
 
 std::optional<Kind> kind_named(std::string_view name) {

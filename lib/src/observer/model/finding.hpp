@@ -4,6 +4,7 @@
 #include <compare>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -32,8 +33,10 @@ inline constexpr std::array all_kinds{Kind::exhaustion,   Kind::worker_death, Ki
 std::string_view name_of(Kind kind);
 std::optional<Kind> kind_named(std::string_view name);
 
-/// Whether `kind` matters more than `other`. Incidents are recorded, and kept, in this order.
-bool is_graver(Kind kind, Kind other);
+/// 0 for the gravest. Findings are listed, and incidents are recorded and kept, in this order.
+int rank_of(Kind kind);
+
+inline bool is_graver(Kind kind, Kind other) { return rank_of(kind) < rank_of(other); }
 
 /// One thread of a chain of waits, in words.
 struct ChainLink {
@@ -110,6 +113,9 @@ inline Cause cause_of(const Finding& finding) {
 inline FindingId id_of(const Finding& finding) {
   return {finding.kind, finding.pool, finding.pool.empty() ? cause_of(finding) : Cause()};
 }
+
+/// Its own threads, and those that wait behind it.
+std::set<int> threads_in(const Finding& finding);
 
 /// Whether only a restart, or a change from outside, can end it.
 inline bool will_not_clear(const Finding& finding) {

@@ -51,6 +51,7 @@ struct Activity {
   /// These are as in `Thread`.
   std::string pool;
   std::optional<std::string> task;
+  std::string group;
 };
 
 /// From the first sample that showed an activity, to the first that showed another.

@@ -55,6 +55,13 @@ inline bool is_lock(WaitKind kind) {
   return kind == WaitKind::mutex || kind == WaitKind::rwlock || kind == WaitKind::lock;
 }
 
+inline bool waits_for_lock(const Thread& thread) {
+  return thread.wait && (is_lock(thread.wait->kind) || thread.wait->kind == WaitKind::file_lock);
+}
+
+/// A task that is declared long-lived, as an event loop is, may itself wait for work.
+inline bool is_in_task(const Thread& thread) { return thread.task && !thread.task_long_lived; }
+
 /// For how long a thread is known not to have run.
 inline double seconds_asleep(const Thread& thread) {
   return std::max(thread.wait_seconds.value_or(0), thread.quiet_seconds.value_or(0));

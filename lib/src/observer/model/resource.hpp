@@ -37,8 +37,9 @@ struct Resource {
   /// The address of a socket's other end, if it has one.
   std::string peer;
   bool listening = false;
-  /// A connection that this process opened, and did not accept.
+  /// A connection that this process opened, and one that it accepted. One of a socket pair is neither.
   bool outbound = false;
+  bool accepted = false;
   /// 0 if unknown.
   std::uint64_t inode = 0;
   /// Of several things: how many there are, and the first few.

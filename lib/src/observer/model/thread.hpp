@@ -114,6 +114,8 @@ struct Wait {
   std::optional<double> seconds_since_progress;
   /// Where in the kernel an uninterruptible thread sleeps: its `wchan`.
   std::string kernel_function;
+  /// It waits for a lock only for its turn to wait as the holder does. The classifier sets this.
+  bool takes_turns = false;
 };
 
 struct Thread {
@@ -141,7 +143,7 @@ struct Thread {
   std::optional<double> cpu_share;
   /// For a running thread: for how long it is known not to have slept.
   std::optional<double> awake_seconds;
-  /// Whether it only waits for new work. It is set when the snapshot is examined, if the wait is known.
+  /// Whether it only waits for new work. The classifier sets it, where there is evidence either way.
   std::optional<bool> idle;
 
   /// Empty unless it is a pool's worker.
@@ -159,6 +161,8 @@ struct Thread {
   bool stack_complete = false;
   /// Why the stack is not complete, as a phrase for people.
   std::string stack_problem;
+  /// The group that a rule of the user's has put it in, if any. Read it with `classify::group_of`.
+  std::string group;
 };
 
 }  // namespace threadvitals::model

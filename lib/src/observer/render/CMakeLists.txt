@@ -20,6 +20,6 @@ threadvitals_component(
           text_thread_line.cpp
           text_threads.cpp
           trace.cpp
-  USES model diagnose
+  USES model wording
   LIBRARIES nlohmann_json::nlohmann_json utf8::cpp PkgConfig::threadvitals_prometheus PkgConfig::threadvitals_zlib)
 target_include_directories(threadvitals_render SYSTEM PRIVATE ${THREADVITALS_PROTOZERO_FOLDER})

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "observer/classify/role.hpp"
 #include "observer/model/crash.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/observation.hpp"
@@ -31,7 +32,7 @@ std::string folded(std::span<const model::Dump> dumps) {
   std::string text;
   for (const model::Dump& dump : dumps) {
     for (const model::Thread& thread : dump.snapshot.threads) {
-      std::string stack = folded_part(group_name(thread.name, thread.pool));
+      std::string stack = folded_part(classify::group_of(thread));
       if (!thread.stack_complete) stack += ";[incomplete]";
       stack += folded_frames(dump.snapshot, thread.frames);
       if (model::has_crashed(dump.snapshot, thread)) {

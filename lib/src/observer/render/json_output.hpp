@@ -3,6 +3,7 @@
 
 #include <ranges>
 
+#include "observer/classify/frames.hpp"
 #include "observer/render/json_strings.hpp"
 #include "observer/render/json_writer.hpp"
 
@@ -29,6 +30,8 @@ class Output : public JsonWriter {
   void derived(std::string_view name, const auto& content) { if_set(name, content); }
   static bool has(std::string_view, const auto& optional) { return optional.has_value(); }
   static bool when(bool written) { return written; }
+
+  classify::FunctionNames function_names;
 
   template <class Value>
   void write(const Value& content, const auto&... context) {

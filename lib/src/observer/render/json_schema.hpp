@@ -14,16 +14,22 @@
 // is passed over, so members can be added without a new version, but never renamed.
 #pragma once
 
-#include "observer/diagnose/wait_graph.hpp"
+#include "observer/classify/role.hpp"
 #include "observer/model/crash.hpp"
 #include "observer/model/lookup.hpp"
+#include "observer/model/wait_graph.hpp"
 #include "observer/render/json.hpp"
 #include "observer/render/json_strings.hpp"
+#include "observer/wording/waits.hpp"
 
 namespace threadvitals::render::schema {
 
 template <class Value, class Model>
 concept Is = std::same_as<std::remove_const_t<Value>, Model>;
+
+/// Values are const while they are written.
+template <class Reference>
+constexpr bool is_written = std::is_const_v<std::remove_reference_t<Reference>>;
 
 void members(auto& io, Is<model::Module> auto& module) {
   io("name", module.name);
@@ -42,6 +48,11 @@ void members(auto& io, Is<model::Frame> auto& frame, const model::Snapshot& proc
   io.if_set("lineNumber", frame.line);
   io.if_set("inlined", frame.inlined);
   io.if_set("interrupted", frame.interrupted);
+  if constexpr (is_written<decltype(frame)>) {
+    const classify::FunctionNames::Entry& entry = io.function_names.of(frame);
+    if (entry.short_name != frame.function) io.derived("shortName", entry.short_name);
+    io.derived("runtime", entry.is_runtime || model::is_in_runtime(process, frame));
+  }
 }
 
 void members(auto& io, Is<model::Wait> auto& wait, const model::Snapshot& process) {
@@ -53,14 +64,13 @@ void members(auto& io, Is<model::Wait> auto& wait, const model::Snapshot& proces
   io.if_set("lockAddress", Address{wait.lock_address});
   io.if_set("lockName", wait.lock_name);
   io.if_set("lockOwnerId", wait.owner_id);
-  if (const diagnose::Node owner = diagnose::node_with_id(process, wait.owner_id);
-      owner && wait.owner_id != 0)
+  if (const model::Node owner = model::node_with_id(process, wait.owner_id); owner && wait.owner_id != 0)
     io.derived("lockOwnerName", &owner->name);
   io.if_set("lockOwnerNamespaceId", wait.owner_namespace_id);
   io.if_set("lockConfirmed", wait.confirmed);
   if (!wait.owner_pids.empty()) {
     io.derived("lockOwnerPid", &wait.owner_pids.front());
-    if (const model::Snapshot* owner = diagnose::process_with_id(process, wait.owner_pids.front()))
+    if (const model::Snapshot* owner = model::process_with_id(process, wait.owner_pids.front()))
       io.derived("lockOwnerProcess", owner->process);
   }
   if (io.when(wait.owner_pids.size() > 1)) io("lockOwnerPids", wait.owner_pids);
@@ -90,6 +100,19 @@ void members(auto& io, Is<model::Thread> auto& thread, const model::Snapshot& pr
   io.if_set("waitSeconds", thread.wait_seconds);
   io.if_set("cpuShare", thread.cpu_share);
   io.if_set("idle", thread.idle);
+  if constexpr (is_written<decltype(thread)>) {
+    const classify::Place place = classify::place_of(process, thread);
+    io("role", model::spelled(classify::role_of(process, thread), classify::role_names));
+    io("place", wording::place_text(place));
+    io.derived("function", place.location.function);
+    io("group", classify::group_of(thread));
+    if (classify::wants_something(thread)) {
+      io("awaited", wording::awaited_text(thread));
+      io("tie", wording::tie_text(thread));
+    }
+  } else {
+    io("group", thread.group);
+  }
   io.if_set("quietSeconds", thread.quiet_seconds);
   io.if_set("runqueueShare", thread.runqueue_share);
   io("stackComplete", thread.stack_complete);
@@ -194,6 +217,7 @@ void members(auto& io, Is<model::ChainLink> auto& link) {
 void members(auto& io, Is<model::Finding> auto& finding) {
   io.required("kind", finding.kind);
   io("summary", finding.summary);
+  io.derived("rank", model::rank_of(finding.kind));
   io.if_set("pool", finding.pool);
   io("threadIds", finding.thread_ids);
   io.if_set("waitingThreadIds", finding.waiting_thread_ids);
@@ -205,6 +229,7 @@ void members(auto& io, Is<model::Finding> auto& finding) {
 void members(auto& io, Is<model::Highlight> auto& highlight) {
   io("summary", highlight.summary);
   io("threadIds", highlight.thread_ids);
+  io.if_set("aboutRuntime", highlight.about_runtime);
 }
 
 void members(auto& io, Is<model::Crash> auto& crash) {
@@ -234,7 +259,7 @@ void members(auto& io, Is<model::Dump> auto& dump) {
   io.if_set("throttledShare", snapshot.throttled_share);
   io("pools", snapshot.pools, snapshot.time);
   io("modules", snapshot.modules);
-  if constexpr (std::is_const_v<std::remove_reference_t<decltype(dump)>>) {
+  if constexpr (is_written<decltype(dump)>) {
     io("threads", model::crashed_thread_first(snapshot), snapshot);
   } else {
     io.required("threads", snapshot.threads, snapshot);
@@ -281,6 +306,7 @@ void members(auto& io, Is<model::Activity> auto& activity) {
   io.if_set("lockOwnerId", activity.owner_id);
   io.if_set("pool", activity.pool);
   io.if_set("task", activity.task);
+  io.if_set("group", activity.group);
 }
 
 /// Milliseconds since a history's start. Both times are cut first, as they are when they are written.

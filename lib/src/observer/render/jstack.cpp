@@ -7,12 +7,12 @@
 #include <set>
 #include <span>
 
-#include "observer/diagnose/chain_text.hpp"
-#include "observer/diagnose/wait_graph.hpp"
 #include "observer/model/crash.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
+#include "observer/model/wait_graph.hpp"
 #include "observer/render/printable.hpp"
+#include "observer/wording/waits.hpp"
 
 namespace threadvitals::render {
 namespace {
@@ -30,7 +30,7 @@ struct JavaMonitor {
 JavaMonitor monitor_for(const model::Thread& thread, const char* type) {
   const std::uint64_t address = thread.wait->lock_address;
   return {
-      model::hex_text(address != 0 ? address : std::hash<std::string>()(diagnose::awaited_text(thread)), 16),
+      model::hex_text(address != 0 ? address : std::hash<std::string>()(wording::awaited_text(thread)), 16),
       type};
 }
 
@@ -110,12 +110,12 @@ std::string java_thread(const model::Snapshot& snapshot, const model::Thread& th
 
 /// A holder in another process has its pid in its name, since no thread of this dump is meant.
 std::string java_holder(const model::Snapshot& snapshot, const model::Wait& wait) {
-  const diagnose::Node owner = diagnose::node_with_id(snapshot, wait.owner_id);
+  const model::Node owner = model::node_with_id(snapshot, wait.owner_id);
   if (wait.owner_pids.empty()) {
     if (owner) return owner->name;
     return wait.pool.empty() ? "thread " + std::to_string(wait.owner_id) : "pool " + wait.pool;
   }
-  const model::Snapshot* process = diagnose::process_with_id(snapshot, wait.owner_pids.front());
+  const model::Snapshot* process = model::process_with_id(snapshot, wait.owner_pids.front());
   std::string name = process != nullptr && !process->process.empty() ? process->process : "process";
   if (owner) name = owner->name;
   return name + " (pid " + std::to_string(wait.owner_pids.front()) + ')';
@@ -126,7 +126,7 @@ std::string java_deadlock(const model::Snapshot& snapshot, const model::Finding&
   std::string text;
   for (const int id : finding.thread_ids) {
     const model::Thread* thread = model::thread_with_id(snapshot, id);
-    if (thread == nullptr || !diagnose::has_edge(*thread)) continue;
+    if (thread == nullptr || !model::has_edge(*thread)) continue;
     // A cycle may also run through a pipe or a child.
     const std::string kind = model::spelled(thread->wait->kind, model::wait_kind_names);
     const JavaMonitor monitor = awaited_monitor(*thread).value_or(monitor_for(*thread, kind.c_str()));

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "observer/classify/role.hpp"
 #include "observer/model/spelling.hpp"
 
 namespace threadvitals::render {
@@ -29,10 +30,6 @@ Observation observation_of(const model::History& history, std::size_t activity) 
   return {history.process, history.activities[activity], stack.frames, stack.complete};
 }
 
-std::string group_name(const std::string& thread_name, const std::string& pool) {
-  return pool.empty() ? model::name_without_number(thread_name) : pool;
-}
-
 std::string missing_frames_text(const Observation& seen) {
   if (!seen.frames.empty()) return seen.complete ? "" : "[incomplete]";
   const bool running = seen.activity.state == model::ThreadState::runnable &&
@@ -45,8 +42,9 @@ std::vector<GroupTime> times_by_group(const model::History& history) {
   for (const model::ThreadHistory& thread : history.threads) {
     for (const model::Span& span : thread.spans) {
       if (span.end <= span.start) continue;
-      sums[{group_name(thread.name, history.activities.at(span.activity).pool), span.activity}] +=
-          std::chrono::duration<double>(span.end - span.start).count();
+      const model::Activity& activity = history.activities.at(span.activity);
+      sums[{classify::group_of({.name = thread.name, .pool = activity.pool, .group = activity.group}),
+            span.activity}] += std::chrono::duration<double>(span.end - span.start).count();
     }
   }
   std::vector<GroupTime> times;

@@ -21,9 +21,6 @@ struct Observation {
 Observation observation_of(const model::Snapshot& snapshot, const model::Thread& thread);
 Observation observation_of(const model::History& history, std::size_t activity);
 
-/// The root of a thread's stack in a profile: its pool, or else its name without a number.
-std::string group_name(const std::string& thread_name, const std::string& pool);
-
 /// What stands for the frames that a stack lacks, as its outermost. Empty if it lacks none.
 std::string missing_frames_text(const Observation& seen);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "observer/classify/role.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/observation.hpp"
 #include "observer/render/pprof_writer.hpp"
@@ -58,8 +59,8 @@ std::string pprof(std::span<const Samples> processes) {
       const model::Snapshot& snapshot = dump.snapshot;
       start = std::min(start.value_or(snapshot.time), snapshot.time);
       for (const model::Thread& thread : snapshot.threads) {
-        PprofWriter::Sample sample = wall_time_sample(observation_of(snapshot, thread),
-                                                      group_name(thread.name, thread.pool), 1, interval);
+        PprofWriter::Sample sample =
+            wall_time_sample(observation_of(snapshot, thread), classify::group_of(thread), 1, interval);
         if (processes.size() > 1) sample.roots.push_back("[process " + snapshot.process + ']');
         writer.add(snapshot, sample);
       }

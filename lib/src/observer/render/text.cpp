@@ -12,6 +12,7 @@
 #include "observer/render/text_pools.hpp"
 #include "observer/render/text_stack.hpp"
 #include "observer/render/text_threads.hpp"
+#include "observer/wording/processes.hpp"
 
 namespace threadvitals::render {
 namespace {
@@ -78,7 +79,7 @@ class Remarks {
     const std::size_t shown = page.folds() ? std::min<std::size_t>(remarks_.size(), 4) : remarks_.size();
     for (const auto& [text, dumps] : std::span(remarks_).first(shown))
       page.add("  ").sentences(
-          std::string(lead).append(diagnose::processes_text(dumps)).append(": ").append(text), ink);
+          std::string(lead).append(wording::processes_text(dumps)).append(": ").append(text), ink);
     if (shown == remarks_.size()) return;
     page.line("  and " + std::to_string(remarks_.size() - shown) + " more", ink);
     page.note_folded();
@@ -102,16 +103,17 @@ void write_common_opening(TextPage& page, const diagnose::Dumps& dumps, const di
   if (findings.empty() && unchecked.empty()) page.line("  none");
   const std::size_t shown = page.folds() ? std::min(findings.size(), most_findings) : findings.size();
   for (const auto& [dump, finding, also_in] : findings.first(shown)) {
-    write_finding(page, dump->snapshot, *finding, "In " + diagnose::processes_text(std::array{dump}) + ": ");
-    if (!also_in.empty()) page.add("    ").sentences("It also holds up " + diagnose::processes_text(also_in));
+    write_finding(page, dump->snapshot, *finding, "In " + wording::processes_text(std::array{dump}) + ": ");
+    if (!also_in.empty()) page.add("    ").sentences("It also holds up " + wording::processes_text(also_in));
   }
   if (shown < findings.size()) {
     page.line("  and " + model::count_text(findings.size() - shown, "more finding"), Ink::alarm);
     page.note_folded();
   }
   unchecked.write(page, "not checked for deadlock or starvation: ", Ink::caution);
-  if (!combined.summary.empty()) page.heading("Summary");
-  for (const std::string& line : combined.summary) page.add("  ").sentences(line);
+  const std::vector<std::string> summary = wording::summary_lines(combined);
+  if (!summary.empty()) page.heading("Summary");
+  for (const std::string& line : summary) page.add("  ").sentences(line);
   if (!notes.empty() || !hints.empty()) page.heading("Notes");
   notes.write(page, "", Ink::caution);
   hints.write(page, "", Ink::plain);
@@ -142,12 +144,11 @@ void write_busy_processes(TextPage& page, const diagnose::Combined& combined, st
     ++shown;
     page.heading(dump_heading(alike.front()->snapshot));
     if (alike.size() > 1)
-      page.add("  ").sentences("In the same places: " +
-                               diagnose::processes_text(std::span(alike).subspan(1)));
+      page.add("  ").sentences("In the same places: " + wording::processes_text(std::span(alike).subspan(1)));
     write_pools(page, alike.front()->snapshot);
     write_threads(page, *alike.front(), combined.awaited_thread_ids);
   }
-  if (!left_out.empty()) page.heading("Not idle, and not shown: " + diagnose::processes_text(left_out));
+  if (!left_out.empty()) page.heading("Not idle, and not shown: " + wording::processes_text(left_out));
   if (shown < total) page.note_folded();
 }
 

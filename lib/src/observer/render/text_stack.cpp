@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "observer/diagnose/activity.hpp"
+#include "observer/classify/frames.hpp"
 #include "observer/model/crash.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
@@ -34,7 +34,7 @@ std::vector<std::size_t> telling_frames(const model::Snapshot& snapshot, const m
   for (std::size_t i = 0; i < frames.size(); ++i) {
     // Both explain why the frames inside them run at all.
     if (frames[i].interrupted || frames[i].function == "exit") kept.insert(i);
-    if (!diagnose::is_application_frame(snapshot, frames[i])) continue;
+    if (!classify::is_application_frame(snapshot, frames[i])) continue;
     if (run_start < i) {
       // Between two of the application's frames, templates such as std::function only pass the call on.
       const std::size_t call = call_among(frames, run_start, i);
@@ -51,7 +51,7 @@ std::vector<std::size_t> telling_frames(const model::Snapshot& snapshot, const m
 
 std::string shortened_function(const model::Snapshot& snapshot, const model::Frame& frame) {
   // For a template that a lambda was inlined into, this says whose lambda it is.
-  const std::string name = diagnose::application_frame(snapshot, {.frames = {frame}});
+  const std::string name = classify::application_name(snapshot, frame);
   return name.empty() ? model::short_function_name(frame.function) : name;
 }
 

@@ -2,12 +2,11 @@
 
 #include <string>
 
-#include "observer/diagnose/activity.hpp"
-#include "observer/diagnose/chain_text.hpp"
-#include "observer/diagnose/wait_graph.hpp"
 #include "observer/model/crash.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
+#include "observer/model/wait_graph.hpp"
+#include "observer/wording/waits.hpp"
 
 namespace threadvitals::render {
 namespace {
@@ -17,7 +16,7 @@ using model::WaitKind;
 
 std::string other_process_text(const model::Snapshot& snapshot, int pid) {
   if (pid == snapshot.pid) return "this process";
-  const model::Snapshot* process = diagnose::process_with_id(snapshot, pid);
+  const model::Snapshot* process = model::process_with_id(snapshot, pid);
   const bool named = process != nullptr && !process->process.empty();
   return named ? process->process + " (pid " + std::to_string(pid) + ')' : "process " + std::to_string(pid);
 }
@@ -29,7 +28,7 @@ std::string owner_text(const model::Snapshot& snapshot, const model::Wait& wait)
     process += " among " + std::to_string(wait.owner_pids.size()) + " processes";
   if (!process.empty() && (wait.owner_id == 0 || wait.owner_id == wait.owner_pids.front())) return process;
   if (wait.owner_id != 0) {
-    const diagnose::Node owner = diagnose::node_with_id(snapshot, wait.owner_id);
+    const model::Node owner = model::node_with_id(snapshot, wait.owner_id);
     return (owner ? model::thread_text(*owner.thread) : "thread " + std::to_string(wait.owner_id)) +
            (process.empty() ? "" : " of " + process);
   }
@@ -45,8 +44,8 @@ std::string wait_detail(const model::Snapshot& snapshot, const model::Thread& th
   if (wait.kind == WaitKind::join) return owner.empty() ? "" : "joins " + owner;
   if (model::is_lock(wait.kind) || wait.kind == WaitKind::file_lock || wait.kind == WaitKind::future ||
       wait.kind == WaitKind::child || !wait.pool.empty() || (wait.owner_id != 0 && !wait.resource)) {
-    return "waits for " + diagnose::awaited_text(thread) +
-           (owner.empty() ? "" : ", " + diagnose::tie_text(thread) + ' ' + owner);
+    return "waits for " + wording::awaited_text(thread) +
+           (owner.empty() ? "" : ", " + wording::tie_text(thread) + ' ' + owner);
   }
   std::string text = model::resource_text(wait.resource);
   if (wait.descriptor) text = "fd " + std::to_string(*wait.descriptor) + (text.empty() ? "" : ": " + text);
@@ -56,7 +55,8 @@ std::string wait_detail(const model::Snapshot& snapshot, const model::Thread& th
 std::string waited_detail(const model::Thread& thread) {
   const double seconds = model::seconds_asleep(thread);
   if (seconds < 1) return {};
-  return std::string(thread.wait && !diagnose::is_stopped(thread) ? "has waited " : "has not run for ") +
+  return std::string(thread.wait && !model::is_stopped(thread.kernel_state) ? "has waited "
+                                                                            : "has not run for ") +
          (thread.wait_seconds ? "" : "at least ") + model::duration_text(seconds);
 }
 

@@ -9,12 +9,12 @@
 #include <utility>
 #include <vector>
 
-#include "observer/diagnose/activity.hpp"
 #include "observer/model/crash.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/text_stack.hpp"
 #include "observer/render/text_thread_line.hpp"
+#include "observer/wording/threads.hpp"
 
 namespace threadvitals::render {
 namespace {
@@ -106,7 +106,7 @@ void write_same_stack(TextPage& page, const model::Snapshot& snapshot, Threads t
   for (const model::Thread* thread : std::span(threads).first(lines))
     write_thread_line(page, snapshot, *thread);
   if (const auto rest = std::span(threads).subspan(lines); !rest.empty()) {
-    page.line("  and " + std::to_string(rest.size()) + " more: " + diagnose::names_text(rest, false),
+    page.line("  and " + std::to_string(rest.size()) + " more: " + wording::names_text(rest, false),
               Ink::faint);
     page.note_folded();
   }
@@ -119,19 +119,19 @@ void write_places(TextPage& page, const model::Snapshot& snapshot, std::span<con
   constexpr std::size_t most_places = 6;
   if (groups.empty()) return;
   page.note_folded();
-  std::map<std::string, Threads> by_place;
+  std::map<classify::Place, Threads> by_place;
   std::size_t total = 0;
   for (const SameStack& group : groups) {
-    Threads& threads = by_place[diagnose::place_text(snapshot, *group.threads.front())];
+    Threads& threads = by_place[classify::place_of(snapshot, *group.threads.front())];
     threads.insert(threads.end(), group.threads.begin(), group.threads.end());
     total += group.threads.size();
   }
-  std::vector<std::pair<std::string, Threads>> places(by_place.begin(), by_place.end());
+  std::vector<std::pair<classify::Place, Threads>> places(by_place.begin(), by_place.end());
   std::ranges::stable_sort(places, std::greater(), [](const auto& place) { return place.second.size(); });
 
   page.heading(model::count_text(total, "thread") + ' ' + what);
   for (const auto& [place, threads] : std::span(places).first(std::min(places.size(), most_places))) {
-    page.add("  ").line(diagnose::subject_text(threads, "is ", "are ") + place);
+    page.add("  ").line(wording::subject_text(threads, "is ", "are ") + wording::place_text(place));
     total -= threads.size();
   }
   if (total > 0) page.line("  and " + std::to_string(total) + " more", Ink::faint);

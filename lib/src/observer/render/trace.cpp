@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "observer/diagnose/activity.hpp"
+#include "observer/classify/frames.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/observation.hpp"
@@ -49,8 +49,8 @@ Rows rows_of(const Observation& seen, const std::map<int, std::string>& thread_n
   Rows rows;
   for (const model::Frame& frame : seen.frames) {
     if (rows.names.size() == most_frames) break;
-    if (diagnose::is_application_frame(seen.process, frame))
-      rows.names.push_back(diagnose::application_frame(seen.process, {.frames = {frame}}));
+    if (classify::is_application_frame(seen.process, frame))
+      rows.names.push_back(classify::application_name(seen.process, frame));
   }
   if (rows.names.empty() && !seen.frames.empty())
     rows.names.push_back(model::frame_text(seen.process, seen.frames.front()));

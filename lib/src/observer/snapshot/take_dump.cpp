@@ -1,6 +1,6 @@
 #include "observer/snapshot/take_dump.hpp"
 
-#include "observer/diagnose/findings.hpp"
+#include "observer/wording/examine.hpp"
 
 namespace threadvitals::snapshot {
 
@@ -9,7 +9,7 @@ model::Dump take_dump(Snapshotter& snapshotter, const Request& request, DumpCont
   if (!context.process.empty()) snapshot.process = std::move(context.process);
   snapshot.notes.insert(snapshot.notes.end(), context.pools.notes.begin(), context.pools.notes.end());
   if (context.complete) context.complete(snapshot);
-  return diagnose::examine(std::move(snapshot));
+  return wording::examine(std::move(snapshot));
 }
 
 }  // namespace threadvitals::snapshot

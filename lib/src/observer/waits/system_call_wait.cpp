@@ -181,10 +181,11 @@ void name_poll_list(const source::SystemCall& call, const Scene& scene, model::W
 
 void name_epoll_set(int descriptor, const Scene& scene, model::Wait& wait) {
   name_descriptor(descriptor, scene, wait);
-  source::KernelView* kernel = scene.brief ? nullptr : scene.source.kernel();
+  source::KernelView* kernel = scene.source.kernel();
   const auto members = kernel != nullptr ? kernel->epoll_members(descriptor) : std::nullopt;
   if (members) {
-    const auto first_few = std::span(*members).first(std::min<std::size_t>(members->size(), 3));
+    // A server's listeners are among its first descriptors.
+    const auto first_few = std::span(*members).first(std::min<std::size_t>(members->size(), 16));
     wait.resource = set_of(model::Resource::Kind::epoll_set, first_few, members->size(), scene);
   }
   wait.resource.kind = model::Resource::Kind::epoll_set;

@@ -3,4 +3,4 @@ threadvitals_component(
   SOURCES briefing.cpp group_namer.cpp incident_subject.cpp last_thread.cpp ledger_finder.cpp observer.cpp
           observer_options.cpp process.cpp process_owner.cpp sampler.cpp scanner.cpp thread_table.cpp wait_tracker.cpp
           watch_loop.cpp
-  USES base diagnose history incident model notify render snapshot source waits)
+  USES base wording history incident model notify render snapshot source waits)

@@ -3,7 +3,7 @@
 #include <regex>
 #include <stdexcept>
 
-#include "observer/model/spelling.hpp"
+#include "observer/classify/role.hpp"
 #include "observer/render/printable.hpp"
 
 namespace threadvitals::watch {
@@ -40,7 +40,7 @@ GroupNamer group_namer(const std::vector<GroupRule>& rules) {
       if (!std::regex_match(thread_name, match, pattern)) continue;
       if (const std::string name = match.format(group); !name.empty()) return render::valid_utf8(name);
     }
-    return render::valid_utf8(pool.empty() ? model::name_without_number(thread_name) : pool);
+    return render::valid_utf8(classify::default_group(thread_name, pool));
   };
 }
 

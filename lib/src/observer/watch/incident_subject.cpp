@@ -3,9 +3,9 @@
 #include <chrono>
 #include <utility>
 
-#include "observer/diagnose/findings.hpp"
 #include "observer/source/live/proc/task_folder.hpp"
 #include "observer/source/process_gone.hpp"
+#include "observer/wording/examine.hpp"
 
 namespace threadvitals::watch {
 namespace {
@@ -35,7 +35,7 @@ class LiveSubject final : public incident::Subject {
     }
   }
 
-  model::Dump dump_without_stacks() const override { return diagnose::examine(process_->ledger_snapshot()); }
+  model::Dump dump_without_stacks() const override { return wording::examine(process_->ledger_snapshot()); }
 
   std::optional<std::vector<int>> unmoved_threads(const model::Snapshot& snapshot) const override {
     const auto source = process_->open_source();

@@ -9,6 +9,7 @@
 #include "observer/model/spelling.hpp"
 #include "observer/snapshot/take_dump.hpp"
 #include "observer/source/live/live_process.hpp"
+#include "observer/wording/examine.hpp"
 
 namespace threadvitals::watch {
 namespace {
@@ -91,7 +92,7 @@ model::ProcessStatus Process::status(bool with_groups, base::Clock::time_point n
            (pool == nullptr ||
             !(finding.proven ? pool->active >= pool->threads : diagnose::may_starve(*pool)));
   });
-  for (model::Finding& finding : diagnose::findings(pools)) known.findings.push_back(std::move(finding));
+  for (model::Finding& finding : wording::findings(pools)) known.findings.push_back(std::move(finding));
 
   model::ProcessStatus status{.pid = pid_,
                               .stacks_readable = known.stacks_readable,

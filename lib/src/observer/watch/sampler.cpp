@@ -7,7 +7,7 @@
 #include <set>
 #include <utility>
 
-#include "observer/diagnose/idle.hpp"
+#include "observer/classify/role.hpp"
 #include "observer/model/lookup.hpp"
 
 namespace threadvitals::watch {
@@ -116,7 +116,7 @@ std::vector<int> Sampler::choose(const WaitTracker& tracker, const source::Proce
     }
     const history::State& state = *seen.entry.state;
     bool moved = state.is_running() || tracked.sample.schedstat.run_count != seen.run_count;
-    const bool may_end_soon = !state.activity.idle && (state.is_at_lock() || now - seen.time < settled_wait);
+    const bool may_end_soon = !state.may_be_idle() && (state.is_at_lock() || now - seen.time < settled_wait);
     // Between sweeps the tracker's count may be older than ours.
     if (!swept && !state.is_running() && (moved || seen.active || may_end_soon)) {
       const auto counts = source.run_counts(id);
@@ -172,7 +172,7 @@ bool Sampler::take(std::span<const int> ids, const WaitTracker& tracker, const s
     if (!taken.contains(id)) seen_.erase(id);
   }
   add_unmoved_holders(*snapshot);
-  diagnose::mark_idle_threads(*snapshot, {});
+  classify::mark_idle_threads(*snapshot);
   for (const model::Thread& thread : snapshot->threads) {
     const auto tracked = tracker.threads().find(thread.id);
     if (!taken.contains(thread.id) || tracked == tracker.threads().end()) continue;
@@ -197,7 +197,7 @@ void Sampler::add_unmoved_holders(model::Snapshot& snapshot) const {
     if (state == nullptr || model::thread_with_id(snapshot, id) != nullptr) continue;
     // Any idle thread may hold a lock that records no owner. One of each sort is enough.
     if (holders.contains(id) ||
-        (holders.contains(0) && state->activity.idle && idle_states.insert(state).second))
+        (holders.contains(0) && state->may_be_idle() && idle_states.insert(state).second))
       added.push_back(expander.thread(seen.entry));
   }
   std::ranges::move(added, std::back_inserter(snapshot.threads));

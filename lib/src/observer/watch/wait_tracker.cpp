@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "observer/diagnose/wait_graph.hpp"
 #include "observer/model/lookup.hpp"
+#include "observer/model/wait_graph.hpp"
 #include "observer/waits/waits.hpp"
 
 namespace threadvitals::watch {
@@ -128,8 +128,8 @@ void WaitTracker::learn(const model::Snapshot& snapshot, base::Clock::time_point
         Known{.place = tracked.place,
               // A lock that signals events is waited for as a condition variable is.
               .kind = wait.signals_events ? model::WaitKind::condition : wait.kind,
-              .idle = thread.idle.value_or(true),
-              .may_matter = diagnose::should_be_short(thread) || wait.writing || for_work || for_child ||
+              .idle = thread.idle.value_or(!model::waits_for_lock(thread)),
+              .may_matter = model::should_be_short(thread) || wait.writing || for_work || for_child ||
                             may_be_for_disk || wait.needs_all_stacks,
               .for_process = wait.writing || for_child || wait.kind == model::WaitKind::file_lock ||
                              wait.kind == model::WaitKind::child,

@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "observer/base/own_thread.hpp"
-#include "observer/diagnose/findings.hpp"
 #include "observer/source/live/live_process.hpp"
 #include "observer/source/process_gone.hpp"
 #include "observer/waits/confirmation.hpp"
 #include "observer/watch/incident_subject.hpp"
 #include "observer/watch/last_thread.hpp"
+#include "observer/wording/examine.hpp"
 
 namespace threadvitals::watch {
 
@@ -103,8 +103,7 @@ void WatchLoop::tick(base::Clock::time_point now) {
       std::exchange(stacks_readable_, scan_result.stacks_readable) && !stacks_readable_;
   process_->publish(scan_result);
   const model::Snapshot pools{.pools = std::move(reading.pools)};
-  for (model::Finding& finding : diagnose::findings(pools))
-    scan_result.findings.push_back(std::move(finding));
+  for (model::Finding& finding : wording::findings(pools)) scan_result.findings.push_back(std::move(finding));
   process_->history().add_pools(pools.pools, std::chrono::system_clock::now(), process_->history_bytes());
   reporter_.report(pools.pools, scan_result.findings, ledger ? ledger->take_events() : model::PoolEvents());
 

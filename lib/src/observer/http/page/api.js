@@ -10,6 +10,7 @@
  * @property {string} [tie]
  *
  * @typedef {object} Finding
+ * @property {number} [rank] The lower, the graver.
  * @property {Link[]} [chain]
  * @property {string} kind
  * @property {string} summary
@@ -96,6 +97,8 @@
  * @property {string} [module]
  * @property {string} [moduleOffset]
  * @property {string} [methodName]
+ * @property {string} [shortName] If it differs.
+ * @property {boolean} [runtime] It is not the application's.
  * @property {string} [fileName]
  * @property {number} [lineNumber]
  * @property {boolean} [inlined]
@@ -115,8 +118,11 @@
  * @property {number} [lockOwnerNamespaceId]
  * @property {number} [lockOwnerPid]
  * @property {string} [lockOwnerProcess]
- * @property {string} [awaitedPool]
- * @property {string} [awaitedTask]
+ * @property {string} [awaited]
+ * @property {string} [tie]
+ * @property {string} role
+ * @property {string} place
+ * @property {string} [function]
  * @property {number} [waitSeconds]
  * @property {string} [pool]
  * @property {string} [task]

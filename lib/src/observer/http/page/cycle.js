@@ -3,7 +3,7 @@
 
 import { h } from "./dom.js";
 import { placeOf } from "./stacks.js";
-import { awaited, otherProcess } from "./waits.js";
+import {otherProcess} from './waits.js';
 import { count } from "./words.js";
 
 /** @import { Finding, Thread } from "./api.js" */
@@ -23,10 +23,7 @@ function stopsOf(id, thread) {
   if (!thread) return [{ ...member, name: `Thread ${id}`, detail: "" }, lock];
   const named = { ...member, name: `${thread.threadName} (${id})`, detail: placeOf(thread) };
   if (thread.waitKind === "join") return [named, { ...lock, name: "the end", detail: "join", onward: "of" }];
-  const { name, tie } = awaited(thread) ?? {
-    name: thread.resource ?? thread.lockName ?? lock.name,
-    tie: "needs",
-  };
+  const {awaited: name = thread.resource ?? lock.name, tie = 'needs'} = thread;
   const stops = [named, { ...lock, name, detail: thread.waitKind ?? "", onward: tie }];
   const process = otherProcess(thread);
   if (!process) return stops;

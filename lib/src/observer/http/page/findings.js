@@ -18,8 +18,7 @@ export const toneOf = (kind) => (grave.has(kind) ? "bad" : "warn");
 export const kindBadge = (kind) => badge(toneOf(kind), spaced(kind));
 
 /** @param {Finding[]} findings */
-export const gravestFirst = (findings) =>
-  findings.toSorted((a, b) => Number(grave.has(b.kind)) - Number(grave.has(a.kind)));
+export const gravestFirst = (findings) => findings.toSorted((a, b) => (a.rank ?? 0) - (b.rank ?? 0));
 
 /**
  * @param {Finding} finding

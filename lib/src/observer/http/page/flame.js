@@ -2,7 +2,7 @@
 // or, for a history, as the time that they spent there.
 
 import { h } from "./dom.js";
-import { frameName, frameText, isPlumbing, stateTones } from "./stacks.js";
+import {frameName, frameText, stateTones} from './stacks.js';
 import { count, duration, percent, spaced } from "./words.js";
 
 /** @import { Frame } from "./api.js" */
@@ -54,7 +54,7 @@ function families(threads) {
  */
 function pathOf({ name, parent }) {
   let above = parent;
-  while (above?.frame && isPlumbing(above.frame)) above = above.parent;
+  while (above?.frame?.runtime) above = above.parent;
   return above ? `${pathOf(above)}\n${name}` : name;
 }
 
@@ -166,8 +166,8 @@ export class Flame {
   constructor(groups, { terms, full, changed, showThreads }, earlier) {
     this.#terms = terms;
     this.#root = treeOf(
-      groups,
-      (frame, depth) => full || depth === 0 || !isPlumbing(frame) || this.#isFound(frame),
+        groups,
+        (frame, depth) => full || depth === 0 || !frame.runtime || this.#isFound(frame),
     );
     this.#zoomed = this.#current = earlier ? counterpart(this.#root, earlier.#zoomed) : this.#root;
     this.#changed = changed;

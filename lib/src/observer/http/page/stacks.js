@@ -1,6 +1,6 @@
 // A dump's threads as values: named, searched and grouped.
 
-import { printable, shortName } from "./words.js";
+import {printable} from './words.js';
 
 /** @import { Dump, Frame, Thread } from "./api.js" */
 
@@ -21,39 +21,16 @@ export const stateTones = new Map([
   ["TIMED_WAITING", "plain"],
 ]);
 
-const crowdShare = 1 / 5;
-
-/** By demangled name. @type {Map<string, string>} */
-const shortNames = new Map();
-
 /** @param {Frame} frame */
-export function frameName(frame) {
-  if (!frame.methodName) return frame.module ? `${frame.module}+${frame.moduleOffset}` : frame.address;
-  const name = shortNames.get(frame.methodName) ?? shortName(frame.methodName);
-  shortNames.set(frame.methodName, name);
-  return name;
-}
+export const frameName = ({shortName, methodName, module, moduleOffset, address}) =>
+    shortName ?? methodName ?? (module ? `${module}+${moduleOffset}` : address);
 
 /**
- * Whether it is of the C or C++ runtime, or of threadvitals, rather than of the application.
- * @param {Frame} frame
- */
-export function isPlumbing(frame) {
-  return (
-    /^(libc[.-]|libpthread[.-]|libstdc\+\+\.|libc\+\+\.|libgcc_s\.|ld-linux|libthreadvitals)/.test(
-      frame.module ?? "",
-    ) || /^(std::|__gnu_cxx::|__g(thread|libcxx)_|threadvitals::|_start$)/.test(frameName(frame))
-  );
-}
-
-/**
- * The application's innermost function, or else the innermost of all.
+ * The program's innermost function, or else the innermost of all.
  * @param {Thread} thread
  */
-export function placeOf({ stackTrace }) {
-  const frame = stackTrace.find((each) => !isPlumbing(each)) ?? stackTrace[0];
-  return frame ? frameName(frame) : "no stack";
-}
+export const placeOf = (thread) =>
+    thread.function ?? (thread.stackTrace[0] ? frameName(thread.stackTrace[0]) : 'no stack');
 
 /** @param {unknown[]} parts */
 const searchable = (parts) => printable(parts.filter(Boolean).join(" ")).toLowerCase();
@@ -72,33 +49,31 @@ const threadText = ({ threadName, threadId, pool, task, context, lockName, resou
   searchable([threadName, threadId, pool, task, context, lockName, resource, waitKind, systemCall]);
 
 /** @param {Thread} thread */
-function stackKey({ threadState, kernelState, waitKind, systemCall, stackProblem, stackTrace }) {
+function stackKey({threadState, kernelState, waitKind, systemCall, stackProblem, role, stackTrace}) {
   // A running thread is somewhere else in the same function at every look.
   const places = stackTrace.map((frame, i) =>
     i === 0 && !waitKind && frame.methodName ? frame.methodName + frame.lineNumber : frame.address,
   );
-  return [threadState, kernelState, waitKind, systemCall, stackProblem, ...places].join();
+  return [threadState, kernelState, waitKind, systemCall, stackProblem, role, ...places].join();
 }
 
 /**
- * Those in a finding come first, and those that run none of the application's code last. In between, any crowd
- * is followed by the rarest, since the few threads that differ are most often the cause.
+ * In the order in which the findings, and then the summary, tell of their threads.
  * @param {Dump} dump
  * @returns {StackGroup[]}
  */
-export function groupStacks({ threads, findings }) {
-  const members = findings.map((finding) => new Set(finding.threadIds));
+export function groupStacks({threads, findings, highlights = []}) {
+  const told = [...findings, ...highlights].map((line) => new Set(line.threadIds));
   const ranked = [...Map.groupBy(threads, stackKey).values()].map((alike, id) => {
     const example = /** @type {Thread} */ (alike[0]);
-    const involved = members.map((ids) => alike.some((thread) => ids.has(thread.threadId)));
+    const involved = told.map((ids) => alike.some((thread) => ids.has(thread.threadId)));
     const kinds = [...new Set(findings.filter((_, i) => involved[i]).map((finding) => finding.kind))];
     const group = { id, example, threads: alike, kinds, text: example.stackTrace.map(frameText).join(" ") };
-    const urgency = kinds.length > 0 ? involved.indexOf(true) : findings.length;
-    const rarity = alike.length >= threads.length * crowdShare ? -alike.length : alike.length;
-    return { group, urgency, allPlumbing: Number(example.stackTrace.every(isPlumbing)), rarity };
+    // A holder is told of in the line of its waiters, and a Monitor's own threads in none.
+    const untold = example.role === 'observer' || example.role === 'idle' ? told.length : findings.length;
+    return {group, rank: involved.includes(true) ? involved.indexOf(true) : untold};
   });
-  ranked.sort((a, b) => a.urgency - b.urgency || a.allPlumbing - b.allPlumbing || a.rarity - b.rarity);
-  return ranked.map(({ group }) => group);
+  return ranked.sort((a, b) => a.rank - b.rank).map(({group}) => group);
 }
 
 /** @param {string} query */

@@ -55,30 +55,4 @@ export const spaced = (name) =>
   name.charAt(0).toUpperCase() + name.slice(1).toLowerCase().replaceAll("_", " ");
 
 /** @param {string} label */
-export const taskLabel = (label) => label || "unlabelled task";
-
-/**
- * A demangled name without its return type, template arguments and parameters.
- * @param {string} demangled
- */
-export function shortName(demangled) {
-  const tokens = /\(anonymous namespace\)::|\boperator(?:\(\)|[<>=-]+| (?=\w))|[<>()]|\w+|[^]/g;
-  let name = "";
-  let depth = 0;
-  let afterParameters = false;
-  for (const [token] of demangled.replace(/ ?\[(?:clone |abi:)[^\]]*\]/g, "").matchAll(tokens)) {
-    if (token === "<" || token === "(") {
-      depth += 1;
-    } else if (token === ">" || token === ")") {
-      depth = Math.max(depth - 1, 0);
-      afterParameters = token === ")" && name.endsWith("decltype") === false && name !== "";
-    } else if (depth > 0 || token.startsWith("(")) {
-      continue;
-    } else if (token === " ") {
-      if (!afterParameters && !/operator\W+$/.test(name)) name = "";
-    } else if (!afterParameters || !["const", "volatile", "&"].includes(token)) {
-      name += token;
-    }
-  }
-  return name === "" || name.startsWith(":") ? demangled : name;
-}
+export const taskLabel = (label) => label || 'unlabelled task';

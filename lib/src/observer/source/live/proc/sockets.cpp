@@ -124,6 +124,7 @@ model::Resource Sockets::describe(const std::string& link, std::uint64_t inode) 
     resource.peer = peer->local;
   }
   resource.outbound = !resource.peer.empty() && (resource.kind != tcp || !is_listened_on(socket->local));
+  resource.accepted = !resource.outbound && !resource.listening && !socket->local.empty();
   return resource;
 }
 

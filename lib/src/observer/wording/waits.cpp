@@ -1,71 +1,24 @@
-#include "observer/diagnose/chain_text.hpp"
+#include "observer/wording/waits.hpp"
 
+#include <algorithm>
 #include <array>
 
-#include "observer/diagnose/activity.hpp"
+#include "observer/classify/role.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 
-namespace threadvitals::diagnose {
+namespace threadvitals::wording {
 namespace {
 
-bool reads(const model::Thread& thread) {
-  return thread.wait && thread.wait->kind == model::WaitKind::io && !thread.wait->writing;
-}
+using model::Chain;
+using model::Node;
 
 std::string process_text(const model::Snapshot& process) {
   return process.process + " (pid " + std::to_string(process.pid) +
          (process.title.empty() ? "" : ", \"" + process.title + '"') + ')';
 }
 
-/// "waits for g_db under Cart::pay", or what it does if it waits for nothing in particular.
-std::string link_text(Node node) {
-  if (has_just_got_lock(*node.thread)) return "has just got it";
-  const bool waits =
-      (has_edge(*node.thread) && !reads(*node.thread)) ||
-      (should_be_short(*node.thread) && node->kernel_state != model::KernelState::uninterruptible);
-  if (!waits || is_stopped(*node.thread)) return activity_text(node);
-  return "waits for " + awaited_text(*node.thread) + within_call(*node.process, *node.thread);
-}
-
-}  // namespace
-
-std::string awaited_text(const model::Thread& waiter) {
-  const model::Wait& wait = *waiter.wait;
-  if (wait.task && wait.pool.empty()) return model::task_text(*wait.task);
-  if (wait.task)
-    return model::task_text(*wait.task) + (wait.owner_id == 0 ? ", queued in pool " : " of pool ") +
-           wait.pool;
-  if (!wait.pool.empty()) return "room in pool " + wait.pool;
-  if (wait.kind == model::WaitKind::future) return "a future";
-  if (wait.kind == model::WaitKind::join) return "a thread to end";
-  if (wait.kind == model::WaitKind::child)
-    return waiter.kernel_state == model::KernelState::uninterruptible ? "its vfork child to exec or end"
-                                                                      : "a child to end";
-  if (wait.kind == model::WaitKind::file_lock)
-    return "a lock on " + (!wait.resource ? "a file" : model::resource_text(wait.resource));
-  if (model::is_lock(wait.kind) || !wait.resource) return lock_text(waiter);
-  constexpr std::array streams{"stdin", "stdout", "stderr"};
-  const int descriptor = wait.descriptor.value_or(-1);
-  const std::string stream =
-      descriptor >= 0 && descriptor < 3 ? std::string(" (its ") + streams.at(descriptor) + ')' : "";
-  return (wait.writing ? "room to write to " : "data from ") + model::resource_text(wait.resource) + stream;
-}
-
-std::string node_text(const model::Snapshot& top, Node node) {
-  if (node.process == &top) return model::thread_text(*node.thread);
-  if (node->id == node.process->pid) return process_text(*node.process);
-  return model::thread_text(*node.thread) + " of " + process_text(*node.process);
-}
-
-std::string tie_text(const model::Thread& waiter) {
-  const model::Wait& wait = *waiter.wait;
-  if (wait.task || !wait.pool.empty()) return wait.owner_id != 0 ? "run by" : "behind";
-  if (wait.kind == model::WaitKind::join || wait.kind == model::WaitKind::child) return "namely";
-  if (wait.kind == model::WaitKind::io) return wait.writing ? "read by" : "waiting on";
-  return "held by";
-}
-
+/// What the thread at the end of a chain does: "has been in recvfrom under Db::query for 12 s".
 std::string activity_text(Node node) {
   const model::Thread& thread = *node.thread;
   std::string place = place_text(*node.process, thread);
@@ -84,6 +37,70 @@ std::string activity_text(Node node) {
   if (!thread.task) return "is " + place;
   return "is " + place + ", " + model::duration_text(thread.task_seconds) + " into " +
          model::task_text(*thread.task, thread.context);
+}
+
+/// "waits for g_db under Cart::pay", or what it does if it waits for nothing in particular.
+std::string link_text(Node node) {
+  if (has_just_got_lock(*node.thread)) return "has just got it";
+  if (!classify::wants_something(*node.thread) || model::is_stopped(node->kernel_state))
+    return activity_text(node);
+  return "waits for " + awaited_text(*node.thread) + location_text(*node.process, *node.thread);
+}
+
+}  // namespace
+
+std::string awaited_text(const classify::Awaited& awaited) {
+  using enum classify::Awaited::Kind;
+  constexpr std::array streams{"stdin", "stdout", "stderr"};
+  const std::string name =
+      awaited.name + (awaited.stream ? std::string(" (its ") + streams.at(*awaited.stream) + ')' : "");
+  switch (awaited.kind) {
+    case lock:
+      break;
+    case file_lock:
+      return "a lock on " + (name.empty() ? "a file" : name);
+    case running_task:
+      return model::task_text(name) + (awaited.pool.empty() ? "" : " of pool " + awaited.pool);
+    case queued_task:
+      return model::task_text(name) + ", queued in pool " + awaited.pool;
+    case room_in_pool:
+      return "room in pool " + awaited.pool;
+    case future:
+      return "a future";
+    case thread_end:
+      return "a thread to end";
+    case child_end:
+      return "a child to end";
+    case vfork_child:
+      return "its vfork child to exec or end";
+    case room_to_write:
+      return "room to write to " + name;
+    case data:
+      return "data from " + name;
+  }
+  return name;
+}
+
+std::string awaited_text(const model::Snapshot& top, Threads waiters) {
+  const classify::Awaited first = classify::awaited_of(*waiters.front());
+  const bool is_shared = std::ranges::all_of(
+      waiters, [&](const model::Thread* one) { return classify::awaited_of(*one) == first; });
+  return (is_shared ? "" : "several things, such as ") + awaited_text(first) + location_text(top, waiters);
+}
+
+std::string node_text(const model::Snapshot& top, Node node) {
+  if (node.process == &top) return model::thread_text(*node.thread);
+  if (node->id == node.process->pid) return process_text(*node.process);
+  return model::thread_text(*node.thread) + " of " + process_text(*node.process);
+}
+
+std::string tie_text(const classify::Awaited& awaited) {
+  using enum classify::Awaited::Kind;
+  const classify::Awaited::Kind kind = awaited.kind;
+  if (kind == running_task || kind == future) return "run by";
+  if (kind == queued_task || kind == room_in_pool) return "behind";
+  if (kind == thread_end || kind == child_end || kind == vfork_child) return "namely";
+  return kind == room_to_write ? "read by" : kind == data ? "waiting on" : "held by";
 }
 
 std::string rest_of_chain(const model::Snapshot& top, Node waiter) {
@@ -118,6 +135,18 @@ std::string rest_of_chain(const model::Snapshot& top, Node waiter) {
   return text;
 }
 
+std::string rest_of_chains(const model::Snapshot& top, Threads waiters) {
+  const Node first{&top, waiters.front()};
+  const std::string rest = rest_of_chain(top, first);
+  const Node next = awaited_by(top, first);
+  const bool is_shared = std::ranges::all_of(waiters, [&](const model::Thread* one) {
+    return awaited_by(top, {&top, one}) == next;
+  });
+  if (is_shared || rest.empty()) return rest;
+  return "; of these, " + model::thread_text(*first.thread) + " waits for " + awaited_text(*first.thread) +
+         rest;
+}
+
 std::vector<model::ChainLink> chain_links(const model::Snapshot& top, Node waiter) {
   const Chain chain = chain_from(top, waiter);
   std::vector<model::ChainLink> links;
@@ -140,4 +169,4 @@ std::vector<model::ChainLink> chain_links(const model::Snapshot& top, Node waite
   return links;
 }
 
-}  // namespace threadvitals::diagnose
+}  // namespace threadvitals::wording

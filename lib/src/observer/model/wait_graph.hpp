@@ -6,15 +6,15 @@
 
 #include "observer/model/snapshot.hpp"
 
-namespace threadvitals::diagnose {
+namespace threadvitals::model {
 
 /// A thread, and the process that it is in.
 struct Node {
-  const model::Snapshot* process = nullptr;
-  const model::Thread* thread = nullptr;
+  const Snapshot* process = nullptr;
+  const Thread* thread = nullptr;
 
   explicit operator bool() const { return thread != nullptr; }
-  const model::Thread* operator->() const { return thread; }
+  const Thread* operator->() const { return thread; }
   bool operator==(const Node&) const = default;
 };
 
@@ -30,22 +30,22 @@ struct Chain {
 };
 
 /// In `top`, or in one of its other processes. Empty if there is no such thread or process.
-Node node_with_id(const model::Snapshot& top, int id);
-const model::Snapshot* process_with_id(const model::Snapshot& top, int pid);
+Node node_with_id(const Snapshot& top, int id);
+const Snapshot* process_with_id(const Snapshot& top, int pid);
 
 /// Whether it is known what thread, pool or process could end its wait.
-bool has_edge(const model::Thread& thread);
+bool has_edge(const Thread& thread);
 
 /// Whether it was seen waiting for a lock that it had got by the time the owner was read.
-bool has_just_got_lock(const model::Thread& thread);
+bool has_just_got_lock(const Thread& thread);
 
 /// Whether a wait is one that is meant to be short: for a lock, or for another process to take what is
 /// written. The others, such as a join or a read, last for as long as the work behind them does.
-bool should_be_short(const model::Thread& thread);
+bool should_be_short(const Thread& thread);
 
 /// The thread that `waiter` waits for. If any of several could end the wait, the one that says most about it.
-Node awaited_by(const model::Snapshot& top, Node waiter);
+Node awaited_by(const Snapshot& top, Node waiter);
 
-Chain chain_from(const model::Snapshot& top, Node start);
+Chain chain_from(const Snapshot& top, Node start);
 
-}  // namespace threadvitals::diagnose
+}  // namespace threadvitals::model

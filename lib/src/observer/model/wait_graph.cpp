@@ -1,35 +1,34 @@
-#include "observer/diagnose/wait_graph.hpp"
+#include "observer/model/wait_graph.hpp"
 
 #include <algorithm>
 #include <tuple>
 
 #include "observer/model/lookup.hpp"
 
-namespace threadvitals::diagnose {
+namespace threadvitals::model {
 namespace {
 
-Node longest_busy_worker(const model::Snapshot& process, const std::string& name) {
-  const model::Pool* pool = model::pool_named(process, name);
+Node longest_busy_worker(const Snapshot& process, const std::string& name) {
+  const Pool* pool = pool_named(process, name);
   if (pool == nullptr) return {};
   // A task that is declared long-lived is not what a queue waits for, if there is any other.
-  const auto longest = std::ranges::max_element(pool->workers, {}, [](const model::Worker& worker) {
+  const auto longest = std::ranges::max_element(pool->workers, {}, [](const Worker& worker) {
     return worker.task ? std::tuple(true, !worker.task->exempt, worker.task->seconds)
                        : std::tuple(false, false, 0.0);
   });
   if (longest == pool->workers.end() || !longest->task) return {};
-  const auto thread =
-      std::ranges::find(process.threads, longest->namespace_thread_id, &model::Thread::namespace_id);
+  const auto thread = std::ranges::find(process.threads, longest->namespace_thread_id, &Thread::namespace_id);
   return {&process, thread != process.threads.end() ? &*thread : nullptr};
 }
 
 /// Any thread of a process can drain a pipe or drop a file lock. One that waits for the waiter's process in
 /// turn is the likeliest to be meant, then one that is itself held up, then one that works.
-Node most_telling_thread(const model::Snapshot& process, Node waiter) {
-  const auto rank = [&](const model::Thread& thread) {
+Node most_telling_thread(const Snapshot& process, Node waiter) {
+  const auto rank = [&](const Thread& thread) {
     const bool waits_back =
         thread.wait && std::ranges::count(thread.wait->owner_pids, waiter.process->pid) > 0;
-    const bool held_up = should_be_short(thread) && model::seconds_asleep(thread) >= 1;
-    return std::tuple(waits_back, held_up, thread.kernel_state == model::KernelState::running,
+    const bool held_up = should_be_short(thread) && seconds_asleep(thread) >= 1;
+    return std::tuple(waits_back, held_up, thread.kernel_state == KernelState::running,
                       thread.id == process.pid);
   };
   const auto best = std::ranges::max_element(process.threads, {}, rank);
@@ -44,45 +43,45 @@ Node Chain::root() const {
                            [](Node a, Node b) { return a->id < b->id; });
 }
 
-Node node_with_id(const model::Snapshot& top, int id) {
-  if (const model::Thread* thread = model::thread_with_id(top, id)) return {&top, thread};
-  for (const model::Snapshot& other : top.others) {
-    if (const model::Thread* thread = model::thread_with_id(other, id)) return {&other, thread};
+Node node_with_id(const Snapshot& top, int id) {
+  if (const Thread* thread = thread_with_id(top, id)) return {&top, thread};
+  for (const Snapshot& other : top.others) {
+    if (const Thread* thread = thread_with_id(other, id)) return {&other, thread};
   }
   return {};
 }
 
-const model::Snapshot* process_with_id(const model::Snapshot& top, int pid) {
+const Snapshot* process_with_id(const Snapshot& top, int pid) {
   if (pid == top.pid) return &top;
-  const auto found = std::ranges::find(top.others, pid, &model::Snapshot::pid);
+  const auto found = std::ranges::find(top.others, pid, &Snapshot::pid);
   return found != top.others.end() ? &*found : nullptr;
 }
 
-bool has_just_got_lock(const model::Thread& thread) {
+bool has_just_got_lock(const Thread& thread) {
   return thread.wait && thread.wait->owner_id == thread.id && !thread.wait->confirmed &&
-         !thread.wait->restless && model::seconds_asleep(thread) < 0.1;
+         !thread.wait->restless && seconds_asleep(thread) < 0.1;
 }
 
-bool has_edge(const model::Thread& thread) {
+bool has_edge(const Thread& thread) {
   return thread.wait && !has_just_got_lock(thread) &&
          (thread.wait->owner_id != 0 || !thread.wait->pool.empty() || !thread.wait->owner_pids.empty());
 }
 
-bool should_be_short(const model::Thread& thread) {
+bool should_be_short(const Thread& thread) {
   if (!thread.wait || has_just_got_lock(thread)) return false;
-  const model::Wait& wait = *thread.wait;
-  if (model::is_lock(wait.kind)) return !wait.signals_events;
-  if (wait.kind == model::WaitKind::file_lock || thread.kernel_state == model::KernelState::uninterruptible)
-    return true;
+  const Wait& wait = *thread.wait;
+  if (is_lock(wait.kind)) return !wait.signals_events;
+  if (wait.kind == WaitKind::file_lock || thread.kernel_state == KernelState::uninterruptible) return true;
   // How fast a peer on another machine reads is its own affair.
-  const bool is_local = !wait.owner_pids.empty() || !wait.resource.is_socket() ||
-                        wait.resource.kind == model::Resource::Kind::unix_socket;
-  return wait.writing && wait.resource && is_local;
+  using enum Resource::Kind;
+  const Resource::Kind kind = wait.resource.kind;
+  return wait.writing && (!wait.owner_pids.empty() || kind == Resource::Kind::pipe || kind == file ||
+                          kind == device || kind == unix_socket);
 }
 
-Node awaited_by(const model::Snapshot& top, Node waiter) {
+Node awaited_by(const Snapshot& top, Node waiter) {
   if (!has_edge(*waiter.thread)) return {};
-  const model::Wait& wait = *waiter->wait;
+  const Wait& wait = *waiter->wait;
   if (wait.owner_id != 0) {
     if (const Node owner = node_with_id(top, wait.owner_id); owner || wait.owner_pids.empty()) return owner;
   }
@@ -90,13 +89,13 @@ Node awaited_by(const model::Snapshot& top, Node waiter) {
 
   // Nothing tells which thread of its own process it waits for.
   for (const int pid : wait.owner_pids) {
-    const model::Snapshot* process = pid != waiter.process->pid ? process_with_id(top, pid) : nullptr;
+    const Snapshot* process = pid != waiter.process->pid ? process_with_id(top, pid) : nullptr;
     if (process != nullptr) return most_telling_thread(*process, waiter);
   }
   return {};
 }
 
-Chain chain_from(const model::Snapshot& top, Node start) {
+Chain chain_from(const Snapshot& top, Node start) {
   constexpr std::size_t longest = 256;
   Chain chain{{start}};
   while (chain.nodes.size() < longest) {
@@ -108,4 +107,4 @@ Chain chain_from(const model::Snapshot& top, Node start) {
   return chain;
 }
 
-}  // namespace threadvitals::diagnose
+}  // namespace threadvitals::model

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "observer/model/dump.hpp"
+
+namespace threadvitals::wording {
+
+/// Sets the highlights, of which there is at least one, and the hints of a dump whose findings are made.
+void add_summary(model::Dump& dump);
+
+}  // namespace threadvitals::wording
