@@ -18,6 +18,8 @@ threadvitals_test(
   SOURCES manual_test.cpp ${examples}
   LIBRARIES threadvitals::threadvitals TBB::tbb threadvitals_httplib PkgConfig::threadvitals_exposer)
 target_include_directories(manual_test SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${THREADVITALS_ASIO_INCLUDE_DIR})
+# Older Asio does not know that Clang has the standard's coroutines.
+target_compile_definitions(manual_test PRIVATE ASIO_HAS_CO_AWAIT=1 ASIO_HAS_STD_COROUTINE=1)
 # An example declares what the reader will use, and may hide a name of its surroundings.
 target_compile_options(manual_test PRIVATE -Wno-shadow -Wno-unused-variable -Wno-unused-parameter)
 

@@ -46,7 +46,7 @@ inline std::suspend_never read_request() { return {}; }
 inline asio::awaitable<void> session() { co_return; }
 
 struct SpanScope {
-  int span;
+  explicit SpanScope(int /*span*/) {}
 };
 inline int current_span() { return 1; }
 
