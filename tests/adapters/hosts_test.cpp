@@ -59,20 +59,14 @@ TEST_CASE("plug-ins that are loaded apart share one ledger, which outlives them"
   host.finish();
 }
 
-TEST_CASE("a monitor serves in a host that keeps another httplib to itself") {
-  HostWithOtherHttplib host("adapters_hidden_httplib");
-  CHECK(host.error.empty());
-  CHECK_HAS(fetch("http://127.0.0.1:" + host.port + "/metrics").body, "threadvitals_pool_threads");
-  CHECK(fetch("http://127.0.0.1:" + host.port + "/missing").status == 404);
-  host.check_ends_well_with_its_incident();
-}
-
-TEST_CASE("a monitor in a host that exports another httplib points to the agent, and goes on recording") {
-  HostWithOtherHttplib host("adapters_exported_httplib");
-  CHECK(host.port == "0");
-  CHECK_HAS(host.error, "its own copy of cpp-httplib");
-  CHECK_HAS(host.error, "threadvitals serve");
-  host.check_ends_well_with_its_incident();
+TEST_CASE("a monitor serves in a host that has another httplib, hidden or exported") {
+  for (const char* program : {"adapters_hidden_httplib", "adapters_exported_httplib"}) {
+    HostWithOtherHttplib host(program);
+    CHECK(host.error.empty());
+    CHECK_HAS(fetch("http://127.0.0.1:" + host.port + "/metrics").body, "threadvitals_pool_threads");
+    CHECK(fetch("http://127.0.0.1:" + host.port + "/missing").status == 404);
+    host.check_ends_well_with_its_incident();
+  }
 }
 
 }  // namespace threadvitals::test

@@ -22,6 +22,9 @@ if(THREADVITALS_HEAVY_TESTS)
   target_link_libraries(linking_cpp17 PRIVATE Boost::headers gRPC::grpc++)
 endif()
 
+add_library(linking_symbol_host OBJECT targets/symbol_host.c)
+target_link_libraries(linking_symbol_host PRIVATE threadvitals::threadvitals)
+
 linking_target(fully_static 20 threadvitals::core_static -static)
 linking_target(monitored 17 threadvitals::core_static threadvitals::threadvitals ${CMAKE_DL_LIBS})
 
@@ -31,6 +34,10 @@ target_link_options(linking_plugin PRIVATE LINKER:--exclude-libs,ALL)
 
 threadvitals_test(
   linking
-  SOURCES linking_test.cpp
-  DEPENDS linking_cpp17 linking_fully_static linking_monitored linking_plugin threadvitals_agent)
+  SOURCES dependencies_test.cpp linking_test.cpp
+  DEPENDS linking_symbol_host linking_cpp17 linking_fully_static linking_monitored linking_plugin threadvitals_agent)
 target_compile_definitions(linking_test PRIVATE PLUGIN="$<TARGET_FILE:linking_plugin>" COMPILER="${CMAKE_CXX_COMPILER}")
+target_compile_definitions(
+  linking_test
+  PRIVATE CORE="$<TARGET_FILE:threadvitals_core>" LIBRARY="$<TARGET_FILE:threadvitals>"
+          MODULE="$<TARGET_FILE:threadvitals_http_engine>" SYMBOL_HOST="$<TARGET_OBJECTS:linking_symbol_host>")

@@ -113,7 +113,7 @@ TEST_CASE_FIXTURE(Monitored,
   CHECK(get("/incidents").body == "{\"incidents\":[]}\n");
 }
 
-TEST_CASE("the library exports only its API, and needs no spdlog or fmt of the host's") {
+TEST_CASE("the library exports only its API") {
   std::istringstream symbols(
       run({"nm", "--dynamic", "--defined-only", "--demangle", "-j", THREADVITALS_LIBRARY}).out);
   int count = 0;
@@ -125,11 +125,6 @@ TEST_CASE("the library exports only its API, and needs no spdlog or fmt of the h
     CHECK_MESSAGE(in_api, symbol);
   }
   CHECK(count > 8);
-  const std::string imports =
-      run({"nm", "--dynamic", "--undefined-only", "--demangle", THREADVITALS_LIBRARY}).out;
-  CHECK_HAS(imports, "prometheus::");
-  CHECK_FALSE(has(imports, "spdlog::"));
-  CHECK_FALSE(has(imports, "fmt::"));
 }
 
 }  // namespace threadvitals::test

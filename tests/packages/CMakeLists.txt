@@ -8,6 +8,7 @@ endfunction()
 package_test(installation SCRIPT installation.sh ARGUMENTS ${PROJECT_BINARY_DIR} ${CMAKE_INSTALL_LIBDIR})
 
 if(THREADVITALS_HEAVY_TESTS)
+  package_test(other_prometheus SCRIPT other_prometheus.sh ARGUMENTS ${PROJECT_BINARY_DIR} LABELS heavy)
   package_test(beside_libcxx SCRIPT beside_libcxx.sh LABELS heavy)
   package_test(deb SCRIPT deb.sh ARGUMENTS ${PROJECT_BINARY_DIR} LABELS heavy)
   # It floods the disk, and an incident's file is waited for only so long.

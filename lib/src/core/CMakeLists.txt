@@ -13,7 +13,8 @@ target_include_directories(threadvitals_core PUBLIC $<BUILD_INTERFACE:${PROJECT_
 target_compile_options(threadvitals_core PRIVATE -fno-semantic-interposition)
 target_link_libraries(threadvitals_core PUBLIC Threads::Threads PRIVATE threadvitals_ledger_writer ${CMAKE_DL_LIBS})
 # It is never unloaded: threads, fork handlers and the process's one ledger outlive a plug-in that loaded it.
-target_link_options(threadvitals_core PRIVATE LINKER:-z,nodelete)
+target_link_options(threadvitals_core PRIVATE LINKER:-z,nodelete
+                                              LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 foreach(folder reporting options pool probe group c_api)
   add_subdirectory(${folder})

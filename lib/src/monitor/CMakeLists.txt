@@ -1,4 +1,5 @@
-add_library(threadvitals SHARED c_api.cpp dump.cpp last_thread.cpp monitor.cpp pools_file.cpp settings.cpp
+add_library(threadvitals SHARED c_api.cpp dump.cpp last_thread.cpp monitor.cpp pools_file.cpp private_imports.cpp
+                                settings.cpp
                                 table_thread.cpp)
 add_library(threadvitals::threadvitals ALIAS threadvitals)
 threadvitals_compile_options(threadvitals)
@@ -14,3 +15,12 @@ set_target_properties(
 target_link_options(threadvitals PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
 target_link_libraries(threadvitals PUBLIC threadvitals_core PRIVATE threadvitals_http threadvitals_watch
                                                                     PkgConfig::threadvitals_prometheus)
+# private_imports.cpp stands in for the libraries that the observer links.
+target_link_options(threadvitals PRIVATE LINKER:--as-needed)
+target_include_directories(threadvitals SYSTEM PRIVATE ${THREADVITALS_UNWIND_HEADERS})
+target_compile_definitions(threadvitals PRIVATE THREADVITALS_PROCESSOR="${THREADVITALS_PROCESSOR}")
+# A static prometheus-cpp is simply linked in, and hidden like all else.
+if(threadvitals_prometheus_LINK_LIBRARIES MATCHES "core\\.so")
+  string(REGEX MATCH "^[0-9]+\\.[0-9]+" soversion ${threadvitals_prometheus_VERSION})
+  target_compile_definitions(threadvitals PRIVATE THREADVITALS_PROMETHEUS_FILE="libprometheus-cpp-core.so.${soversion}")
+endif()

@@ -85,13 +85,12 @@ TEST_CASE("a host that uses the system's httplib works, even if it exports its s
   CHECK_HAS(outcome.out + outcome.err, "numbers");
 }
 
-TEST_CASE("a host with another httplib works if it hides it, and is otherwise pointed to the agent") {
-  const Outcome hidden = run({built("http_host_hidden_httplib"), any_port, fetch_from_host});
-  CHECK_HAS(hidden.out + hidden.err, "numbers");
-  const Outcome exported = run({built("http_host_exported_httplib"), any_port, fetch_from_host});
-  CHECK(exported.status == 1);
-  CHECK_HAS(exported.err, "its own copy of cpp-httplib");
-  CHECK_HAS(exported.err, "threadvitals serve");
+TEST_CASE("a host with another httplib works, whether it hides it or exports it") {
+  for (const char* host : {"http_host_hidden_httplib", "http_host_exported_httplib"}) {
+    const Outcome outcome = run({built(host), any_port, fetch_from_host});
+    CHECK(outcome.status == 0);
+    CHECK_HAS(outcome.out + outcome.err, "numbers");
+  }
 }
 
 TEST_CASE("a missing module is named") {

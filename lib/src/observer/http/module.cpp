@@ -2,37 +2,24 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <cerrno>
 #include <climits>
 #include <filesystem>
-#include <memory>
 #include <span>
-#include <stdexcept>
-#include <string>
 #include <string_view>
+#include <system_error>
 #include <vector>
 
 namespace threadvitals::http {
 namespace {
 
 namespace fs = std::filesystem;
-
-struct Unload {
-  void operator()(void* handle) const { ::dlclose(handle); }
-};
-using Loaded = std::unique_ptr<void, Unload>;
-
-/// A library that the module calls. `anchor` is one of its functions; its symbols contain `marker`.
-struct PrivateLibrary {
-  const char* name;
-  const char* anchor;
-  std::string_view marker;
-};
-
-constexpr PrivateLibrary httplib_library{"cpp-httplib", "_ZN7httplib6ServerC2Ev", "7httplib"};
-constexpr PrivateLibrary yaml_library{"yaml-cpp", "_ZN4YAML6ParserC1Ev", "4YAML"};
-constexpr PrivateLibrary tls_library{"OpenSSL", "SSL_new", "SSL_"};
+using Address = ElfW(Addr);
 
 link_map* object_holding(const void* address) {
   Dl_info info{};
@@ -41,8 +28,92 @@ link_map* object_holding(const void* address) {
   return static_cast<link_map*>(object);
 }
 
+/// There is one runtime in a process, and the host may replace any part of it.
+bool is_runtime(const link_map* object) {
+  constexpr std::array prefixes{"ld-",      "libc.so",   "libm.so",    "libpthread", "libdl.so",
+                                "libgcc_s", "libstdc++", "libc++",     "libasan",    "libtsan",
+                                "libubsan", "liblsan",   "libclang_rt"};
+  if (object == nullptr) return true;
+  const std::string_view path = object->l_name;
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  return std::ranges::any_of(prefixes, [name](const char* prefix) { return name.starts_with(prefix); });
+}
+
+link_map* object_of(void* handle) {
+  link_map* object = nullptr;
+  ::dlinfo(handle, RTLD_DI_LINKMAP, &object);
+  return object;
+}
+
+/// The segments of `object`, or none if it was loaded before `first`.
+std::span<const ElfW(Phdr)> segments_unless_older(const link_map& object, const link_map& first) {
+  std::span<const ElfW(Phdr)> segments;
+  bool reached_first = false;
+  auto look = [&](const dl_phdr_info& info) {
+    reached_first = reached_first || info.dlpi_addr == first.l_addr;
+    if (reached_first && info.dlpi_addr == object.l_addr) segments = {info.dlpi_phdr, info.dlpi_phnum};
+    return 0;
+  };
+  ::dl_iterate_phdr([](dl_phdr_info* info, std::size_t,
+                       void* data) { return (*static_cast<decltype(look)*>(data))(*info); },
+                    &look);
+  return segments;
+}
+
+/// Sets the access to the pages that the loader makes read-only once it has filled them in.
+void protect_relocated_pages(const link_map& object, std::span<const ElfW(Phdr)> segments, int access) {
+  const Address page_mask = ~static_cast<Address>(::getpagesize() - 1);
+  for (const auto& segment : segments) {
+    const Address start = (object.l_addr + segment.p_vaddr) & page_mask;
+    const Address end = (object.l_addr + segment.p_vaddr + segment.p_memsz) & page_mask;
+    if (segment.p_type == PT_GNU_RELRO &&
+        ::mprotect(reinterpret_cast<void*>(start), end - start, access) != 0)
+      throw std::system_error(errno, std::generic_category(), std::string("cannot bind ") + object.l_name);
+  }
+}
+
+void rebind(void* module, const link_map& object, std::vector<const link_map*>& done) {
+  if (is_runtime(&object) || std::ranges::count(done, &object) > 0) return;
+  done.push_back(&object);
+  const auto segments = segments_unless_older(object, *object_of(module));
+  if (segments.empty()) return;
+
+  std::array<Address, DT_JMPREL + 1> entries{};
+  for (const ElfW(Dyn)* entry = object.l_ld; entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag >= 0 && entry->d_tag <= DT_JMPREL) entries[entry->d_tag] = entry->d_un.d_ptr;
+  }
+  const auto* symbols = reinterpret_cast<const ElfW(Sym)*>(entries[DT_SYMTAB]);
+  const auto* names = reinterpret_cast<const char*>(entries[DT_STRTAB]);
+
+  protect_relocated_pages(object, segments, PROT_READ | PROT_WRITE);
+  for (const auto& [table, bytes] : {std::pair(DT_RELA, DT_RELASZ), std::pair(DT_JMPREL, DT_PLTRELSZ)}) {
+    const auto* first = reinterpret_cast<const ElfW(Rela)*>(entries[table]);
+    for (const auto& relocation : std::span(first, entries[bytes] / sizeof *first)) {
+      // In a shared library, any other relocation against a symbol stores its address plus an addend.
+      const ElfW(Sym)& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
+      const int type = ELF64_ST_TYPE(symbol.st_info);
+      if (symbol.st_name == 0 || type == STT_TLS || type == STT_GNU_IFUNC) continue;
+      const void* ours = symbol.st_shndx != SHN_UNDEF
+                             ? reinterpret_cast<void*>(object.l_addr + symbol.st_value)
+                             : ::dlsym(module, names + symbol.st_name);
+      const Address wanted = reinterpret_cast<Address>(ours) + relocation.r_addend;
+      auto* slot = reinterpret_cast<Address*>(object.l_addr + relocation.r_offset);
+      if (ours != nullptr && *slot != wanted && !is_runtime(object_holding(ours))) *slot = wanted;
+    }
+  }
+  protect_relocated_pages(object, segments, PROT_READ);
+
+  for (const ElfW(Dyn)* entry = object.l_ld; entry->d_tag != DT_NULL; ++entry) {
+    // Like the module, these handles are never closed.
+    void* needed =
+        entry->d_tag == DT_NEEDED ? ::dlopen(names + entry->d_un.d_val, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+    if (needed != nullptr) rebind(module, *object_of(needed), done);
+  }
+}
+
 fs::path module_file() {
-  link_map* self = object_holding(&httplib_library);
+  static const char in_this_file = 0;
+  link_map* self = object_holding(&in_this_file);
   if (*self->l_name != '\0') {
     // The name may be relative to a working directory that has changed since; the origin never is.
     std::array<char, PATH_MAX> origin{};
@@ -55,78 +126,33 @@ fs::path module_file() {
   return (fs::exists(built) ? built : installed).lexically_normal();
 }
 
-/// The symbols that the loader looks up for an object, which it does in the host first.
-std::vector<const char*> imports_of(const link_map& object) {
-  std::array<ElfW(Addr), DT_JMPREL + 1> entries{};
-  for (const ElfW(Dyn)* entry = object.l_ld; entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag >= 0 && entry->d_tag <= DT_JMPREL) entries[entry->d_tag] = entry->d_un.d_ptr;
-  }
-  const auto* symbols = reinterpret_cast<const ElfW(Sym)*>(entries[DT_SYMTAB]);
-  const auto* names = reinterpret_cast<const char*>(entries[DT_STRTAB]);
-
-  std::vector<const char*> imports;
-  for (const auto& [table, bytes] : {std::pair(DT_RELA, DT_RELASZ), std::pair(DT_JMPREL, DT_PLTRELSZ)}) {
-    const auto* first = reinterpret_cast<const ElfW(Rela)*>(entries[table]);
-    for (const auto& relocation : std::span(first, entries[bytes] / sizeof *first)) {
-      imports.push_back(names + symbols[ELF64_R_SYM(relocation.r_info)].st_name);
-    }
-  }
-  return imports;
-}
-
-void refuse_second_copy(void* module, const link_map& module_object, const PrivateLibrary& library) {
-  const void* anchor = ::dlsym(module, library.anchor);
-  if (anchor == nullptr) return;  // Compiled into the module, where no other copy can replace it.
-
-  const Loaded host(::dlopen(nullptr, RTLD_LAZY));
-  // A host that links the very same library may export the inline functions of its header.
-  if (::dlsym(host.get(), library.anchor) == anchor) return;
-  for (const link_map* object : std::array<const link_map*, 2>{&module_object, object_holding(anchor)}) {
-    for (const char* symbol : imports_of(*object)) {
-      if (std::string_view(symbol).find(library.marker) == std::string_view::npos) continue;
-      const void* theirs = ::dlsym(host.get(), symbol);
-      if (theirs == nullptr || theirs == ::dlsym(module, symbol)) continue;
-      throw std::runtime_error(std::string("cannot serve HTTP: this program exports its own copy of ") +
-                               library.name + " (" + symbol +
-                               "), and mixing the two would crash it. Hide that copy's symbols, or watch the "
-                               "program with the agent: threadvitals serve PID");
-    }
-  }
-}
-
-void* load_export(const char* name, bool with_yaml, bool with_tls) {
-  const fs::path file = module_file();
-  Loaded module(::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL));
-  void* start = module ? ::dlsym(module.get(), name) : nullptr;
-  if (start == nullptr) {
-    const std::string cause = ::dlerror();
-    std::error_code ignored;
-    if (fs::exists(file, ignored)) {
-      throw std::runtime_error(
-          "cannot serve HTTP: " + cause +
-          ". Install the libraries that threadvitals was built with, or build it on this "
-          "system.");
-    }
-    throw std::runtime_error("cannot load the HTTP module: " + cause +
-                             ". It is installed beside libthreadvitals, and must be shipped with it.");
-  }
-  refuse_second_copy(module.get(), *object_holding(start), httplib_library);
-  if (with_yaml) refuse_second_copy(module.get(), *object_holding(start), yaml_library);
-  if (with_tls) refuse_second_copy(module.get(), *object_holding(start), tls_library);
-  ::dlerror();  // A failed look-up of ours is not the host's error.
-  [[maybe_unused]] const void* kept = module.release();
-  return start;
+void* load_export(const char* name) try {
+  static void* const module = load_privately(module_file().c_str());
+  if (void* function = ::dlsym(module, name)) return function;
+  throw std::runtime_error(::dlerror());
+} catch (const std::runtime_error& error) {
+  std::error_code ignored;
+  throw std::runtime_error(
+      std::string("cannot load the HTTP module: ") + error.what() +
+      (fs::exists(module_file(), ignored)
+           ? ". Install the libraries that threadvitals was built with, or build it on this system."
+           : ". It is installed beside libthreadvitals, and must be shipped with it."));
 }
 
 }  // namespace
 
-StartEngine* load_engine(bool with_web_config) {
-  return reinterpret_cast<StartEngine*>(
-      load_export("threadvitals_http_start", with_web_config, with_web_config));
+void* load_privately(const char* file) {
+  if (void* shared = ::dlopen(file, RTLD_NOW | RTLD_NOLOAD)) return shared;
+  void* module = ::dlopen(file, RTLD_NOW | RTLD_LOCAL);
+  if (module == nullptr) throw std::runtime_error(::dlerror());
+  std::vector<const link_map*> done;
+  rebind(module, *object_of(module), done);
+  ::dlerror();  // A failed look-up of ours is not the host's error.
+  return module;
 }
 
-PostJson* load_client(bool with_tls) {
-  return reinterpret_cast<PostJson*>(load_export("threadvitals_http_post", false, with_tls));
-}
+StartEngine* load_engine() { return reinterpret_cast<StartEngine*>(load_export("threadvitals_http_start")); }
+
+PostJson* load_client(bool) { return reinterpret_cast<PostJson*>(load_export("threadvitals_http_post")); }
 
 }  // namespace threadvitals::http

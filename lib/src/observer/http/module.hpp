@@ -1,16 +1,21 @@
+// Loading code that must not meet the host's own versions of the same libraries.
 #pragma once
 
 #include "observer/http/engine.hpp"
 
 namespace threadvitals::http {
 
-/// Loads the HTTP module, for good, from beside the file that holds this code.
+/// Loads a library for good, unseen by the host. It and the libraries that come with it call only each other
+/// and the C and C++ runtimes. Those that the host had loaded before are shared, and are not changed.
 ///
-/// Throws std::runtime_error if it is missing, or if the host exports its own copy of a library that
-/// the module would call. OpenSSL and yaml-cpp count only `with_web_config`.
-StartEngine* load_engine(bool with_web_config);
+/// The loader looks for every symbol in the host first, and so mixes two versions of a library. RTLD_DEEPBIND
+/// reverses that for all symbols, which would bypass the host's `malloc` and a sanitizer's interceptors.
+/// Returns a handle for `dlsym`. Throws std::runtime_error with the loader's reason.
+void* load_privately(const char* file);
 
-/// The same for the module's client.
-PostJson* load_client(bool with_tls);
+/// Each loads the HTTP module that way, from beside the file that holds this code. Throws std::runtime_error,
+/// naming what is missing.
+StartEngine* load_engine();
+PostJson* load_client(bool = false);
 
 }  // namespace threadvitals::http

@@ -15,8 +15,7 @@ struct Server::State {
 };
 
 Server::Server(const ServerOptions& options, std::vector<Route> routes) : state_(std::make_unique<State>()) {
-  StartEngine* start = load_engine(!options.web_config_file.empty());
-  state_->engine.reset(start(options, std::move(routes)));
+  state_->engine.reset(load_engine()(options, std::move(routes)));
 }
 
 Server::~Server() {
