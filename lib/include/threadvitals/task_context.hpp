@@ -18,8 +18,6 @@
 
 namespace threadvitals {
 
-class ThreadPool;
-
 /// Sets the calling thread's context until it is destroyed. Each task that the thread gives to a `ThreadPool`
 /// or wraps with a probe meanwhile runs with that context, and keeps it alive. Dumps show one that is made
 /// inside another as "outer > inner", but leave out an outer one with the same key, which is the text before
@@ -61,7 +59,9 @@ class THREADVITALS_EXPORT CoroutineContext {
   }
 
  private:
+#if __cplusplus >= 202002L  // Before that, the name only stands for an error message.
   friend class ThreadPool;
+#endif
 
   detail::ContextRef text_;
 };
