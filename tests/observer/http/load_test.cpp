@@ -1,13 +1,16 @@
 #include <doctest/doctest.h>
 #include <malloc.h>
 
+#include <algorithm>
 #include <atomic>
 #include <latch>
 #include <optional>
+#include <random>
 
 #include "observer/base/file.hpp"
 #include "raw_client.hpp"
 #include "sample_routes.hpp"
+#include "support/child.hpp"
 #include "support/contains.hpp"
 #include "support/eventually.hpp"
 
@@ -23,6 +26,34 @@ std::size_t heap_bytes() {
 
 bool scrapes(const http::Server& server) {
   return round_trip(server.port(), last_request("/metrics")).ends_with("numbers\n");
+}
+
+constexpr std::size_t mib = std::size_t{1} << 20;
+
+std::string mib_of_lines(std::size_t number) {
+  std::string lines;
+  while (lines.size() < mib) lines += "a line of piece " + std::to_string(number) + '\n';
+  return lines.substr(0, mib);
+}
+
+std::string mib_of_noise(std::size_t seed) {
+  std::vector<std::uint64_t> words(mib / sizeof(std::uint64_t));
+  std::ranges::generate(words, std::mt19937_64(seed));
+  return {reinterpret_cast<const char*>(words.data()), mib};
+}
+
+std::vector<http::Route> with_streamed_routes() {
+  auto routes = sample_routes();
+  for (const auto& kind : {std::pair("/lines", &mib_of_lines), std::pair("/noise", &mib_of_noise)}) {
+    const auto answer = [piece = kind.second](const http::Request& request) {
+      const std::size_t count = std::stoul(request.parameters.find("mib")->second);
+      return http::Response{.write_body = [=](const auto& sink) {
+        for (std::size_t number = 0; number < count; ++number) sink(piece(number));
+      }};
+    };
+    routes.push_back({.path = kind.first, .slow = true, .answer = answer});
+  }
+  return routes;
 }
 
 /// A slow route whose first call waits to be let go.
@@ -113,16 +144,43 @@ TEST_CASE("a 16 MB header is refused without being kept") {
 }
 
 TEST_CASE("clients that never read hold a bounded amount of memory") {
-  const http::Server server({.listen = any_port, .deadline = never}, sample_routes());
+  const http::Server server({.listen = any_port, .deadline = never}, with_streamed_routes());
   const std::size_t before = heap_bytes();
   std::vector<RawClient> deaf;
-  for (int count = 0; count < 12; ++count) {
-    deaf.emplace_back(server.port()).send(last_request("/large"));
+  for (int count = 0; count < 4; ++count) {
+    deaf.emplace_back(server.port()).send(last_request("/noise?mib=10"));
     REQUIRE(eventually([&] { return deaf.back().readable(); }));
   }
   CHECK(scrapes(server));
-  CHECK(heap_bytes() < before + 5 * large_body_bytes);
-  CHECK(deaf.back().read_all().size() > large_body_bytes);
+  CHECK(heap_bytes() < before + 17 * mib);
+  CHECK(deaf.back().read_all().size() > 10 * mib);
+}
+
+TEST_CASE("a large answer is never held whole, and arrives whole") {
+  const http::Server server({.listen = any_port, .deadline = never}, with_streamed_routes());
+  const std::size_t before = heap_bytes();
+  const RawClient client(server.port());
+  client.send("GET /lines?mib=20 HTTP/1.1\r\n\r\n" + last_request("/metrics"));
+  REQUIRE(eventually([&] { return client.readable(); }));
+  CHECK(heap_bytes() < before + 2 * mib);
+
+  std::string lines;
+  for (std::size_t piece = 0; piece < 20; ++piece) lines += mib_of_lines(piece);
+  const std::string both = client.read_all();
+  const std::size_t body = both.find("\r\n\r\n") + 4;
+  CHECK_HAS(both.substr(0, body), "Content-Length: " + std::to_string(lines.size()) + "\r\n");
+  CHECK(both.compare(body, lines.size() + 12, lines + "HTTP/1.1 200") == 0);
+  const std::string url = server.url() + "/lines?mib=20";
+  const bool unpacks = run({"curl", "-q", "--noproxy", "*", "-s", "--compressed", url}).out == lines;
+  CHECK(unpacks);
+  const std::string head = round_trip(server.port(), "HEAD /lines?mib=1 HTTP/1.0\r\n\r\n");
+  CHECK_HAS(head, "Content-Length: 1048576\r\n");
+  CHECK(head.ends_with("\r\n\r\n"));
+}
+
+TEST_CASE("an answer that is too large even compressed is refused") {
+  const http::Server server({.listen = any_port}, with_streamed_routes());
+  CHECK_HAS(round_trip(server.port(), last_request("/noise?mib=100000")), "Ask for less");
 }
 
 TEST_CASE(

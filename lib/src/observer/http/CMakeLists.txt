@@ -9,6 +9,7 @@ add_library(
   engine/connection.cpp
   engine/dispatcher.cpp
   engine/listener.cpp
+  engine/packed_body.cpp
   engine/passwords.cpp
   engine/peer.cpp
   engine/poll_loop.cpp
@@ -30,6 +31,7 @@ set_target_properties(
 target_include_directories(threadvitals_http_engine PRIVATE ${PROJECT_SOURCE_DIR}/lib/src)
 target_link_options(threadvitals_http_engine PRIVATE LINKER:--version-script=${exports})
 target_link_libraries(threadvitals_http_engine PRIVATE threadvitals_httplib PkgConfig::threadvitals_engine
+                                                       PkgConfig::threadvitals_zlib
                                                        Threads::Threads)
 
 # The page's files become string literals. This is done while configuring, so that clang-tidy finds them.

@@ -80,16 +80,18 @@ Response history_response(const Chosen& chosen, const Request& request, history:
     if (!may_see(request, history.process, history.since < history.until)) return forbidden(request);
     if (!one.lives) history.process.notes.emplace_back("The process has ended, or is no longer watched.");
   }
-  const model::History& first = histories.front();
+  model::History& first = histories.front();
   switch (format) {
     case render::Format::json:
-      return formatted_response(format, render::json(first));
+      return streamed_response(
+          format, [history = std::move(first)](const auto& sink) { render::json(history, sink); });
     case render::Format::folded:
       return formatted_response(format, render::folded(first));
     case render::Format::pprof:
       return formatted_response(format, render::pprof(first));
     case render::Format::trace:
-      return formatted_response(format, render::trace(first));
+      return streamed_response(
+          format, [history = std::move(first)](const auto& sink) { render::trace(history, sink); });
     default:
       return formatted_response(format, render::history_text(histories));
   }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -31,6 +32,8 @@ struct Response {
   std::string content_type = "text/plain; charset=utf-8";
   std::string body;
   Headers headers;
+  /// If set, it gives the body piece by piece, in place of `body`, which a large answer would hold whole.
+  std::function<void(const std::function<void(std::string_view)>&)> write_body;
 };
 
 /// A response whose body is one sentence for a person.

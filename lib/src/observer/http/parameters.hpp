@@ -16,6 +16,11 @@ inline Response formatted_response(render::Format format, std::string body) {
   return {.content_type = std::string(render::media_type(format)), .body = std::move(body)};
 }
 
+/// `write` takes a `render::TextSink`, and must own what it writes.
+inline Response streamed_response(render::Format format, decltype(Response::write_body) write) {
+  return {.content_type = std::string(render::media_type(format)), .write_body = std::move(write)};
+}
+
 /// The sentence may quote the request, and is read in a terminal.
 inline Response refusal(int status, const std::string& sentence) {
   return plain_response(status, render::printable(sentence));

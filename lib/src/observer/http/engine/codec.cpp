@@ -83,6 +83,9 @@ class Protocol final : public StreamServer {
       return HandlerResponse::Handled;
     });
     set_post_routing_handler([](const httplib::Request&, httplib::Response& out) {
+      // A reply whose body is sent apart brings its own length.
+      if (const auto [first, end] = out.headers.equal_range("Content-Length"); std::distance(first, end) == 2)
+        out.headers.erase(first->second == "0" ? first : std::next(first));
       out.headers.erase("Accept-Ranges");
       out.headers.erase("Keep-Alive");
     });

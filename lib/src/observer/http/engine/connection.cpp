@@ -75,6 +75,7 @@ void Connection::read_request() {
 void Connection::take_answer() {
   const auto exchange = std::move(exchange_);
   output_ = std::move(exchange->answer);
+  body_ = std::move(exchange->body);
   written_ = 0;
   keep_alive_ = exchange->request.keep_alive;
   enter(output_.empty() ? Phase::closed : Phase::writing);
@@ -88,7 +89,12 @@ void Connection::write_answer() {
     if (!ready_) return;
     written_ += *count;
   }
+  (body_ ? body_->next() : std::string()).swap(output_);
+  written_ = 0;
+  // One piece a turn, so that a scrape does not wait for a large answer to leave.
+  if (!output_.empty()) return;
   std::string().swap(output_);
+  body_.reset();
   if (!keep_alive_) transport_.end_output();
   enter(keep_alive_ ? Phase::reading : Phase::draining);
 }

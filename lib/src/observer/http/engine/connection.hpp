@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "observer/http/engine/dispatcher.hpp"
@@ -38,7 +39,7 @@ class Connection {
   /// Whether it is we who keep the client waiting, not the other way round.
   bool answering() const { return phase_ == Phase::answering; }
   Clock::time_point phase_start() const { return phase_start_; }
-  std::size_t held_bytes() const { return output_.size(); }
+  std::size_t held_bytes() const { return output_.size() + (body_ ? body_->held_bytes() : 0); }
 
  private:
   enum class Phase { reading, answering, writing, draining, closed };
@@ -66,6 +67,8 @@ class Connection {
   std::shared_ptr<Exchange> exchange_;
   std::string output_;
   std::size_t written_ = 0;
+  /// What follows `output_`.
+  std::optional<BodyReader> body_;
 };
 
 }  // namespace threadvitals::http

@@ -13,21 +13,48 @@ void set_header_if_absent(Headers& headers, const std::string& name, const std::
   if (std::none_of(headers.begin(), headers.end(), has_name)) headers.emplace_back(name, value);
 }
 
-void finish(Exchange& exchange, Response response) {
+void finish(Exchange& exchange, Response response,
+            const std::shared_ptr<const PackedBody>& packed = nullptr) {
   Headers headers = exchange.security->headers;
   for (const auto& [name, value] : response.headers) set_header_if_absent(headers, name, value);
   set_header_if_absent(headers, "X-Content-Type-Options", "nosniff");
   set_header_if_absent(headers, "Cache-Control", "no-store");
+  if (packed) {
+    const bool as_gzip = std::exchange(exchange.request.accepts_gzip, false);
+    if (as_gzip) headers.emplace_back("Content-Encoding", "gzip");
+    headers.emplace_back("Content-Length",
+                         std::to_string(as_gzip ? packed->packed_bytes : packed->plain_bytes));
+    if (exchange.request.method != "HEAD") exchange.body.emplace(packed, !as_gzip);
+  }
   response.headers = std::move(headers);
   exchange.answer = serialize(exchange.request, std::move(response));
   exchange.answered = true;
 }
 
-Response answer_of(const Route& route, const Request& request) {
+Prepared pack_if_large(Response response) {
+  constexpr std::size_t most_plain_bytes = std::size_t{256} << 10;
+  std::optional<BodyPacker> packer;
+  std::string plain;
+  const auto add = [&](std::string_view piece) {
+    if (!packer && plain.size() + piece.size() > most_plain_bytes)
+      packer.emplace().add(std::exchange(plain, {}));
+    packer ? packer->add(piece) : static_cast<void>(plain += piece);
+  };
+  response.write_body ? std::exchange(response.write_body, {})(add) : add(response.body);
+  // An assignment would keep the old body's memory.
+  response.body.swap(plain);
+  return {std::move(response), packer ? std::make_shared<const PackedBody>(packer->finish()) : nullptr};
+}
+
+Prepared answer_of(const Route& route, const Request& request) {
   try {
-    return route.answer(request);
+    return pack_if_large(route.answer(request));
+  } catch (const BodyPacker::TooLarge&) {
+    return {plain_response(400,
+                           "The answer would be larger than 16 MiB, even compressed. Ask for less, with "
+                           "process=, pool= or since=.")};
   } catch (const std::exception& error) {
-    return plain_response(500, error.what());
+    return {plain_response(500, error.what())};
   }
 }
 
@@ -61,7 +88,7 @@ Response not_found(const std::vector<Route>& routes) {
 struct Dispatcher::SlowAnswer {
   Request request;
   std::atomic<bool> begun = false;
-  Response response;
+  Prepared answer;
 };
 
 Dispatcher::Dispatcher(std::vector<Route> routes, AccessPolicy policy, std::size_t max_waiting,
@@ -108,7 +135,8 @@ void Dispatcher::route(const std::shared_ptr<Exchange>& exchange) {
   const auto delay = found->delay ? found->delay(exchange->request) : std::chrono::milliseconds(0);
   if (delay.count() > 0) return postpone(*exchange, *found, delay);
   if (found->slow) return answer_slowly(exchange, *found);
-  finish(*exchange, answer_of(*found, exchange->request));
+  Prepared answer = answer_of(*found, exchange->request);
+  finish(*exchange, std::move(answer.response), answer.packed);
 }
 
 void Dispatcher::postpone(Exchange& exchange, const Route& route, std::chrono::milliseconds delay) {
@@ -138,8 +166,8 @@ void Dispatcher::answer_slowly(const std::shared_ptr<Exchange>& exchange, const 
     last_slow_answer_ = shared;
   }
   defer(slow_routes_, exchange, [shared, &route](const std::shared_ptr<Exchange>& asking) {
-    if (!shared->begun.exchange(true)) shared->response = answer_of(route, shared->request);
-    finish(*asking, shared->response);
+    if (!shared->begun.exchange(true)) shared->answer = answer_of(route, shared->request);
+    finish(*asking, shared->answer.response, shared->answer.packed);
   });
 }
 

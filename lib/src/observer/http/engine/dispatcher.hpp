@@ -4,16 +4,24 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "observer/http/engine/access_policy.hpp"
+#include "observer/http/engine/packed_body.hpp"
 #include "observer/http/engine/peer.hpp"
 #include "observer/http/engine/security.hpp"
 #include "observer/http/engine/side_thread.hpp"
 #include "observer/http/message.hpp"
 
 namespace threadvitals::http {
+
+/// A response, whose body is packed instead if it is large.
+struct Prepared {
+  Response response;
+  std::shared_ptr<const PackedBody> packed;
+};
 
 /// One request and its answer. The connection owns it; work for one that has gone is skipped.
 struct Exchange {
@@ -24,6 +32,8 @@ struct Exchange {
 
   /// Written by whichever thread answers, then published by `answered`. Empty drops the connection.
   std::string answer;
+  /// A large answer's body, which follows its head.
+  std::optional<BodyReader> body;
   std::atomic<bool> answered = false;
 
   /// A request whose route has a delay. The others are written first, then published by `delayed_route`.

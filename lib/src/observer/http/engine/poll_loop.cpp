@@ -23,8 +23,6 @@ namespace {
 
 using Clock = Connection::Clock;
 
-/// For all the answers that slow clients have yet to read. The newest is kept whatever its size.
-constexpr std::size_t max_held_bytes = std::size_t{64} << 20;
 constexpr std::chrono::milliseconds retry_pause(100);
 /// Nothing can wake a thread whose descriptors have been closed under it.
 constexpr std::chrono::seconds longest_poll(1);
