@@ -4,15 +4,19 @@
 #include <algorithm>
 #include <atomic>
 #include <latch>
+#include <list>
 #include <optional>
 #include <random>
 
+#include "monitor/targets/footprint.hpp"
 #include "observer/base/file.hpp"
 #include "raw_client.hpp"
 #include "sample_routes.hpp"
 #include "support/child.hpp"
 #include "support/contains.hpp"
 #include "support/eventually.hpp"
+#include "support/http_client.hpp"
+#include "support/sanitized.hpp"
 
 namespace threadvitals::test {
 namespace {
@@ -176,6 +180,21 @@ TEST_CASE("a large answer is never held whole, and arrives whole") {
   const std::string head = round_trip(server.port(), "HEAD /lines?mib=1 HTTP/1.0\r\n\r\n");
   CHECK_HAS(head, "Content-Length: 1048576\r\n");
   CHECK(head.ends_with("\r\n\r\n"));
+}
+
+TEST_CASE("the memory that an answer needed is given back" * doctest::skip(sanitized)) {
+  std::list<std::string> kept;
+  const auto answer = [&](const http::Request&) {
+    const std::list<std::string> needed(32 * mib / 1000, std::string(1000, 'x'));
+    // It lies above them in the heap.
+    kept.emplace_back(10'000, 'x');
+    return http::plain_response(200, std::to_string(resident_data_bytes()));
+  };
+  const http::Server server({.listen = any_port}, {{.path = "/costly", .slow = true, .answer = answer}});
+  for (int count = 0; count < 3; ++count) {
+    const long peak = std::stol(fetch(server.url() + "/costly").body);
+    CHECK(eventually([&] { return peak - resident_data_bytes() > static_cast<long>(20 * mib); }));
+  }
 }
 
 TEST_CASE("an answer that is too large even compressed is refused") {

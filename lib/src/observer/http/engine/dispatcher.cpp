@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "observer/base/memory_loan.hpp"
 #include "observer/http/engine/codec.hpp"
 
 namespace threadvitals::http {
@@ -166,6 +167,7 @@ void Dispatcher::answer_slowly(const std::shared_ptr<Exchange>& exchange, const 
     last_slow_answer_ = shared;
   }
   defer(slow_routes_, exchange, [shared, &route](const std::shared_ptr<Exchange>& asking) {
+    const base::MemoryLoan loan;
     if (!shared->begun.exchange(true)) shared->answer = answer_of(route, shared->request);
     finish(*asking, shared->answer.response, shared->answer.packed);
   });
