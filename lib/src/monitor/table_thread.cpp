@@ -3,9 +3,11 @@
 #include <cxxabi.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -25,18 +27,27 @@ namespace {
 constexpr std::chrono::seconds patience_with_the_kernel{2};
 
 /// Gives the calling thread an empty table, if the kernel agrees (Linux 5.9).
-void leave_hosts_table() {
+bool leave_hosts_table() {
   // Older headers lack both. The number is the same on every architecture but Alpha and MIPS.
   constexpr long close_range_call = 436;
   constexpr long unshare_flag = 2;
   // A sanitizer writes its reports to the host's descriptors, and takes one number for one file.
-  if (&__sanitizer_set_report_path != nullptr) return;
+  if (&__sanitizer_set_report_path != nullptr) return false;
   if (::prctl(PR_GET_SECCOMP) > 0 &&
       !live::may_try_system_call(close_range_call, live::has_sandboxed_itself()))
-    return;
-  if (::syscall(close_range_call, 0L, long{~0U}, unshare_flag) != 0) return;
+    return false;
+  if (::syscall(close_range_call, 0L, long{~0U}, unshare_flag) != 0) return false;
   // What the C library prints, as on a failed assertion, must not land in a socket or an incident.
   for (int stream = 0; stream <= STDERR_FILENO; ++stream) ::open("/", O_PATH | O_CLOEXEC);
+  return true;
+}
+
+void keep_to_high_numbers() {
+  // The kernel's table grows to the highest number, and a host that uses `select` needs those below 1,024.
+  constexpr rlim_t high_enough = 512;
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  base::Descriptor::lowest_number = static_cast<int>(std::clamp<rlim_t>(limit.rlim_cur / 2, 3, high_enough));
 }
 
 /// Lets a thread wait for a job that runs on another.
@@ -133,9 +144,9 @@ TableThread::TableThread(const Options& options) : state_(std::make_shared<State
     }
     thread_ = base::start_own_thread(options.name, [state = state_] {
       try {
-        leave_hosts_table();
+        if (!leave_hosts_table()) keep_to_high_numbers();
       } catch (const std::bad_alloc&) {
-        // It stays in the host's.
+        keep_to_high_numbers();
       }
       state->run();
     });
@@ -144,6 +155,7 @@ TableThread::TableThread(const Options& options) : state_(std::make_shared<State
     state_->is_abandoned = true;
     lock.unlock();
     thread_.detach();
+    keep_to_high_numbers();
     state_ = std::make_shared<State>(options);
   }
   thread_ = base::start_own_thread(options.name, [state = state_] { state->run(); });

@@ -5,12 +5,27 @@
 #include <sys/stat.h>
 
 #include <fstream>
+#include <limits>
 
 #include "observer/source/live/proc/memory.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace threadvitals::base {
 namespace {
+
+TEST_CASE("a descriptor moves to the lowest number that is allowed, if there is room") {
+  const auto open_above = [](int lowest) {
+    const int usual = Descriptor::lowest_number.exchange(lowest);
+    Descriptor file(::open("/dev/null", O_RDONLY | O_CLOEXEC));
+    Descriptor::lowest_number = usual;
+    return file;
+  };
+  const int first_free = open_above(3).get();
+  const Descriptor high = open_above(200);
+  CHECK(high.get() >= 200);
+  CHECK(::fcntl(high.get(), F_GETFD) == FD_CLOEXEC);
+  CHECK(open_above(std::numeric_limits<int>::max()).get() == first_free);
+}
 
 TEST_CASE("only regular files are opened") {
   const test::ScratchFolder folder;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <utility>
 
@@ -13,6 +14,10 @@ namespace threadvitals::base {
 /// It moves off the numbers 0 to 2, which a program that has closed a standard stream still prints to.
 class Descriptor {
  public:
+  /// Descriptors move to this number or above, if there is room. In a table that is shared with a host, it
+  /// keeps them from the numbers that the host would open next after it has closed ours, as with `closefrom`.
+  static inline std::atomic<int> lowest_number{STDERR_FILENO + 1};
+
   Descriptor() = default;
   explicit Descriptor(int number) { reset(number); }
   Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
@@ -33,10 +38,12 @@ class Descriptor {
     const int error = errno;
     if (number_ >= 0) ::close(number_);
     number_ = number;
+    if (number >= 0 && number < lowest_number) {
+      int moved = ::fcntl(number, F_DUPFD_CLOEXEC, lowest_number.load());
+      if (moved < 0 && number <= STDERR_FILENO) moved = ::fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+      if (moved >= 0) ::close(std::exchange(number_, moved));
+    }
     errno = error;
-    if (number < 0 || number > STDERR_FILENO) return;
-    number_ = ::fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    ::close(number);
   }
 
  private:

@@ -65,8 +65,10 @@ std::optional<std::string> read_link(const std::string& path, int folder) {
 }
 
 std::optional<std::vector<int>> list_numbers(const std::string& path) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(path.c_str()), ::closedir);
+  Descriptor opened(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NONBLOCK | O_CLOEXEC));
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opened ? ::fdopendir(opened.get()) : nullptr, ::closedir);
   if (!folder) return std::nullopt;
+  opened.release();
   std::vector<int> numbers;
   while (const dirent* entry = ::readdir(folder.get())) {
     if (const auto number = to_number<int>(entry->d_name)) numbers.push_back(*number);
