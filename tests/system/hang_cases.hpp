@@ -38,6 +38,7 @@ inline const std::vector<HangCase> hang_cases{
     {"slow", "stuck_task", {"fetch"}, {"query_database"}, {"exhaustion"}},
     {"block", "starvation", {"room in pool stage", "split"}, {}, {"stuck_task", "exhaustion"}},
     {"convoy", "stall", {"12 threads (worker)", "refresher", "in a sleep"}, {"g_db", "refresh_cache"}},
+    {"shared-frame", "stall", {"7 threads (worker)"}, {"g_db", "handle_request", "wait_for_work"}},
     {"reader",
      "stall",
      {"reader", "writer", "No holder is on record"},
@@ -57,12 +58,12 @@ inline const std::vector<HangCase> hang_cases{
     {"spin", "", {"parser", "a CPU"}, {"parse_forever"}},
     {"contended", "", {"worker"}, {"g_db", "slow_query"}},
     {"barrier", ""},
-    {"leader", "", {"worker (8)"}},
+    {"leader", "", {"7 threads (worker) have waited", "in epoll_"}},
     {"gate", ""},
     {"supervisor", ""},
     {"quiet-pipe", ""},
     {"prefork", ""},
-    {"idle", "", {"threads are idle: idle (20)"}},
+    {"idle", "", {"20 threads (idle) have been in a condition wait", "1 thread is idle"}},
 };
 
 inline std::vector<Hang> hangs_in(const std::string& program, bool has_symbols) {

@@ -96,7 +96,7 @@ std::string resource_text(const Resource& resource) {
   using enum Resource::Kind;
   const Resource::Kind kind = resource.kind;
   if (kind == children) return "any of " + std::to_string(resource.count) + " children";
-  if (kind == poll_list || (kind == epoll_set && resource.count > 0)) {
+  if (kind == poll_list || kind == epoll_set) {
     std::string text =
         (kind == epoll_set ? "an epoll set of " : "") + count_text(resource.count, "descriptor");
     const std::size_t named = std::min<std::size_t>(resource.members.size(), 3);

@@ -188,7 +188,6 @@ void name_epoll_set(int descriptor, const Scene& scene, model::Wait& wait) {
     const auto first_few = std::span(*members).first(std::min<std::size_t>(members->size(), 16));
     wait.resource = set_of(model::Resource::Kind::epoll_set, first_few, members->size(), scene);
   }
-  wait.resource.kind = model::Resource::Kind::epoll_set;
 }
 
 }  // namespace

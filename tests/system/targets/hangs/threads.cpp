@@ -177,6 +177,22 @@ OWN_FRAME void take_turns(int poller) {
   ::epoll_wait(poller, &event, 1, -1);
 }
 
+OWN_FRAME void await_connection() {
+  wait_for_work();
+  sink = 1;
+}
+
+OWN_FRAME void refill_cache() {
+  const std::lock_guard lock(g_db);
+  both_hold.count_down(2);
+  await_connection();
+}
+
+OWN_FRAME void dispatch(void (*handler)()) {
+  handler();
+  sink = 1;
+}
+
 OWN_FRAME void parse_forever() {
   while (true) sink = sink + 1;
 }
@@ -260,6 +276,13 @@ Hangs hangs_in_threads() {
   all["convoy"] = [] {
     start_thread("refresher", refresh_cache);
     start_threads("worker", 12, handle_request);
+  };
+  // The holder waits on a condition, and shares only a dispatcher with those who ask for its lock.
+  all["shared-frame"] = [] {
+    start_threads("worker", 8, [] {
+      static std::atomic<int> started;
+      dispatch(started++ == 0 ? refill_cache : handle_request);
+    });
   };
   all["reader"] = [] {
     start_thread("reader", [] {
