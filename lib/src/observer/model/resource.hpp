@@ -11,8 +11,7 @@ struct Resource {
   enum class Kind {
     /// There is none, or its descriptor is closed or out of reach.
     none,
-    /// A path that was given to a call, an eventfd, or all that a stored dump tells: `name` is the whole of
-    /// it.
+    /// A path that was given to a call, or an eventfd and its like.
     other,
     /// A regular file, a directory or a block device.
     file,
@@ -45,6 +44,8 @@ struct Resource {
   /// Of several things: how many there are, and the first few.
   std::size_t count = 0;
   std::vector<Resource> members;
+  /// It was read back from a file, so `name` is the whole of its text.
+  bool is_recorded = false;
 
   explicit operator bool() const { return kind != Kind::none; }
   bool is_internet() const { return kind == Kind::tcp || kind == Kind::udp; }
@@ -55,7 +56,8 @@ struct Resource {
 
 /// A resource of which only the text was stored.
 inline Resource recorded_resource(const std::string& text) {
-  return {.kind = text.empty() ? Resource::Kind::none : Resource::Kind::other, .name = text};
+  return {
+      .kind = text.empty() ? Resource::Kind::none : Resource::Kind::other, .name = text, .is_recorded = true};
 }
 
 }  // namespace threadvitals::model

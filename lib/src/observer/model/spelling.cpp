@@ -95,6 +95,7 @@ std::optional<Time> time_from_text(std::string_view text) {
 std::string resource_text(const Resource& resource) {
   using enum Resource::Kind;
   const Resource::Kind kind = resource.kind;
+  if (resource.is_recorded) return resource.name;
   if (kind == children) return "any of " + std::to_string(resource.count) + " children";
   if (kind == poll_list || kind == epoll_set) {
     std::string text =

@@ -17,6 +17,8 @@ inline constexpr std::array<std::string_view, 4> thread_state_names{"RUNNABLE", 
 inline constexpr std::array<std::string_view, 12> wait_kind_names{"mutex", "rwlock",    "join",   "condition",
                                                                   "io",    "disk",      "sleep",  "other",
                                                                   "lock",  "file_lock", "future", "child"};
+inline constexpr std::array<std::string_view, 12> resource_kind_names{
+    "none", "other", "file", "device", "pipe", "tcp", "udp", "unix", "socket", "poll", "epoll", "children"};
 inline constexpr std::array<std::string_view, 3> pool_kind_names{"thread_pool", "probe", "group"};
 inline constexpr std::array<std::string_view, 3> pool_state_names{"running", "shutting_down", "terminated"};
 inline constexpr std::array<std::string_view, 3> trigger_names{"rejected", "blocked", "backlog"};

@@ -78,6 +78,8 @@ void members(auto& io, Is<model::Wait> auto& wait, const model::Snapshot& proces
   io.if_set("awaitedPool", wait.pool);
   io.if_set("awaitedTask", wait.task);
   io.if_set("kernelFunction", wait.kernel_function);
+  io.if_set("resourceKind", wait.resource.kind);
+  io.if_set("waitRestless", wait.restless);
 }
 
 void members(auto& io, Is<model::Thread> auto& thread, const model::Snapshot& process) {
@@ -99,6 +101,7 @@ void members(auto& io, Is<model::Thread> auto& thread, const model::Snapshot& pr
   io("runCount", thread.run_count);
   io.if_set("waitSeconds", thread.wait_seconds);
   io.if_set("cpuShare", thread.cpu_share);
+  io.if_set("awakeSeconds", thread.awake_seconds);
   io.if_set("idle", thread.idle);
   if constexpr (is_written<decltype(thread)>) {
     const classify::Place place = classify::place_of(process, thread);

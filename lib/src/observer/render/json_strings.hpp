@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "observer/model/finding.hpp"
 #include "observer/model/spelling.hpp"
@@ -12,6 +13,7 @@ namespace threadvitals::render::schema {
 
 inline const auto& names_of(model::ThreadState) { return model::thread_state_names; }
 inline const auto& names_of(model::WaitKind) { return model::wait_kind_names; }
+inline const auto& names_of(model::Resource::Kind) { return model::resource_kind_names; }
 inline const auto& names_of(model::PoolKind) { return model::pool_kind_names; }
 inline const auto& names_of(model::PoolState) { return model::pool_state_names; }
 inline const auto& names_of(model::Exhaustion::Trigger) { return model::trigger_names; }
@@ -56,7 +58,9 @@ inline const char* from_text(std::string_view text, model::KernelState& state) {
 
 inline std::string to_text(const model::Resource& resource) { return model::resource_text(resource); }
 inline const char* from_text(std::string_view text, model::Resource& resource) {
-  resource = model::recorded_resource(std::string(text));
+  const model::Resource::Kind kind =
+      std::exchange(resource, model::recorded_resource(std::string(text))).kind;
+  if (kind != model::Resource::Kind::none) resource.kind = kind;
   return nullptr;
 }
 
