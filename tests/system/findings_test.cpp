@@ -191,7 +191,8 @@ TEST_CASE_FIXTURE(Watching,
   observer.attach("shop", target.pid);
   std::string text;
   CHECK(eventually([&] {
-    return has(text = render::dump(*observer.dump("shop"), render::Format::text), " are idle: writer (3)");
+    return has(text = render::dump(*observer.dump("shop"), render::Format::text),
+               "  3 threads (writer) have been in a condition wait");
   }));
   CHECK_HAS(text, "Findings\n  none");
   CHECK(observer.incidents().empty());

@@ -15,7 +15,7 @@ std::vector<Hang> runtime_hangs() {
           {{built("hang_abseil"), "cross"}, "stall", {"reserve", "g_orders", "g_stock"}},
           {python + Words{"busy"}, "", {"py-spy"}},
           {python + Words{"parked"}, "", {"a Python lock"}},
-          {{built("bank"), "parked"}, "", {"idle"}},
+          {{built("bank"), "parked"}, "", {"3 threads (bank) have waited"}},
           {{built("hang_abseil"), "parked"}, ""},
           {{"node", sources + "fifo.js"}, "", {"4 threads", "fifo0", "node inspect"}}};
 }

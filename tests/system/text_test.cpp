@@ -17,24 +17,25 @@ std::string text_once_it_has(const Words& arguments, const std::string& part) {
 }
 
 TEST_CASE("--children opens with the trouble in a child, also with --thread and from show") {
-  const Hanging parent({{built("hangs"), "forked"}});
+  const Hanging parent({{built("hangs"), "forked", "alone"}});
   const std::string opening = "\nFindings\n  stall: In hangs";
   const Words family{"--children", parent.id()};
+  const std::string idle_heading = "(pid " + parent.id() + ") on ";
   const std::string text = text_once_it_has(family, opening);
   CHECK_HAS(text, ", \"daemon\"): waiter (");
   CHECK(text.starts_with("2 processes "));
   CHECK(text.find("\nFindings\n") == text.rfind("\nFindings\n"));
   CHECK_HAS(text, "1 process is idle: hangs.");
-  CHECK_FALSE(has(text, "wait_for_work()"));
-  CHECK_HAS(text_once_it_has(family + Words{"--all"}, opening), "wait_for_work()");
-  CHECK_FALSE(has(text_once_it_has(family + Words{"--thread", "timer"}, opening), "\n  waiter ("));
+  CHECK_FALSE(has(text, idle_heading));
+  CHECK_HAS(text_once_it_has(family + Words{"--all"}, opening), idle_heading);
+  CHECK_FALSE(has(text_once_it_has(family + Words{"--thread", "hangs"}, opening), "\n  waiter ("));
 
   const Words show{"sh", "-c", R"("$0" dump "$@" --format json | "$0" show -)", built("threadvitals")};
   CHECK_HAS(run(show + family + soon).out, opening);
   const Served served("serve", family + soon);
   CHECK(eventually([&] { return has(served.get("/threaddump").body, opening); }));
-  CHECK_FALSE(has(served.get("/threaddump").body, "wait_for_work()"));
-  CHECK_HAS(served.get("/threaddump?all=true").body, "wait_for_work()");
+  CHECK_FALSE(has(served.get("/threaddump").body, idle_heading));
+  CHECK_HAS(served.get("/threaddump?all=true").body, idle_heading);
 }
 
 TEST_CASE("a deadlock of two processes is told once") {

@@ -108,7 +108,7 @@ TEST_CASE("in a terminal, top opens a group's stacks, follows a resize, and outl
                    "refresh_cache()");
   tmux.press({"Escape"});
   tmux.screen_with("\n> worker ");
-  tmux.press({"End"});
+  tmux.press({"End", "Up", "Up"});
   tmux.screen_with("\n> workless ");
   tmux.press({"Enter"});
   tmux.screen_with("workless: 20 threads of pid", "wait_for_work()");
@@ -122,7 +122,7 @@ TEST_CASE("in a terminal, top opens a group's stacks, follows a resize, and outl
   tmux.command({"resize-window", "-x", "50", "-y", "10"});
   tmux.screen_with("UTC, paused\n", "\n> workless ", "  stall: 12 threads", "..\n\n");
   tmux.command({"resize-window", "-x", "130", "-y", "30"});
-  tmux.screen_with("35 threads", "hang::handle_request (g_db, ", "wait_for_work (condition)");
+  tmux.screen_with("35 threads", "hang::handle_request (g_db, ", "wait_for_work (condition");
 
   const std::string exited = "hangs (pid " + convoy->id() + ") has exited.";
   convoy.reset();

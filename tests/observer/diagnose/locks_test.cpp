@@ -43,6 +43,7 @@ TEST_CASE("a crowd on a condition variable is in the summary, and is no finding"
   auto snapshot = snapshot_of({parked_thread(1), parked_thread(2), parked_thread(3), parked_thread(4)});
   for (const int i : {0, 1}) {
     snapshot.threads[i].wait_seconds = 240 + 60 * i;
+    snapshot.threads[i].task = "write";
     for (const char* caller : {"a()", "b()", "c()", "d()", "e()"})
       snapshot.threads[i].frames.push_back({.module = 0, .function = caller});
   }
@@ -51,11 +52,13 @@ TEST_CASE("a crowd on a condition variable is in the summary, and is no finding"
   const model::Dump dump = wording::examine(snapshot);
 
   CHECK(dump.findings.empty());
-  REQUIRE(dump.highlights.size() == 2);
+  REQUIRE(dump.highlights.size() == 3);
   CHECK(dump.highlights[0].summary ==
-        "3 threads (t) have been in a condition wait under Writer::await for up to 5 min.");
-  CHECK(dump.highlights[1].summary == "1 thread is idle: orders (1).");
-  CHECK(dump.hints.at(0).starts_with("Not checked for deadlock: 3 threads"));
+        "2 threads (t) have been in a condition wait under Writer::await for up to 5 min, called from a < b "
+        "< c < d < e.");
+  CHECK(dump.highlights[1].summary == "t3 (3) is in a condition wait under Writer::await.");
+  CHECK(dump.highlights[2].summary == "1 thread is idle: orders (1).");
+  CHECK(dump.hints.at(0).starts_with("Not checked for deadlock: 2 threads"));
 }
 
 TEST_CASE("a stall follows its chain to the root") {

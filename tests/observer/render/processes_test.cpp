@@ -38,6 +38,7 @@ TEST_CASE("several processes have one summary, with those alike together and the
   std::vector<model::Dump> dumps{backend(1, "checkpointer", "nap()"), backend(2, "port 5001 idle", "nap()"),
                                  backend(3, "port 5002 idle", "nap()")};
   for (int pid = 11; pid <= 16; ++pid) dumps.push_back(backend(pid, "SELECT waiting", "LockAcquire()"));
+  for (model::Dump& dump : std::span(dumps).subspan(3)) dump.hints = {"A hint."};
   const std::string text = text_of_all(dumps);
   CHECK(text.substr(0, text.find("    #0")) == R"(9 processes on web-7 at 2026-12-25T16:00:00.123Z: 9 threads
 

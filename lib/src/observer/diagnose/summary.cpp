@@ -84,7 +84,7 @@ Summary summarise(const model::Dump& dump) {
   summary.untraceable = std::ranges::count_if(snapshot.threads, [&](const model::Thread& thread) {
     return thread.wait && !thread.wait->timed && !has_edge(thread) && !in_findings.contains(thread.id) &&
            (thread.wait->kind == model::WaitKind::condition || model::is_lock(thread.wait->kind)) &&
-           classify::role_of(snapshot, thread) < Role::unread;
+           thread.idle == false;
   });
   return summary;
 }

@@ -24,7 +24,8 @@ struct Summary {
   /// Most telling first.
   std::vector<Crowd> crowds;
   Threads idle;
-  /// The threads whose wait leads to nobody, so that no cycle through them could be seen.
+  /// The threads whose wait in the middle of some work leads to nobody, so that no cycle through them could
+  /// be seen.
   std::size_t untraceable = 0;
 };
 
