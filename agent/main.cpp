@@ -144,10 +144,12 @@ void add_sidecar_options(CLI::App& command, SidecarOptions& options) {
             [&options](const std::string& text) {
               options.observer.max_dumps = text == "0" ? 0 : positive_number(text);
             });
-  add_value(command, "--alertmanager.url", "URL", "Post each incident to this Alertmanager",
-            [&options](const std::string& text) { options.alertmanager = http::alertmanager_at(text); })
-      ->envname(alertmanager_variable)
-      ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+  add_value(command, "--alertmanager.url", "URL", "Post each incident to this Alertmanager; repeatable",
+            [&options](const std::string& text) {
+              for (const http::Destination& one : http::alertmanager_at(text))
+                options.alertmanagers.push_back(one);
+            })
+      ->envname(alertmanager_variable);
   add_value(command, "--alertmanager.label", "NAME=VALUE",
             "Give those alerts this label, such as job or instance", [&options](const std::string& text) {
               for (const auto& [name, value] : notify::parse_labels(text))

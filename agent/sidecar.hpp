@@ -21,7 +21,7 @@ struct SidecarOptions {
   http::ServerOptions server{.listen = "127.0.0.1:10075", .allowed_users = {::getuid()}};
   watch::ObserverOptions observer{.dump_directory = watch::default_dump_directory()};
   base::LogOptions log;
-  std::optional<http::Destination> alertmanager;
+  std::vector<http::Destination> alertmanagers;
 };
 
 /// What `serve` and `run` share: an observer that follows the selection, and the server in front of it.
@@ -53,7 +53,7 @@ class Sidecar {
  private:
   static watch::ObserverOptions observer_options(const SidecarOptions& options) {
     watch::ObserverOptions made = options.observer;
-    if (options.alertmanager) http::post_to(*options.alertmanager, made.alertmanager);
+    http::post_to(options.alertmanagers, made.alertmanager);
     return made;
   }
 

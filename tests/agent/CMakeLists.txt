@@ -11,5 +11,5 @@ threadvitals_test(
   agent
   SOURCES access_test.cpp alertmanager_test.cpp command_line_test.cpp history_test.cpp
           isolation_test.cpp routes_test.cpp run_test.cpp serve_test.cpp
-  LIBRARIES threadvitals_source nlohmann_json::nlohmann_json
+  LIBRARIES threadvitals_notify threadvitals_source nlohmann_json::nlohmann_json
   DEPENDS threadvitals_agent agent_service diary ledger_target monitor_host signal_echo)

@@ -102,10 +102,24 @@ TEST_CASE("an incident stays its user's when the process has died and another us
   CHECK(fetch_as(bob, after.url + incident).status == 403);
   CHECK(fetch_as(alice, after.url + incident).status == 200);
 
+  // Under a name that is not watched, it is served all the same, and does not bar the list to others.
+  const Served other("serve",
+                     {"--name", "no-such-" + successor.id(), "--dump.directory", before.folder.path()});
+  CHECK(other.incident("unclean_exit") == incident);
+  CHECK(fetch_as(alice, other.url + incident).status == 200);
+  const Reply list = fetch_as(bob, other.url + "/incidents");
+  CHECK(list.status == 200);
+  CHECK_FALSE(has(list.body, "unclean_exit"));
+
   // As an earlier release wrote it.
   REQUIRE(run({"sed", "-i", "s/\"ownerId\":61001,//", stored}).status == 0);
   CHECK(fetch_as(alice, after.url + incident).status == 403);
   CHECK(after.get(incident).status == 200);
+
+  std::filesystem::resize_file(stored, 100);
+  const Reply damaged = after.get(incident);
+  CHECK(damaged.status == 500);
+  CHECK_HAS(damaged.body, stored.string() + " is damaged");
 }
 
 TEST_CASE("a process that runs a set-id program is no longer shown to the user who started it") {

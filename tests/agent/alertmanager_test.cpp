@@ -1,8 +1,10 @@
 // Against Debian's Alertmanager, on loopback and with no cluster.
+#include <array>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "agent/served.hpp"
+#include "observer/notify/open_alerts.hpp"
 #include "support/certificates.hpp"
 #include "support/requirement.hpp"
 
@@ -92,6 +94,42 @@ TEST_CASE("alertmanager: a stall is resolved when it clears, and fires again whe
   CHECK(eventually([&] { return alertmanager.ask("alerts").empty(); }));
   service.order("hold a waiter up");
   CHECK_HAS(alertmanager.alert()["annotations"]["summary"].get<std::string>(), "g_report");
+}
+
+TEST_CASE("alertmanager: each of several gets the alert, though the first hangs") {
+  if (!can_run_alertmanager()) return;
+  const std::array<Alertmanager, 3> cluster{Alertmanager(), Alertmanager(), Alertmanager()};
+  ::kill(cluster[0].process.pid(), SIGSTOP);
+  Service service;
+  const Served served("serve", {service.id(), "--alertmanager.url", cluster[0].address, "--alertmanager.url",
+                                cluster[1].address + ",http://tv:a,b@" + cluster[2].address});
+  service.order("exhaust");
+  CHECK(cluster[1].alert()["labels"]["pool"] == "orders");
+  CHECK(cluster[2].alert()["labels"]["pool"] == "orders");
+  ::kill(cluster[0].process.pid(), SIGCONT);
+  CHECK(cluster[0].alert()["labels"]["pool"] == "orders");
+}
+
+TEST_CASE("alertmanager: the end of a short stall counts, though our clock is ahead") {
+  using namespace std::chrono_literals;
+  if (!can_run_alertmanager()) return;
+  const Alertmanager alertmanager;
+  notify::OpenAlerts alerts(10min);
+  base::Clock::time_point now{100h};
+  const auto our_clock = [] { return std::chrono::system_clock::now() + 2s; };
+  const auto post = [&] {
+    const std::string json = notify::alerts_json(alerts.take_due(now, our_clock()), {.host = "web"});
+    REQUIRE(fetch("http://" + alertmanager.address + "/api/v2/alerts", {"--json", json}).status == 200);
+    alerts.settle(true, now);
+    return alertmanager.ask("alerts").size();
+  };
+  alerts.add({.kind = model::Kind::stall, .process = "shop", .time = our_clock() - 10s}, "", now);
+  const model::HeldFinding stall{.finding = {.kind = model::Kind::stall}};
+  alerts.follow("shop", {&stall, 1}, notify::Change::look, now, our_clock());
+  CHECK(post() == 1);
+  alerts.follow("shop", {}, notify::Change::look, now += 6s, our_clock());
+  now += 3s;
+  CHECK(post() == 0);
 }
 
 TEST_CASE("alertmanager: the command of run does not get the URL") {
@@ -195,7 +233,8 @@ TEST_CASE("alertmanager: HTTPS is verified, a refusal is retried and counted, an
 TEST_CASE("alertmanager: a bad URL is refused without being quoted") {
   for (const char* url :
        {"ftp://tv:secret@127.0.0.1", "http://tv:secret", "http://tv:secret@", "http://127.0.0.1:0",
-        "http://127.0.0.1:1/?token=secret", "http://127.0.0.1:1,http://tv:secret@127.0.0.1:2"}) {
+        "http://127.0.0.1:1/?token=secret", "http://127.0.0.1:1,ftp://tv:secret@127.0.0.1:2",
+        "http://127.0.0.1:1 http://tv:secret@127.0.0.1:2"}) {
     const Outcome outcome = run({built("threadvitals"), "serve", "--alertmanager.url", url});
     CHECK(outcome.status == 2);
     CHECK_HAS(outcome.err, "--alertmanager.url: the URL ");

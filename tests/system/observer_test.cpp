@@ -1,5 +1,6 @@
 #include <csignal>
 #include <latch>
+#include <list>
 #include <set>
 
 #include "observer/incident/reporter.hpp"
@@ -35,17 +36,23 @@ TEST_CASE_FIXTURE(Watching,
   CHECK_FALSE(has(observer.metrics(), "shop-2"));
 }
 
-TEST_CASE_FIXTURE(Watching, "a second deadlock within the interval, after a restart, is logged") {
-  const Ailing first("self_lock");
-  observer.attach("shop", first.pid);
-  incident_of("shop", model::Kind::deadlock);
-  observer.detach("shop", {.died = false});
+TEST_CASE_FIXTURE(Watching, "a deadlock that returns after a restart has its stacks stored, up to a limit") {
+  std::list<Ailing> targets;
+  for (std::size_t start = 1; start <= 4; ++start) {
+    const pid_t pid = targets.emplace_back("self_lock").pid;
+    observer.attach("shop", pid);
+    REQUIRE(eventually([&] { return observer.incidents().size() == start; }));
+    const auto incident = observer.incident(observer.incidents().at(0).id);
+    CHECK(incident->dump.snapshot.pid == pid);
+    CHECK_FALSE(incident->dump.snapshot.threads.empty());
+    observer.detach("shop", {.died = false});
+  }
 
-  const Ailing second("mutex_cycle");
-  observer.attach("shop", second.pid);
+  const Ailing last("mutex_cycle");
+  observer.attach("shop", last.pid);
   CHECK(eventually([&] { return lines.count("Its incident waits for the end of the dump interval") == 1; }));
   CHECK_HAS(lines.text(), "shop: Deadlock of 2 threads");
-  CHECK(observer.incidents().size() == 1);
+  CHECK(observer.incidents().size() == 4);
 }
 
 TEST_CASE_FIXTURE(Watching, "an incident whose process has just gone says so, and is no failure") {
@@ -62,7 +69,7 @@ TEST_CASE_FIXTURE(Watching, "an incident whose process has just gone says so, an
     incident::Recorder recorder({}, store, log);
     model::PoolEvents events;
     events.deaths.push_back({.time = std::chrono::system_clock::now()});
-    incident::Reporter(subject, recorder, log).report(std::move(events));
+    incident::Reporter(*record, recorder, log).report(subject, std::move(events));
   }
   CHECK(store.find(store.list().at(0).id)->dump.snapshot.notes ==
         std::vector<std::string>{"There are no stacks: the process ended before they could be taken."});

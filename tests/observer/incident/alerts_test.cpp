@@ -17,13 +17,23 @@ struct AlertTimeline {
   }
   model::Time wall() const { return model::Time(now.time_since_epoch()); }
 
-  /// Does each second what the notifier does. Returns a letter for each post: firing, or resolved.
+  void look(notify::Change change = notify::Change::look) {
+    alerts.follow("shop", holding, change, now, wall());
+  }
+  void hold(model::Finding finding, int pid = 7) { holding = {{std::move(finding), pid}}; }
+  void end_process(notify::Change change) {
+    holding.clear();
+    look(change);
+  }
+
+  /// Does each second what the watch and the notifier do. Returns a letter for each post: firing, or resolved
+  /// by Alertmanager's clock.
   std::string pass(std::chrono::seconds time) {
     std::string posts;
     for (const auto end = now + time; now < end; now += 1s) {
-      alerts.review({&shop, 1}, now);
+      look();
       for (const notify::Alert& alert : alerts.take_due(now, wall()))
-        posts += alert.ends_at > wall() ? 'F' : 'R';
+        posts += alert.ends_at > wall() - ahead ? 'F' : 'R';
       alerts.settle(is_up, now);
     }
     return posts;
@@ -31,8 +41,10 @@ struct AlertTimeline {
 
   notify::OpenAlerts alerts{10min};
   base::Clock::time_point now{100h};
-  model::ProcessStatus shop{.process = "shop", .pid = 7};
+  std::vector<model::HeldFinding> holding;
   bool is_up = true;
+  /// Our clock, against Alertmanager's.
+  std::chrono::milliseconds ahead{20};
 };
 
 }  // namespace
@@ -40,18 +52,27 @@ struct AlertTimeline {
 TEST_CASE_FIXTURE(AlertTimeline, "alerts: one fires while its finding holds, and is then resolved") {
   add(model::Kind::stall, "");
   CHECK(pass(10s) == "F");
-  shop.findings = {{.kind = model::Kind::stall, .pool = "orders"}};
+  hold({.kind = model::Kind::stall, .pool = "orders"});
   CHECK(pass(20min) == std::string(20, 'F'));
-  SUBCASE("the finding ends") { shop.findings.clear(); }
-  SUBCASE("the process is replaced by one with the same trouble") { shop.pid = 8; }
-  SUBCASE("it cannot be checked for a while") {
-    shop.findings.clear();
-    shop.unchecked = "the stacks could not be read";
-    CHECK(pass(2min) == "FF");
-    shop.unchecked.clear();
+  SUBCASE("the finding ends") { holding.clear(); }
+  SUBCASE("the process dies") { end_process(notify::Change::death); }
+  SUBCASE("the observer lets go of it, as it does when it stops") {
+    end_process(notify::Change::unwatched);
+    CHECK_FALSE(has(pass(27s), "R"));
   }
   CHECK(pass(5s) == "R");
+  CHECK(pass(4min) == "RRRRRRR");
   CHECK(alerts.empty());
+}
+
+TEST_CASE_FIXTURE(AlertTimeline, "alerts: a short stall is resolved in time, though our clock is ahead") {
+  ahead = 10s;
+  add(model::Kind::stall, "");
+  hold({.kind = model::Kind::stall});
+  CHECK(pass(6s) == "F");
+  holding.clear();
+  // Alertmanager pages after a `group_wait` of 30 s.
+  CHECK(pass(20s) == "FFR");
 }
 
 TEST_CASE_FIXTURE(AlertTimeline, "alerts: what is over at once fires for long enough to be noticed") {
@@ -62,52 +83,53 @@ TEST_CASE_FIXTURE(AlertTimeline, "alerts: what is over at once fires for long en
   }
   SUBCASE("bursts that go on") {
     add(model::Kind::exhaustion);
-    shop.pools = {{.name = "orders"}};
-    for (int burst = 0; burst < 10; ++burst, ++shop.pools[0].rejected.exhausted)
+    for (int burst = 0; burst < 10; ++burst) {
       CHECK_FALSE(has(pass(20s), "R"));
+      alerts.note_rejection("shop", "orders", now);
+    }
     CHECK(pass(1min).ends_with('R'));
   }
   SUBCASE("an exit, which outlasts its sender") {
     add(model::Kind::unclean_exit, "");
-    shop.pid = 0;
     CHECK(alerts.take_due(now, wall()).at(0).ends_at == wall() + 10min);
-    CHECK(pass(11min) == std::string(10, 'F') + 'R');
+    CHECK(pass(10min + 1s) == std::string(10, 'F') + 'R');
   }
 }
 
 TEST_CASE_FIXTURE(AlertTimeline, "alerts: a hang that a restart ends is noticed, and so is its return") {
   add(model::Kind::deadlock, "");
-  shop.findings = {{.kind = model::Kind::deadlock}};
+  hold({.kind = model::Kind::deadlock});
   CHECK(pass(5s) == "F");
-  shop = {.process = "shop", .pid = 8};
+  end_process(notify::Change::death);
   CHECK(pass(50s).empty());
-  CHECK(pass(1min) == "R");
+  CHECK(pass(6s) == "R");
 
   // The rate limit allows no new incident yet.
-  shop.findings = {{.kind = model::Kind::deadlock, .summary = "Another cycle"}};
-  alerts.review({&shop, 1}, now);
+  hold({.kind = model::Kind::deadlock, .summary = "Another cycle"}, 8);
+  look();
   const std::string json = notify::alerts_json(alerts.take_due(now, wall()), {.url = "http://web:1"});
   CHECK_HAS(json, "Another cycle");
   CHECK_HAS(json, "pid 8");
   CHECK_FALSE(has(json, "1-id"));
-  shop.findings.clear();
+  holding.clear();
   CHECK(pass(10min).ends_with('R'));
-  CHECK_FALSE(alerts.needs_review());
+  CHECK(alerts.empty());
 }
 
 TEST_CASE_FIXTURE(AlertTimeline, "alerts: an Alertmanager that is down is waited for, within bounds") {
   is_up = false;
   add(model::Kind::exhaustion);
   pass(10min);
-  CHECK(alerts.counts("shop").failed == 600);
+  CHECK(alerts.counts["shop"].failed == 600);
   SUBCASE("it comes back") {
     is_up = true;
-    CHECK(pass(2min) == "FR");
-    CHECK(alerts.counts("shop").sent == 2);
+    CHECK(pass(61s) == "FR");
+    CHECK(alerts.counts["shop"].sent == 2);
+    pass(4min);
   }
   SUBCASE("it does not") {
     pass(6min);
-    CHECK(alerts.counts("shop").dropped == 1);
+    CHECK(alerts.counts["shop"].dropped == 1);
   }
   CHECK(alerts.empty());
 }
@@ -117,7 +139,7 @@ TEST_CASE_FIXTURE(AlertTimeline, "alerts: a flood does not push out a deadlock")
   for (int pool = 0; pool < 300; ++pool) add(model::Kind::exhaustion, std::to_string(pool));
   const std::vector<notify::Alert> due = alerts.take_due(now, wall());
   CHECK(due.size() == 256);
-  CHECK(alerts.counts("shop").dropped == 45);
+  CHECK(alerts.counts["shop"].dropped == 45);
   CHECK_HAS(notify::alerts_json(due, {}), "ThreadvitalsDeadlock");
 }
 

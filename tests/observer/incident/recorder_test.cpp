@@ -30,20 +30,44 @@ TEST_CASE_FIXTURE(Recording, "a capture does not wait for the disk") {
   CHECK(shop->record().dump_failures == 0);
 }
 
-TEST_CASE_FIXTURE(Recording, "256 processes that fill together are captured side by side") {
+TEST_CASE_FIXTURE(Recording, "256 processes that fill together are captured by four threads") {
   storage.dump_directory.clear();
   start();
   Gate capturing;
+  std::vector<std::shared_ptr<FakeSubject>> jobs;
   for (int pid = 1; pid <= 256; ++pid) {
-    const auto process = std::make_shared<FakeSubject>("job" + std::to_string(pid), pid, 10min);
-    process->next_capture_waits_at = &capturing;
-    store->include(process->record().name);
-    incident::Reporter(process, *recorder, log).report(rejections_in({full_pool(1)}));
+    jobs.push_back(std::make_shared<FakeSubject>("job" + std::to_string(pid), pid, 10min));
+    jobs.back()->next_capture_waits_at = &capturing;
+    FakeWatch(jobs.back(), *recorder, log).report(rejections_in({full_pool(1)}));
   }
-  capturing.await(256);
+  capturing.await(4);
+  CHECK(std::ranges::count_if(jobs, [](const auto& job) { return job->next_capture_waits_at == nullptr; }) ==
+        4);
   capturing.open();
   finish();
   CHECK(store->list().size() == 256);
+}
+
+TEST_CASE_FIXTURE(Recording, "captures that hang hold up no other, and not the recorder's end") {
+  options.capture_patience = 1ms;
+  start();
+  static Gate mount;
+  std::vector<std::weak_ptr<FakeSubject>> jobs;
+  for (int pid = 1; pid <= 6; ++pid) {
+    const auto job = std::make_shared<FakeSubject>("job" + std::to_string(pid), pid, 10min);
+    job->next_capture_waits_at = &mount;
+    FakeWatch(job, *recorder, log).report(rejections_in({full_pool(1)}));
+    jobs.push_back(job);
+  }
+  reporter->report({}, std::vector{finding_of(Kind::deadlock, 7)});
+  CHECK(eventually([&] {
+    recorder->retry();
+    return store->list().size() == 1;
+  }));
+  mount.await(6);
+  CHECK(kinds() == "deadlock ");
+  mount.open();
+  CHECK(eventually([&] { return std::ranges::all_of(jobs, [](const auto& job) { return job.expired(); }); }));
 }
 
 TEST_CASE_FIXTURE(Recording, "the requests that wait together share a capture") {

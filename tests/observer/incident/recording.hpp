@@ -1,4 +1,4 @@
-// A real reporter, recorder and store around a made-up process.
+// A real life cycle, reporter, recorder and store around a made-up process.
 #pragma once
 
 #include <doctest/doctest.h>
@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "observer/incident/reporter.hpp"
+#include "observer/watch/life_cycle.hpp"
 #include "support/eventually.hpp"
 #include "support/gate.hpp"
 #include "support/log_lines.hpp"
@@ -24,7 +25,9 @@ namespace threadvitals::test {
 class FakeSubject final : public incident::Subject {
  public:
   FakeSubject(std::string name, int id, std::chrono::milliseconds dump_interval)
-      : record_(std::move(name), dump_interval), pid_(id) {}
+      : record_(std::make_shared<incident::ProcessRecord>(std::move(name), dump_interval)), pid_(id) {}
+  /// Another process of the same service.
+  FakeSubject(const FakeSubject& sibling, int id) : record_(sibling.record_), pid_(id) {}
 
   /// Sets what a capture shows from now on.
   void show(std::vector<model::Finding> findings, std::vector<model::Pool> pools = {}) {
@@ -33,7 +36,7 @@ class FakeSubject final : public incident::Subject {
     dump_.snapshot.pools = std::move(pools);
   }
 
-  incident::ProcessRecord& record() const override { return record_; }
+  incident::ProcessRecord& record() const override { return *record_; }
   int pid() const override { return pid_; }
   std::optional<model::Time> start_time() const override { return started; }
   std::vector<model::Pool> pools() const override { return dump_without_stacks().snapshot.pools; }
@@ -51,7 +54,7 @@ class FakeSubject final : public incident::Subject {
     model::Dump dump = dump_;
     dump.snapshot.time = std::chrono::system_clock::now();
     dump.snapshot.pid = pid_;
-    dump.snapshot.process = record_.name;
+    dump.snapshot.process = record_->name;
     return dump;
   }
 
@@ -64,7 +67,7 @@ class FakeSubject final : public incident::Subject {
     return std::nullopt;
   }
 
-  std::uint64_t captures() const { return record_.incident_dumps; }
+  std::uint64_t captures() const { return record_->incident_dumps; }
   bool captures_reach(std::uint64_t count) const {
     return eventually([&] { return captures() == count; });
   }
@@ -74,7 +77,7 @@ class FakeSubject final : public incident::Subject {
   std::atomic<bool> unreadable{false};
 
  private:
-  mutable incident::ProcessRecord record_;
+  const std::shared_ptr<incident::ProcessRecord> record_;
   const int pid_;
   mutable std::mutex mutex_;
   model::Dump dump_;
@@ -100,11 +103,28 @@ inline model::Finding finding_of(model::Kind kind, int root, const std::string& 
   return {.kind = kind, .summary = std::string(model::name_of(kind)), .pool = pool, .root_thread_id = root};
 }
 
+/// Feeds a life cycle and a reporter, as `watch::ServiceFindings` does.
+struct FakeWatch {
+  FakeWatch(std::shared_ptr<FakeSubject> first, incident::Recorder& recorder, base::Log& log)
+      : process(std::move(first)), reporter(process->record(), recorder, log) {}
+
+  void report(std::span<const model::Pool> pools, std::span<const model::Finding> findings,
+              model::PoolEvents events = {}) {
+    reporter.follow(process, life_cycle.update(process->pid(), {findings, pools}, {}), std::move(events));
+  }
+  void report(model::PoolEvents events) { reporter.report(process, std::move(events)); }
+
+  /// The one that is looked at.
+  std::shared_ptr<FakeSubject> process;
+  watch::LifeCycle life_cycle;
+  incident::Reporter reporter;
+};
+
 struct Recording {
   /// Replaces the recorder and the reporter, as a restart of the agent does.
   void start() {
     finish();
-    store.emplace(storage, log).include(shop->record().name);
+    store.emplace(storage, log);
     reporter.emplace(shop, recorder.emplace(options, *store, log), log);
   }
 
@@ -131,11 +151,11 @@ struct Recording {
   LogLines lines;
   base::Log log{{.sink = lines}};
   incident::StorageOptions storage{.dump_directory = folder.path(), .disk_patience = std::chrono::minutes(2)};
-  incident::RecorderOptions options{.second_look_after = {}};
+  incident::RecorderOptions options{.second_look_after = {}, .capture_patience = std::chrono::minutes(2)};
   std::shared_ptr<FakeSubject> shop = std::make_shared<FakeSubject>("shop", 4100, std::chrono::minutes(10));
   std::optional<incident::IncidentStore> store;
   std::optional<incident::Recorder> recorder;
-  std::optional<incident::Reporter> reporter;
+  std::optional<FakeWatch> reporter;
 };
 
 }  // namespace threadvitals::test

@@ -149,10 +149,25 @@ TEST_CASE_FIXTURE(Recording, "a deadlock that its interval holds back is logged 
   CHECK(lines.count("Its incident waits for the end of the dump interval") == 1);
 }
 
+TEST_CASE_FIXTURE(Reporting, "a hang that six processes of a service show is one incident, of the first") {
+  const std::vector stall{finding_of(Kind::stall, 7)};
+  for (int second = 0; second < 3; ++second) {
+    for (int pid = 1; pid <= 6; ++pid) {
+      reporter->process = std::make_shared<FakeSubject>(*shop, pid);
+      reporter->process->show(stall);
+      // The first recovers, while the others still wait.
+      reporter->report({}, second > 0 && pid == 1 ? std::vector<model::Finding>() : stall);
+    }
+  }
+  CHECK(kinds() == "stall ");
+  CHECK(store->list().at(0).pid == 1);
+  CHECK(shop->captures() == 1);
+}
+
 TEST_CASE_FIXTURE(Recording, "a process that dies with a task running has an incident without a capture") {
   start();
   shop->show({}, {full_pool(1)});
-  reporter->report_death(std::nullopt);
+  reporter->reporter.report_death(shop, std::nullopt);
   CHECK(kinds() == "unclean_exit ");
   CHECK(shop->captures() == 0);
 }

@@ -52,9 +52,7 @@ void read_host_and_port(std::string_view authority, Destination& destination) {
   if (destination.port == 0) refuse_url("has no valid port");
 }
 
-}  // namespace
-
-Destination alertmanager_at(std::string_view url) {
+Destination one_alertmanager_at(std::string_view url) {
   constexpr std::string_view wrapping = " \t\r\n\"'";
   url = url.substr(0, url.find_last_not_of(wrapping) + 1);
   url.remove_prefix(std::min(url.find_first_not_of(wrapping), url.size()));
@@ -70,12 +68,11 @@ Destination alertmanager_at(std::string_view url) {
   // The last one, since people leave a password's own @ and / as they are.
   if (const std::size_t at = url.rfind('@'); at != std::string_view::npos) {
     std::string_view credentials = url.substr(0, at);
-    if (credentials.find("://") != std::string_view::npos) refuse_url("must name one Alertmanager");
+    if (credentials.find("://") != std::string_view::npos) refuse_url("is a list without commas");
     destination.user = decoded_credential(base::take_until(credentials, ':'));
     destination.password = decoded_credential(credentials);
     url.remove_prefix(at + 1);
   }
-  if (url.find(',') != std::string_view::npos) refuse_url("must name one Alertmanager");
   const std::string_view authority = url.substr(0, url.find('/'));
   destination.is_https = scheme == "https";
   read_host_and_port(authority, destination);
@@ -91,14 +88,36 @@ Destination alertmanager_at(std::string_view url) {
   return destination;
 }
 
-void post_to(const Destination& alertmanager, notify::NotifierOptions& options) {
-  PostJson* post = load_client(alertmanager.is_https);
-  options.shown_url = alertmanager.origin;
-  options.post = [post, alertmanager](const std::string& json) {
-    std::string failure;
-    post(alertmanager, json, failure);
-    return failure;
-  };
+/// A password may have a comma, so before an @ only one that a scheme follows ends a URL.
+std::size_t end_of_first_url(std::string_view urls) {
+  const std::size_t second_scheme = urls.find("://", urls.find(','));
+  const std::string_view first =
+      urls.substr(0, second_scheme == std::string_view::npos ? urls.size() : urls.rfind(',', second_scheme));
+  const std::size_t at = first.rfind('@');
+  return std::min(first.find(',', at == std::string_view::npos ? 0 : at), first.size());
+}
+
+}  // namespace
+
+std::vector<Destination> alertmanager_at(std::string_view urls) {
+  std::vector<Destination> all;
+  do {
+    const std::size_t end = end_of_first_url(urls);
+    all.push_back(one_alertmanager_at(urls.substr(0, end)));
+    urls.remove_prefix(std::min(end + 1, urls.size()));
+  } while (!urls.empty());
+  return all;
+}
+
+void post_to(const std::vector<Destination>& alertmanagers, notify::NotifierOptions& options) {
+  for (const Destination& alertmanager : alertmanagers) {
+    PostJson* post = load_client(alertmanager.is_https);
+    options.receivers.push_back({alertmanager.origin, [post, alertmanager](const std::string& json) {
+                                   std::string failure;
+                                   post(alertmanager, json, failure);
+                                   return failure;
+                                 }});
+  }
 }
 
 std::string url_for_links(const Server& server, const ServerOptions& options) {

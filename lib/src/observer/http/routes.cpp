@@ -178,6 +178,11 @@ Response incidents_page(watch::Observer& observer, const Request& request) {
   const std::vector<model::ProcessStatus> processes = wanted_processes(observer, request);
   if (!request.access.covers_processes(processes)) return forbidden(request);
   std::vector<model::IncidentEntry> entries = observer.incidents();
+  // What other users' past services left in the folder must not cost a user the list of their own.
+  std::erase_if(entries, [&](const model::IncidentEntry& entry) {
+    return !processes.empty() && !request.access.covers(entry.owner) &&
+           std::ranges::count(processes, entry.process, &model::ProcessStatus::process) == 0;
+  });
   if (const std::string wanted = parameter(request, "process"); !wanted.empty()) {
     std::erase_if(entries, [&](const model::IncidentEntry& entry) { return entry.process != wanted; });
     if (entries.empty() && processes.empty()) return no_such_process(observer, request);

@@ -32,31 +32,6 @@ bool is_incident_id(std::string_view text) {
          model::kind_named(text.substr(shape.size())).has_value();
 }
 
-/// A process chooses its own name, which may be "..", or have a slash in it.
-std::string folder_name(std::string_view process) {
-  constexpr std::size_t longest = 240;
-  std::string name;
-  for (const char c : process) {
-    const bool alphanumeric = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
-    if (alphanumeric || c == '_' || (!name.empty() && (c == '-' || c == '.' || c == '+'))) {
-      name += c;
-    } else {
-      name += '%' + model::hex_text(static_cast<unsigned char>(c), 2).substr(2);
-    }
-  }
-  // Names that differ do so at their ends, by a suffix.
-  return name.size() <= longest ? name
-                                : name.substr(0, longest / 2) + '~' + name.substr(name.size() - longest / 2);
-}
-
-void make_private_folders(const fs::path& path) {
-  fs::path made;
-  for (const fs::path& part : path) {
-    made /= part;
-    if (::mkdir(made.c_str(), 0700) != 0 && errno != EEXIST) fail_on("make", made);
-  }
-}
-
 void write_whole(const fs::path& path, std::string_view content) {
   const std::string temporary = path.string().append(unfinished);
   const base::Descriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
@@ -83,15 +58,40 @@ std::string incident_id(model::Time time, model::Kind kind) {
   return id + std::to_string(1'000'000 + rest.count()).substr(1) + "Z-" + std::string(model::name_of(kind));
 }
 
-IncidentFolder::IncidentFolder(const fs::path& directory, std::string_view process)
-    : path_(directory / folder_name(process)) {}
+std::string folder_name(std::string_view process) {
+  constexpr std::size_t longest = 240;
+  std::string name;
+  for (const char c : process) {
+    const bool alphanumeric = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+    if (alphanumeric || c == '_' || (!name.empty() && (c == '-' || c == '.' || c == '+'))) {
+      name += c;
+    } else {
+      name += '%' + model::hex_text(static_cast<unsigned char>(c), 2).substr(2);
+    }
+  }
+  // Names that differ do so at their ends, by a suffix.
+  return name.size() <= longest ? name
+                                : name.substr(0, longest / 2) + '~' + name.substr(name.size() - longest / 2);
+}
 
-fs::path IncidentFolder::path_of(const std::string& id, const char* extension) const {
-  return path_ / (id + extension);
+std::vector<std::string> names_in(const fs::path& path) {
+  // libstdc++'s directory_iterator calls std::terminate if an allocation fails.
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(path.c_str()), ::closedir);
+  if (!folder && (errno == ENOENT || errno == ENOTDIR)) return {};
+  if (!folder) fail_on("list", path);
+  std::vector<std::string> names;
+  while (const dirent* entry = ::readdir(folder.get())) {
+    if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
+  }
+  return names;
 }
 
 void IncidentFolder::write(const std::string& id, std::string_view text, std::string_view json) const {
-  make_private_folders(path_);
+  fs::path made;
+  for (const fs::path& part : path) {
+    made /= part;
+    if (::mkdir(made.c_str(), 0700) != 0 && errno != EEXIST) fail_on("make", made);
+  }
   write_whole(path_of(id, ".txt"), text);
   try {
     write_whole(path_of(id, ".json"), json);
@@ -102,63 +102,46 @@ void IncidentFolder::write(const std::string& id, std::string_view text, std::st
 }
 
 std::string IncidentFolder::read_json(const std::string& id) const {
-  const fs::path path = path_of(id, ".json");
-  const base::Descriptor file = base::open_regular(path);
+  const fs::path name = path_of(id, ".json");
+  const base::Descriptor file = base::open_regular(name);
   struct stat status {};
-  if (!file || ::fstat(file.get(), &status) != 0) fail_on("read", path);
+  if (!file || ::fstat(file.get(), &status) != 0) fail_on("read", name);
   errno = EFBIG;
-  if (static_cast<std::size_t>(status.st_size) > largest_file) fail_on("read", path);
+  if (static_cast<std::size_t>(status.st_size) > largest_file) fail_on("read", name);
   std::string content(status.st_size, '\0');
   const ssize_t size = ::read(file.get(), content.data(), content.size());
-  if (size < 0) fail_on("read", path);
+  if (size < 0) fail_on("read", name);
   content.resize(size);
   return content;
 }
 
-std::vector<IncidentFolder::Item> IncidentFolder::list() const {
-  struct Files {
-    std::uint64_t bytes = 0;
-    bool committed = false;
-    std::vector<fs::path> stale;
-  };
-  // libstdc++'s directory_iterator calls std::terminate if an allocation fails.
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(path_.c_str()), ::closedir);
-  if (!folder && (errno == ENOENT || errno == ENOTDIR)) return {};
-  if (!folder) fail_on("list", path_);
-
-  std::map<std::string, Files> by_id;
-  while (const dirent* entry = ::readdir(folder.get())) {
-    const std::string name = entry->d_name;
-    const fs::path path = path_ / name;
+std::map<std::string, std::uint64_t> IncidentFolder::list(bool tidies) const {
+  std::vector<std::string> names = names_in(path);
+  // An incident's JSON then comes before its other files.
+  std::ranges::sort(names);
+  std::map<std::string, std::uint64_t> bytes;
+  for (const std::string& name : names) {
     const std::string id = name.substr(0, name.find('.'));
     const std::string extension = name.substr(id.size());
     const bool ours =
         extension == ".json" || extension == ".txt" || extension == ".json.tmp" || extension == ".txt.tmp";
     struct stat status {};
-    if (!ours || !is_incident_id(id) || ::lstat(path.c_str(), &status) != 0) continue;
+    if (!ours || !is_incident_id(id) || ::lstat((path / name).c_str(), &status) != 0) continue;
     if (!S_ISREG(status.st_mode)) continue;
-    Files& files = by_id[id];
-    files.bytes += status.st_size;
-    files.committed = files.committed || extension == ".json";
-    // A younger one may belong to a writer that is still at work.
-    if (std::time(nullptr) - status.st_mtime > 600) files.stale.push_back(path);
-  }
-
-  std::vector<Item> items;
-  for (const auto& [id, files] : by_id) {
-    if (files.committed) {
-      items.push_back({id, files.bytes});
-    } else {
-      for (const fs::path& path : files.stale) ::unlink(path.c_str());
+    if (extension == ".json" || bytes.contains(id)) {
+      bytes[id] += status.st_size;
+    } else if (tidies && std::time(nullptr) - status.st_mtime > 600) {
+      // A younger one may belong to a writer that is still at work.
+      ::unlink((path / name).c_str());
     }
   }
-  return items;
+  return bytes;
 }
 
 void IncidentFolder::remove(const std::string& id) const {
   for (const char* extension : {".json", ".txt"}) {
-    const fs::path path = path_of(id, extension);
-    if (::unlink(path.c_str()) != 0 && errno != ENOENT) fail_on("remove", path);
+    const fs::path name = path_of(id, extension);
+    if (::unlink(name.c_str()) != 0 && errno != ENOENT) fail_on("remove", name);
   }
 }
 

@@ -1,7 +1,7 @@
 #include "observer/incident/incident_index.hpp"
 
 #include <algorithm>
-#include <set>
+#include <limits>
 
 #include "observer/render/format.hpp"
 #include "observer/render/json.hpp"
@@ -9,17 +9,24 @@
 namespace threadvitals::incident {
 namespace {
 
-/// For each process name, as measured by the files that could not be written.
 constexpr std::uint64_t most_bytes_in_memory = 16 << 20;
-constexpr std::size_t most_retired = 64;
+
+std::shared_ptr<const model::Incident> parse_incident(std::string_view json) {
+  auto document = render::parse_json(json);
+  auto* incident = std::get_if<model::Incident>(&document);
+  if (incident == nullptr) throw std::runtime_error("it is a dump, not an incident");
+  return std::make_shared<const model::Incident>(std::move(*incident));
+}
+
+/// The id with its folder, for an incident that shares its id with another.
+std::string long_id(const IncidentIndex::Key& key) {
+  std::string id = key.first + '-' + folder_name(key.second);
+  std::ranges::replace_if(
+      id, [](char c) { return c == '%' || c == '.' || c == '+' || c == '~'; }, '_');
+  return id;
+}
 
 }  // namespace
-
-IncidentIndex::IncidentIndex(const StorageOptions& options, base::Log& log)
-    : directory_(options.dump_directory),
-      max_count_(options.max_dumps),
-      max_bytes_(options.max_dump_bytes),
-      log_(&log) {}
 
 void IncidentIndex::leave_log() {
   const std::lock_guard lock(mutex_);
@@ -31,67 +38,22 @@ void IncidentIndex::warn(std::string_view message) {
   if (log_ != nullptr) log_->warning(message);
 }
 
-void IncidentIndex::warn_of_damage(const std::string& process, const std::string& id,
-                                   const std::exception& error) {
-  warn("Skipping the incident " + folder_of(process).path_of(id, ".json").string() + ": " + error.what());
-}
-
 void IncidentIndex::include(const std::string& process) {
   const std::lock_guard lock(mutex_);
-  index_.try_emplace(process);
-  std::erase(retired_, process);
+  if (!options_.lists_every_name) included_.insert(folder_name(process));
 }
 
-void IncidentIndex::retire(const std::string& process) {
-  const std::lock_guard lock(mutex_);
-  const auto stored = index_.find(process);
-  if (stored == index_.end()) return;
-  if (stored->second.empty()) {
-    index_.erase(stored);
-    std::erase(retired_, process);
-    return;
-  }
-  mark_retired(process);
-}
-
-void IncidentIndex::mark_retired(const std::string& process) {
-  std::erase(retired_, process);
-  retired_.push_back(process);
-  if (retired_.size() <= most_retired) return;
-  index_.erase(retired_.front());
-  retired_.pop_front();
-}
-
-IncidentIndex::Files IncidentIndex::keep(const std::shared_ptr<model::Incident>& incident) {
-  model::IncidentEntry& entry = incident->entry;
-  std::unique_lock lock(mutex_);
-  const auto is_taken = [&](const auto& stored) { return stored.second.contains(entry.id); };
-  for (model::Time time = entry.time; entry.id.empty() || std::any_of(index_.begin(), index_.end(), is_taken);
-       time += model::Time::duration(1)) {
-    entry.id = incident_id(time, entry.kind);
-  }
-  lock.unlock();
-  Files files{entry, render::incident(*incident, render::Format::text), render::json(*incident)};
-
-  lock.lock();
-  // The name may have been retired while this incident was captured.
-  if (!index_.contains(entry.process)) mark_retired(entry.process);
-  IncidentsById& stored = index_[entry.process];
-  stored.insert_or_assign(entry.id, Kept{entry, files.text.size() + files.json.size(), incident});
-  trim(stored, entry.id, false);
-  return files;
-}
-
-std::vector<std::string> IncidentIndex::trim(IncidentsById& stored, const std::string& newest,
-                                             bool files_too) const {
+template <class Test>
+std::vector<std::string> IncidentIndex::trim(const Key& newest, std::size_t most, std::uint64_t most_bytes,
+                                             Test test) {
   // The one just added is counted first, also if the clock has been set back. Then comes the newest of each
   // graver kind, so that a flood of lesser incidents does not push it out. The rest follow, newest first.
-  const Kept& added = stored.at(newest);
-  using Entry = const IncidentsById::value_type*;
+  const Kept& added = index_.at(newest);
+  using Entry = const Index::value_type*;
   std::vector<Entry> order, rest;
   std::set<model::Kind> graver_kinds;
-  for (auto entry = stored.rbegin(); entry != stored.rend(); ++entry) {
-    if (entry->first == newest) continue;
+  for (auto entry = index_.rbegin(); entry != index_.rend(); ++entry) {
+    if (entry->first == newest || !test(entry->first.second, entry->second)) continue;
     const model::Kind kind = entry->second.entry.kind;
     const bool graver = !entry->second.damaged && model::is_graver(kind, added.entry.kind);
     (graver && graver_kinds.insert(kind).second ? order : rest).push_back(&*entry);
@@ -102,135 +64,183 @@ std::vector<std::string> IncidentIndex::trim(IncidentsById& stored, const std::s
 
   std::size_t count = 1;
   std::uint64_t bytes = added.bytes;
-  std::uint64_t memory = added.in_memory ? added.bytes : 0;
-  std::vector<std::string> excess, files;
+  std::vector<std::string> excess;
   for (const Entry entry : order) {
-    const auto& [id, kept] = *entry;
-    const bool full = count >= max_count_;
-    count += kept.damaged ? 0 : 1;
-    bytes += kept.bytes;
-    memory += kept.in_memory ? kept.bytes : 0;
-    const bool fits = bytes <= max_bytes_ && (!kept.in_memory || memory <= most_bytes_in_memory);
-    if (!full && (fits || entry == gravest)) continue;
-    if (kept.in_memory || files_too) excess.push_back(id);
-    if (!kept.in_memory && files_too) files.push_back(id);
+    const bool full = count >= most;
+    count += entry->second.damaged ? 0 : 1;
+    bytes += entry->second.bytes;
+    if (!full && (bytes <= most_bytes || entry == gravest)) continue;
+    excess.push_back(entry->first.first);
+    index_.erase(Key(entry->first));
   }
-  for (const std::string& id : excess) stored.erase(id);
-  return files;
+  return excess;
+}
+
+IncidentIndex::Key IncidentIndex::keep(model::Incident& incident) {
+  std::unique_lock lock(mutex_);
+  // The id has this moment, and not the event's, which another observer may record too.
+  last_id_time_ =
+      std::max<model::Time>(std::chrono::system_clock::now(), last_id_time_ + model::Time::duration(1));
+  incident.entry.id = incident_id(last_id_time_, incident.entry.kind);
+  lock.unlock();
+  Key key{incident.entry.id, folder_name(incident.entry.process)};
+  const auto files = std::make_shared<const Files>(
+      Files{render::incident(incident, render::Format::text), render::json(incident)});
+
+  lock.lock();
+  index_[key] = {incident.entry, files->text.size() + files->json.size(), files};
+  trim(key, options_.max_dumps, options_.max_dump_bytes,
+       [&](const std::string& folder, const Kept& kept) { return kept.in_memory && folder == key.second; });
+  trim(key, std::numeric_limits<std::size_t>::max(), most_bytes_in_memory,
+       [](const std::string&, const Kept& kept) { return kept.in_memory != nullptr; });
+  return key;
+}
+
+std::string IncidentIndex::public_id(Index::const_iterator kept) const {
+  const bool is_shared = kept != index_.begin() && std::prev(kept)->first.first == kept->first.first;
+  return is_shared ? long_id(kept->first) : kept->first.first;
+}
+
+IncidentIndex::Index::iterator IncidentIndex::locate(const std::string& id) {
+  return std::ranges::find_if(index_, [&](const auto& each) {
+    return id.starts_with(each.first.first) && (id == each.first.first || id == long_id(each.first));
+  });
 }
 
 std::vector<model::IncidentEntry> IncidentIndex::entries() {
   const std::lock_guard lock(mutex_);
   std::vector<model::IncidentEntry> entries;
-  for (const auto& [process, stored] : index_) {
-    for (const auto& [id, kept] : stored) {
-      if (!kept.damaged) entries.push_back(kept.entry);
-    }
+  for (auto kept = index_.begin(); kept != index_.end(); ++kept) {
+    if (!kept->second.damaged) entries.emplace_back(kept->second.entry).id = public_id(kept);
   }
-  std::sort(entries.begin(), entries.end(), [](const auto& a, const auto& b) { return a.id > b.id; });
+  std::ranges::sort(entries, std::greater(),
+                    [](const auto& entry) { return std::tie(entry.time, entry.id); });
   return entries;
 }
 
-IncidentIndex::Place IncidentIndex::place_of(const std::string& id) {
-  const std::lock_guard lock(mutex_);
-  for (const auto& [process, stored] : index_) {
-    const auto kept = stored.find(id);
-    if (kept != stored.end() && !kept->second.damaged) return {process, kept->second.in_memory};
-  }
-  return {};
+std::shared_ptr<const model::Incident> IncidentIndex::find_in_memory(const std::string& id) {
+  std::unique_lock lock(mutex_);
+  const auto kept = locate(id);
+  const auto files = kept != index_.end() ? kept->second.in_memory : nullptr;
+  lock.unlock();
+  return files ? parse_incident(files->json) : nullptr;
 }
 
-IncidentIndex::Receipt IncidentIndex::write(const Files& files) {
-  const model::IncidentEntry& entry = files.entry;
-  const IncidentFolder folder = folder_of(entry.process);
-  const auto is_kept = [&] {
-    return index_.contains(entry.process) && index_[entry.process].contains(entry.id);
-  };
-  refresh(entry.process);
+std::vector<IncidentIndex::Key> IncidentIndex::unwritten() {
+  const std::lock_guard lock(mutex_);
+  std::vector<Key> keys;
+  for (const auto& [key, kept] : index_) {
+    if (kept.in_memory) keys.push_back(key);
+  }
+  return keys;
+}
 
+IncidentIndex::Receipt IncidentIndex::write(const Key& key) {
+  const IncidentFolder folder = folder_at(key.second);
+  const Receipt written{.path = folder.path_of(key.first, ".txt")};
   std::unique_lock lock(mutex_);
-  if (!is_kept()) return {.failure = "newer incidents took its place while the disk was slow"};
-  const std::vector<std::string> excess = trim(index_[entry.process], entry.id, true);
+  if (!index_.contains(key)) return {.failure = "newer incidents took its place while the disk was slow"};
+  Kept kept = index_[key];
+  lock.unlock();
+  if (!kept.in_memory) return written;
+  try {
+    folder.write(key.first, kept.in_memory->text, kept.in_memory->json);
+  } catch (const std::system_error& error) {
+    return {.failure = error.what()};
+  }
+  kept.in_memory.reset();
+  lock.lock();
+  index_[key] = std::move(kept);
+  lock.unlock();
+
+  refresh(key.second, true);
+  lock.lock();
+  if (!index_.contains(key)) return written;
+  const std::vector<std::string> excess = trim(
+      key, options_.max_dumps, options_.max_dump_bytes,
+      [&](const std::string& name, const Kept& other) { return !other.in_memory && name == key.second; });
   lock.unlock();
   try {
-    // First, since the room that this makes may be what a full disk needs.
     for (const std::string& id : excess) folder.remove(id);
   } catch (const std::system_error& error) {
     warn(std::string("Old incidents are piling up: ") + error.what());
   }
-  try {
-    folder.write(entry.id, files.text, files.json);
-  } catch (const std::system_error& error) {
-    return {.failure = error.what()};
-  }
-  lock.lock();
-  if (is_kept()) index_[entry.process][entry.id].in_memory.reset();
-  return {.path = folder.path_of(entry.id, ".txt")};
+  return written;
 }
 
-void IncidentIndex::refresh(const std::string& process) {
-  const IncidentFolder folder = folder_of(process);
-  std::vector<IncidentFolder::Item> items;
+void IncidentIndex::refresh(const std::string& name, bool tidies) {
+  const IncidentFolder folder = folder_at(name);
+  std::map<std::string, std::uint64_t> on_disk;
   try {
-    items = folder.list();
+    on_disk = folder.list(tidies);
   } catch (const std::system_error&) {
-    return;  // The next write says why.
+    return;  // It is another user's, or else the next write says why.
   }
-  // The name may be retired whenever the mutex is free.
-  const auto with_incidents = [&](const auto& use) {
-    const std::lock_guard lock(mutex_);
-    if (const auto stored = index_.find(process); stored != index_.end()) use(stored->second);
-  };
-  std::set<std::string> on_disk;
+  std::unique_lock lock(mutex_);
+  std::erase_if(index_, [&](const auto& kept) {
+    return kept.first.second == name && !kept.second.in_memory && !on_disk.contains(kept.first.first);
+  });
   // Newest first, for a listing that does not wait for the end.
-  for (auto item = items.rbegin(); item != items.rend(); ++item) {
-    on_disk.insert(item->id);
-    bool is_new = false;
-    with_incidents([&](const IncidentsById& stored) { is_new = !stored.contains(item->id); });
-    if (!is_new) continue;
-    Kept kept{.bytes = item->bytes};
+  for (auto item = on_disk.rbegin(); item != on_disk.rend(); ++item) {
+    const Key key{item->first, name};
+    if (const auto known = index_.find(key);
+        known != index_.end() && (known->second.in_memory || known->second.bytes == item->second)) {
+      continue;
+    }
+    lock.unlock();
+    Kept kept{.bytes = item->second};
+    bool is_known = true;
     try {
-      kept.entry = render::parse_incident_entry(folder.read_json(item->id));
-      kept.entry.id = item->id;
-    } catch (const std::system_error& error) {
-      // Removed meanwhile, or out of descriptors: the next look will tell.
-      if (error.code() != std::errc::permission_denied) continue;
-      warn_of_damage(process, item->id, error);
-      kept.damaged = true;
+      kept.entry = render::parse_incident_entry(folder.read_json(key.first));
     } catch (const std::runtime_error& error) {
-      warn_of_damage(process, item->id, error);
+      // If it was removed meanwhile, or we are out of descriptors, the next look will tell.
+      const auto* failure = dynamic_cast<const std::system_error*>(&error);
+      is_known = failure == nullptr || failure->code() == std::errc::permission_denied;
+      if (is_known)
+        warn("Skipping the incident " + folder.path_of(key.first, ".json").string() + ": " + error.what());
       kept.damaged = true;
     }
-    with_incidents([&](IncidentsById& stored) { stored.emplace(item->id, std::move(kept)); });
+    lock.lock();
+    if (is_known) index_[key] = std::move(kept);
   }
-  with_incidents([&](IncidentsById& stored) {
-    std::erase_if(stored,
-                  [&](const auto& kept) { return !kept.second.in_memory && !on_disk.contains(kept.first); });
-  });
 }
 
 void IncidentIndex::refresh_all() noexcept try {
-  std::vector<std::string> processes;
-  {
-    const std::lock_guard lock(mutex_);
-    for (const auto& [process, stored] : index_) processes.push_back(process);
+  std::unique_lock lock(mutex_);
+  std::set<std::string> folders = included_;
+  for (const auto& [key, kept] : index_) folders.insert(key.second);
+  lock.unlock();
+  if (options_.lists_every_name) {
+    for (std::string& name : names_in(options_.dump_directory)) folders.insert(std::move(name));
   }
-  for (const std::string& process : processes) refresh(process);
+  for (const std::string& folder : folders) refresh(folder, false);
 } catch (const std::bad_alloc&) {
   warn("Cannot list the stored incidents: out of memory");
 } catch (const std::exception& error) {
   warn(error.what());
 }
 
-std::shared_ptr<const model::Incident> IncidentIndex::read(const std::string& process,
-                                                           const std::string& id) try {
-  auto document = render::parse_json(folder_of(process).read_json(id));
-  auto* incident = std::get_if<model::Incident>(&document);
-  if (incident == nullptr) throw std::runtime_error("it is a dump, not an incident");
-  return std::make_shared<const model::Incident>(std::move(*incident));
-} catch (const std::runtime_error& error) {
-  warn_of_damage(process, id, error);
-  return nullptr;
+std::shared_ptr<const model::Incident> IncidentIndex::read(const std::string& id) {
+  const auto key_of = [&]() -> std::optional<Key> {
+    const std::lock_guard lock(mutex_);
+    const auto kept = locate(id);
+    return kept != index_.end() ? std::optional(kept->first) : std::nullopt;
+  };
+  if (!key_of()) refresh_all();
+  const std::optional<Key> key = key_of();
+  if (!key) return nullptr;
+  const IncidentFolder folder = folder_at(key->second);
+  try {
+    return parse_incident(folder.read_json(key->first));
+  } catch (const std::system_error& error) {
+    if (error.code() == std::errc::no_such_file_or_directory) return nullptr;
+    throw;
+  } catch (const std::runtime_error&) {
+    // The parser's message may quote the file, whose owner is now unknown.
+    throw std::runtime_error(
+        "the file " + folder.path_of(key->first, ".json").string() +
+        " is damaged. `threadvitals show` says how, and the .txt beside it may be whole");
+  }
 }
 
 }  // namespace threadvitals::incident

@@ -1,24 +1,42 @@
 #pragma once
 
-#include <deque>
+#include <chrono>
 #include <filesystem>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "observer/base/log.hpp"
 #include "observer/incident/incident_folder.hpp"
-#include "observer/incident/storage_options.hpp"
 
 namespace threadvitals::incident {
 
-/// The incidents of every process name, bounded in count and bytes: on disk, and in memory until they are.
+struct StorageOptions {
+  /// An absolute path, in which each service has its subfolder. If empty, incidents stay in memory.
+  std::filesystem::path dump_directory;
+  /// Incidents kept for each service, and their bytes. The newest, and the newest of the gravest kind, are
+  /// kept whatever their size.
+  std::size_t max_dumps = 50;
+  std::size_t max_dump_bytes = std::size_t{256} << 20;
+  /// How long a write or read of an incident is waited for.
+  std::chrono::milliseconds disk_patience = std::chrono::seconds(10);
+  /// If false, only the subfolders of the included services are read.
+  bool lists_every_name = true;
+};
+
+/// The incidents in the dump directory, and those that are in memory until they can be written.
 ///
 /// Any thread may call the members that leave the disk alone. The others are for one thread at a time.
 class IncidentIndex {
  public:
+  /// An id and a subfolder. Release 0.2 could give one id to incidents in two subfolders.
+  using Key = std::pair<std::string, std::string>;
+
   struct Receipt {
     /// The readable file; empty if the incident is only in memory.
     std::filesystem::path path;
@@ -26,71 +44,65 @@ class IncidentIndex {
     std::string failure;
   };
 
-  struct Files {
-    model::IncidentEntry entry;
-    std::string text;
-    std::string json;
-  };
-
-  struct Place {
-    /// Empty if there is no such incident, or its file is damaged.
-    std::string process;
-    std::shared_ptr<const model::Incident> in_memory;
-  };
-
-  IncidentIndex(const StorageOptions& options, base::Log& log);
+  IncidentIndex(StorageOptions options, base::Log& log) : options_(std::move(options)), log_(&log) {}
 
   /// Stops using the log, which a thread that hangs on the disk may outlive.
   void leave_log();
 
-  bool has_disk() const { return !directory_.empty(); }
+  bool has_disk() const { return !options_.dump_directory.empty(); }
   void include(const std::string& process);
-  /// The name is no longer watched. Its incidents stay listed until many more names have gone.
-  void retire(const std::string& process);
   /// Gives the incident its id, and keeps it in memory.
-  Files keep(const std::shared_ptr<model::Incident>& incident);
+  Key keep(model::Incident& incident);
   /// Newest first.
   std::vector<model::IncidentEntry> entries();
-  Place place_of(const std::string& id);
+  /// Null unless it is in memory.
+  std::shared_ptr<const model::Incident> find_in_memory(const std::string& id);
+  std::vector<Key> unwritten();
 
   // These use the disk.
 
-  /// Also drops the oldest of its process beyond the limits.
-  Receipt write(const Files& files);
+  /// Once it is written, the oldest of its service beyond the limits are removed.
+  Receipt write(const Key& key);
   /// Looks for what others have added or removed.
   void refresh_all() noexcept;
-  /// Nothing if its file has gone or is damaged.
-  std::shared_ptr<const model::Incident> read(const std::string& process, const std::string& id);
+  /// Null if there is no such incident. Throws std::runtime_error if its file is damaged or unreadable.
+  std::shared_ptr<const model::Incident> read(const std::string& id);
 
  private:
+  struct Files {
+    std::string text;
+    std::string json;
+  };
+
   struct Kept {
     model::IncidentEntry entry;
     std::uint64_t bytes = 0;
-    std::shared_ptr<const model::Incident> in_memory;
-    /// Its file cannot be read. It is remembered so as to warn only once, and to be removed in its turn.
+    std::shared_ptr<const Files> in_memory;
+    /// It is not listed. It is remembered so as to warn only once, and to be removed in its turn.
     bool damaged = false;
   };
-  /// By id, so oldest first.
-  using IncidentsById = std::map<std::string, Kept>;
+  /// Oldest first.
+  using Index = std::map<Key, Kept>;
 
-  IncidentFolder folder_of(const std::string& process) const { return {directory_, process}; }
-  void refresh(const std::string& process);
-  /// With `mutex_` held. Drops the incidents of the name that was retired first, if there are too many.
-  void mark_retired(const std::string& process);
-  /// Removes the incidents that are beyond the limits, and returns the ids of those that are files.
-  std::vector<std::string> trim(IncidentsById& stored, const std::string& newest, bool files_too) const;
+  IncidentFolder folder_at(const std::string& name) const { return {options_.dump_directory / name}; }
+  void refresh(const std::string& folder, bool tidies);
   void warn(std::string_view message);
-  void warn_of_damage(const std::string& process, const std::string& id, const std::exception& error);
 
-  const std::filesystem::path directory_;
-  const std::size_t max_count_;
-  const std::uint64_t max_bytes_;
+  // With `mutex_` held.
+  std::string public_id(Index::const_iterator kept) const;
+  Index::iterator locate(const std::string& id);
+  /// Forgets those of the incidents that pass `test` which are beyond the limits, and returns their ids.
+  template <class Test>
+  std::vector<std::string> trim(const Key& newest, std::size_t most, std::uint64_t most_bytes, Test test);
+
+  const StorageOptions options_;
 
   /// Guards what follows, and is never held while the disk is used.
   std::mutex mutex_;
   base::Log* log_;
-  std::map<std::string, IncidentsById> index_;
-  std::deque<std::string> retired_;
+  Index index_;
+  std::set<std::string> included_;
+  model::Time last_id_time_;
 };
 
 }  // namespace threadvitals::incident

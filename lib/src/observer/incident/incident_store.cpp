@@ -7,6 +7,7 @@ namespace threadvitals::incident {
 namespace {
 
 constexpr const char* no_answer = "the dump directory does not answer";
+constexpr std::chrono::seconds retry_pause{30};
 
 }  // namespace
 
@@ -53,6 +54,15 @@ class IncidentStore::DiskJob {
 IncidentStore::IncidentStore(const StorageOptions& options, base::Log& log)
     : index_(std::make_shared<IncidentIndex>(options, log)), patience_(options.disk_patience) {}
 
+IncidentStore::~IncidentStore() {
+  try {
+    retry(base::Clock::now() + retry_pause);
+  } catch (const std::exception&) {
+    // Out of memory.
+  }
+  index_->leave_log();
+}
+
 std::shared_ptr<IncidentStore::DiskJob> IncidentStore::post(std::function<void()> job,
                                                             std::chrono::milliseconds patience) {
   const auto disk_job = std::make_shared<DiskJob>(base::Clock::now() + patience);
@@ -76,12 +86,25 @@ bool IncidentStore::finish_in_time(std::function<void()> job) {
 }
 
 IncidentStore::Receipt IncidentStore::add(const std::shared_ptr<model::Incident>& incident) {
-  IncidentIndex::Files files = index_->keep(incident);
+  const IncidentIndex::Key key = index_->keep(*incident);
   if (!index_->has_disk()) return {};
   const auto receipt = std::make_shared<Receipt>();
-  const bool written =
-      finish_in_time([receipt, index = index_, files = std::move(files)] { *receipt = index->write(files); });
-  return written ? *receipt : Receipt{.failure = no_answer};
+  const bool in_time = finish_in_time([receipt, index = index_, key] { *receipt = index->write(key); });
+  if (in_time && receipt->failure.empty()) return *receipt;
+  const std::lock_guard lock(mutex_);
+  retry_at_ = std::min(retry_at_, base::Clock::now() + retry_pause);
+  return in_time ? *receipt : Receipt{.failure = no_answer};
+}
+
+void IncidentStore::retry(base::Clock::time_point now) {
+  const std::lock_guard lock(mutex_);
+  if (now < retry_at_ || (late_ && !late_->done())) return;
+  std::vector<IncidentIndex::Key> keys = index_->unwritten();
+  retry_at_ = keys.empty() ? base::Clock::time_point::max() : now + retry_pause;
+  if (keys.empty()) return;
+  queue_.post([index = index_, keys = std::move(keys)] {
+    for (const IncidentIndex::Key& key : keys) index->write(key);
+  });
 }
 
 std::vector<model::IncidentEntry> IncidentStore::list() {
@@ -98,15 +121,10 @@ std::vector<model::IncidentEntry> IncidentStore::list() {
 }
 
 std::shared_ptr<const model::Incident> IncidentStore::find(const std::string& id) {
-  IncidentIndex::Place place = index_->place_of(id);
-  if (place.process.empty()) {
-    list();
-    place = index_->place_of(id);
-  }
-  if (place.process.empty() || place.in_memory) return place.in_memory;
+  if (auto in_memory = index_->find_in_memory(id); in_memory || !index_->has_disk()) return in_memory;
   const auto found = std::make_shared<std::shared_ptr<const model::Incident>>();
   // A read that nobody waits for would take the place of a write.
-  if (disk_is_behind() || !finish_in_time([=, index = index_] { *found = index->read(place.process, id); })) {
+  if (disk_is_behind() || !finish_in_time([=, index = index_] { *found = index->read(id); })) {
     throw std::runtime_error(no_answer);
   }
   return *found;

@@ -20,19 +20,21 @@ class IncidentStore {
   using Receipt = IncidentIndex::Receipt;
 
   IncidentStore(const StorageOptions& options, base::Log& log);
-  ~IncidentStore() { index_->leave_log(); }
+  /// Tries once more to write what is only in memory.
+  ~IncidentStore();
 
-  /// Lists that name's stored incidents from now on.
   void include(const std::string& process) { index_->include(process); }
-  void retire(const std::string& process) { index_->retire(process); }
 
-  /// Gives the incident its id, keeps it, and drops the oldest of its process beyond the limits.
+  /// Gives the incident its id, keeps it, and then drops the oldest of its service beyond the limits.
   Receipt add(const std::shared_ptr<model::Incident>& incident);
 
   /// Newest first. Looks at the disk for what others have added or removed, but gives up on a slow one.
   std::vector<model::IncidentEntry> list();
 
-  /// Throws std::runtime_error if it is on a disk that does not answer.
+  /// Call it now and then. After a pause, it tries again to write what is only in memory.
+  void retry(base::Clock::time_point now = base::Clock::now());
+
+  /// Null if there is none. Throws std::runtime_error if its file is damaged, or the disk does not answer.
   std::shared_ptr<const model::Incident> find(const std::string& id);
 
  private:
@@ -50,6 +52,7 @@ class IncidentStore {
   std::mutex mutex_;
   std::shared_ptr<DiskJob> late_;
   std::shared_ptr<DiskJob> refresh_;
+  base::Clock::time_point retry_at_ = base::Clock::time_point::max();
   base::SerialQueue queue_{{.thread_name = "tv-store", .capacity = 8, .patience = std::chrono::seconds(2)}};
 };
 

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cmath>
 #include <iterator>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -49,10 +50,9 @@ std::string running_tasks(const model::Incident& incident) {
 
 /// Puts the incident's own findings first, in place of the dump's versions of them.
 void lead_with(std::vector<model::Finding> own, model::Dump& dump) {
-  std::erase_if(dump.findings, [&](const model::Finding& finding) {
-    return std::ranges::any_of(own,
-                               [&](const model::Finding& other) { return is_same_trouble(finding, other); });
-  });
+  std::set<model::FindingId> ids;
+  for (const model::Finding& finding : own) ids.insert(model::id_of(finding));
+  std::erase_if(dump.findings, [&](const auto& finding) { return ids.contains(model::id_of(finding)); });
   dump.findings.insert(dump.findings.begin(), std::make_move_iterator(own.begin()),
                        std::make_move_iterator(own.end()));
 }
@@ -66,12 +66,6 @@ bool is_of_process(const model::IncidentEntry& entry, const Subject& subject) {
 }
 
 }  // namespace
-
-bool is_same_trouble(const model::Finding& finding, const model::Finding& other) {
-  if (finding.kind != other.kind || finding.pool != other.pool) return false;
-  return !finding.pool.empty() || finding.thread_ids == other.thread_ids ||
-         (finding.root_thread_id != 0 && finding.root_thread_id == other.root_thread_id);
-}
 
 base::SerialQueue::Priority priority_of(model::Kind kind) {
   using Priority = base::SerialQueue::Priority;
@@ -96,7 +90,7 @@ IncidentWriter::~IncidentWriter() {
   changed_.notify_all();
 }
 
-void IncidentWriter::add(const std::shared_ptr<TrackedProcess>& process, std::list<IncidentRequest> requests,
+void IncidentWriter::add(const std::shared_ptr<Subject>& process, Requests requests,
                          const std::shared_ptr<const model::Dump>& dump) {
   if (requests.empty()) return;
   const bool has_stacks = !dump->snapshot.threads.empty();
@@ -119,7 +113,7 @@ void IncidentWriter::add(const std::shared_ptr<TrackedProcess>& process, std::li
         continue;
       }
       Captured captured{.process = process, .dump = dump, .second_look_at = second_look_at};
-      captured.history = process->subject->pool_history(request.finding.pool);
+      captured.history = process->pool_history(request.finding.pool);
       captured.request = std::move(request);
       waiting_.push_back(std::move(captured));
     }
@@ -128,7 +122,7 @@ void IncidentWriter::add(const std::shared_ptr<TrackedProcess>& process, std::li
   start();
 }
 
-bool IncidentWriter::join_if_flooded(const TrackedProcess& process, model::Finding finding) {
+bool IncidentWriter::join_if_flooded(const Subject& process, model::Finding finding) {
   const std::lock_guard lock(mutex_);
   std::size_t incidents = 0;
   std::size_t threads = 0;
@@ -149,7 +143,7 @@ bool IncidentWriter::join_if_flooded(const TrackedProcess& process, model::Findi
   if (newest->further.size() < most_further_findings) {
     newest->further.push_back(std::move(finding));
   } else {
-    ++process.subject->record().dump_failures;
+    ++process.record().dump_failures;
   }
   return true;
 }
@@ -163,6 +157,7 @@ void IncidentWriter::start() {
 void IncidentWriter::retry() {
   // The host's callback never borrows a thread, so it may be waiting for one.
   callbacks_.retry();
+  store_.retry();
   std::unique_lock lock(mutex_);
   if (waiting_.empty()) return;
   lock.unlock();
@@ -181,11 +176,11 @@ void IncidentWriter::write_all() {
     Waiting taken;
     taken.splice(taken.end(), waiting_, gravest);
     lock.unlock();
-    std::shared_ptr<TrackedProcess> process = taken.front().process;
+    std::shared_ptr<Subject> process = taken.front().process;
     try {
       if (!is_stored(taken.front())) write(std::move(taken.front()));
     } catch (const std::exception& error) {
-      ++process->subject->record().dump_failures;
+      ++process->record().dump_failures;
       log_failure(log_, error);
     }
     // Freeing a dump or a process is slow, and the mutex must not hold up a capture.
@@ -198,16 +193,17 @@ void IncidentWriter::write_all() {
 /// Whether an earlier observer of this very process has recorded it.
 bool IncidentWriter::is_stored(const Captured& captured) {
   const IncidentRequest& request = captured.request;
-  if (!request.predates_watch || !captured.further.empty()) return false;
+  if (request.time >= captured.process->watched_since - std::chrono::seconds(1) || !captured.further.empty())
+    return false;
   const auto margin = std::max<std::chrono::milliseconds>(options_.dump_interval, std::chrono::seconds(1));
   return std::ranges::any_of(store_.list(), [&](const model::IncidentEntry& entry) {
     return entry.kind == request.finding.kind && entry.pool == request.finding.pool &&
-           entry.time > request.time - margin && is_of_process(entry, *captured.process->subject);
+           entry.time > request.time - margin && is_of_process(entry, *captured.process);
   });
 }
 
 void IncidentWriter::write(Captured captured) {
-  const Subject& subject = *captured.process->subject;
+  const Subject& subject = *captured.process;
   ProcessRecord& record = subject.record();
   IncidentRequest& request = captured.request;
   const model::Snapshot& snapshot = captured.dump->snapshot;

@@ -10,13 +10,43 @@
 #include "observer/base/log.hpp"
 #include "observer/base/serial_queue.hpp"
 #include "observer/incident/incident_store.hpp"
-#include "observer/incident/recorder_options.hpp"
-#include "observer/incident/request.hpp"
+#include "observer/incident/subject.hpp"
 
 namespace threadvitals::incident {
 
-/// Whether two findings, from different looks at a process, are about the same thing.
-bool is_same_trouble(const model::Finding& finding, const model::Finding& other);
+struct RecorderOptions {
+  using Callback =
+      std::function<void(const std::shared_ptr<const model::Incident>&, const std::filesystem::path&)>;
+
+  /// If false, what happens is only logged.
+  bool records_incidents = true;
+  /// Between two incidents of one pool and kind.
+  std::chrono::milliseconds dump_interval = std::chrono::minutes(10);
+  /// Called on a thread of its own, one incident at a time, with its readable file if that was written.
+  Callback on_incident;
+  /// How long an exhaustion's capture waits for the pool's new threads to begin their tasks.
+  std::chrono::milliseconds worker_start_patience = std::chrono::seconds(1);
+  /// The least time from a capture to the look at which of its threads have moved.
+  std::chrono::milliseconds second_look_after{100};
+  /// As `on_incident`, but called by the thread that writes incidents, so it must not wait.
+  Callback on_stored;
+  /// A capture that takes longer counts as hung, as on a lost mount: it holds up no other, nor the end.
+  std::chrono::milliseconds capture_patience = std::chrono::seconds(10);
+};
+
+/// Something that deserves an incident.
+struct IncidentRequest {
+  /// When it happened.
+  model::Time time;
+  /// As far as it is known before the stacks are taken.
+  model::Finding finding;
+  std::optional<model::Exhaustion> exhaustion;
+  base::Clock::time_point requested_at = base::Clock::now();
+
+  /// Whether it comes from a pool's event, rather than from a finding that lasts.
+  bool is_event() const { return exhaustion || finding.kind == model::Kind::worker_death; }
+};
+using Requests = std::list<IncidentRequest>;
 
 /// The kinds that are graver than a halted key overtake others on their way to the log and the callback.
 base::SerialQueue::Priority priority_of(model::Kind kind);
@@ -37,18 +67,18 @@ class IncidentWriter {
   ~IncidentWriter();
 
   /// Returns at once, unless no thread can be started.
-  void add(const std::shared_ptr<TrackedProcess>& process, std::list<IncidentRequest> requests,
+  void add(const std::shared_ptr<Subject>& process, Requests requests,
            const std::shared_ptr<const model::Dump>& dump);
 
   /// If so many captures of this process and kind are waiting that there is no room for another, lists the
   /// finding in the newest of them, and returns true.
-  bool join_if_flooded(const TrackedProcess& process, model::Finding finding);
+  bool join_if_flooded(const Subject& process, model::Finding finding);
 
   void retry();
 
  private:
   struct Captured {
-    std::shared_ptr<TrackedProcess> process;
+    std::shared_ptr<Subject> process;
     IncidentRequest request;
     std::shared_ptr<const model::Dump> dump;
     std::vector<model::PoolHistory> history;

@@ -6,29 +6,22 @@
 #include <string>
 #include <utility>
 
-#include "observer/incident/rate_limit.hpp"
-#include "observer/model/finding.hpp"
+#include "observer/incident/recorded_findings.hpp"
 
 namespace threadvitals::incident {
 
-/// What belongs to a process's name, and so carries on when the process is restarted.
+/// What belongs to a service's name, and so is shared by its processes and carries on over a restart.
 struct ProcessRecord {
-  static constexpr std::size_t lines_a_minute = 10;
-
   ProcessRecord(std::string process, base::Clock::duration dump_interval)
-      : name(std::move(process)), incident_limit(dump_interval) {}
+      : name(std::move(process)), recorded(dump_interval) {}
 
   const std::string name;
-
   /// By `model::Kind`.
   std::array<std::atomic<std::uint64_t>, model::all_kinds.size()> incidents{};
   std::atomic<std::uint64_t> requested_dumps{0};
   std::atomic<std::uint64_t> incident_dumps{0};
   std::atomic<std::uint64_t> dump_failures{0};
-
-  RateLimit incident_limit;
-  /// For the log lines about what gets no incident of its own.
-  RateLimit line_limit{std::chrono::minutes(1), lines_a_minute};
+  RecordedFindings recorded;
 };
 
 }  // namespace threadvitals::incident

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <deque>
 #include <map>
-#include <mutex>
 #include <string>
 #include <utility>
 
@@ -11,32 +9,46 @@
 
 namespace threadvitals::incident {
 
-/// Admits a few events of each kind and pool in an interval, which starts with the first.
-/// Any thread may call it.
+/// Admits a few events of each kind and pool in an interval, which starts with the first. Not thread-safe.
 class RateLimit {
  public:
   explicit RateLimit(base::Clock::duration interval, std::size_t burst = 1)
       : interval_(interval), burst_(burst) {}
 
-  bool admit(model::Kind kind, const std::string& pool, base::Clock::time_point now) {
-    const std::lock_guard lock(mutex_);
-    for (; !starts_.empty() && now - starts_.front().first >= interval_; starts_.pop_front()) {
-      admitted_.erase(starts_.front().second);
+  /// `pid` is for `allow_another`.
+  bool admit(model::Kind kind, const std::string& pool, base::Clock::time_point now, int pid = 0) {
+    if (now - swept_ >= interval_) {
+      // So that pools that have gone are forgotten.
+      std::erase_if(windows_, [&](const auto& each) { return now >= each.second.end; });
+      swept_ = now;
     }
-    const auto [entry, added] = admitted_.try_emplace({kind, pool}, 0);
-    if (added) starts_.emplace_back(now, entry->first);
-    return ++entry->second <= burst_;
+    Window& window = windows_[{kind, pool}];
+    if (now >= window.end) window = {.end = now + interval_, .allowed = burst_};
+    if (window.admitted == window.allowed) return false;
+    ++window.admitted;
+    window.pid = pid;
+    return true;
+  }
+
+  /// Each interval whose last event was that process's admits one more, up to `most` in all.
+  void allow_another(int pid, std::size_t most) {
+    for (auto& [key, window] : windows_) {
+      if (window.pid == pid && window.admitted == window.allowed && window.allowed < most) ++window.allowed;
+    }
   }
 
  private:
-  using Key = std::pair<model::Kind, std::string>;
+  struct Window {
+    base::Clock::time_point end = base::Clock::time_point::min();
+    std::size_t allowed = 0;
+    std::size_t admitted = 0;
+    int pid = 0;
+  };
 
   base::Clock::duration interval_;
   std::size_t burst_;
-  std::mutex mutex_;
-  std::map<Key, std::size_t> admitted_;
-  /// Oldest first, so that pools that have gone are forgotten.
-  std::deque<std::pair<base::Clock::time_point, Key>> starts_;
+  std::map<std::pair<model::Kind, std::string>, Window> windows_;
+  base::Clock::time_point swept_;
 };
 
 }  // namespace threadvitals::incident

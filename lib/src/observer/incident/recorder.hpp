@@ -2,20 +2,17 @@
 
 #include <condition_variable>
 #include <list>
-#include <map>
 #include <memory>
 #include <mutex>
 
-#include "observer/base/log.hpp"
 #include "observer/incident/incident_writer.hpp"
 
 namespace threadvitals::incident {
 
 /// Takes the captures for incidents, and hands them to an `IncidentWriter`.
 ///
-/// A process has a thread for its captures for as long as any are wanted, and that thread does nothing else.
-/// So a capture never waits for the disk or for another process. All the requests that are waiting when a
-/// capture begins share it.
+/// A few threads take them, for as long as any are wanted, and never wait for the disk. A process has one
+/// capture at a time, which all its waiting requests share.
 ///
 /// Any thread may call any member. Each returns at once, unless no thread can be started: the caller then
 /// does the work itself.
@@ -23,38 +20,51 @@ class Recorder {
  public:
   /// The store and the log must outlive it.
   Recorder(RecorderOptions options, IncidentStore& store, base::Log& log);
-  /// Finishes every incident that was requested.
+  /// Finishes every incident that was requested, but leaves a hung capture behind.
   ~Recorder();
 
-  void record(const std::shared_ptr<TrackedProcess>& process, std::list<IncidentRequest> requests);
-
+  bool is_on() const { return options_.records_incidents; }
+  void record(const std::shared_ptr<Subject>& process, Requests requests);
   /// For a process that has gone, and left only `dump`.
-  void record_without_capture(const std::shared_ptr<TrackedProcess>& process, IncidentRequest request,
+  void record_without_capture(const std::shared_ptr<Subject>& process, IncidentRequest request,
                               model::Dump dump);
-
-  /// Call it now and then. It resumes work that a lack of threads or memory has stopped.
-  void retry() { writer_.retry(); }
+  /// Call it now and then. It resumes work that a hung capture, or a lack of threads, memory or disk, has
+  /// stopped.
+  void retry();
 
  private:
-  using Requests = std::list<IncidentRequest>;
-  /// A process is listed while its thread runs. These are the requests that the thread has not taken yet.
-  using Queues = std::map<std::shared_ptr<TrackedProcess>, Requests>;
+  /// The requests of one process that no worker has taken yet.
+  struct Queue {
+    std::shared_ptr<Subject> process;
+    Requests requests;
+    bool is_taken = false;
+    base::Clock::time_point capturing_since = base::Clock::time_point::max();
+    /// When to look again whether a pool's workers have begun.
+    base::Clock::time_point due;
+    std::chrono::microseconds pause{250};
+  };
 
-  void log_only(TrackedProcess& process, const IncidentRequest& request);
-  void serve(Queues::iterator queue);
-  /// Takes out the requests that need not wait for workers to begin their tasks.
-  Requests take_ready(const Subject& subject, Requests& requests) const;
-  void capture(const std::shared_ptr<TrackedProcess>& process, Requests requests);
+  /// Shared with the workers. One that returns from a hung capture must touch nothing else.
+  struct Guard {
+    std::mutex mutex;
+    bool is_abandoned = false;
+  };
+
+  // These are called, and return, with the mutex held.
+  std::size_t hung_workers() const;
+  void add_worker(std::unique_lock<std::mutex>& lock);
+  void work(std::unique_lock<std::mutex>& lock, const Guard& guard);
+  void capture(Queue& queue, std::unique_lock<std::mutex>& lock, const Guard& guard);
 
   const RecorderOptions options_;
   base::Log& log_;
   IncidentWriter writer_;
 
-  std::mutex mutex_;
+  /// Guards what follows.
+  const std::shared_ptr<Guard> guard_ = std::make_shared<Guard>();
   std::condition_variable changed_;
-  Queues queues_;
-  /// The calls of `serve` that have not returned.
-  std::size_t serving_ = 0;
+  std::list<Queue> queues_;
+  std::size_t workers_ = 0;
 };
 
 }  // namespace threadvitals::incident

@@ -21,81 +21,66 @@ std::string exhaustion_warning(const model::Pool& pool, const Subject& process) 
 
 }  // namespace
 
-bool Reporter::admit(model::Kind kind, const std::string& pool) {
-  return record().incident_limit.admit(kind, pool, base::Clock::now());
+void Reporter::follow(const std::shared_ptr<Subject>& process, std::span<const model::HeldFinding> holding,
+                      model::PoolEvents events, base::Clock::time_point now) {
+  RecordedFindings::Decision decision = record_.recorded.follow(holding, process->pid(), now);
+  Requests requests;
+  const model::Time time = std::chrono::system_clock::now();
+  for (model::Finding& finding : decision.due) requests.push_back({time, std::move(finding)});
+  for (const model::Finding& finding : decision.held_back) {
+    // The metrics are enough for the lesser kinds, which come and go.
+    if (!is_hang(finding.kind) || !line_limit_.admit(finding.kind, finding.pool, now)) continue;
+    log(base::LogLevel::warning, finding,
+        ". Its incident waits for the end of the dump interval; /threaddump has the stacks now");
+  }
+  report(process, std::move(events), std::move(requests));
 }
 
-IncidentRequest Reporter::request_for(model::Finding finding, model::Time time) const {
-  IncidentRequest request{.time = time, .predates_watch = time < attached_ - std::chrono::seconds(1)};
-  request.finding = std::move(finding);
-  return request;
-}
-
-void Reporter::report(std::span<const model::Pool> pools, std::span<const model::Finding> findings,
-                      model::PoolEvents events) {
-  const model::Time now = std::chrono::system_clock::now();
-  ReportedFindings::Decision decision = process_->reported.update(findings, pools, base::Clock::now());
-  std::list<IncidentRequest> requests;
-  for (model::Finding& finding : decision.due) requests.push_back(request_for(std::move(finding), now));
-  for (const model::Finding& finding : decision.held_back) log_held_back(finding);
-  add_events(std::move(events), requests);
-  recorder_.record(process_, std::move(requests));
-  recorder_.retry();
-}
-
-void Reporter::report(model::PoolEvents events) {
-  std::list<IncidentRequest> requests;
-  add_events(std::move(events), requests);
-  recorder_.record(process_, std::move(requests));
-}
-
-/// As when a process that was restarted for a deadlock has another. The metrics are enough for the lesser
-/// kinds, which come and go.
-void Reporter::log_held_back(const model::Finding& finding) {
-  if (!model::is_graver(finding.kind, model::Kind::halted_key)) return;
-  if (!record().line_limit.admit(finding.kind, finding.pool, base::Clock::now())) return;
-  log_.write(base::LogLevel::warning,
-             record().name + ": " + finding.summary +
-                 ". Its incident waits for the end of the dump interval; /threaddump has the stacks now",
-             {{"process", record().name}, {"pool", finding.pool}}, base::SerialQueue::Priority::urgent);
-}
-
-void Reporter::add_events(model::PoolEvents events, std::list<IncidentRequest>& requests) {
+void Reporter::report(const std::shared_ptr<Subject>& process, model::PoolEvents events, Requests requests) {
+  const base::Clock::time_point now = base::Clock::now();
   for (model::Exhaustion& exhaustion : events.exhaustions) {
+    const model::Finding finding{.kind = model::Kind::exhaustion, .pool = exhaustion.pool.name};
     // Stacks taken now would say nothing of an old one, and it would use up the interval.
-    if (exhaustion.time < attached_ - std::chrono::minutes(1)) continue;
-    if (!admit(model::Kind::exhaustion, exhaustion.pool.name)) continue;
-    log_.write(base::LogLevel::warning, exhaustion_warning(exhaustion.pool, *process_->subject),
-               {{"process", record().name}, {"pool", exhaustion.pool.name}});
-    requests.push_back(
-        request_for({.kind = model::Kind::exhaustion, .pool = exhaustion.pool.name}, exhaustion.time));
+    if (exhaustion.time < process->watched_since - std::chrono::minutes(1)) continue;
+    if (!record_.recorded.admit(finding.kind, finding.pool, now)) continue;
+    log_.write(base::LogLevel::warning, exhaustion_warning(exhaustion.pool, *process),
+               {{"process", record_.name}, {"pool", finding.pool}});
+    requests.push_back({exhaustion.time, finding});
     requests.back().exhaustion = std::move(exhaustion);
   }
   for (const model::WorkerDeath& death : events.deaths) {
     model::Finding finding = wording::worker_death(death);
-    if (record().line_limit.admit(finding.kind, death.pool, base::Clock::now())) {
-      log_.write(base::LogLevel::error, record().name + ": " + finding.summary,
-                 {{"process", record().name}, {"pool", death.pool}});
-    }
-    if (admit(finding.kind, death.pool)) requests.push_back(request_for(std::move(finding), death.time));
+    if (line_limit_.admit(finding.kind, death.pool, now)) log(base::LogLevel::error, finding);
+    if (record_.recorded.admit(finding.kind, death.pool, now))
+      requests.push_back({death.time, std::move(finding)});
+  }
+  if (recorder_.is_on()) return recorder_.record(process, std::move(requests));
+  for (const IncidentRequest& request : requests) {
+    if (!request.is_event()) log(base::LogLevel::warning, request.finding);
   }
 }
 
-void Reporter::report_death(std::optional<int> signal) {
-  model::Dump remains = process_->subject->dump_without_stacks();
+void Reporter::report_death(const std::shared_ptr<Subject>& process, std::optional<int> signal) {
+  model::Dump remains = process->dump_without_stacks();
   auto finding = wording::unclean_exit(remains.snapshot.pools, signal);
   if (!finding) return;
-  if (!admit(finding->kind, {})) return log_.warning(record().name + ": " + finding->summary);
+  if (!recorder_.is_on() || !record_.recorded.admit(finding->kind, {}, base::Clock::now()))
+    return log(base::LogLevel::warning, *finding);
   remains.snapshot.notes.emplace_back(
       "The process has gone, so there are no stacks. The pools are as it left them.");
-  IncidentRequest request = request_for(std::move(*finding), remains.snapshot.time);
-  recorder_.record_without_capture(process_, std::move(request), std::move(remains));
+  IncidentRequest request{remains.snapshot.time, std::move(*finding)};
+  recorder_.record_without_capture(process, std::move(request), std::move(remains));
+}
+
+void Reporter::log(base::LogLevel level, const model::Finding& finding, const char* more) {
+  log_.write(level, record_.name + ": " + finding.summary + more,
+             {{"process", record_.name}, {"pool", finding.pool}}, priority_of(finding.kind));
 }
 
 void Reporter::note(const std::string& sentence) {
   constexpr std::size_t most_notes = 32;
-  if (sentence.empty() || notes_.size() >= most_notes || !notes_.insert(sentence).second) return;
-  log_.write(base::LogLevel::warning, record().name + ": " + sentence, {{"process", record().name}});
+  if (notes_.size() >= most_notes || !notes_.insert(sentence).second) return;
+  log_.write(base::LogLevel::warning, record_.name + ": " + sentence, {{"process", record_.name}});
 }
 
 }  // namespace threadvitals::incident

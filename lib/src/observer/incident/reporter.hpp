@@ -1,50 +1,39 @@
 #pragma once
 
-#include <chrono>
-#include <list>
 #include <memory>
 #include <optional>
 #include <set>
 #include <span>
 #include <string>
-#include <utility>
 
-#include "observer/base/log.hpp"
 #include "observer/incident/recorder.hpp"
 
 namespace threadvitals::incident {
 
-/// Decides which of a process's events and findings deserve a log line or an incident. Not thread-safe.
+/// Turns a service's findings and events into log lines and requests for incidents. Not thread-safe.
 class Reporter {
  public:
-  Reporter(std::shared_ptr<Subject> process, Recorder& recorder, base::Log& log)
-      : process_(std::make_shared<TrackedProcess>(std::move(process))), recorder_(recorder), log_(log) {}
+  Reporter(ProcessRecord& record, Recorder& recorder, base::Log& log)
+      : record_(record), recorder_(recorder), log_(log) {}
 
-  /// Call it once a second, with every finding that holds, of any kind. A finding that lasts is one incident.
-  /// The incidents of one call share a capture.
-  void report(std::span<const model::Pool> pools, std::span<const model::Finding> findings,
-              model::PoolEvents events = {});
-
-  /// For the events that come between two such calls.
-  void report(model::PoolEvents events);
-
+  /// Takes all that holds in the service after a look at that process, and the process's events.
+  void follow(const std::shared_ptr<Subject>& process, std::span<const model::HeldFinding> holding,
+              model::PoolEvents events, base::Clock::time_point now = base::Clock::now());
+  /// The incidents of the events share a capture with `requests`.
+  void report(const std::shared_ptr<Subject>& process, model::PoolEvents events, Requests requests = {});
   /// For a process that has died without calling exit. Nothing happens if it was idle.
-  void report_death(std::optional<int> signal);
-
+  void report_death(const std::shared_ptr<Subject>& process, std::optional<int> signal);
   /// Logs a sentence about the watching itself, once.
   void note(const std::string& sentence);
 
  private:
-  void log_held_back(const model::Finding& finding);
-  void add_events(model::PoolEvents events, std::list<IncidentRequest>& requests);
-  bool admit(model::Kind kind, const std::string& pool);
-  IncidentRequest request_for(model::Finding finding, model::Time time) const;
-  ProcessRecord& record() const { return process_->subject->record(); }
+  void log(base::LogLevel level, const model::Finding& finding, const char* more = "");
 
-  const std::shared_ptr<TrackedProcess> process_;
+  ProcessRecord& record_;
   Recorder& recorder_;
   base::Log& log_;
-  const model::Time attached_ = std::chrono::system_clock::now();
+  /// For the lines about what gets no incident of its own.
+  RateLimit line_limit_{std::chrono::minutes(1), 10};
   std::set<std::string> notes_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,6 +37,8 @@ class Subject {
   virtual std::vector<model::PoolHistory> pool_history(const std::string& pool) const = 0;
   /// The threads between these times. Nothing if there are no samples of them.
   virtual std::optional<model::History> thread_history(model::Time since, model::Time until) const = 0;
+
+  const model::Time watched_since = std::chrono::system_clock::now();
 };
 
 }  // namespace threadvitals::incident

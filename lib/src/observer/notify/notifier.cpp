@@ -9,99 +9,58 @@
 #include <utility>
 
 #include "observer/base/own_thread.hpp"
-#include "observer/notify/open_alerts.hpp"
 
 namespace threadvitals::notify {
-namespace {
 
-constexpr std::chrono::seconds review_period{1};
-constexpr std::chrono::seconds longest_retry_pause{30};
-constexpr std::chrono::seconds patience_at_the_end{5};
-constexpr int attempts_at_the_end = 3;
-constexpr std::chrono::milliseconds pause_at_the_end{500};
+using namespace std::chrono_literals;
 
-std::string own_host_name() {
-  std::array<char, 256> host{};
-  ::gethostname(host.data(), host.size() - 1);
-  return host.data();
-}
-
-}  // namespace
-
-/// Shared with the thread, which is left behind if Alertmanager hangs at the end.
-struct Notifier::State {
-  State(NotifierOptions given, std::chrono::milliseconds incident_interval, Statuses given_statuses,
-        base::Log& given_log)
-      : options(std::move(given)),
-        statuses(std::move(given_statuses)),
-        log(&given_log),
-        sender{.host = own_host_name(), .labels = options.labels},
-        alerts(incident_interval) {}
-
-  /// With `review_mutex` held.
-  void review() {
-    if (const std::lock_guard lock(mutex); !statuses || !alerts.needs_review()) return;
-    const std::vector<model::ProcessStatus> all = statuses();
-    const std::lock_guard lock(mutex);
-    alerts.review(all, base::Clock::now());
-  }
+/// The way to one Alertmanager. Shared with its thread, which is left behind if a post hangs at the end.
+struct Notifier::Channel {
+  Channel(Receiver to, Sender from, std::chrono::milliseconds incident_interval, base::Log& given_log)
+      : receiver(std::move(to)), log(&given_log), sender(std::move(from)), alerts(incident_interval) {}
 
   /// False if a post failed.
-  bool post_due() {
+  bool post_due() try {
     std::unique_lock lock(mutex);
     const std::vector<Alert> due = alerts.take_due(base::Clock::now(), std::chrono::system_clock::now());
     if (due.empty()) return true;
     const std::string json = alerts_json(due, sender);
     lock.unlock();
-    const std::string failure = options.post(json);
+    const std::string failure = receiver.post(json);
     lock.lock();
     alerts.settle(failure.empty(), base::Clock::now());
-    if (std::exchange(last_failure, failure) != failure && log != nullptr) {
-      if (failure.empty()) {
-        log->info("Alertmanager at " + options.shown_url + " takes alerts again");
-      } else {
-        log->warning("Cannot post to Alertmanager at " + options.shown_url + ": " + failure +
-                     ". It will be tried again");
-      }
-    }
+    if (std::exchange(last_failure, failure) == failure || log == nullptr) return failure.empty();
+    const std::string who = "Alertmanager at " + receiver.shown_url;
+    failure.empty() ? log->info(who + " takes alerts again")
+                    : log->warning("Cannot post to " + who + ": " + failure + ". It will be tried again");
     return failure.empty();
+  } catch (const std::exception&) {
+    return false;  // Out of memory. The next round may do better.
   }
 
-  /// False once it must stop.
-  bool wait_for_round() {
+  /// News ends the wait, unless it is a pause after a failure. False once it must stop.
+  bool wait_for_round(std::chrono::seconds pause) {
     std::unique_lock lock(mutex);
-    changed.wait(lock, [this] { return is_stopping || alerts.needs_review(); });
-    changed.wait_for(lock, review_period, [this] { return is_stopping || has_news; });
+    changed.wait(lock, [this] { return is_stopping || !alerts.empty(); });
+    changed.wait_for(lock, std::max(pause, 1s), [&] { return is_stopping || (has_news && pause == 0s); });
     has_news = false;
     return !is_stopping;
   }
 
   void run() {
-    std::chrono::seconds pause{0};
-    base::Clock::time_point next_attempt;
-    while (wait_for_round()) try {
-        if (const std::lock_guard lock(review_mutex); statuses) review();
-        if (base::Clock::now() < next_attempt) continue;
-        pause =
-            post_due() ? std::chrono::seconds(0) : std::clamp(pause * 2, review_period, longest_retry_pause);
-        next_attempt = base::Clock::now() + pause;
-      } catch (const std::exception&) {
-        // Out of memory. The next round may do better.
-      }
-  }
-
-  void post_the_rest() {
-    for (int attempt = 1; !post_due() && attempt < attempts_at_the_end; ++attempt) {
+    for (auto pause = 0s; wait_for_round(pause);) pause = post_due() ? 0s : std::clamp(pause * 2, 1s, 30s);
+    for (int attempt = 1; !post_due() && attempt < 3; ++attempt) {
       std::unique_lock lock(mutex);
-      if (changed.wait_for(lock, pause_at_the_end, [this] { return log == nullptr; })) return;
+      if (changed.wait_for(lock, 500ms, [this] { return log == nullptr; })) break;
     }
+    const std::lock_guard lock(mutex);
+    has_ended = true;
+    changed.notify_all();
   }
 
-  const NotifierOptions options;
-
-  /// Guards `statuses`, is held while that is called, and is taken before `mutex`.
-  std::mutex review_mutex;
-  Statuses statuses;
+  const Receiver receiver;
+  /// Only the `Notifier` uses it.
+  std::thread thread;
 
   /// Guards what follows.
   std::mutex mutex;
@@ -116,62 +75,84 @@ struct Notifier::State {
   bool has_ended = false;
 };
 
-Notifier::Notifier(NotifierOptions options, std::chrono::milliseconds incident_interval, Statuses statuses,
+template <class Use>
+void Notifier::each(const Use& use) const {
+  for (const std::shared_ptr<Channel>& channel : channels_) {
+    const std::lock_guard lock(channel->mutex);
+    use(*channel);
+  }
+}
+
+// It delegates, so that the destructor ends the first threads if a later one cannot be started.
+Notifier::Notifier(const NotifierOptions& options, std::chrono::milliseconds incident_interval,
                    base::Log& log)
-    : state_(std::make_shared<State>(std::move(options), incident_interval, std::move(statuses), log)),
-      thread_(base::start_own_thread("tv-notify", [state = state_] {
-        state->run();
-        state->post_the_rest();
-        const std::lock_guard lock(state->mutex);
-        state->has_ended = true;
-        state->changed.notify_all();
-      })) {}
+    : Notifier() {
+  std::array<char, 256> host{};
+  ::gethostname(host.data(), host.size() - 1);
+  channels_.reserve(options.receivers.size());
+  for (const Receiver& receiver : options.receivers) {
+    auto channel = std::make_shared<Channel>(receiver, Sender{.host = host.data(), .labels = options.labels},
+                                             incident_interval, log);
+    channel->thread = base::start_own_thread("tv-notify", [channel] { channel->run(); });
+    channels_.push_back(std::move(channel));
+  }
+}
 
 Notifier::~Notifier() {
-  stop_reviewing();
-  std::unique_lock lock(state_->mutex);
-  state_->is_stopping = true;
-  state_->changed.notify_all();
-  const bool has_ended =
-      state_->changed.wait_for(lock, patience_at_the_end, [this] { return state_->has_ended; });
-  if (!has_ended || (!state_->last_failure.empty() && !state_->alerts.empty()))
-    state_->log->warning("Alertmanager has not taken the last alerts, and is not waited for");
-  state_->log = nullptr;
-  state_->changed.notify_all();
-  lock.unlock();
-  has_ended ? thread_.join() : thread_.detach();
-}
-
-void Notifier::add(const model::IncidentEntry& incident, std::string file) {
-  const std::lock_guard lock(state_->mutex);
-  state_->alerts.add(incident, std::move(file), base::Clock::now());
-  state_->has_news = true;
-  state_->changed.notify_all();
-}
-
-void Notifier::set_url(std::string url) {
-  const std::lock_guard lock(state_->mutex);
-  state_->sender.url = std::move(url);
-}
-
-void Notifier::stop_reviewing() noexcept {
-  const std::lock_guard lock(state_->review_mutex);
-  try {
-    state_->review();
-  } catch (const std::exception&) {
-    // Out of memory. The alerts end by themselves.
+  each([](Channel& channel) {
+    channel.is_stopping = true;
+    channel.changed.notify_all();
+  });
+  const base::Clock::time_point deadline = base::Clock::now() + 5s;
+  for (const std::shared_ptr<Channel>& channel : channels_) {
+    std::unique_lock lock(channel->mutex);
+    const bool has_ended = channel->changed.wait_until(lock, deadline, [&] { return channel->has_ended; });
+    if (!has_ended || (!channel->last_failure.empty() && !channel->alerts.empty()))
+      channel->log->warning("Alertmanager has not taken the last alerts, and is not waited for");
+    channel->log = nullptr;
+    channel->changed.notify_all();
+    lock.unlock();
+    has_ended ? channel->thread.join() : channel->thread.detach();
   }
-  state_->statuses = nullptr;
+}
+
+void Notifier::add(const model::IncidentEntry& incident, const std::string& file) {
+  each([&](Channel& channel) {
+    channel.alerts.add(incident, file, base::Clock::now());
+    channel.has_news = true;
+    channel.changed.notify_all();
+  });
+}
+
+void Notifier::follow(const std::string& process, std::span<const model::HeldFinding> holding,
+                      Change change) {
+  each([&](Channel& channel) {
+    channel.alerts.follow(process, holding, change, base::Clock::now(), std::chrono::system_clock::now());
+  });
+}
+
+void Notifier::follow(const std::string& process, const model::PoolEvents& events) {
+  for (const model::Exhaustion& event : events.exhaustions)
+    each([&](Channel& channel) {
+      channel.alerts.note_rejection(process, event.pool.name, base::Clock::now());
+    });
+}
+
+void Notifier::set_url(const std::string& url) {
+  each([&](Channel& channel) { channel.sender.url = url; });
 }
 
 model::Notifications Notifier::counts(const std::string& process) const {
-  const std::lock_guard lock(state_->mutex);
-  return state_->alerts.counts(process);
+  model::Notifications sum;
+  each([&](Channel& channel) {
+    const model::Notifications& one = channel.alerts.counts[process];
+    sum = {sum.sent + one.sent, sum.failed + one.failed, sum.dropped + one.dropped};
+  });
+  return sum;
 }
 
 void Notifier::forget(const std::string& process) {
-  const std::lock_guard lock(state_->mutex);
-  state_->alerts.forget(process);
+  each([&](Channel& channel) { channel.alerts.counts.erase(process); });
 }
 
 }  // namespace threadvitals::notify

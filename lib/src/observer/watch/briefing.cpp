@@ -21,18 +21,14 @@ void Briefing::want(base::Clock::time_point now) {
 
 bool Briefing::follow(std::span<const model::Finding> findings, base::Clock::time_point now) {
   const std::lock_guard lock(mutex_);
-  std::map<Key, model::Time> held;
-  for (const model::Finding& finding : findings)
-    held.emplace(Key(finding.kind, finding.pool), std::chrono::system_clock::now());
-  for (auto& [key, since] : held) {
-    if (const auto before = held_since_.find(key); before != held_since_.end()) since = before->second;
-  }
-  const bool changed = held != held_since_;
-  held_since_ = std::move(held);
+  std::set<model::FindingId> held;
+  for (const model::Finding& finding : findings) held.insert(model::id_of(finding));
+  const bool changed = held != held_;
+  held_ = std::move(held);
   if (changed) stale_at_ = now;
 
   const bool wanted = now < wanted_until_;
-  std::erase_if(causes_, [&](const auto& cause) { return !wanted || !held_since_.contains(cause.first); });
+  std::erase_if(causes_, [&](const auto& cause) { return !wanted || !held_.contains(cause.first); });
   if (!wanted) {
     summary_.clear();
     summary_time_.reset();
@@ -58,7 +54,7 @@ void Briefing::refresh(std::span<const model::Finding> findings, base::Clock::ti
   stale_at_ = now + briefing_lifetime;
   causes_.clear();
   for (model::Finding& finding : dump.findings) {
-    if (lacks_cause(finding)) causes_.emplace(Key(finding.kind, finding.pool), std::move(finding.summary));
+    if (lacks_cause(finding)) causes_.emplace(model::id_of(finding), std::move(finding.summary));
   }
   summary_.clear();
   for (model::Highlight& highlight : dump.highlights) summary_.push_back(std::move(highlight.summary));
@@ -68,13 +64,12 @@ void Briefing::refresh(std::span<const model::Finding> findings, base::Clock::ti
 
 void Briefing::add_to(model::ProcessStatus& status) const {
   const std::lock_guard lock(mutex_);
-  status.held_since = held_since_;
   // Whoever may see the process now must not see what it did as another user.
   if (status.owner != owner_) return;
   status.summary = summary_;
   status.summary_time = summary_time_;
   for (model::Finding& finding : status.findings) {
-    if (const auto cause = causes_.find({finding.kind, finding.pool}); cause != causes_.end())
+    if (const auto cause = causes_.find(model::id_of(finding)); cause != causes_.end())
       finding.summary = cause->second;
   }
 }

@@ -4,9 +4,9 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "observer/base/clock.hpp"
@@ -15,9 +15,9 @@
 
 namespace threadvitals::watch {
 
-/// What a person who watches a process is told beyond the scan: since when each finding has held, the present
-/// cause of those that the ledger alone shows, and the summary. The last two need a dump, so they are kept
-/// up only while someone asks, for at most 1% of a core. Any thread may call `want` and `add_to`.
+/// What a person who watches a process is told beyond the scan: the present cause of the findings that the
+/// ledger alone shows, and the summary. They need a dump, so they are kept up only while someone asks, for at
+/// most 1% of a core. Any thread may call `want` and `add_to`.
 class Briefing {
  public:
   /// Returns nothing if another dump is under way.
@@ -32,8 +32,6 @@ class Briefing {
   void add_to(model::ProcessStatus& status) const;
 
  private:
-  using Key = std::pair<model::Kind, std::string>;
-
   /// Returns whether a dump is due.
   bool follow(std::span<const model::Finding> findings, base::Clock::time_point now);
 
@@ -41,13 +39,13 @@ class Briefing {
   base::Clock::time_point affordable_at_;
 
   mutable std::mutex mutex_;
-  std::map<Key, model::Time> held_since_;
+  std::set<model::FindingId> held_;
   base::Clock::time_point wanted_until_;
   /// When the next dump is due even if no finding needs a cause.
   base::Clock::time_point stale_at_;
 
   // From the last dump. A cause goes as soon as its finding does, so that it never explains a later one.
-  std::map<Key, std::string> causes_;
+  std::map<model::FindingId, std::string> causes_;
   std::vector<std::string> summary_;
   std::optional<model::Time> summary_time_;
   std::optional<std::uint32_t> owner_;

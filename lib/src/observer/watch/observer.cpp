@@ -7,7 +7,6 @@
 #include <stdexcept>
 #include <tuple>
 
-#include "observer/notify/notifier.hpp"
 #include "observer/render/metrics.hpp"
 #include "observer/render/printable.hpp"
 #include "observer/watch/watch_loop.hpp"
@@ -17,7 +16,7 @@ namespace threadvitals::watch {
 struct Observer::State {
   /// A listed name.
   struct Slot {
-    std::shared_ptr<incident::ProcessRecord> record;
+    std::shared_ptr<ServiceFindings> findings;
     /// Of the last process that had the name.
     std::optional<model::Exit> exit;
     /// Null while it is absent.
@@ -31,53 +30,29 @@ struct Observer::State {
       : options(std::move(given)),
         log(given_log),
         namer(group_namer(options.group_rules)),
-        store({anchored(options.dump_directory), options.max_dumps, options.max_dump_bytes,
-               options.disk_patience},
-              log),
-        recorder({.records_incidents = options.max_dumps > 0,
-                  .dump_interval = options.dump_interval,
-                  .on_incident = options.on_incident,
-                  .on_stored =
-                      [this](const auto& incident, const std::filesystem::path& file) {
-                        if (notifier) notifier->add(incident->entry, file);
-                      }},
-                 store, log) {
-    if (!options.alertmanager.post) return;
-    notifier.emplace(
-        options.alertmanager, options.dump_interval, [this] { return statuses(false); }, log);
-    if (options.max_dumps == 0) log.warning("No incident is recorded, so none is posted to Alertmanager");
-  }
-  ~State() {
-    if (notifier) notifier->stop_reviewing();
-  }
+        incidents(options, log) {}
 
   /// With `mutex` held.
   Slot& slot_named(const std::string& name) {
     auto slot = slots.find(name);
     if (slot != slots.end()) return slot->second;
-    store.include(name);
-    return slots[name] = {.record = std::make_shared<incident::ProcessRecord>(name, options.dump_interval)};
+    return slots[name] = {.findings = std::make_shared<ServiceFindings>(name, incidents)};
   }
 
   std::vector<model::ProcessStatus> statuses(bool with_groups) {
-    std::vector<std::tuple<std::shared_ptr<incident::ProcessRecord>, std::shared_ptr<Process>,
-                           std::optional<model::Exit>>>
+    std::vector<
+        std::tuple<std::shared_ptr<ServiceFindings>, std::shared_ptr<Process>, std::optional<model::Exit>>>
         listed;
     {
       const std::lock_guard lock(mutex);
-      for (const auto& [name, slot] : slots) listed.emplace_back(slot.record, slot.process, slot.exit);
+      for (const auto& [name, slot] : slots) listed.emplace_back(slot.findings, slot.process, slot.exit);
     }
     std::vector<model::ProcessStatus> all;
-    for (const auto& [record, process, exit] : listed) {
+    for (const auto& [findings, process, exit] : listed) {
       model::ProcessStatus& status =
           all.emplace_back(process ? process->status(with_groups) : model::ProcessStatus());
-      status.process = record->name;
       if (!process) status.exit = exit;
-      std::copy(record->incidents.begin(), record->incidents.end(), status.incidents.begin());
-      status.requested_dumps = record->requested_dumps;
-      status.incident_dumps = record->incident_dumps;
-      status.dump_failures = record->dump_failures;
-      if (notifier) status.notifications = notifier->counts(record->name);
+      findings->add_to(status);
     }
     return all;
   }
@@ -85,10 +60,7 @@ struct Observer::State {
   const ObserverOptions options;
   base::Log& log;
   const GroupNamer namer;
-  incident::IncidentStore store;
-  /// Outlives the recorder, to post its last incidents.
-  std::optional<notify::Notifier> notifier;
-  incident::Recorder recorder;
+  Incidents incidents;
   /// Held while a process is attached or detached, which can be slow; taken before `mutex`.
   std::mutex change_mutex;
   std::mutex mutex;
@@ -107,9 +79,7 @@ Observer::Observer(ObserverOptions options, base::Log& log)
 
 Observer::~Observer() = default;
 
-void Observer::set_url(std::string url) {
-  if (state_->notifier) state_->notifier->set_url(std::move(url));
-}
+void Observer::set_url(const std::string& url) { state_->incidents.set_url(url); }
 
 void Observer::expect(std::string_view name) {
   const std::lock_guard lock(state_->mutex);
@@ -126,15 +96,15 @@ std::string Observer::attach(std::string_view name, pid_t pid) {
   lock.unlock();
 
   const ObserverOptions& options = state_->options;
-  auto process = std::make_shared<Process>(slot->record, pid, options, state_->namer);
+  auto process = std::make_shared<Process>(slot->findings->record(), pid, options, state_->namer);
   if (pid == ::getpid() && !options.own_ledger.empty()) {
     process->set_ledger(snapshot::PoolSource::of_memory(options.own_ledger));
   }
-  slot->loop = std::make_unique<WatchLoop>(process, state_->recorder, state_->log);
+  slot->loop = std::make_unique<WatchLoop>(process, slot->findings, state_->incidents, state_->log);
   lock.lock();
   slot->history = process->shared_history();
   slot->process = std::move(process);
-  return slot->record->name;
+  return slot->findings->record()->name;
 }
 
 void Observer::detach(std::string_view process, Ending ending) {
@@ -156,8 +126,6 @@ void Observer::forget(std::string_view process) {
   const std::scoped_lock locks(state_->change_mutex, state_->mutex);
   const auto slot = state_->slots.find(process);
   if (slot == state_->slots.end() || slot->second.process) return;
-  state_->store.retire(slot->first);
-  if (state_->notifier) state_->notifier->forget(slot->first);
   state_->slots.erase(slot);
 }
 
@@ -216,10 +184,10 @@ std::vector<Observer::NamedHistory> Observer::histories() const {
 
 std::chrono::milliseconds Observer::history_length() const { return state_->options.history; }
 
-std::vector<model::IncidentEntry> Observer::incidents() const { return state_->store.list(); }
+std::vector<model::IncidentEntry> Observer::incidents() const { return state_->incidents.list(); }
 
 std::shared_ptr<const model::Incident> Observer::incident(std::string_view id) const {
-  return state_->store.find(std::string(id));
+  return state_->incidents.find(std::string(id));
 }
 
 }  // namespace threadvitals::watch

@@ -36,7 +36,7 @@ class Observer {
   ~Observer();
 
   /// Where the observer is served, for the links in its alerts.
-  void set_url(std::string url);
+  void set_url(const std::string& url);
 
   /// Lists a process that is not there yet: `up` is 0, and its stored incidents are served.
   void expect(std::string_view name);
@@ -89,8 +89,8 @@ class Observer {
   /// Newest first.
   std::vector<model::IncidentEntry> incidents() const;
 
-  /// Nothing if there is no such incident, or its file has gone or is damaged. Throws std::runtime_error if
-  /// the disk does not answer.
+  /// Nothing if there is no such incident, or its file has gone. Throws std::runtime_error if the file is
+  /// damaged, or the disk does not answer.
   std::shared_ptr<const model::Incident> incident(std::string_view id) const;
 
  private:

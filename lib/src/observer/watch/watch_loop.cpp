@@ -15,10 +15,13 @@
 
 namespace threadvitals::watch {
 
-WatchLoop::WatchLoop(std::shared_ptr<Process> process, incident::Recorder& recorder, base::Log& log)
+WatchLoop::WatchLoop(std::shared_ptr<Process> process, std::shared_ptr<ServiceFindings> findings,
+                     Incidents& incidents, base::Log& log)
     : process_(std::move(process)),
       log_(log),
-      reporter_(incident_subject(process_), recorder, log),
+      incidents_(incidents),
+      findings_(std::move(findings)),
+      subject_(incident_subject(process_)),
       scanner_(*process_),
       sampler_(*process_),
       finder_(*process_) {
@@ -42,7 +45,8 @@ void WatchLoop::finish(Ending ending) noexcept {
     process_->history().end_at(base::Clock::now());
     take_events();
     const auto ledger = process_->ledger();
-    if (ending.died && ledger && !ledger->exited_cleanly()) reporter_.report_death(ending.signal);
+    findings_->end(subject_,
+                   {ending.died, ending.died && ledger && !ledger->exited_cleanly(), ending.signal});
   } catch (const std::exception& error) {
     log_.error(error.what());
   }
@@ -81,7 +85,7 @@ void WatchLoop::run() {
 }
 
 void WatchLoop::take_events() {
-  if (const auto ledger = process_->ledger()) reporter_.report(ledger->take_events());
+  if (const auto ledger = process_->ledger()) findings_->report(subject_, ledger->take_events());
 }
 
 void WatchLoop::tick(base::Clock::time_point now) {
@@ -89,8 +93,8 @@ void WatchLoop::tick(base::Clock::time_point now) {
   finder_.check_for_exec(now);
   const auto ledger = process_->ledger();
   snapshot::PoolSource::Reading reading = ledger ? ledger->sample(now) : snapshot::PoolSource::Reading();
-  for (const std::string& note : reading.notes) reporter_.note(note);
-  reporter_.note(finder_.problem());
+  for (const std::string& note : reading.notes) findings_->note(note);
+  findings_->note(finder_.problem());
 
   Process::ScanResult scan_result = what_is_readable();
   scan_result.findings = scanner_.scan(reading.pools, now);
@@ -105,13 +109,15 @@ void WatchLoop::tick(base::Clock::time_point now) {
   const model::Snapshot pools{.pools = std::move(reading.pools)};
   for (model::Finding& finding : wording::findings(pools)) scan_result.findings.push_back(std::move(finding));
   process_->history().add_pools(pools.pools, std::chrono::system_clock::now(), process_->history_bytes());
-  reporter_.report(pools.pools, scan_result.findings, ledger ? ledger->take_events() : model::PoolEvents());
+  findings_->report(subject_, {scan_result.findings, pools.pools, scan_result.unchecked.empty()},
+                    ledger ? ledger->take_events() : model::PoolEvents());
+  incidents_.retry();
 
   if (newly_unreadable) {
     // A snapshot's notes say what is missing, and how to grant it.
     const auto snapshot =
         process_->take_dump({.running_threads = false, .only_threads = {process_->pid()}}).snapshot;
-    for (const std::string& note : snapshot.notes) reporter_.note(note);
+    for (const std::string& note : snapshot.notes) findings_->note(note);
   }
   // Last, so that they hold up no news.
   sampler_.sample(scanner_.tracker(), scanner_.has_swept(), now);

@@ -7,12 +7,12 @@
 #include <optional>
 #include <thread>
 
-#include "observer/incident/reporter.hpp"
 #include "observer/source/live/proc/cgroup.hpp"
 #include "observer/watch/ledger_finder.hpp"
 #include "observer/watch/observer.hpp"
 #include "observer/watch/sampler.hpp"
 #include "observer/watch/scanner.hpp"
+#include "observer/watch/service_findings.hpp"
 
 namespace threadvitals::watch {
 
@@ -21,7 +21,8 @@ class WatchLoop {
  public:
   /// Looks for the ledger, unless the process has been given one. Throws std::system_error if it cannot
   /// start its thread.
-  WatchLoop(std::shared_ptr<Process> process, incident::Recorder& recorder, base::Log& log);
+  WatchLoop(std::shared_ptr<Process> process, std::shared_ptr<ServiceFindings> findings, Incidents& incidents,
+            base::Log& log);
   ~WatchLoop() { finish({.died = false}); }
 
   /// Stops, and reports the last events. Later calls do nothing.
@@ -39,7 +40,9 @@ class WatchLoop {
 
   const std::shared_ptr<Process> process_;
   base::Log& log_;
-  incident::Reporter reporter_;
+  Incidents& incidents_;
+  const std::shared_ptr<ServiceFindings> findings_;
+  const ServiceFindings::Subject subject_;
   Scanner scanner_;
   Sampler sampler_;
   LedgerFinder finder_;
