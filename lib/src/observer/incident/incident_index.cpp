@@ -135,7 +135,7 @@ std::vector<IncidentIndex::Key> IncidentIndex::unwritten() {
   return keys;
 }
 
-IncidentIndex::Receipt IncidentIndex::write(const Key& key) {
+Receipt IncidentIndex::write(const Key& key) {
   const IncidentFolder folder = folder_at(key.second);
   const Receipt written{.path = folder.path_of(key.first, ".txt")};
   std::unique_lock lock(mutex_);

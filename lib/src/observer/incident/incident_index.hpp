@@ -29,6 +29,13 @@ struct StorageOptions {
   bool lists_every_name = true;
 };
 
+struct Receipt {
+  /// The readable file; empty if the incident is only in memory.
+  std::filesystem::path path;
+  /// Why it could not be written.
+  std::string failure;
+};
+
 /// The incidents in the dump directory, and those that are in memory until they can be written.
 ///
 /// Any thread may call the members that leave the disk alone. The others are for one thread at a time.
@@ -36,13 +43,6 @@ class IncidentIndex {
  public:
   /// An id and a subfolder. Release 0.2 could give one id to incidents in two subfolders.
   using Key = std::pair<std::string, std::string>;
-
-  struct Receipt {
-    /// The readable file; empty if the incident is only in memory.
-    std::filesystem::path path;
-    /// Why it could not be written.
-    std::string failure;
-  };
 
   IncidentIndex(StorageOptions options, base::Log& log) : options_(std::move(options)), log_(&log) {}
 

@@ -11,123 +11,107 @@ constexpr std::chrono::seconds retry_pause{30};
 
 }  // namespace
 
-/// A job on the disk's thread, whose end can be waited for. Not a std::promise, whose destructor can need
-/// memory.
-class IncidentStore::DiskJob {
- public:
-  explicit DiskJob(base::Clock::time_point deadline) : deadline_(deadline) {}
-
-  void run(const std::function<void()>& job) noexcept {
-    std::exception_ptr error;
-    try {
-      job();
-    } catch (const std::exception&) {
-      error = std::current_exception();
-    }
-    const std::lock_guard lock(mutex_);
-    error_ = std::move(error);
-    done_ = true;
-    ended_.notify_all();
+/// Work on the disk's thread, and its result. Not a std::promise, whose destructor can need memory.
+struct IncidentStore::Job {
+  bool ends_by(base::Clock::time_point time) {
+    std::unique_lock lock(mutex);
+    return ended.wait_until(lock, time, [this] { return done; });
   }
 
-  bool done() {
-    const std::lock_guard lock(mutex_);
-    return done_;
-  }
-
-  /// False at the deadline. Throws what the job threw.
-  bool wait() {
-    std::unique_lock lock(mutex_);
-    ended_.wait_until(lock, deadline_, [this] { return done_; });
-    if (error_) std::rethrow_exception(error_);
-    return done_;
-  }
-
- private:
-  const base::Clock::time_point deadline_;
-  std::mutex mutex_;
-  std::condition_variable ended_;
-  bool done_ = false;
-  std::exception_ptr error_;
+  base::Clock::time_point deadline;
+  std::mutex mutex;
+  std::condition_variable ended;
+  bool done = false;
+  // Read these only once it is done.
+  std::exception_ptr error;
+  Receipt receipt;
+  std::shared_ptr<const model::Incident> found;
 };
 
-IncidentStore::IncidentStore(const StorageOptions& options, base::Log& log)
-    : index_(std::make_shared<IncidentIndex>(options, log)), patience_(options.disk_patience) {}
-
 IncidentStore::~IncidentStore() {
-  try {
-    retry(base::Clock::now() + retry_pause);
-  } catch (const std::exception&) {
-    // Out of memory.
-  }
+  retry(base::Clock::now() + retry_pause);
   index_->leave_log();
 }
 
-std::shared_ptr<IncidentStore::DiskJob> IncidentStore::post(std::function<void()> job,
-                                                            std::chrono::milliseconds patience) {
-  const auto disk_job = std::make_shared<DiskJob>(base::Clock::now() + patience);
-  return queue_.post([disk_job, job = std::move(job)] { disk_job->run(job); }) ? disk_job : nullptr;
+std::shared_ptr<IncidentStore::Job> IncidentStore::post(std::function<void(Job&)> work,
+                                                        std::chrono::milliseconds patience) {
+  const auto job = std::make_shared<Job>();
+  job->deadline = base::Clock::now() + patience;
+  const auto run = [job, work = std::move(work)] {
+    try {
+      work(*job);
+    } catch (const std::exception&) {
+      job->error = std::current_exception();
+    }
+    const std::lock_guard lock(job->mutex);
+    job->done = true;
+    job->ended.notify_all();
+  };
+  return queue_.post(run) ? job : nullptr;
 }
 
 bool IncidentStore::disk_is_behind() {
   const std::lock_guard lock(mutex_);
-  return late_ && !late_->done();
+  return late_ && !late_->ends_by({});
 }
 
-bool IncidentStore::finish_in_time(std::function<void()> job) {
+std::shared_ptr<IncidentStore::Job> IncidentStore::finish_in_time(std::function<void(Job&)> work) {
   const bool hangs = disk_is_behind();
-  const auto disk_job = post(std::move(job), patience_);
+  std::shared_ptr<Job> job = post(std::move(work), patience_);
   queue_.help();
-  if (!disk_job || hangs) return false;
-  if (disk_job->wait()) return true;
-  const std::lock_guard lock(mutex_);
-  late_ = disk_job;
-  return false;
+  if (!job || hangs) return nullptr;
+  if (!job->ends_by(job->deadline)) {
+    const std::lock_guard lock(mutex_);
+    late_ = job;
+    return nullptr;
+  }
+  if (job->error) std::rethrow_exception(std::exchange(job->error, nullptr));
+  return job;
 }
 
-IncidentStore::Receipt IncidentStore::add(const std::shared_ptr<model::Incident>& incident) {
+Receipt IncidentStore::add(const std::shared_ptr<model::Incident>& incident) {
   const IncidentIndex::Key key = index_->keep(*incident);
   if (!index_->has_disk()) return {};
-  const auto receipt = std::make_shared<Receipt>();
-  const bool in_time = finish_in_time([receipt, index = index_, key] { *receipt = index->write(key); });
-  if (in_time && receipt->failure.empty()) return *receipt;
+  const auto job = finish_in_time([index = index_, key](Job& own) { own.receipt = index->write(key); });
   const std::lock_guard lock(mutex_);
   retry_at_ = std::min(retry_at_, base::Clock::now() + retry_pause);
-  return in_time ? *receipt : Receipt{.failure = no_answer};
+  return job ? job->receipt : Receipt{.failure = no_answer};
 }
 
-void IncidentStore::retry(base::Clock::time_point now) {
+void IncidentStore::retry(base::Clock::time_point now) try {
+  if (disk_is_behind()) return;
   const std::lock_guard lock(mutex_);
-  if (now < retry_at_ || (late_ && !late_->done())) return;
-  std::vector<IncidentIndex::Key> keys = index_->unwritten();
+  if (now < retry_at_) return;
+  const std::vector<IncidentIndex::Key> keys = index_->unwritten();
   retry_at_ = keys.empty() ? base::Clock::time_point::max() : now + retry_pause;
   if (keys.empty()) return;
-  queue_.post([index = index_, keys = std::move(keys)] {
+  queue_.post([index = index_, keys] {
     for (const IncidentIndex::Key& key : keys) index->write(key);
   });
+} catch (const std::bad_alloc&) {
+  return;  // The next call may do better.
 }
 
 std::vector<model::IncidentEntry> IncidentStore::list() {
   if (!index_->has_disk()) return index_->entries();
   std::unique_lock lock(mutex_);
-  if (!refresh_ || refresh_->done()) {
-    refresh_ = post([index = index_] { index->refresh_all(); }, std::chrono::seconds(1));
-  }
+  if (!refresh_ || refresh_->ends_by({}))
+    refresh_ = post([index = index_](Job&) { index->refresh_all(); }, std::chrono::seconds(1));
   const auto refresh = refresh_;
   lock.unlock();
   queue_.help();
-  if (refresh) refresh->wait();
+  if (refresh) refresh->ends_by(refresh->deadline);
   return index_->entries();
 }
 
 std::shared_ptr<const model::Incident> IncidentStore::find(const std::string& id) {
   if (auto in_memory = index_->find_in_memory(id); in_memory || !index_->has_disk()) return in_memory;
-  const auto found = std::make_shared<std::shared_ptr<const model::Incident>>();
   // A read that nobody waits for would take the place of a write.
-  if (disk_is_behind() || !finish_in_time([=, index = index_] { *found = index->read(id); })) {
-    throw std::runtime_error(no_answer);
-  }
-  return *found;
+  const auto job = disk_is_behind()
+                       ? nullptr
+                       : finish_in_time([index = index_, id](Job& own) { own.found = index->read(id); });
+  if (!job) throw std::runtime_error(no_answer);
+  return job->found;
 }
 
 }  // namespace threadvitals::incident

@@ -14,11 +14,10 @@ namespace threadvitals::incident {
 namespace {
 
 // The limits on what waits to be written, for each process and kind.
-/// With this many incidents waiting, a capture yields only one more. So does a large capture once two are
-/// waiting and their copies of it would have this many threads to write out.
+/// Beyond so many incidents, or threads to write out in them, a capture yields only one more incident.
 constexpr std::size_t many_incidents = 16;
 constexpr std::size_t many_threads = 4000;
-/// With this many incidents, or this many threads in their dumps, no further capture is taken.
+/// Beyond these, no further capture is taken. A second one is, whatever the size of the first.
 constexpr std::size_t most_incidents = 32;
 constexpr std::size_t most_threads = 20'000;
 /// As many as a ledger has pools.
@@ -67,22 +66,12 @@ bool is_of_process(const model::IncidentEntry& entry, const Subject& subject) {
 
 }  // namespace
 
-base::SerialQueue::Priority priority_of(model::Kind kind) {
-  using Priority = base::SerialQueue::Priority;
-  return model::is_graver(kind, model::Kind::halted_key) ? Priority::urgent : Priority::ordinary;
-}
-
-void log_failure(base::Log& log, const std::exception& error) noexcept try {
-  log.error(std::string("Cannot record an incident: ") + error.what());
+void IncidentWriter::fail(const Subject& process, const std::exception& error) noexcept try {
+  ++process.record().dump_failures;
+  log_.error(std::string("Cannot record an incident: ") + error.what());
 } catch (const std::bad_alloc&) {
-  log.error("Cannot record an incident: out of memory");
+  log_.error("Cannot record an incident: out of memory");
 }
-
-IncidentWriter::IncidentWriter(const RecorderOptions& options, IncidentStore& store, base::Log& log)
-    : options_(options),
-      store_(store),
-      log_(log),
-      callback_(std::make_shared<RecorderOptions::Callback>(options.on_incident)) {}
 
 IncidentWriter::~IncidentWriter() {
   const std::lock_guard lock(mutex_);
@@ -90,78 +79,63 @@ IncidentWriter::~IncidentWriter() {
   changed_.notify_all();
 }
 
+IncidentWriter::Backlog IncidentWriter::backlog_of(const Subject& process, model::Kind kind) {
+  Backlog backlog;
+  for (Captured& other : waiting_) {
+    if (other.process.get() != &process || other.request.finding.kind != kind) continue;
+    ++backlog.incidents;
+    if (backlog.newest == nullptr || backlog.newest->dump != other.dump) {
+      ++backlog.captures;
+      backlog.threads += other.dump->snapshot.threads.size();
+    }
+    backlog.newest = &other;
+  }
+  return backlog;
+}
+
 void IncidentWriter::add(const std::shared_ptr<Subject>& process, Requests requests,
                          const std::shared_ptr<const model::Dump>& dump) {
-  if (requests.empty()) return;
-  const bool has_stacks = !dump->snapshot.threads.empty();
-  const auto second_look_at =
-      base::Clock::now() + (has_stacks ? options_.second_look_after : std::chrono::milliseconds(0));
-  {
-    const std::lock_guard lock(mutex_);
-    for (IncidentRequest& request : requests) {
-      std::size_t alike = 0;
-      Captured* newest = nullptr;
-      for (Captured& other : waiting_) {
-        if (other.process != process || other.request.finding.kind != request.finding.kind) continue;
-        ++alike;
-        newest = &other;
-      }
-      const bool many =
-          alike >= many_incidents || (alike >= 2 && alike * dump->snapshot.threads.size() >= many_threads);
-      if (many && newest != nullptr && newest->dump == dump) {
-        newest->further.push_back(std::move(request.finding));
-        continue;
-      }
-      Captured captured{.process = process, .dump = dump, .second_look_at = second_look_at};
-      captured.history = process->pool_history(request.finding.pool);
-      captured.request = std::move(request);
-      waiting_.push_back(std::move(captured));
+  const std::size_t threads = dump->snapshot.threads.size();
+  const auto second_look_at = base::Clock::now() + options_.second_look_after * (threads > 0 ? 1 : 0);
+  std::unique_lock lock(mutex_);
+  for (IncidentRequest& request : requests) {
+    const Backlog alike = backlog_of(*process, request.finding.kind);
+    const bool many = alike.incidents >= many_incidents ||
+                      (alike.incidents >= 2 && alike.incidents * threads >= many_threads);
+    if (many && alike.newest != nullptr && alike.newest->dump == dump) {
+      alike.newest->further.push_back(std::move(request.finding));
+    } else {
+      auto history = process->pool_history(request.finding.pool);
+      waiting_.push_back({process, std::move(request), dump, std::move(history), {}, second_look_at});
     }
-    changed_.notify_all();
   }
-  start();
+  changed_.notify_all();
+  lock.unlock();
+  resume();
 }
 
 bool IncidentWriter::join_if_flooded(const Subject& process, model::Finding finding) {
   const std::lock_guard lock(mutex_);
-  std::size_t incidents = 0;
-  std::size_t threads = 0;
-  std::size_t captures = 0;
-  Captured* newest = nullptr;
-  for (Captured& other : waiting_) {
-    if (other.process.get() != &process || other.request.finding.kind != finding.kind) continue;
-    ++incidents;
-    if (newest == nullptr || newest->dump != other.dump) {
-      ++captures;
-      threads += other.dump->snapshot.threads.size();
-    }
-    newest = &other;
-  }
-  // A second capture is allowed whatever the size of the first.
-  if (newest == nullptr || (incidents < most_incidents && (threads < most_threads || captures < 2)))
-    return false;
-  if (newest->further.size() < most_further_findings) {
-    newest->further.push_back(std::move(finding));
+  const Backlog alike = backlog_of(process, finding.kind);
+  const bool full =
+      alike.incidents >= most_incidents || (alike.threads >= most_threads && alike.captures >= 2);
+  if (!full || alike.newest == nullptr) return false;
+  if (alike.newest->further.size() < most_further_findings) {
+    alike.newest->further.push_back(std::move(finding));
   } else {
     ++process.record().dump_failures;
   }
   return true;
 }
 
-void IncidentWriter::start() {
-  // If the queue is full, the call that is queued will see what was added.
-  writes_.post([this] { write_all(); });
-  writes_.help();
-}
-
-void IncidentWriter::retry() {
+void IncidentWriter::resume() {
   // The host's callback never borrows a thread, so it may be waiting for one.
   callbacks_.retry();
   store_.retry();
-  std::unique_lock lock(mutex_);
-  if (waiting_.empty()) return;
-  lock.unlock();
-  start();
+  if (const std::lock_guard lock(mutex_); waiting_.empty()) return;
+  // If the queue is full, the call that is queued will see what was added.
+  writes_.post([this] { write_all(); });
+  writes_.help();
 }
 
 void IncidentWriter::write_all() {
@@ -180,8 +154,7 @@ void IncidentWriter::write_all() {
     try {
       if (!is_stored(taken.front())) write(std::move(taken.front()));
     } catch (const std::exception& error) {
-      ++process->record().dump_failures;
-      log_failure(log_, error);
+      fail(*process, error);
     }
     // Freeing a dump or a process is slow, and the mutex must not hold up a capture.
     taken.clear();
@@ -239,13 +212,13 @@ void IncidentWriter::write(Captured captured) {
 
   // Before it is listed, so that whoever has seen it finds it counted.
   ++record.incidents.at(static_cast<std::size_t>(entry.kind));
-  const IncidentStore::Receipt receipt = store_.add(incident);
+  const Receipt receipt = store_.add(incident);
   if (!receipt.failure.empty()) ++record.dump_failures;
   announce(incident, receipt);
 }
 
 void IncidentWriter::announce(const std::shared_ptr<const model::Incident>& incident,
-                              const IncidentStore::Receipt& receipt) {
+                              const Receipt& receipt) {
   const model::IncidentEntry& entry = incident->entry;
   const std::string pid = std::to_string(entry.pid);
   const std::string start = entry.process_start_time ? model::time_text(*entry.process_start_time) : "";

@@ -49,10 +49,10 @@ struct IncidentRequest {
 using Requests = std::list<IncidentRequest>;
 
 /// The kinds that are graver than a halted key overtake others on their way to the log and the callback.
-base::SerialQueue::Priority priority_of(model::Kind kind);
-
-/// Logs that an incident was lost, even if there is no memory to say why.
-void log_failure(base::Log& log, const std::exception& error) noexcept;
+inline base::SerialQueue::Priority priority_of(model::Kind kind) {
+  using Priority = base::SerialQueue::Priority;
+  return model::is_graver(kind, model::Kind::halted_key) ? Priority::urgent : Priority::ordinary;
+}
 
 /// Finishes the incidents that have been captured, one at a time and gravest first: looks at which threads
 /// have moved, stores the incident, logs it, and tells the host.
@@ -62,7 +62,8 @@ void log_failure(base::Log& log, const std::exception& error) noexcept;
 class IncidentWriter {
  public:
   /// The arguments must outlive it.
-  IncidentWriter(const RecorderOptions& options, IncidentStore& store, base::Log& log);
+  IncidentWriter(const RecorderOptions& options, IncidentStore& store, base::Log& log)
+      : options_(options), store_(store), log_(log) {}
   /// Finishes the incidents that are waiting.
   ~IncidentWriter();
 
@@ -74,7 +75,10 @@ class IncidentWriter {
   /// finding in the newest of them, and returns true.
   bool join_if_flooded(const Subject& process, model::Finding finding);
 
-  void retry();
+  /// Counts and logs that an incident was lost, even if there is no memory to say why.
+  void fail(const Subject& process, const std::exception& error) noexcept;
+  /// Goes on with what a lack of threads or disk has stopped.
+  void resume();
 
  private:
   struct Captured {
@@ -89,12 +93,19 @@ class IncidentWriter {
   /// Oldest first.
   using Waiting = std::list<Captured>;
 
-  void start();
+  struct Backlog {
+    std::size_t incidents = 0;
+    std::size_t captures = 0;
+    std::size_t threads = 0;
+    Captured* newest = nullptr;
+  };
+
+  /// With the mutex held.
+  Backlog backlog_of(const Subject& process, model::Kind kind);
   void write_all();
   bool is_stored(const Captured& captured);
   void write(Captured captured);
-  void announce(const std::shared_ptr<const model::Incident>& incident,
-                const IncidentStore::Receipt& receipt);
+  void announce(const std::shared_ptr<const model::Incident>& incident, const Receipt& receipt);
 
   const RecorderOptions& options_;
   IncidentStore& store_;
@@ -105,7 +116,8 @@ class IncidentWriter {
   Waiting waiting_;
   bool closing_ = false;
 
-  std::shared_ptr<RecorderOptions::Callback> callback_;
+  const std::shared_ptr<RecorderOptions::Callback> callback_ =
+      std::make_shared<RecorderOptions::Callback>(options_.on_incident);
   base::SerialQueue callbacks_{
       {.thread_name = "tv-callback", .capacity = 16, .patience = std::chrono::seconds(2)}};
   /// Runs `write_all`. Last, so that it ends before what it uses.

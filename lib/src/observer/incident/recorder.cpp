@@ -107,7 +107,7 @@ Requests take_ready(const Subject& subject, Requests& requests, base::Clock::dur
 }  // namespace
 
 Recorder::Recorder(RecorderOptions options, IncidentStore& store, base::Log& log)
-    : options_(std::move(options)), log_(log), writer_(options_, store, log) {}
+    : options_(std::move(options)), writer_(options_, store, log) {}
 
 Recorder::~Recorder() {
   std::unique_lock lock(guard_->mutex);
@@ -160,7 +160,7 @@ void Recorder::record_without_capture(const std::shared_ptr<Subject>& process, I
 }
 
 void Recorder::retry() {
-  writer_.retry();
+  writer_.resume();
   std::unique_lock lock(guard_->mutex);
   add_worker(lock);
 }
@@ -180,8 +180,7 @@ void Recorder::work(std::unique_lock<std::mutex>& lock, const Guard& guard) {
     } catch (const std::exception& error) {
       if (!lock) lock.lock();
       if (guard.is_abandoned) return;
-      ++queue->process->record().dump_failures;
-      log_failure(log_, error);
+      writer_.fail(*queue->process, error);
     }
     if (guard.is_abandoned) return;
     queue->is_taken = false;

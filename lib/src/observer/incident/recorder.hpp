@@ -57,7 +57,6 @@ class Recorder {
   void capture(Queue& queue, std::unique_lock<std::mutex>& lock, const Guard& guard);
 
   const RecorderOptions options_;
-  base::Log& log_;
   IncidentWriter writer_;
 
   /// Guards what follows.

@@ -1,6 +1,7 @@
 #include "observer/notify/alert.hpp"
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
@@ -18,29 +19,18 @@ struct Rule {
   bool has_pool;
 };
 
-Rule rule_of(model::Kind kind) {
-  switch (kind) {
-    case model::Kind::exhaustion:
-      return {"ThreadvitalsPoolExhausted", "warning", true};
-    case model::Kind::worker_death:
-      return {"ThreadvitalsWorkersDying", "warning", true};
-    case model::Kind::stuck_task:
-      return {"ThreadvitalsTaskStuck", "warning", true};
-    case model::Kind::starvation:
-      return {"ThreadvitalsPoolStarved", "critical", true};
-    case model::Kind::halted_key:
-      return {"ThreadvitalsKeyHalted", "critical", true};
-    case model::Kind::deadlock:
-      return {"ThreadvitalsDeadlock", "critical", false};
-    case model::Kind::abandoned_lock:
-      return {"ThreadvitalsAbandonedLock", "critical", false};
-    case model::Kind::unclean_exit:
-      return {"ThreadvitalsUncleanExit", "warning", false};
-    case model::Kind::stall:
-      break;
-  }
-  return {"ThreadvitalsStall", "warning", false};
-}
+/// By `model::Kind`.
+constexpr std::array<Rule, model::all_kinds.size()> rules{{{"ThreadvitalsPoolExhausted", "warning", true},
+                                                           {"ThreadvitalsWorkersDying", "warning", true},
+                                                           {"ThreadvitalsTaskStuck", "warning", true},
+                                                           {"ThreadvitalsPoolStarved", "critical", true},
+                                                           {"ThreadvitalsDeadlock", "critical", false},
+                                                           {"ThreadvitalsAbandonedLock", "critical", false},
+                                                           {"ThreadvitalsUncleanExit", "warning", false},
+                                                           {"ThreadvitalsKeyHalted", "critical", true},
+                                                           {"ThreadvitalsStall", "warning", false}}};
+
+const Rule& rule_of(model::Kind kind) { return rules.at(static_cast<std::size_t>(kind)); }
 
 std::string runbook_of(const Rule& rule) {
   std::string anchor(rule.name);
@@ -61,7 +51,7 @@ bool is_label_name(std::string_view name) {
 }
 
 Labels labels_of(const model::IncidentEntry& incident, const Sender& sender) {
-  const Rule rule = rule_of(incident.kind);
+  const Rule& rule = rule_of(incident.kind);
   const std::string port = sender.url.empty() ? "" : sender.url.substr(sender.url.rfind(':'));
   Labels labels = sender.labels;
   labels.emplace("instance", sender.host + port);
