@@ -216,9 +216,9 @@ class RunningMonitor {
     notify::NotifierOptions made{.labels = notify::parse_labels(options.alertmanager_labels)};
     if (options.alertmanager_url.empty()) return made;
     try {
-      http::Destination alertmanager = http::alertmanager_at(options.alertmanager_url);
-      alertmanager.before_exit = stop_monitors_at_exit;
-      http::post_to(alertmanager, made);
+      auto alertmanagers = http::alertmanager_at(options.alertmanager_url);
+      for (http::Destination& each : alertmanagers) each.before_exit = stop_monitors_at_exit;
+      http::post_to(alertmanagers, made);
     } catch (const std::runtime_error& failure) {
       fail(std::string("alertmanager_url: ") + failure.what());
     }
