@@ -4,13 +4,12 @@ namespace threadvitals::watch {
 namespace {
 
 incident::StorageOptions storage_options(const ObserverOptions& options) {
-  // All of a user's programs share the default directory, and one must not serve the dumps of the others.
-  const bool is_shared = !options.own_ledger.empty() && options.dump_directory == default_dump_directory();
   return {.dump_directory = anchored(options.dump_directory),
           .max_dumps = options.max_dumps,
           .max_dump_bytes = options.max_dump_bytes,
           .disk_patience = options.disk_patience,
-          .lists_every_name = !is_shared};
+          // A program must not serve the dumps of the others that share its directory.
+          .lists_every_name = options.own_ledger.empty()};
 }
 
 }  // namespace
