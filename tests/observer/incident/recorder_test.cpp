@@ -66,6 +66,7 @@ TEST_CASE_FIXTURE(Recording, "captures that hang hold up no other, and not the r
   }));
   mount.await(6);
   CHECK(kinds() == "deadlock ");
+  CHECK(eventually([&] { return lines.count("Cannot record an incident: its capture hangs") == 6; }));
   mount.open();
   CHECK(eventually([&] { return std::ranges::all_of(jobs, [](const auto& job) { return job.expired(); }); }));
 }

@@ -216,8 +216,8 @@ void IncidentIndex::refresh_all() noexcept try {
   for (const std::string& folder : folders) refresh(folder, false);
 } catch (const std::bad_alloc&) {
   warn("Cannot list the stored incidents: out of memory");
-} catch (const std::exception& error) {
-  warn(error.what());
+} catch (const std::exception&) {
+  return;  // The next write says what is wrong with the directory.
 }
 
 std::shared_ptr<const model::Incident> IncidentIndex::read(const std::string& id) {

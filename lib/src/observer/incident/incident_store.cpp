@@ -34,7 +34,8 @@ IncidentStore::~IncidentStore() {
 }
 
 std::shared_ptr<IncidentStore::Job> IncidentStore::post(std::function<void(Job&)> work,
-                                                        std::chrono::milliseconds patience) {
+                                                        std::chrono::milliseconds patience,
+                                                        Priority priority) {
   const auto job = std::make_shared<Job>();
   job->deadline = base::Clock::now() + patience;
   const auto run = [job, work = std::move(work)] {
@@ -47,7 +48,7 @@ std::shared_ptr<IncidentStore::Job> IncidentStore::post(std::function<void(Job&)
     job->done = true;
     job->ended.notify_all();
   };
-  return queue_.post(run) ? job : nullptr;
+  return queue_.post(run, priority) ? job : nullptr;
 }
 
 bool IncidentStore::disk_is_behind() {
@@ -55,9 +56,10 @@ bool IncidentStore::disk_is_behind() {
   return late_ && !late_->ends_by({});
 }
 
-std::shared_ptr<IncidentStore::Job> IncidentStore::finish_in_time(std::function<void(Job&)> work) {
+std::shared_ptr<IncidentStore::Job> IncidentStore::finish_in_time(std::function<void(Job&)> work,
+                                                                  Priority priority) {
   const bool hangs = disk_is_behind();
-  std::shared_ptr<Job> job = post(std::move(work), patience_);
+  std::shared_ptr<Job> job = post(std::move(work), patience_, priority);
   queue_.help();
   if (!job || hangs) return nullptr;
   if (!job->ends_by(job->deadline)) {
@@ -72,7 +74,8 @@ std::shared_ptr<IncidentStore::Job> IncidentStore::finish_in_time(std::function<
 Receipt IncidentStore::add(const std::shared_ptr<model::Incident>& incident) {
   const IncidentIndex::Key key = index_->keep(*incident);
   if (!index_->has_disk()) return {};
-  const auto job = finish_in_time([index = index_, key](Job& own) { own.receipt = index->write(key); });
+  const auto job =
+      finish_in_time([index = index_, key](Job& own) { own.receipt = index->write(key); }, Priority::urgent);
   const std::lock_guard lock(mutex_);
   retry_at_ = std::min(retry_at_, base::Clock::now() + retry_pause);
   return job ? job->receipt : Receipt{.failure = no_answer};
@@ -106,7 +109,6 @@ std::vector<model::IncidentEntry> IncidentStore::list() {
 
 std::shared_ptr<const model::Incident> IncidentStore::find(const std::string& id) {
   if (auto in_memory = index_->find_in_memory(id); in_memory || !index_->has_disk()) return in_memory;
-  // A read that nobody waits for would take the place of a write.
   const auto job = disk_is_behind()
                        ? nullptr
                        : finish_in_time([index = index_, id](Job& own) { own.found = index->read(id); });

@@ -31,11 +31,14 @@ class IncidentStore {
 
  private:
   struct Job;
+  /// Writes are urgent, so that no number of requests takes their place.
+  using Priority = base::SerialQueue::Priority;
 
   /// Null if too many wait already. The work must own all that it uses.
-  std::shared_ptr<Job> post(std::function<void(Job&)> work, std::chrono::milliseconds patience);
+  std::shared_ptr<Job> post(std::function<void(Job&)> work, std::chrono::milliseconds patience,
+                            Priority priority = {});
   /// Null if the work is not done in time; it may be yet. It does not wait while an earlier job is late.
-  std::shared_ptr<Job> finish_in_time(std::function<void(Job&)> work);
+  std::shared_ptr<Job> finish_in_time(std::function<void(Job&)> work, Priority priority = {});
   bool disk_is_behind();
 
   const std::shared_ptr<IncidentIndex> index_;

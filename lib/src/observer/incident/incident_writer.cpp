@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "observer/model/spelling.hpp"
+#include "observer/wording/incident.hpp"
 
 namespace threadvitals::incident {
 namespace {
@@ -22,30 +23,6 @@ constexpr std::size_t most_incidents = 32;
 constexpr std::size_t most_threads = 20'000;
 /// As many as a ledger has pools.
 constexpr std::size_t most_further_findings = 4096;
-
-/// What each worker was doing, for a log line that has to do without the file.
-std::string running_tasks(const model::Incident& incident) {
-  constexpr std::size_t longest = 4096;
-  std::string text;
-  const auto add = [&](const model::Pool& pool) {
-    for (const model::Worker& worker : pool.workers) {
-      if (!worker.task || text.size() > longest) continue;
-      const int id = worker.namespace_thread_id;
-      text += (text.empty() ? "" : "; ") + pool.name + (id == 0 ? "" : " thread " + std::to_string(id)) +
-              ": " + model::task_text(worker.task->label, worker.task->context) + " for " +
-              model::duration_text(worker.task->seconds);
-      if (text.size() > longest) text += "; and so on";
-    }
-  };
-  if (incident.exhaustion) {
-    add(incident.exhaustion->pool);
-    return text;
-  }
-  for (const model::Pool& pool : incident.dump.snapshot.pools) {
-    if (incident.entry.pool.empty() || pool.name == incident.entry.pool) add(pool);
-  }
-  return text;
-}
 
 /// Puts the incident's own findings first, in place of the dump's versions of them.
 void lead_with(std::vector<model::Finding> own, model::Dump& dump) {
@@ -66,9 +43,9 @@ bool is_of_process(const model::IncidentEntry& entry, const Subject& subject) {
 
 }  // namespace
 
-void IncidentWriter::fail(const Subject& process, const std::exception& error) noexcept try {
+void IncidentWriter::fail(const Subject& process, const char* cause) noexcept try {
   ++process.record().dump_failures;
-  log_.error(std::string("Cannot record an incident: ") + error.what());
+  log_.error(std::string("Cannot record an incident: ") + cause);
 } catch (const std::bad_alloc&) {
   log_.error("Cannot record an incident: out of memory");
 }
@@ -154,7 +131,7 @@ void IncidentWriter::write_all() {
     try {
       if (!is_stored(taken.front())) write(std::move(taken.front()));
     } catch (const std::exception& error) {
-      fail(*process, error);
+      fail(*process, error.what());
     }
     // Freeing a dump or a process is slow, and the mutex must not hold up a capture.
     taken.clear();
@@ -193,11 +170,7 @@ void IncidentWriter::write(Captured captured) {
   entry.process = record.name;
   entry.pool = request.finding.pool;
   entry.time = request.time;
-  entry.summary = request.finding.summary;
-  if (!captured.further.empty()) {
-    entry.summary += "; with " + model::count_text(captured.further.size(), "more finding") +
-                     " of this kind in the same incident";
-  }
+  entry.summary = wording::incident_summary(request.finding, captured.further.size());
   entry.owner = snapshot.owner;
   entry.pid = subject.pid();
   entry.process_start_time = subject.start_time();
@@ -220,25 +193,16 @@ void IncidentWriter::write(Captured captured) {
 void IncidentWriter::announce(const std::shared_ptr<const model::Incident>& incident,
                               const Receipt& receipt) {
   const model::IncidentEntry& entry = incident->entry;
-  const std::string pid = std::to_string(entry.pid);
   const std::string start = entry.process_start_time ? model::time_text(*entry.process_start_time) : "";
-  const std::string which = "[pid " + pid + (start.empty() ? "" : ", started " + start) + "] ";
-  const std::size_t threads = incident->dump.snapshot.threads.size();
-  const std::string what =
-      threads == 0 ? "A record without stacks" : "A dump of " + model::count_text(threads, "thread");
-  std::string where =
-      receipt.path.empty() ? "is kept in memory as " + entry.id : "is in " + receipt.path.string();
-  if (!receipt.failure.empty()) where += " (" + receipt.failure + "; choose another dump directory)";
-  log_.write(base::LogLevel::warning,
-             "Incident in " + entry.process + ": " + which + entry.summary + ". " + what + ' ' + where,
+  log_.write(base::LogLevel::warning, wording::incident_line(*incident, receipt.path, receipt.failure),
              {{"id", entry.id},
               {"kind", std::string(model::name_of(entry.kind))},
               {"process", entry.process},
-              {"pid", pid},
+              {"pid", std::to_string(entry.pid)},
               {"processStartTime", start},
               {"pool", entry.pool},
               {"summary", entry.summary},
-              {"tasks", running_tasks(*incident)},
+              {"tasks", wording::running_tasks(*incident)},
               {"path", receipt.path.string()}},
              priority_of(entry.kind));
 

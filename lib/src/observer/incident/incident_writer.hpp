@@ -76,7 +76,7 @@ class IncidentWriter {
   bool join_if_flooded(const Subject& process, model::Finding finding);
 
   /// Counts and logs that an incident was lost, even if there is no memory to say why.
-  void fail(const Subject& process, const std::exception& error) noexcept;
+  void fail(const Subject& process, const char* cause) noexcept;
   /// Goes on with what a lack of threads or disk has stopped.
   void resume();
 

@@ -116,6 +116,7 @@ Recorder::~Recorder() {
     if (workers_ > 0) changed_.wait_for(lock, std::chrono::milliseconds(100));
   }
   guard_->is_abandoned = true;
+  for (const Queue& queue : queues_) writer_.fail(*queue.process, "its capture hangs");
 }
 
 std::size_t Recorder::hung_workers() const {
@@ -180,7 +181,7 @@ void Recorder::work(std::unique_lock<std::mutex>& lock, const Guard& guard) {
     } catch (const std::exception& error) {
       if (!lock) lock.lock();
       if (guard.is_abandoned) return;
-      writer_.fail(*queue->process, error);
+      writer_.fail(*queue->process, error.what());
     }
     if (guard.is_abandoned) return;
     queue->is_taken = false;

@@ -1,25 +1,9 @@
 #include "observer/incident/reporter.hpp"
 
-#include "observer/model/spelling.hpp"
 #include "observer/wording/examine.hpp"
+#include "observer/wording/incident.hpp"
 
 namespace threadvitals::incident {
-namespace {
-
-/// Starts as Dubbo's does, so that alerts on that line go on working.
-std::string exhaustion_warning(const model::Pool& pool, const Subject& process) {
-  using std::to_string;
-  return "Thread pool is EXHAUSTED! Thread Name: " + pool.name + ", Pool Size: " + to_string(pool.threads) +
-         " (active: " + to_string(pool.active) + ", core: " + to_string(pool.core_threads) +
-         ", max: " + to_string(pool.max_threads) + ", largest: " + to_string(pool.largest) +
-         "), Task: " + to_string(pool.submitted) + " (completed: " + to_string(pool.completed) +
-         "), Queue: " + to_string(pool.queued) +
-         " (capacity: " + (pool.queue_capacity ? to_string(*pool.queue_capacity) : "unbounded") +
-         "), State: " + model::spelled(pool.state, model::pool_state_names) +
-         ", Process: " + process.record().name + " (pid " + to_string(process.pid()) + ')';
-}
-
-}  // namespace
 
 void Reporter::follow(const std::shared_ptr<Subject>& process, std::span<const model::HeldFinding> holding,
                       model::PoolEvents events, base::Clock::time_point now) {
@@ -43,7 +27,8 @@ void Reporter::report(const std::shared_ptr<Subject>& process, model::PoolEvents
     // Stacks taken now would say nothing of an old one, and it would use up the interval.
     if (exhaustion.time < process->watched_since - std::chrono::minutes(1)) continue;
     if (!record_.recorded.admit(finding.kind, finding.pool, now)) continue;
-    log_.write(base::LogLevel::warning, exhaustion_warning(exhaustion.pool, *process),
+    log_.write(base::LogLevel::warning,
+               wording::exhaustion_warning(exhaustion.pool, record_.name, process->pid()),
                {{"process", record_.name}, {"pool", finding.pool}});
     requests.push_back({exhaustion.time, finding});
     requests.back().exhaustion = std::move(exhaustion);
