@@ -14,28 +14,17 @@
 #include "observer/http/users.hpp"
 #include "observer/notify/alert.hpp"
 #include "observer/render/printable.hpp"
+#include "plain_text.hpp"
 
 namespace threadvitals {
 namespace {
-
-/// Environment files saved on Windows leave a carriage return at the end of every value.
-std::string_view trimmed_value(std::string_view text) {
-  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-  return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return lower;
-}
 
 [[noreturn]] void refuse_value(std::string_view text, const char* wanted) {
   throw std::invalid_argument('\'' + render::printable(text) + "' is not " + wanted);
 }
 
 bool truth_of(std::string_view text) {
-  const std::string word = lower_case(text);
+  const std::string word = lowercase(text);
   if (word == "1" || word == "true" || word == "yes" || word == "on") return true;
   if (word == "0" || word == "false" || word == "no" || word == "off") return false;
   refuse_value(text, "true or false");
@@ -56,7 +45,7 @@ constexpr const char* usable_signals = "0, a real-time signal, SIGUSR1, SIGUSR2,
 
 /// "0", "40", "SIGUSR2", "RTMIN+3".
 int signal_of(std::string_view text) {
-  const std::string word = lower_case(text);
+  const std::string word = lowercase(text);
   std::string_view name = word;
   if (name.starts_with("sig")) name.remove_prefix(3);
   int signal = base::to_number<int>(name).value_or(-1);
@@ -119,16 +108,16 @@ monitor::Settings monitor::settle(MonitorOptions options) {
   // A set-user-id program must not take a directory or an address from whoever runs it.
   const auto take = [&](const char* variable, auto& field, auto convert) {
     const char* value = ::secure_getenv(variable);
-    if (value == nullptr || trimmed_value(value).empty()) return;
+    if (value == nullptr || trimmed(value).empty()) return;
     try {
-      field = convert(trimmed_value(value));
+      field = convert(trimmed(value));
     } catch (const std::invalid_argument& error) {
       settings.problems.push_back(std::string(variable) + " is ignored: " + error.what());
     }
   };
   const auto as_text = [](std::string_view text) { return std::string(text); };
   const auto level_of = [](std::string_view text) {
-    return static_cast<LogLevel>(base::log_level_named(lower_case(text)));
+    return static_cast<LogLevel>(base::log_level_named(lowercase(text)));
   };
   take("THREADVITALS_DISABLE", settings.disabled, truth_of);
   take("THREADVITALS_PROCESS", options.process, as_text);
@@ -150,7 +139,7 @@ monitor::Settings monitor::settle(MonitorOptions options) {
     options.listen = listen;
     settings.listen_is_from_environment = true;
   }
-  options.listen = std::string(trimmed_value(options.listen));
+  options.listen = std::string(trimmed(options.listen));
   if (options.process.empty()) options.process = executable_name();
   settings.options = std::move(options);
   return settings;

@@ -56,6 +56,7 @@ TEST_CASE("Dubbo's parameters have Dubbo's defaults") {
   CHECK(cached.max_threads == 0x7fff'ffff);
   CHECK(cached.keep_alive == 60s);
 
+  CHECK(tv::PoolOptions::parse("threadpool=cached&alive=1h30m").keep_alive == std::chrono::minutes(90));
   const tv::PoolOptions limited = tv::PoolOptions::parse("threadpool=limited&queues=-1&alive=5");
   CHECK(limited.max_threads == 200);
   CHECK(limited.queue_capacity == tv::unbounded);

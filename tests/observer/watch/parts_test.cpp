@@ -9,13 +9,16 @@ namespace threadvitals::test {
 
 using namespace std::chrono_literals;
 
-TEST_CASE("durations are Prometheus's") {
+TEST_CASE("durations are Prometheus's, and may have fractions") {
   CHECK(base::parse_duration("0") == 0s);
   CHECK(base::parse_duration("500ms") == 500ms);
   CHECK(base::parse_duration(" 90s\r\n") == 90s);
   CHECK(base::parse_duration("1d1h30m5ms") == 25h + 30min + 5ms);
-  for (const char* text :
-       {"", "10", "1.5s", "-1s", "s", "1m1h", "1s1s", "10 m", "101y", "99999999999999999999s"}) {
+  CHECK(base::parse_duration("1.1s") == 1100ms);
+  CHECK(base::parse_duration("1.5h 10 MIN") == 100min);
+  CHECK(base::parse_duration("0.1ms") == 1ms);
+  for (const char* text : {"", "10", "1,5s", "-1s", "1m-1s", "s", "1m1h", "1s1s", "1m1min", "1m30", "infs",
+                           "nans", "101y", "99999999999999999999s"}) {
     INFO(text);
     CHECK_THROWS_AS(base::parse_duration(text), std::invalid_argument);
   }

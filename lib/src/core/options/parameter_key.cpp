@@ -11,7 +11,7 @@ constexpr std::string_view consumer_pool = "consumer";
 
 /// `Dubbo.Protocol.core-threads` and `DUBBO_PROTOCOL_CORETHREADS` both become `dubbo.protocol.corethreads`.
 std::string normal_form(std::string_view key) {
-  std::string normal = lower_case(key);
+  std::string normal = lowercase(key);
   if (normal.starts_with("dubbo_")) std::replace(normal.begin(), normal.end(), '_', '.');
   std::erase_if(normal, [](char c) { return c == '-' || c == '_' || c == ' '; });
   return normal;

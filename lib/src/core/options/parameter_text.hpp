@@ -5,19 +5,15 @@
 #include <string>
 #include <string_view>
 
-namespace threadvitals::pool {
+#include "plain_text.hpp"
 
-/// Without blanks at either end, including the invisible ones that come with pasted text.
-std::string_view trimmed(std::string_view text);
+namespace threadvitals::pool {
 
 /// Removes the first line from the text, and returns it without its line end, which may be of any kind.
 std::string_view take_line(std::string_view& text);
 
 /// Takes a trimmed line.
 bool is_blank_or_comment(std::string_view line);
-
-/// Changes only ASCII letters, whatever the locale.
-std::string lower_case(std::string_view text);
 
 /// A percent sign without two hexadecimal digits after it stays.
 std::string percent_decoded(std::string_view text);

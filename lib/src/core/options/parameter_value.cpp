@@ -1,8 +1,6 @@
 #include "core/options/parameter_value.hpp"
 
-#include <array>
 #include <charconv>
-#include <cmath>
 #include <string_view>
 #include <utility>
 
@@ -29,21 +27,6 @@ std::optional<std::int64_t> integer_parameter(const detail::Parameters& paramete
   return value;
 }
 
-/// Returns nothing unless the text is a number and a unit that come to less than 292 years.
-std::optional<std::chrono::nanoseconds> duration_with_unit(std::string_view text) {
-  constexpr std::array<std::pair<std::string_view, double>, 5> units{
-      {{"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}}};
-  double number = 0;
-  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (parsed.ec != std::errc()) return std::nullopt;
-  const std::string unit = lower_case(trimmed(text.substr(parsed.ptr - text.data())));
-  for (const auto& [name, nanoseconds] : units) {
-    const double count = number * nanoseconds;
-    if (unit == name && count >= 0 && count < 9.2e18) return std::chrono::nanoseconds(std::llround(count));
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 void refuse_parameter(const detail::Parameters& parameters, const std::string& key,
@@ -54,7 +37,7 @@ void refuse_parameter(const detail::Parameters& parameters, const std::string& k
 
 std::optional<DubboKind> kind_parameter(const detail::Parameters& parameters) {
   if (!parameters.contains("threadpool")) return std::nullopt;
-  const std::string kind = lower_case(parameters.at("threadpool").value);
+  const std::string kind = lowercase(parameters.at("threadpool").value);
   if (kind == "fixed") return DubboKind::fixed;
   if (kind == "cached") return DubboKind::cached;
   if (kind == "limited") return DubboKind::limited;
@@ -87,7 +70,7 @@ std::optional<std::size_t> queues_parameter(const detail::Parameters& parameters
 
 std::optional<std::chrono::nanoseconds> alive_parameter(const detail::Parameters& parameters) {
   if (!parameters.contains("alive")) return std::nullopt;
-  if (const auto duration = duration_with_unit(parameters.at("alive").value)) return duration;
+  if (const auto duration = duration_in(parameters.at("alive").value)) return duration;
   constexpr std::int64_t longest_ms = std::chrono::nanoseconds::max().count() / 1'000'000;
   return std::chrono::milliseconds(integer_parameter(parameters, "alive", 0, longest_ms).value_or(0));
 }
@@ -95,10 +78,8 @@ std::optional<std::chrono::nanoseconds> alive_parameter(const detail::Parameters
 std::optional<std::chrono::nanoseconds> duration_parameter(const detail::Parameters& parameters,
                                                            const std::string& key) {
   if (!parameters.contains(key)) return std::nullopt;
-  const std::string& text = parameters.at(key).value;
-  if (text == "0") return std::chrono::nanoseconds(0);
-  if (const auto duration = duration_with_unit(text)) return duration;
-  refuse_parameter(parameters, key, "a time with its unit, such as 500ms, 30s, 5m or 1h");
+  if (const auto duration = duration_in(parameters.at(key).value)) return duration;
+  refuse_parameter(parameters, key, "a time with its unit, such as 500ms, 1.5s or 1h30m");
 }
 
 }  // namespace threadvitals::pool

@@ -5,7 +5,7 @@
 
 namespace threadvitals::base {
 
-/// A duration as Prometheus writes it: "500ms", "90s", "1h30m", "0". Space around it is ignored.
+/// A duration as `duration_in` reads it: "500ms", "1.5s", "1h30m", "0".
 /// Throws std::invalid_argument, quoting the text.
 std::chrono::milliseconds parse_duration(std::string_view text);
 

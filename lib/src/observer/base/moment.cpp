@@ -9,6 +9,7 @@
 #include "observer/base/fields.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/printable.hpp"
+#include "plain_text.hpp"
 
 namespace threadvitals::base {
 namespace {
@@ -50,8 +51,7 @@ std::optional<model::Time> rfc3339_time(std::string_view text) {
 }  // namespace
 
 model::Time parse_moment(std::string_view text, model::Time now) {
-  std::string_view rest = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-  rest.remove_prefix(std::min(rest.find_first_not_of(" \t\r\n"), rest.size()));
+  std::string_view rest = trimmed(text);
   if (rest == "now") return now;
   if (const auto time = rfc3339_time(rest)) return *time;
   // As Grafana and journalctl write an age.

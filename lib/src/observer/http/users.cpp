@@ -6,8 +6,8 @@
 #include <system_error>
 
 #include "observer/base/fields.hpp"
-#include "observer/http/engine/words.hpp"
 #include "observer/render/printable.hpp"
+#include "plain_text.hpp"
 
 namespace threadvitals::http {
 

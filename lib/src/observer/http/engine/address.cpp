@@ -9,7 +9,7 @@
 #include <stdexcept>
 
 #include "observer/base/fields.hpp"
-#include "observer/http/engine/words.hpp"
+#include "plain_text.hpp"
 
 namespace threadvitals::http {
 namespace {

@@ -12,7 +12,7 @@
 
 #include "observer/base/fields.hpp"
 #include "observer/base/file.hpp"
-#include "observer/http/engine/words.hpp"
+#include "plain_text.hpp"
 
 namespace threadvitals::http {
 namespace {

@@ -14,7 +14,7 @@
 
 #include "observer/base/descriptor.hpp"
 #include "observer/http/engine/passwords.hpp"
-#include "observer/http/engine/words.hpp"
+#include "plain_text.hpp"
 
 namespace threadvitals::http {
 namespace {
