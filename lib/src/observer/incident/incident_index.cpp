@@ -137,7 +137,7 @@ std::vector<IncidentIndex::Key> IncidentIndex::unwritten() {
 
 Receipt IncidentIndex::write(const Key& key) {
   const IncidentFolder folder = folder_at(key.second);
-  const Receipt written{.path = folder.path_of(key.first, ".txt")};
+  Receipt written{.path = folder.path_of(key.first, ".txt")};
   std::unique_lock lock(mutex_);
   if (!index_.contains(key)) return {.failure = "newer incidents took its place while the disk was slow"};
   Kept kept = index_[key];
