@@ -1,3 +1,10 @@
+# A library, so that a test can follow targets on a clock of its own.
+add_library(threadvitals_targets STATIC targets/follower.cpp targets/pid_file.cpp targets/process.cpp
+                                        targets/process_handle.cpp targets/selection.cpp targets/service_names.cpp)
+threadvitals_compile_options(threadvitals_targets)
+target_include_directories(threadvitals_targets PUBLIC .)
+target_link_libraries(threadvitals_targets PUBLIC threadvitals_watch)
+
 add_executable(
   threadvitals_agent
   debuginfod.cpp
@@ -9,11 +16,6 @@ add_executable(
   run.cpp
   serve.cpp
   show.cpp
-  targets/follower.cpp
-  targets/pid_file.cpp
-  targets/process.cpp
-  targets/process_handle.cpp
-  targets/selection.cpp
   terminal.cpp
   terminal_rescue.cpp
   top.cpp
@@ -27,7 +29,7 @@ set_source_files_properties(terminal.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION O
 add_executable(threadvitals::agent ALIAS threadvitals_agent)
 threadvitals_compile_options(threadvitals_agent)
 set_target_properties(threadvitals_agent PROPERTIES OUTPUT_NAME threadvitals EXPORT_NAME agent)
-target_include_directories(threadvitals_agent PRIVATE .)
+target_link_libraries(threadvitals_agent PRIVATE threadvitals_targets)
 target_compile_definitions(threadvitals_agent PRIVATE THREADVITALS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(threadvitals_agent PRIVATE threadvitals_core_file threadvitals_http threadvitals_watch threadvitals_render
                                                  threadvitals_wording threadvitals_snapshot threadvitals_source CLI11::CLI11

@@ -13,6 +13,8 @@
 #include "observer/snapshot/pools/pool_source.hpp"
 #include "observer/snapshot/take_dump.hpp"
 #include "observer/symbols/resymbolize.hpp"
+#include "observer/symbols/shared_tables.hpp"
+#include "observer/watch/capture_turn.hpp"
 #include "observer/wording/examine.hpp"
 
 namespace threadvitals::agent {
@@ -34,10 +36,13 @@ std::size_t entries_in(const model::Snapshot& snapshot) {
 /// The dumps of one process.
 class Sampler {
  public:
-  Sampler(Target target, const DumpOptions& options)
+  Sampler(Target target, const DumpOptions& options, std::shared_ptr<symbols::SharedTables> shared)
       : target_(std::move(target)),
         options_(options),
-        snapshotter_({.pid = target_.pid, .debug_directories = options.report.debug_directories}) {}
+        snapshotter_(std::make_shared<snapshot::Snapshotter>(
+            snapshot::SnapshotterOptions{.pid = target_.pid,
+                                         .debug_directories = options.report.debug_directories,
+                                         .shared = std::move(shared)})) {}
 
   bool ended() const { return ended_; }
   bool failed() const { return failed_; }
@@ -87,11 +92,20 @@ class Sampler {
         .lines = options_.report.lines,
         .thorough = options_.thorough,
         .first_pool = options_.report.pool.value_or(""),
-        .focus = [this](int id, const std::string& name) { return is_chosen(id, name, options_.report); },
+        .focus = [report = options_.report](int id,
+                                            const std::string& name) { return is_chosen(id, name, report); },
         .may_linger = options_.count == 1,
         .stall_after = options_.stall_after,
         .may_read = [](pid_t) { return true; }};
-    return snapshot::take_dump(snapshotter_, request, {target_.name, read_pools()});
+    base::Errand<model::Dump> capture(
+        [snapshotter = snapshotter_, request, context = snapshot::DumpContext{target_.name, read_pools()}] {
+          return snapshot::take_dump(*snapshotter, request, context);
+        },
+        watch::capture_patience(request.lines));
+    if (capture.wait()) return capture.take();
+    failed_ = true;
+    throw std::runtime_error(target_.name + " (pid " + std::to_string(target_.pid) +
+                             ") is not checked: " + watch::capture_is_blocked + '.');
   }
 
   /// Stacks are worth having even if the pools cannot be read.
@@ -121,7 +135,8 @@ class Sampler {
 
   Target target_;
   const DumpOptions& options_;
-  snapshot::Snapshotter snapshotter_;
+  /// Shared with a capture that is left behind.
+  std::shared_ptr<snapshot::Snapshotter> snapshotter_;
   std::unique_ptr<snapshot::PoolSource> pools_;
   std::vector<model::Dump> dumps_;
   /// With --debuginfod, what each of those was made from, with all its threads.
@@ -192,7 +207,8 @@ int dump(const DumpOptions& options) {
   if (options.report.debuginfod) debuginfod.emplace();
   std::vector<Target> targets = targets_now(options.selection);
   std::deque<Sampler> samplers;
-  for (Target& target : targets) samplers.emplace_back(std::move(target), options);
+  const auto shared = targets.size() > 1 ? std::make_shared<symbols::SharedTables>() : nullptr;
+  for (Target& target : targets) samplers.emplace_back(std::move(target), options, shared);
   take_samples(samplers, options);
   if (debuginfod) rename_samples(samplers, *debuginfod, options.report);
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <map>
 #include <set>
 #include <string>
@@ -9,6 +8,7 @@
 #include "observer/watch/observer.hpp"
 #include "targets/process_handle.hpp"
 #include "targets/selection.hpp"
+#include "targets/service_names.hpp"
 
 namespace threadvitals::agent {
 
@@ -19,37 +19,45 @@ class Follower {
   Follower(const Selection& selection, watch::Observer& observer, base::Log& log);
 
   /// Watches one more, outside the selection.
-  void add(const Target& target);
+  void add(const Target& target) { add_target(target, {}, base::Clock::now()); }
 
   /// Catches up with what has started and ended. Trouble is logged, never thrown.
-  void update();
+  void update(base::Clock::time_point now = base::Clock::now());
 
   /// Sleeps until an update is due, or `descriptor` is readable.
   void wait(int descriptor) const;
 
  private:
-  using Clock = std::chrono::steady_clock;
   struct Followed {
+    Target target;
     ProcessHandle handle;
-    std::string name;
+    std::string service;
+    bool is_descendant = false;
+    pid_t session = 0;
+    base::Clock::time_point since;
   };
 
-  void search();
-  void release_ended();
-  void forget_absent();
+  void search(base::Clock::time_point now);
+  void follow_pid_file(std::size_t file, const std::map<std::size_t, Target>& all,
+                       base::Clock::time_point now);
+  bool has_room();
+  void add_target(const Target& target, ServiceNames::Arrival arrival, base::Clock::time_point now);
+  void add_descendant(const Target& target, const std::string& service);
+  void release(pid_t pid, watch::Ending ending, base::Clock::time_point now);
+  void release_ended(base::Clock::time_point now);
+  void release_daemons_of(const Followed& launcher, base::Clock::time_point now);
+  void forget(const std::string& service, base::Clock::time_point now);
 
   watch::Observer& observer_;
   base::Log& log_;
+  const bool with_children_;
   TargetFinder finder_;
+  ServiceNames names_;
   std::map<pid_t, Followed> followed_;
-  /// Listed with `up` 0 for as long as they are absent, which is what an alert looks for.
-  std::set<std::string> lasting_names_;
-  /// Stand-ins for processes known only by a PID file that has named none yet.
-  std::set<std::string> provisional_names_;
-  std::map<std::string, Clock::time_point> absent_since_;
   std::set<std::string> logged_absences_;
   bool warned_of_limit_ = false;
-  Clock::time_point next_search_;
+  bool has_searched_ = false;
+  base::Clock::time_point next_search_;
 };
 
 }  // namespace threadvitals::agent

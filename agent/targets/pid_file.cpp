@@ -1,6 +1,7 @@
 #include "targets/pid_file.hpp"
 
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +14,7 @@
 
 #include "observer/base/fields.hpp"
 #include "observer/base/file.hpp"
+#include "observer/base/fuse.hpp"
 #include "observer/source/live/proc/hidden.hpp"
 
 namespace threadvitals::agent {
@@ -31,15 +33,34 @@ pid_t first_number(std::string_view text) {
 
 }  // namespace
 
-Target PidFile::read() {
-  const base::Descriptor file = base::open_regular(path_);
-  if (!file && errno == EINVAL) throw std::runtime_error("the PID file " + path_ + " is not a regular file.");
+PidFile::Content PidFile::read_content(const std::string& path) {
+  const base::Descriptor file = base::open_regular(path);
+  if (!file && errno == EINVAL) throw std::runtime_error("the PID file " + path + " is not a regular file.");
   std::array<char, 256> text{};
   struct stat status {};
   if (!file || ::read(file.get(), text.data(), text.size()) < 0 || ::fstat(file.get(), &status) != 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot read the PID file " + path_);
+    throw std::system_error(errno, std::generic_category(), "cannot read the PID file " + path);
   }
-  const pid_t pid = first_number({text.data(), text.size()});
+  struct statfs mount {};
+  ::fstatfs(file.get(), &mount);
+  constexpr std::int64_t fuse_magic = 0x65735546;
+  return {first_number({text.data(), text.size()}), status.st_mtim, mount.f_type == fuse_magic};
+}
+
+Target PidFile::read() {
+  if (!reading_) {
+    const auto read = [path = path_, is_wary = may_be_on_fuse_] {
+      if (is_wary) base::wait_until_mount_answers(path);
+      return read_content(path);
+    };
+    reading_ = std::make_unique<base::Errand<Content>>(read, std::chrono::seconds(2));
+  }
+  if (!reading_->wait())
+    throw std::runtime_error("reading the PID file " + path_ + " does not return, as on a mount that hangs.");
+  // A file that is missing says nothing of its mount, but a child process twice a second would be too dear.
+  may_be_on_fuse_ = false;
+  const auto [pid, modified, is_on_fuse] = std::exchange(reading_, nullptr)->take();
+  may_be_on_fuse_ = is_on_fuse;
   if (pid <= 0) throw std::runtime_error("the PID file " + path_ + " does not begin with a process id.");
 
   const std::string stale = "the PID file " + path_ + " is stale: process " + std::to_string(pid);
@@ -48,15 +69,15 @@ Target PidFile::read() {
     throw std::runtime_error(why + '.');
   if (!stat || has_ended(*stat)) throw std::runtime_error(stale + " is not running.");
 
-  const std::pair<std::int64_t, std::int64_t> written{status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+  const std::pair<std::int64_t, std::int64_t> written{modified.tv_sec, modified.tv_nsec};
   if (written != written_ || pid != meant_.pid) {
-    if (std::difftime(std::time(nullptr), status.st_mtime) >
+    if (std::difftime(std::time(nullptr), modified.tv_sec) >
         proc::age_in_seconds(*stat) + clock_slack_seconds) {
       throw std::runtime_error(stale +
                                " started after it was written. If that is the right one, touch the file.");
     }
     written_ = written;
-    meant_ = {pid, stat->start_ticks, program_name(pid, *stat)};
+    meant_ = {pid, stat->start_ticks, program_name(pid, *stat), Target::Origin::pid_file};
   }
   if (stat->start_ticks != meant_.start_ticks) throw std::runtime_error(stale + " is not running.");
   return meant_;

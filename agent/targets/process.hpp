@@ -12,13 +12,17 @@
 namespace threadvitals::agent {
 
 struct Target {
+  /// Which part of the selection has chosen it.
+  enum class Origin { given, pid_file, name, library, descent };
+
   pid_t pid = 0;
   /// Tells it from a later process with the same id.
   std::uint64_t start_ticks = 0;
   /// What to call it.
   std::string name;
-  /// By PID, name or PID file, rather than by descent or by what it links.
-  bool chosen_directly = true;
+  Origin origin = Origin::given;
+  /// When it was found; 0 unless that was by a search.
+  pid_t parent = 0;
 };
 
 /// Nothing if there is no such process. A zombie has one.

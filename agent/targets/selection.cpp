@@ -25,14 +25,15 @@ bool supervises_helper(const proc::Stat& stat) {
 }
 
 /// A master and its workers often start within one tick, and ids wrap around, so descent counts before them.
-void sort_oldest_first(std::vector<Target>& targets, const std::set<pid_t>& chosen) {
-  std::set<pid_t> children;
-  for (const Target& target : targets) {
-    if (const auto stat = stat_of(target.pid); stat && chosen.contains(stat->parent))
-      children.insert(target.pid);
-  }
+void sort_oldest_first(std::vector<Target>& targets) {
+  std::map<pid_t, pid_t> parents;
+  for (const Target& target : targets)
+    parents[target.pid] = stat_of(target.pid).value_or(proc::Stat()).parent;
   std::ranges::sort(targets, {}, [&](const Target& target) {
-    return std::tuple(target.start_ticks, children.contains(target.pid), target.pid);
+    std::size_t depth = 0;
+    for (pid_t pid = target.pid; parents.contains(pid) && depth <= parents.size(); pid = parents.at(pid))
+      ++depth;
+    return std::tuple(target.start_ticks, depth, target.pid);
   });
 }
 
@@ -60,15 +61,15 @@ TargetFinder::Found TargetFinder::find(const std::set<pid_t>& known) {
     if (chosen.insert(target.pid).second) found.targets.push_back(target);
   };
   for (const Target& target : std::exchange(given_, {})) choose(target);
-  for (PidFile& file : pid_files_) {
+  for (std::size_t file = 0; file < pid_files_.size(); ++file) {
     try {
-      choose(file.read());
+      choose(found.in_pid_files.emplace(file, pid_files_[file].read()).first->second);
     } catch (const std::runtime_error& error) {
       found.absences.emplace_back(error.what());
     }
   }
   if (!selection_.names.empty() || selection_.instrumented || selection_.children) search(chosen, found);
-  sort_oldest_first(found.targets, chosen);
+  sort_oldest_first(found.targets);
   return found;
 }
 
@@ -90,11 +91,11 @@ std::vector<TargetFinder::Candidate> TargetFinder::due_for_a_look(const std::set
 
 void TargetFinder::search(std::set<pid_t>& chosen, Found& found) {
   const std::vector<Candidate> candidates = due_for_a_look(chosen);
-  const auto choose = [&](const Candidate& candidate, const std::string& name) {
+  const auto choose = [&](const Candidate& candidate, Target::Origin origin, const std::string& name = "") {
     if (!chosen.insert(candidate.pid).second) return;
     found.targets.push_back({candidate.pid, candidate.stat.start_ticks,
-                             name.empty() ? program_name(candidate.pid, candidate.stat) : name,
-                             !name.empty()});
+                             name.empty() ? program_name(candidate.pid, candidate.stat) : name, origin,
+                             candidate.stat.parent});
   };
 
   for (const std::string& name : selection_.names) {
@@ -102,7 +103,7 @@ void TargetFinder::search(std::set<pid_t>& chosen, Found& found) {
     for (const Candidate& candidate : candidates) {
       if (!goes_by(candidate.pid, candidate.stat, name)) continue;
       matched = true;
-      choose(candidate, name.substr(name.rfind('/') + 1));
+      choose(candidate, Target::Origin::name, name.substr(name.rfind('/') + 1));
     }
     const auto has_name = [&](pid_t pid) { return goes_by(pid, stat_of(pid).value_or(proc::Stat{}), name); };
     if (!matched && std::none_of(chosen.begin(), chosen.end(), has_name)) {
@@ -111,13 +112,14 @@ void TargetFinder::search(std::set<pid_t>& chosen, Found& found) {
     }
   }
   for (const Candidate& candidate : candidates) {
-    if (selection_.instrumented && links_threadvitals(candidate.pid)) choose(candidate, "");
+    if (selection_.instrumented && links_threadvitals(candidate.pid))
+      choose(candidate, Target::Origin::library);
   }
   // Ids wrap around, so a child may be listed before its parent.
   for (std::size_t before = 0; selection_.children && before != chosen.size();) {
     before = chosen.size();
     for (const Candidate& candidate : candidates) {
-      if (chosen.contains(candidate.stat.parent)) choose(candidate, "");
+      if (chosen.contains(candidate.stat.parent)) choose(candidate, Target::Origin::descent);
     }
   }
 }

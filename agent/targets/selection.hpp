@@ -26,6 +26,8 @@ class TargetFinder {
   struct Found {
     /// Oldest first, so that a pre-fork server's master comes before its workers.
     std::vector<Target> targets;
+    /// By the file's place in the selection. These are listed also if they are known.
+    std::map<std::size_t, Target> in_pid_files;
     /// Why a name or a PID file gave none, a sentence each.
     std::vector<std::string> absences;
   };

@@ -4,12 +4,15 @@ target_compile_options(agent_service PRIVATE -O0 -g1)
 target_include_directories(agent_service PRIVATE ${PROJECT_SOURCE_DIR}/lib/src)
 target_link_libraries(agent_service PRIVATE threadvitals::core)
 
+add_executable(hanging_mount targets/hanging_mount.cpp)
+threadvitals_compile_options(hanging_mount)
+
 add_executable(signal_echo targets/signal_echo.cpp)
 threadvitals_compile_options(signal_echo)
 
 threadvitals_test(
   agent
-  SOURCES access_test.cpp alertmanager_test.cpp command_line_test.cpp history_test.cpp
-          isolation_test.cpp routes_test.cpp run_test.cpp serve_test.cpp
-  LIBRARIES threadvitals_notify threadvitals_source nlohmann_json::nlohmann_json
-  DEPENDS threadvitals_agent agent_service diary ledger_target monitor_host signal_echo)
+  SOURCES access_test.cpp alertmanager_test.cpp command_line_test.cpp history_test.cpp hung_mount_test.cpp
+          isolation_test.cpp routes_test.cpp run_test.cpp serve_test.cpp services_test.cpp
+  LIBRARIES threadvitals_notify threadvitals_source threadvitals_targets nlohmann_json::nlohmann_json
+  DEPENDS threadvitals_agent agent_service diary hanging_mount ledger_target monitor_host signal_echo)

@@ -110,7 +110,7 @@ TEST_CASE("a process that hidepid hides is said to be hidden") {
   CHECK_HAS(error_of({"4000"}), "no such process");
 }
 
-TEST_CASE("a master keeps the plain name although ids wrapped around before it forked") {
+TEST_CASE("a master is its service's target although ids wrapped around before it forked") {
   if (!namespaces_work()) return;
   const ScratchFolder folder;
   const std::string script = R"(
@@ -123,8 +123,9 @@ TEST_CASE("a master keeps the plain name although ids wrapped around before it f
   const Served served(
       "serve", {"500", "--children"},
       own_pid_namespace() + Words{"bash", "-c", script, folder.path(), built("threadvitals")});
-  CHECK_HAS(served.get("/threaddump?process=bash").body, "pid 500");
-  CHECK_HAS(served.get("/threaddump?process=bash-2").body, "pid 100");
+  const std::string dumps = served.get("/threaddump?process=bash&format=json").body;
+  CHECK_HAS(dumps.substr(0, dumps.find('\n')), "\"pid\":500,");
+  CHECK_HAS(dumps.substr(dumps.find('\n')), "\"pid\":100,");
 }
 
 TEST_CASE("as a container's first process, run reaps orphans and passes on a stop") {

@@ -155,10 +155,7 @@ TEST_CASE("a pre-fork server's master keeps the plain name, and workers are foll
   const UniqueProgram program;
   Service master({program.path});
   const std::string first_worker = master.order("fork");
-  Words selection;
-  SUBCASE("by name") { selection = {"--name", program.name}; }
-  SUBCASE("by descent") { selection = {master.id(), "--children"}; }
-  const Served served("serve", selection);
+  const Served served("serve", {"--name", program.name});
   const auto dump_of = [&](const std::string& suffix) {
     return served.get("/threaddump?process=" + program.name + suffix);
   };

@@ -62,6 +62,31 @@ void add_idle_threads(int count) {
   arrived->wait();
 }
 
+/// Up to three threads, each with a stack of its own.
+void add_varied_threads(int count) {
+  const auto arrived = std::make_shared<std::latch>(count);
+  constexpr std::array paths{descend<call_depth>, descend<call_depth / 2>, descend<2>};
+  for (int i = 0; i < count; ++i) {
+    std::thread([arrived, path = paths.at(i)] {
+      ::prctl(PR_SET_NAME, "idle");
+      path(*arrived);
+    }).detach();
+  }
+  arrived->wait();
+}
+
+void add_deadlock() {
+  static std::mutex left, right;
+  static std::latch holding(2);
+  const auto lock_both = [](std::mutex* first, std::mutex* second) {
+    first->lock();
+    holding.arrive_and_wait();
+    second->lock();
+  };
+  std::thread(lock_both, &left, &right).detach();
+  std::thread(lock_both, &right, &left).detach();
+}
+
 template <int Level>
 [[gnu::noinline]] int nap_below() {
   volatile int result = 0;
@@ -130,6 +155,8 @@ void add_fragile_threads() {
 
 double obey(const std::string& order, int number) {
   if (order == "idle") add_idle_threads(number);
+  if (order == "varied") add_varied_threads(number);
+  if (order == "deadlock") add_deadlock();
   if (order == "active") add_active_threads(number);
   if (order == "busy") add_busy_threads(number);
   if (order == "rounds") return rounds.exchange(0);

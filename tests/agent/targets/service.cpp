@@ -123,6 +123,22 @@ pid_t fork_worker() {
   hold_a_worker();
 }
 
+pid_t fork_worker_with_pool() {
+  const pid_t pid = ::fork();
+  if (pid != 0) return pid;
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  exhaust("orders", true);
+  hold_a_worker();
+}
+
+pid_t fork_daemon() {
+  const pid_t pid = ::fork();
+  if (pid != 0) return pid;
+  ::setsid();
+  ::alarm(120);
+  hold_a_worker();
+}
+
 }  // namespace
 
 int main(int, char** argv) {
@@ -148,6 +164,10 @@ int main(int, char** argv) {
     if (order == "let the waiter go") g_report.unlock();
     if (order == "crash") ::raise(SIGSEGV);
     if (order == "exec") ::execv(argv[0], argv);
-    std::cout << (order == "fork" ? std::to_string(fork_worker()) : "done") << std::endl;
+    pid_t child = 0;
+    if (order == "fork") child = fork_worker();
+    if (order == "fork a worker with a pool") child = fork_worker_with_pool();
+    if (order == "fork a daemon") child = fork_daemon();
+    std::cout << (child != 0 ? std::to_string(child) : "done") << std::endl;
   }
 }

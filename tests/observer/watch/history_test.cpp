@@ -43,7 +43,7 @@ struct Stored {
     for (int i = 0; i < seconds; ++i) {
       std::vector<history::Entry> entries;
       for (const auto& [id, thread] : threads) {
-        entries.push_back(store.states().entry_of({}, thread));
+        entries.push_back(store.states()->entry_of({}, thread));
         entries.back().lasting = lasting;
       }
       store.add(std::move(entries), {.owner = owner_id}, now.steady);

@@ -1,6 +1,6 @@
 threadvitals_component(
   base
-  SOURCES duration.cpp file.cpp log.cpp moment.cpp own_thread.cpp serial_queue.cpp
+  SOURCES duration.cpp file.cpp fuse.cpp log.cpp moment.cpp own_thread.cpp serial_queue.cpp
   USES model render
   LIBRARIES fmt::fmt-header-only)
 # spdlog's own header-only target would still link fmt's shared library.

@@ -1,6 +1,7 @@
 #include "observer/history/store.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "observer/history/unusual.hpp"
 #include "observer/model/spelling.hpp"
@@ -12,6 +13,11 @@ using namespace std::chrono_literals;
 
 /// The writer comes by every second. If it stays away for longer than this, nothing is known of that time.
 constexpr base::Clock::duration longest_absence = 5s;
+
+/// Processes are looked at on one beat, but one after another.
+constexpr base::Clock::duration same_sample_within = 500ms;
+/// A repeat is taken to be evenly spaced from the others.
+constexpr base::Clock::duration most_jitter = 100ms;
 
 constexpr std::size_t least_memory_share = std::size_t{512} << 10;
 
@@ -62,58 +68,140 @@ std::size_t memory_share(std::size_t processes) {
 }
 
 Store::Store(model::Snapshot process, std::chrono::milliseconds length)
-    : length_(length), shared_{.process = std::move(process)} {}
+    : length_(length), writers_{{process.pid, {}}}, shared_{.process = std::move(process)} {}
+
+void Store::join(int pid) {
+  const std::scoped_lock locks(write_mutex_, mutex_);
+  writers_[pid];
+  was_ever_joined_ = true;
+  shared_.closed.reset();
+}
+
+void Store::leave(int pid, base::Clock::time_point now) {
+  const std::scoped_lock locks(write_mutex_, mutex_);
+  const auto writer = writers_.extract(pid);
+  if (!writer) return;
+  current_threads_ -= writer.mapped().threads.size();
+  if (writers_.empty()) {
+    shared_.closed = now;
+  } else if (!writer.mapped().threads.empty()) {
+    shared_.problems.erase(pid);
+    append(changes_between(writer.mapped().threads, {}), now);
+  }
+}
 
 void Store::note_visit(base::Clock::time_point now) {
   if (!shared_.samples.empty() && !gap_start_ && now - shared_.latest > longest_absence)
     gap_start_ = shared_.latest + 1s;
-  if (!gap_start_) shared_.latest = now;
+  if (!gap_start_) shared_.latest = std::max(shared_.latest, now);
 }
 
 void Store::skip(base::Clock::time_point now) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock locks(write_mutex_, mutex_);
   note_visit(now);
 }
 
 void Store::forget_all(base::Clock::time_point now) {
   shared_.before.clear();
   shared_.samples.clear();
-  current_.clear();
+  for (auto& [pid, writer] : writers_) writer.threads.clear();
   costs_.clear();
   costs_since_ = now;
-  sample_bytes_ = holder_bytes_ = 0;
+  sample_bytes_ = holder_bytes_ = current_threads_ = 0;
+}
+
+/// Whoever may see a process now must not see what it did as another user, nor another user's processes.
+void Store::note_owner(std::optional<std::uint32_t> owner, base::Clock::time_point now) {
+  if (shared_.samples.empty() || (owner != shared_.process.owner && !was_ever_joined_)) {
+    forget_all(now);
+    shared_.process.owner = owner;
+  } else if (owner != shared_.process.owner) {
+    shared_.mixed_owners = true;
+    shared_.process.owner.reset();
+  }
 }
 
 void Store::add(std::vector<Entry> threads, Facts facts, base::Clock::time_point now) {
-  const std::lock_guard lock(mutex_);
-  // Whoever may see the process now must not see what it did as another user.
-  if (shared_.samples.empty() || facts.owner != shared_.process.owner) forget_all(now);
-  shared_.process.owner = facts.owner;
+  const std::scoped_lock locks(write_mutex_, mutex_);
+  const auto found = writers_.find(facts.pid != 0 ? facts.pid : shared_.process.pid);
+  if (found == writers_.end()) return;
+  auto& [pid, writer] = *found;
+  note_owner(facts.owner, now);
   if (!facts.host.empty()) shared_.process.host = std::move(facts.host);
-  shared_.problem = std::move(facts.problem);
+  shared_.problems.erase(pid);
+  if (!facts.problem.empty()) shared_.problems[pid] = std::move(facts.problem);
 
-  note_visit(now);
-  const base::Clock::time_point previous_end = gap_start_.value_or(now);
-  const std::chrono::duration<double> held =
-      shared_.samples.empty() ? 0s : previous_end - shared_.samples.back()->time;
-  auto sample = std::make_shared<const Sample>(Sample{now, previous_end, changes_between(current_, threads)});
-  charge_holders(threads, held.count());
-  shared_.samples.push_back(std::move(sample));
+  append(changes_between(writer.threads, threads), now);
+  charge_waits(writer, now);
+  count_new_waits(writer.threads, threads);
+  current_threads_ = current_threads_ - writer.threads.size() + threads.size();
+  writer.threads = std::move(threads);
+}
+
+void Store::repeat(int pid, base::Clock::time_point now) {
+  const std::scoped_lock locks(write_mutex_, mutex_);
+  const auto writer = writers_.find(pid);
+  if (writer == writers_.end() || shared_.samples.empty()) return;
+  append({}, now);
+  charge_waits(writer->second, now);
+}
+
+void Store::push(Sample sample) {
+  shared_.samples.push_back(std::make_shared<const Sample>(std::move(sample)));
   sample_bytes_ += bytes_of(*shared_.samples.back());
-  current_ = std::move(threads);
+}
+
+Sample Store::pop() {
+  Sample last = *shared_.samples.back();
+  sample_bytes_ -= bytes_of(*shared_.samples.back());
+  shared_.samples.pop_back();
+  return last;
+}
+
+void Store::append(std::vector<Entry> changes, base::Clock::time_point now) {
+  note_visit(now);
+  const Sample* last = shared_.samples.empty() || gap_start_ ? nullptr : shared_.samples.back().get();
+  if (last != nullptr && was_ever_joined_ && now - last->last_repeat < same_sample_within) {
+    if (changes.empty()) return;
+    Sample amended = pop();
+    if (amended.repeats > 0) {
+      push({amended.time,
+            amended.previous_end,
+            {},
+            amended.repeats - 1,
+            amended.time_of_repeat(amended.repeats - 1)});
+      amended = {amended.last_repeat, amended.last_repeat};
+    }
+    amended.changes.insert(amended.changes.end(), changes.begin(), changes.end());
+    push(std::move(amended));
+  } else if (last != nullptr && changes.empty() && last->changes.empty() &&
+             std::chrono::abs(now - last->last_repeat - 1s) < most_jitter) {
+    Sample repeated = pop();
+    ++repeated.repeats;
+    repeated.last_repeat = now;
+    push(std::move(repeated));
+  } else {
+    push({now, gap_start_.value_or(now), std::move(changes)});
+  }
+  if (!gap_start_) return;
+  for (auto& [pid, writer] : writers_) writer.time += now - *gap_start_;
   shared_.latest = now;
   gap_start_.reset();
 }
 
-/// The waits of the last sample have lasted `seconds`, and those that are new in `threads` are counted.
-void Store::charge_holders(const std::vector<Entry>& threads, double seconds) {
-  for (const Entry& waiter : current_) {
-    if (waiter.state->contends()) cost_of_holder(current_, *waiter.state).delay_seconds += seconds;
+/// The waits of its last sample have lasted until now.
+void Store::charge_waits(Writer& writer, base::Clock::time_point now) {
+  const std::chrono::duration<double> held = now - std::min(std::exchange(writer.time, now), now);
+  for (const Entry& waiter : writer.threads) {
+    if (waiter.state->contends()) cost_of_holder(writer.threads, *waiter.state).delay_seconds += held.count();
   }
+}
+
+void Store::count_new_waits(const std::vector<Entry>& before, const std::vector<Entry>& threads) {
   for (const Entry& waiter : threads) {
     if (!waiter.state->contends()) continue;
-    const Entry* before = entry_with_id(current_, id_of(waiter));
-    const bool goes_on = waiter.lasting && before != nullptr && before->state->cause == waiter.state->cause;
+    const Entry* earlier = entry_with_id(before, id_of(waiter));
+    const bool goes_on = waiter.lasting && earlier != nullptr && earlier->state->cause == waiter.state->cause;
     if (!goes_on) ++cost_of_holder(threads, *waiter.state).contentions;
   }
 }
@@ -139,14 +227,25 @@ void Store::add_pools(std::span<const model::Pool> pools, model::Time now, std::
 }
 
 std::size_t Store::bytes() const {
+  const std::lock_guard lock(write_mutex_);
+  return bytes_held();
+}
+
+std::size_t Store::bytes_held() const {
   constexpr std::size_t map_node = 56;
-  return states_.bytes() + sample_bytes_ + current_.capacity() * sizeof(Entry) +
+  return states_.bytes() + sample_bytes_ + current_threads_ * sizeof(Entry) +
          shared_.before.size() * (map_node + sizeof(Entry));
 }
 
 void Store::drop_oldest() {
   const std::lock_guard lock(mutex_);
   const Sample& oldest = *shared_.samples.front();
+  if (oldest.repeats > 0) {
+    const base::Clock::time_point next = oldest.time_of_repeat(1);
+    shared_.samples.front() =
+        std::make_shared<const Sample>(Sample{next, next, {}, oldest.repeats - 1, oldest.last_repeat});
+    return;
+  }
   for (const Entry& change : oldest.changes) {
     if (change.state) {
       shared_.before.insert_or_assign(id_of(change), change);
@@ -159,18 +258,29 @@ void Store::drop_oldest() {
 }
 
 void Store::trim(std::size_t most_bytes, base::Clock::time_point now) {
+  const std::lock_guard lock(write_mutex_);
+  if (!writers_.empty()) trim_to(most_bytes * writers_.size(), now);
+}
+
+void Store::trim_to(std::size_t most_bytes, base::Clock::time_point now) {
   // So many are kept whatever they take, for a crash's last moments.
   constexpr std::size_t fewest_samples = 5;
   constexpr unsigned trims_per_collection = 30;
   most_bytes_ = most_bytes;
   const auto& samples = shared_.samples;
-  while (samples.size() > 1 && now - samples[1]->time >= length_) drop_oldest();
+  const auto second_time = [&] {
+    if (!samples.empty() && samples[0]->repeats > 0) return samples[0]->time_of_repeat(1);
+    return samples.size() > 1 ? samples[1]->time : now;
+  };
+  while (second_time() < now && now - second_time() >= length_) drop_oldest();
 
   const std::size_t room = most_bytes - std::min(pools_.bytes(), most_bytes / 4);
-  if (bytes() > room || ++trims_ % trims_per_collection == 0) states_.collect();
-  if (bytes() <= room) return;
+  if (bytes_held() > room ||
+      ++trims_ % (trims_per_collection * std::max<std::size_t>(writers_.size(), 1)) == 0)
+    states_.collect();
+  if (bytes_held() <= room) return;
   // A collection is a pass over everything, so each makes room for a while.
-  while (bytes() > room - room / 16 && samples.size() > fewest_samples) {
+  while (bytes_held() > room - room / 16 && samples.size() > fewest_samples) {
     for (std::size_t count = samples.size() / 16 + 1; count > 0; --count) drop_oldest();
     const bool is_read = readers_ > 0;
     states_.collect();
@@ -181,13 +291,10 @@ void Store::trim(std::size_t most_bytes, base::Clock::time_point now) {
   }
 }
 
-void Store::end_at(base::Clock::time_point now) {
-  const std::lock_guard lock(mutex_);
-  shared_.closed = now;
-}
-
 void Store::shrink() noexcept try {
-  trim(least_memory_share, shared_.latest);
+  const std::lock_guard lock(write_mutex_);
+  if (!writers_.empty()) return;
+  trim_to(least_memory_share, shared_.latest);
   pools_.keep_last_minute();
 } catch (const std::bad_alloc&) {
   // It stays as large as it was.
@@ -201,6 +308,11 @@ Store::Shared Store::copy() const {
 std::optional<std::uint32_t> Store::owner() const {
   const std::lock_guard lock(mutex_);
   return shared_.process.owner;
+}
+
+bool Store::has_mixed_owners() const {
+  const std::lock_guard lock(mutex_);
+  return shared_.mixed_owners;
 }
 
 Timeline Store::timeline_of(const Shared& shared, const Now& now) {
@@ -219,7 +331,8 @@ model::History Store::read(const Query& query, const Now& now) const {
   const Timeline timeline = timeline_of(shared, now);
   model::History history = read_range(timeline, shared.process, pools_.all(), query);
   std::vector<std::string>& notes = history.process.notes;
-  if (!shared.problem.empty()) notes.push_back("Episodes may be missing, because " + shared.problem + '.');
+  if (!shared.problems.empty())
+    notes.push_back("Episodes may be missing, because " + shared.problems.begin()->second + '.');
   if (shared.cut_short && now.steady - *shared.cut_short < length_ && !timeline.periods().empty() &&
       query.since < timeline.periods().front().start) {
     notes.push_back("To stay within its memory, the history goes back only " +

@@ -18,38 +18,56 @@ namespace threadvitals::history {
 /// The memory that one process's history may take, while so many are watched.
 std::size_t memory_share(std::size_t processes);
 
-/// The recent samples of one process. A sample holds only the threads that have changed.
+/// The recent samples of one service. A sample holds only the threads that have changed.
 ///
-/// One thread at a time writes, and any thread may read. A sample is constant once it has been added, so a
-/// reader holds the mutex only to copy pointers.
+/// Each of its processes writes its own threads, and what they write at about the same time is one sample.
+/// Any thread may call any member. A sample is constant once it has been added, so a reader holds a mutex
+/// only to copy pointers.
 class Store {
  public:
-  /// `process` has the name and the pid. With a `length` of 0 there is only the pools' last minute.
+  /// `process` is the first writer, and has the name and the pid. With a `length` of 0 there is only the
+  /// pools' last minute.
   Store(model::Snapshot process, std::chrono::milliseconds length);
 
   bool takes_samples() const { return length_.count() > 0; }
 
-  // For the writer.
+  // For the writers.
 
-  States& states() { return states_; }
-  /// What is known of the process besides its threads.
+  /// Lets another process write, until it leaves.
+  void join(int pid);
+  /// The process has gone, so its last sample holds no longer.
+  void leave(int pid, base::Clock::time_point now);
+
+  /// Holds up the other writers for as long as it lasts.
+  struct LockedStates {
+    std::unique_lock<std::mutex> lock;
+    States& states;
+
+    States* operator->() const { return &states; }
+  };
+  LockedStates states() { return {std::unique_lock(write_mutex_), states_}; }
+
+  /// What is known of a process besides its threads.
   struct Facts {
     std::string host;
     std::optional<std::uint32_t> owner;
     /// Why threads lack their waits or stacks, as a phrase.
     std::string problem;
+    /// 0 for the first writer.
+    int pid = 0;
   };
-  /// Takes every thread that lives, in order of id.
+  /// Takes every thread of that process that lives, in order of id.
   void add(std::vector<Entry> threads, Facts facts, base::Clock::time_point now);
+  /// The same for a process in which nothing has changed. A quiet service's samples take no memory.
+  void repeat(int pid, base::Clock::time_point now);
   /// Lets the last sample stand for this second too, since another would cost too much.
   void skip(base::Clock::time_point now);
-  /// Call it once a second.
+  /// Call it once a second, with the pools of the whole service.
   void add_pools(std::span<const model::Pool> pools, model::Time now, std::size_t most_bytes);
-  /// Drops the samples that are too old, and then as many of the oldest as do not fit.
+  /// Drops the samples that are too old, and then as many of the oldest as do not fit. The limit is for each
+  /// writer.
   void trim(std::size_t most_bytes, base::Clock::time_point now);
-  /// The process has gone, so its last sample holds no longer.
-  void end_at(base::Clock::time_point now);
-  /// Keeps only the last samples, in the least share of memory.
+  /// Once all have left, keeps only the last samples, in the least share of memory.
   void shrink() noexcept;
   std::size_t bytes() const;
 
@@ -64,6 +82,8 @@ class Store {
   std::vector<std::string> pool_names() const { return pools_.names(); }
   /// The user who may see the samples.
   std::optional<std::uint32_t> owner() const;
+  /// Whether it has samples of more than one user's processes, and so no owner.
+  bool has_mixed_owners() const;
   /// Adds to a dump's summary where many more of its threads are than usual.
   void add_unusual(model::Dump& dump, const Now& now = {}) const;
 
@@ -78,37 +98,55 @@ class Store {
     /// The threads as they were before the first of `samples`.
     std::map<int, Entry> before;
     std::deque<std::shared_ptr<const Sample>> samples;
-    /// When the writer last came by.
+    /// When a writer last came by.
     base::Clock::time_point latest;
     /// When samples were last dropped for lack of memory.
     std::optional<base::Clock::time_point> cut_short;
     std::optional<base::Clock::time_point> closed;
-    std::string problem;
+    /// By pid.
+    std::map<int, std::string> problems;
+    bool mixed_owners = false;
+  };
+  struct Writer {
+    std::vector<Entry> threads;
+    /// When they were last sampled, not counting the time in which the observer was away.
+    base::Clock::time_point time;
   };
 
   Shared copy() const;
   static Timeline timeline_of(const Shared& shared, const Now& now);
   void note_visit(base::Clock::time_point now);
   void forget_all(base::Clock::time_point now);
-  void charge_holders(const std::vector<Entry>& threads, double seconds);
+  void note_owner(std::optional<std::uint32_t> owner, base::Clock::time_point now);
+  void append(std::vector<Entry> changes, base::Clock::time_point now);
+  void push(Sample sample);
+  Sample pop();
+  void charge_waits(Writer& writer, base::Clock::time_point now);
+  void count_new_waits(const std::vector<Entry>& before, const std::vector<Entry>& threads);
   Cost& cost_of_holder(const std::vector<Entry>& threads, const State& waiter);
   void drop_oldest();
+  void trim_to(std::size_t most_bytes, base::Clock::time_point now);
+  std::size_t bytes_held() const;
 
   const std::chrono::milliseconds length_;
   PoolHistories pools_;
   mutable std::atomic<int> readers_{0};
 
-  // Only the writer uses these.
+  /// Guards what follows, and is taken before `mutex_`.
+  mutable std::mutex write_mutex_;
   States states_;
-  std::vector<Entry> current_;
-  /// Where the last sample ends, if the writer has since been away for long.
+  /// By pid.
+  std::map<int, Writer> writers_;
+  bool was_ever_joined_ = false;
+  std::size_t current_threads_ = 0;
+  /// Where the last sample ends, if the writers have since been away for long.
   std::optional<base::Clock::time_point> gap_start_;
   std::size_t sample_bytes_ = 0;
   std::size_t holder_bytes_ = 0;
   std::size_t most_bytes_ = memory_share(1);
   unsigned trims_ = 0;
 
-  /// Guards what follows. The writer may read it without.
+  /// Guards what follows. A writer may read it without.
   mutable std::mutex mutex_;
   Shared shared_;
   /// By the holder's stack; null if that is unknown.

@@ -9,13 +9,20 @@ Timeline::Timeline(std::vector<Entry> before, std::vector<std::shared_ptr<const 
                    base::Clock::time_point end, const Now& now)
     : before_(std::move(before)), samples_(std::move(samples)) {
   if (samples_.empty()) return;
-  for (const Entry& entry : before_) apply(entry, 0);
-  periods_.reserve(samples_.size());
   for (std::size_t i = 0; i < samples_.size(); ++i) {
     const Sample& sample = *samples_[i];
-    const auto until = i + 1 < samples_.size() ? samples_[i + 1]->previous_end : std::max(end, sample.time);
-    periods_.push_back({now.wall_of(sample.time), now.wall_of(until)});
-    for (const Entry& change : sample.changes) apply(change, i);
+    for (int repeat = 0; repeat < sample.repeats; ++repeat)
+      periods_.push_back(
+          {now.wall_of(sample.time_of_repeat(repeat)), now.wall_of(sample.time_of_repeat(repeat + 1))});
+    const auto until =
+        i + 1 < samples_.size() ? samples_[i + 1]->previous_end : std::max(end, sample.last_repeat);
+    periods_.push_back({now.wall_of(sample.last_repeat), now.wall_of(until)});
+  }
+  for (const Entry& entry : before_) apply(entry, 0);
+  std::size_t period = 0;
+  for (const auto& sample : samples_) {
+    for (const Entry& change : sample->changes) apply(change, period);
+    period += 1 + sample->repeats;
   }
 }
 
@@ -25,7 +32,7 @@ void Timeline::apply(const Entry& change, std::size_t sample) {
     stays.back().end = sample;
     if (stays.back().first == sample) stays.pop_back();
   }
-  if (change.state) stays.push_back({&change, sample, samples_.size()});
+  if (change.state) stays.push_back({&change, sample, periods_.size()});
 }
 
 const Entry* Timeline::entry_at(int id, std::size_t sample) const {

@@ -27,6 +27,13 @@ struct Sample {
   /// Until when the sample before it holds: `time`, unless the observer itself was held up.
   base::Clock::time_point previous_end;
   std::vector<Entry> changes;
+  /// One with no changes also stands for this many like it, evenly spaced up to `last_repeat`.
+  int repeats = 0;
+  base::Clock::time_point last_repeat = time;
+
+  base::Clock::time_point time_of_repeat(int index) const {
+    return index == 0 ? time : time + (last_repeat - time) * index / repeats;
+  }
 };
 
 /// A private copy of a store's samples, arranged by thread.

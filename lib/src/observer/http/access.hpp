@@ -31,7 +31,7 @@ struct Access {
   template <class Statuses>
   bool covers_processes(const Statuses& statuses) const {
     return std::all_of(statuses.begin(), statuses.end(),
-                       [this](const auto& each) { return each.pid == 0 || covers(each.owner); });
+                       [this](const auto& each) { return !each.is_running() || covers(each.owner); });
   }
 
   /// The body of a 403. It names the user by number, because looking a name up can wait on the network.

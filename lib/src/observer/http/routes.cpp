@@ -6,11 +6,13 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "observer/base/fields.hpp"
 #include "observer/http/history_routes.hpp"
 #include "observer/http/page.hpp"
 #include "observer/http/parameters.hpp"
+#include "observer/model/lookup.hpp"
 #include "observer/render/format.hpp"
 #include "observer/render/json.hpp"
 #include "observer/render/printable.hpp"
@@ -103,7 +105,7 @@ Response thread_dump_page(watch::Observer& observer, const Request& request) {
   const std::string pool = parameter(request, "pool");
 
   std::vector<model::ProcessStatus> statuses = wanted_processes(observer, request);
-  std::erase_if(statuses, [](const model::ProcessStatus& status) { return status.pid == 0; });
+  std::erase_if(statuses, [](const model::ProcessStatus& status) { return !status.is_running(); });
   if (statuses.empty() && !parameter(request, "process").empty()) return no_such_process(observer, request);
   if (statuses.empty()) return refusal(503, "No watched process is running. /incidents may say why.");
   if (!pool.empty()) {
@@ -119,33 +121,42 @@ Response thread_dump_page(watch::Observer& observer, const Request& request) {
   for (const model::ProcessStatus& status : statuses) processes.push_back(status.process);
   if (format == render::Format::json && processes.size() > 1) {
     return refusal(400,
-                   "A JSON dump is of one process. Add process=NAME, one of: " + listed(processes) + '.');
+                   "A JSON dump is of one service. Add process=NAME, one of: " + listed(processes) + '.');
   }
 
   std::vector<std::shared_ptr<const model::Dump>> dumps;
-  std::vector<render::Samples> samples;
   std::string failures;
+  // One that has just exited, or does not answer, must not cost the reader the others.
+  const auto note = [&](const std::string& process, const std::string& why) {
+    failures += render::printable("No dump of " + process + ": " + why) + '\n';
+  };
   for (const std::string& process : processes) {
     try {
-      auto dump = observer.dump(process, lines);
-      // It may have run a set-user-id program meanwhile, or another process may have taken its name.
-      if (!request.access.covers(dump->snapshot.owner)) return forbidden(request);
-      if (!pool.empty()) dump = std::make_shared<const model::Dump>(render::only_pool(*dump, pool));
-      samples.emplace_back(dump.get(), 1);
-      dumps.push_back(std::move(dump));
+      const watch::Observer::Dumps service = observer.dumps(process, lines);
+      for (const std::string& why : service.failures) note(process, why);
+      for (const auto& dump : service.taken) {
+        // It may have run a set-user-id program meanwhile, or another process may have taken its name.
+        if (!request.access.covers(dump->snapshot.owner)) return forbidden(request);
+        if (pool.empty()) {
+          dumps.push_back(dump);
+        } else if (model::pool_named(dump->snapshot, pool) != nullptr) {
+          dumps.push_back(std::make_shared<const model::Dump>(render::only_pool(*dump, pool)));
+        }
+      }
     } catch (const std::exception& error) {
-      if (processes.size() == 1) return refusal(500, error.what());
-      // One that has just exited must not cost the reader the others.
-      failures += render::printable("No dump of " + process + ": " + error.what()) + '\n';
+      note(process, error.what());
     }
   }
-  if (render::is_one_document(format) && !failures.empty()) {
-    if (dumps.empty()) return refusal(500, failures);
-    model::Dump noted = *dumps.front();
-    noted.snapshot.notes.push_back(failures);
-    samples.front() = {&noted, 1};
-    return formatted_response(format, render::processes(samples, format));
+  if (dumps.empty())
+    return failures.empty() ? refusal(404, "The pool \"" + pool + "\" has ended.") : refusal(500, failures);
+  if ((render::is_one_document(format) || format == render::Format::json) && !failures.empty()) {
+    auto noted = std::make_shared<model::Dump>(*dumps.front());
+    noted->snapshot.notes.push_back(std::exchange(failures, ""));
+    dumps.front() = std::move(noted);
   }
+  std::vector<render::Samples> samples;
+  samples.reserve(dumps.size());
+  for (const auto& dump : dumps) samples.emplace_back(dump.get(), 1);
   std::string body = render::processes(samples, format, style);
   // People must see what is missing before the findings, and tools need their own first line.
   body.insert(format == render::Format::text ? 0 : body.size(), failures);

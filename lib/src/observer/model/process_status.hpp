@@ -46,10 +46,10 @@ struct Exit {
   std::optional<int> signal;
 };
 
-/// What is known of one watched process without taking a dump.
+/// What is known of one service without taking a dump.
 struct ProcessStatus {
   std::string process;
-  /// 0 while it is absent.
+  /// The target's; 0 while it is absent.
   int pid = 0;
   bool stacks_readable = false;
   std::vector<Pool> pools;
@@ -76,6 +76,10 @@ struct ProcessStatus {
   /// The lines of a recent dump's summary, while someone asks for them: see `Observer::want_briefing`.
   std::vector<std::string> summary;
   std::optional<Time> summary_time;
+  /// The pids of its other processes, which may outlive the target.
+  std::vector<int> descendants;
+
+  bool is_running() const { return pid != 0 || !descendants.empty(); }
 };
 
 }  // namespace threadvitals::model

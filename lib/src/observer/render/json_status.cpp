@@ -35,6 +35,7 @@ void members(Output& out, const model::Exit& exit) {
 void members(Output& out, const model::ProcessStatus& status) {
   out("name", status.process);
   out("pid", status.pid);
+  out("descendants", status.descendants);
   out("stacksReadable", status.stacks_readable);
   out("incidents", std::reduce(status.incidents.begin(), status.incidents.end()));
   out("groups", status.groups);

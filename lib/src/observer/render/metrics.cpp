@@ -202,7 +202,7 @@ void add_process(Families& out, const model::ProcessStatus& status) {
     out.counter("notifications_total", with_label(labels, "outcome", outcome), count,
                 "Alerts that Alertmanager took, attempts that failed, and alerts that were given up.");
   }
-  if (status.pid == 0) return;
+  if (!status.is_running()) return;
 
   out.gauge("stacks_readable", labels, status.stacks_readable, "Whether the observer may read its stacks.");
   out.gauge("locks_readable", labels, status.locks_readable,

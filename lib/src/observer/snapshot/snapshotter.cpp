@@ -100,13 +100,14 @@ class OtherProcesses {
 struct Snapshotter::State {
   explicit State(SnapshotterOptions options)
       : open(options.source ? std::move(options.source) : live::opener(options.pid, options.signal)),
-        debug_directories(std::move(options.debug_directories)) {}
+        debug_directories(std::move(options.debug_directories)),
+        modules(debug_directories, std::move(options.shared)) {}
 
   const source::SourceOpener open;
   const std::vector<std::string> debug_directories;
   /// Guards `modules`.
   std::mutex turn;
-  unwind::ModuleMap modules{debug_directories};
+  unwind::ModuleMap modules;
 };
 
 Snapshotter::Snapshotter(SnapshotterOptions options) : state_(std::make_unique<State>(std::move(options))) {}

@@ -10,6 +10,7 @@
 #include "observer/model/snapshot.hpp"
 #include "observer/snapshot/request.hpp"
 #include "observer/source/process_source.hpp"
+#include "observer/symbols/shared_tables.hpp"
 
 namespace threadvitals::snapshot {
 
@@ -21,6 +22,8 @@ struct SnapshotterOptions {
   std::vector<std::string> debug_directories;
   /// If set, this is read in place of the live process.
   source::SourceOpener source;
+  /// Set it if other processes are read too.
+  std::shared_ptr<symbols::SharedTables> shared;
 };
 
 /// Takes snapshots of one process, and keeps what makes the next one cheap.

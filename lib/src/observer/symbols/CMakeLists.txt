@@ -17,7 +17,7 @@ threadvitals_component(
   symbols
   SOURCES demangle.cpp demangle_all.cpp elf_file.cpp helper_process.cpp hidden_child.cpp loaded_image.cpp
           mini_debug_info.cpp module_files.cpp module_names.cpp module_symbols.cpp perf_map.cpp resymbolize.cpp
-          source_lines.cpp symbol_table.cpp
+          shared_tables.cpp source_lines.cpp symbol_table.cpp
   USES base model source
   LIBRARIES PkgConfig::threadvitals_lzma PkgConfig::threadvitals_zlib ${THREADVITALS_IBERTY_LIBRARY})
 add_dependencies(threadvitals_symbols threadvitals_symbols_helper)

@@ -85,6 +85,18 @@ std::uint64_t ElfFile::inode() const {
   return about.st_ino;
 }
 
+std::string ElfFile::identity() const {
+  struct stat about {};
+  if (!file_ || ::fstat(file_.get(), &about) != 0) return {};
+  std::string identity = build_id();
+  for (const std::uint64_t number : std::initializer_list<std::uint64_t>{
+           about.st_dev, about.st_ino, static_cast<std::uint64_t>(about.st_size),
+           static_cast<std::uint64_t>(about.st_ctim.tv_sec),
+           static_cast<std::uint64_t>(about.st_ctim.tv_nsec)})
+    identity += ' ' + std::to_string(number);
+  return identity;
+}
+
 std::string ElfFile::build_id() const {
   // Sections come first, because the segments of a debug file describe the file that it was split from.
   for (const Elf64_Shdr& section : sections_) {

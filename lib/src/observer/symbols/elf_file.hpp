@@ -37,6 +37,8 @@ class ElfFile {
 
   int descriptor() const { return file_.get(); }
   std::uint64_t inode() const;
+  /// The same only for the same build in the same, unchanged file. Empty for one in memory.
+  std::string identity() const;
   /// Lowercase hex; empty if it has none.
   std::string build_id() const;
   std::optional<DebugLink> debug_link() const;

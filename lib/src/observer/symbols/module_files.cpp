@@ -1,6 +1,10 @@
 #include "observer/symbols/module_files.hpp"
 
+#include <unistd.h>
+
 #include <filesystem>
+
+#include "observer/base/fuse.hpp"
 
 namespace threadvitals::symbols {
 namespace {
@@ -54,9 +58,14 @@ void add_loose_files(const std::string& folder, Paths& paths) {
 
 }  // namespace
 
+bool is_on_fuse(pid_t pid, std::uint64_t device) {
+  return pid != ::getpid() && base::is_fuse_device(pid, device);
+}
+
 std::optional<ElfFile> open_binary(const ModuleFiles& files) {
   if (!files.path.starts_with('/')) return std::nullopt;
   Paths paths{files.root + files.path};
+  if (files.is_on_fuse) base::wait_until_mount_answers(paths.front());
   paths.insert(paths.end(), files.links.begin(), files.links.end());
   // The kernel gives the paths of a process in a chroot as the observer sees them.
   if (!files.root.empty()) paths.push_back(files.path);

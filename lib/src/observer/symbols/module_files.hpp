@@ -1,6 +1,9 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,6 +11,8 @@
 #include "observer/symbols/elf_file.hpp"
 
 namespace threadvitals::symbols {
+
+class SharedTables;
 
 /// Where to look for the files of one module. Nothing is ever fetched from a network.
 struct ModuleFiles {
@@ -21,7 +26,13 @@ struct ModuleFiles {
   /// Links that lead to the file even after it was deleted.
   std::vector<std::string> links;
   std::vector<std::string> debug_directories;
+  /// Null if only one process is read.
+  std::shared_ptr<SharedTables> shared;
+  bool is_on_fuse = false;
 };
+
+/// Whether another process's mapping of that device is of a file that `open_binary` must be wary of.
+bool is_on_fuse(pid_t pid, std::uint64_t device);
 
 /// The very file that was loaded, never one that has since taken its name.
 std::optional<ElfFile> open_binary(const ModuleFiles& files);

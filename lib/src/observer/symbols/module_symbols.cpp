@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "observer/symbols/demangle_all.hpp"
+#include "observer/symbols/shared_tables.hpp"
 
 namespace threadvitals::symbols {
 
@@ -44,7 +45,8 @@ void ModuleSymbols::load(std::vector<std::uint64_t> addresses) {
 
   std::vector<SymbolRange> ranges;
   const Source source = ask_tables([&](const SymbolTable& table) {
-    ranges = merged_ranges(std::move(ranges), table.ranges_holding(addresses));
+    ranges = merged_ranges(std::move(ranges), files_.shared ? files_.shared->ranges_holding(table, addresses)
+                                                            : table.ranges_holding(addresses));
     return !ranges.empty();
   });
   if (ranges.empty()) ranges.push_back({.start = 0, .end = std::numeric_limits<std::uint64_t>::max()});
@@ -82,7 +84,9 @@ std::optional<std::uint64_t> ModuleSymbols::address_of(std::string_view symbol) 
   }
   std::optional<std::uint64_t> address;
   const Source source = ask_tables([&](const SymbolTable& table) {
-    if (!address) address = table.address_of(symbol);
+    if (!address)
+      address =
+          files_.shared ? files_.shared->address_of(table, std::string(symbol)) : table.address_of(symbol);
     return address.has_value();
   });
   (address || source == Source::reliable ? lasting_ : provisional_).addresses.emplace(symbol, address);

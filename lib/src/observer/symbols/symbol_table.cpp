@@ -98,6 +98,8 @@ SymbolTable::SymbolTable(const ElfFile& file, std::uint32_t type)
     symbol_count_ = table.sh_size / sizeof(Elf64_Sym);
     names_at_ = names.sh_offset;
     names_size_ = names.sh_size;
+    identity_ = file.identity();
+    if (!identity_.empty()) identity_ += ' ' + std::to_string(type);
     return;
   }
 }

@@ -42,6 +42,8 @@ class SymbolTable {
   explicit SymbolTable(LoadedImage& image);
 
   bool empty() const { return symbol_count_ == 0; }
+  /// Tells it from every other table. Empty if it is empty, or in memory.
+  const std::string& identity() const { return identity_; }
 
   /// The ranges that hold `addresses`, which are sorted and distinct, with mangled names. Empty if the table
   /// has no function or variable, or cannot be read.
@@ -59,6 +61,7 @@ class SymbolTable {
   std::vector<std::uint64_t> offsets_of_name(std::string_view name) const;
 
   std::function<bool(std::uint64_t, std::span<std::byte>)> read_;
+  std::string identity_;
   std::uint64_t symbols_at_ = 0;
   std::uint64_t symbol_count_ = 0;
   std::uint64_t names_at_ = 0;

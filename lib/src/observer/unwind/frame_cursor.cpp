@@ -44,8 +44,23 @@ int find_description(unw_addr_space_t space, unw_word_t address, unw_proc_info_t
   return error == -UNW_ENOINFO && info->unwind_info != nullptr ? 0 : error;
 }
 
+/// Guards libunwind's allocator, whose own lock a fork could otherwise copy while it is held.
+constinit std::mutex libunwind_mutex;
+[[maybe_unused]] const int libunwind_follows_fork = ::pthread_atfork(
+    [] { libunwind_mutex.lock(); }, [] { libunwind_mutex.unlock(); }, [] { libunwind_mutex.unlock(); });
+
+/// Reading a page of a file on a mount that hangs never returns, and must not hold up other processes'
+/// stacks.
+struct LibunwindReleased {
+  LibunwindReleased() { libunwind_mutex.unlock(); }
+  LibunwindReleased(const LibunwindReleased&) = delete;
+  LibunwindReleased& operator=(const LibunwindReleased&) = delete;
+  ~LibunwindReleased() { libunwind_mutex.lock(); }
+};
+
 /// A hidden instruction reads as zero, which is DW_CFA_nop.
 std::optional<std::uint64_t> word_of_description(CursorContext& context, unw_word_t address) {
+  const LibunwindReleased released;
   auto word = context.image->read<std::uint64_t>(address);
   for (auto hidden = std::ranges::lower_bound(context.hidden, address);
        word && hidden != context.hidden.end() && *hidden - address < sizeof *word; ++hidden) {
@@ -82,11 +97,6 @@ int access_register(unw_addr_space_t, unw_regnum_t name, unw_word_t* value, int 
   *value = context.registers.values[name];
   return 0;
 }
-
-/// Guards libunwind's allocator, whose own lock a fork could otherwise copy while it is held.
-constinit std::mutex libunwind_mutex;
-[[maybe_unused]] const int libunwind_follows_fork = ::pthread_atfork(
-    [] { libunwind_mutex.lock(); }, [] { libunwind_mutex.unlock(); }, [] { libunwind_mutex.unlock(); });
 
 /// Holds only the callbacks, so one serves every process.
 unw_addr_space_t address_space() {

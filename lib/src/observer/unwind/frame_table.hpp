@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "observer/symbols/loaded_image.hpp"
 #include "observer/symbols/module_files.hpp"
+#include "observer/symbols/shared_tables.hpp"
 
 namespace threadvitals::unwind {
 
@@ -12,15 +14,12 @@ namespace threadvitals::unwind {
 class FrameTable {
  public:
   /// As in .eh_frame_hdr: both are relative to `base()`.
-  struct Entry {
-    std::int32_t function = 0;
-    std::int32_t description = 0;
-  };
+  using Entry = symbols::SharedTables::FrameEntry;
 
   /// Empty if the image has no such information.
   FrameTable(symbols::LoadedImage& image, const symbols::ModuleFiles& files);
 
-  bool empty() const { return entries_.empty(); }
+  bool empty() const { return entries_->empty(); }
   std::uint64_t base() const { return base_; }
 
   /// The last function that starts at or before `address`, which may also end before it. Null if none.
@@ -31,11 +30,14 @@ class FrameTable {
   const Entry* described_before(const Entry& entry) const;
 
  private:
-  bool read_sorted_header(symbols::LoadedImage& image);
-  void index_section(symbols::LoadedImage& image, const symbols::ModuleFiles& files);
+  using Entries = std::vector<Entry>;
+
+  std::optional<Entries> read_sorted_header(symbols::LoadedImage& image);
+  Entries index_section(symbols::LoadedImage& image, const symbols::ModuleFiles& files);
 
   std::uint64_t base_ = 0;
-  std::vector<Entry> entries_;
+  /// Shared by the processes that have this build loaded.
+  symbols::SharedTables::FrameEntries entries_;
 };
 
 }  // namespace threadvitals::unwind

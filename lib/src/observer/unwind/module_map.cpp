@@ -94,15 +94,20 @@ Module* ModuleMap::module_with_header(const source::Mapping& header) {
   return (modules_[header.start] = std::move(module)).get();
 }
 
-void ModuleMap::locate_files(Module& module) const {
+void ModuleMap::locate_files(Module& module) {
   const source::Mapping& header = module.header;
   source::FilePlaces places = source_->places_of(header);
+  const auto [on_fuse, is_new] = devices_on_fuse_.try_emplace(header.device, false);
+  if (is_new && !places.root.empty() && header.inode != 0)
+    on_fuse->second = symbols::is_on_fuse(source_->pid(), header.device);
   module.files = {.path = header.path,
                   .build_id = module.image.build_id(),
                   .inode = header.inode,
                   .root = std::move(places.root),
                   .links = std::move(places.links),
-                  .debug_directories = debug_directories_};
+                  .debug_directories = debug_directories_,
+                  .shared = shared_,
+                  .is_on_fuse = on_fuse->second};
 }
 
 std::size_t ModuleMap::index_of(Module& module) {

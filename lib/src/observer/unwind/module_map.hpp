@@ -38,8 +38,9 @@ struct Module {
 /// dump for as long as it stays loaded.
 class ModuleMap {
  public:
-  explicit ModuleMap(std::vector<std::string> debug_directories)
-      : debug_directories_(std::move(debug_directories)) {}
+  explicit ModuleMap(std::vector<std::string> debug_directories,
+                     std::shared_ptr<symbols::SharedTables> shared = {})
+      : debug_directories_(std::move(debug_directories)), shared_(std::move(shared)) {}
 
   /// Begins a dump: reads the mappings afresh. `source` must last until `end`.
   void begin(const source::ProcessSource& source);
@@ -65,9 +66,10 @@ class ModuleMap {
  private:
   Module* find_module(const source::Mapping& mapping, std::uint64_t address);
   Module* module_with_header(const source::Mapping& header);
-  void locate_files(Module& module) const;
+  void locate_files(Module& module);
 
   std::vector<std::string> debug_directories_;
+  std::shared_ptr<symbols::SharedTables> shared_;
   const source::ProcessSource* source_ = nullptr;
   std::vector<source::Mapping> mappings_;
   /// The last one found: a frame is mostly in the same one as the frame before.
@@ -77,6 +79,7 @@ class ModuleMap {
   /// By the address of the ELF header.
   std::map<std::uint64_t, std::unique_ptr<Module>> modules_;
   std::vector<Module*> listed_;
+  std::map<std::uint64_t, bool> devices_on_fuse_;
   symbols::PerfMap perf_map_;
 };
 

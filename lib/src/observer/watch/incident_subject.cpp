@@ -29,7 +29,7 @@ class LiveSubject final : public incident::Subject {
 
   std::optional<model::Dump> take_dump(const std::string& first_pool) override {
     try {
-      return process_->take_dump({.first_pool = first_pool});
+      return process_->take_dump_or_give_up({.first_pool = first_pool});
     } catch (const source::ProcessGone&) {
       return std::nullopt;
     }

@@ -15,6 +15,8 @@ class LedgerFinder {
 
   /// When `look` should next be called, while the process has no ledger.
   base::Clock::time_point due() const { return due_; }
+  /// Whether that is worth a wake-up between two ticks.
+  bool is_eager() const { return pause_ < std::chrono::seconds(1); }
   void look(base::Clock::time_point now);
 
   /// Drops the ledger if the process has called exec since it was found.
@@ -27,6 +29,8 @@ class LedgerFinder {
   Process& process_;
   base::Clock::time_point due_;
   base::Clock::duration pause_{};
+  /// The process's, at the last look that found nothing.
+  std::optional<std::chrono::nanoseconds> cpu_time_;
   /// /proc/PID/maps, which stays bound to the address space that it was opened on.
   base::Descriptor maps_;
   std::string problem_;

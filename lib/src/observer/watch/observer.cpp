@@ -5,74 +5,123 @@
 #include <map>
 #include <mutex>
 #include <stdexcept>
-#include <tuple>
 
 #include "observer/render/metrics.hpp"
 #include "observer/render/printable.hpp"
 #include "observer/watch/watch_loop.hpp"
 
 namespace threadvitals::watch {
+namespace {
+
+std::string usable_name(std::string_view name) { return name.empty() ? "process" : render::valid_utf8(name); }
+
+/// The agent may leave a look behind as it exits. A `Monitor`'s code may be unloaded, and a source may be
+/// gone.
+std::optional<base::Clock::duration> patience_for_looks(const ObserverOptions& options) {
+  if (!options.own_ledger.empty() || options.source) return std::nullopt;
+  return std::chrono::seconds(2);
+}
+
+}  // namespace
 
 struct Observer::State {
-  /// A listed name.
-  struct Slot {
-    std::shared_ptr<ServiceFindings> findings;
-    /// Of the last process that had the name.
-    std::optional<model::Exit> exit;
-    /// Null while it is absent.
-    std::shared_ptr<Process> process;
-    std::unique_ptr<WatchLoop> loop;
-    /// That of the last process which had the name.
-    std::shared_ptr<history::Store> history;
-  };
-
   State(ObserverOptions given, base::Log& given_log)
       : options(std::move(given)),
         log(given_log),
         namer(group_namer(options.group_rules)),
-        incidents(options, log) {}
+        incidents(options, log),
+        scheduler(patience_for_looks(options)) {}
 
-  /// With `mutex` held.
-  Slot& slot_named(const std::string& name) {
-    auto slot = slots.find(name);
-    if (slot != slots.end()) return slot->second;
-    return slots[name] = {.findings = std::make_shared<ServiceFindings>(name, incidents)};
+  ~State() {
+    for (const auto& [key, loop] : loops) stop(*loop, {.died = false});
+  }
+
+  std::shared_ptr<Service> listed(const std::string& name) {
+    const std::lock_guard lock(mutex);
+    if (const auto found = services.find(name); found != services.end()) return found->second;
+    return services[name] = std::make_shared<Service>(name, incidents);
+  }
+
+  /// Null if it is not listed.
+  std::shared_ptr<Service> find(std::string_view name) {
+    const std::lock_guard lock(mutex);
+    const auto found = services.find(name);
+    return found != services.end() ? found->second : nullptr;
+  }
+
+  std::vector<std::shared_ptr<Service>> all() {
+    const std::lock_guard lock(mutex);
+    std::vector<std::shared_ptr<Service>> all;
+    all.reserve(services.size());
+    for (const auto& [name, service] : services) all.push_back(service);
+    return all;
+  }
+
+  /// The target first. Throws std::invalid_argument if there are none.
+  std::vector<std::shared_ptr<Process>> processes_of(std::string_view name) {
+    const auto service = find(name);
+    if (auto processes = service ? service->processes() : decltype(service->processes())();
+        !processes.empty())
+      return processes;
+    throw std::invalid_argument("no process named '" + render::printable(name) + "' is being watched");
   }
 
   std::vector<model::ProcessStatus> statuses(bool with_groups) {
-    std::vector<
-        std::tuple<std::shared_ptr<ServiceFindings>, std::shared_ptr<Process>, std::optional<model::Exit>>>
-        listed;
-    {
-      const std::lock_guard lock(mutex);
-      for (const auto& [name, slot] : slots) listed.emplace_back(slot.findings, slot.process, slot.exit);
+    const auto listed = all();
+    std::vector<model::ProcessStatus> statuses;
+    statuses.reserve(listed.size());
+    for (const auto& service : listed) statuses.push_back(service->status(with_groups));
+    return statuses;
+  }
+
+  // These three are called with `change_mutex` held.
+
+  /// A descendant is given its target's history.
+  void start(Service& service, pid_t pid, const std::shared_ptr<history::Store>& history) {
+    const auto process = std::make_shared<Process>(service.findings().record(), pid, options, namer, history);
+    if (pid == ::getpid() && !options.own_ledger.empty())
+      process->set_ledger(snapshot::PoolSource::of_memory(options.own_ledger));
+    const auto loop =
+        std::make_shared<WatchLoop>(process, WatchLoop::Surroundings{service, incidents, listener, log});
+    loops[{&service, pid}] = loop;
+    try {
+      history ? service.add_descendant(process) : service.set_target(process);
+      scheduler.add(loop);
+    } catch (const std::exception&) {
+      remove(service, pid, {.died = false});
+      throw;
     }
-    std::vector<model::ProcessStatus> all;
-    for (const auto& [findings, process, exit] : listed) {
-      model::ProcessStatus& status =
-          all.emplace_back(process ? process->status(with_groups) : model::ProcessStatus());
-      if (!process) status.exit = exit;
-      findings->add_to(status);
-    }
-    return all;
+  }
+
+  void remove(Service& service, pid_t pid, Ending ending) {
+    const auto loop = loops.extract({&service, pid});
+    if (!loop) return;
+    stop(*loop.mapped(), ending);
+    service.remove(pid, ending.died
+                            ? std::optional(model::Exit{pid, std::chrono::system_clock::now(), ending.signal})
+                            : std::nullopt);
+  }
+
+  void stop(WatchLoop& loop, Ending ending) {
+    scheduler.remove(loop);
+    loop.finish(ending);
   }
 
   const ObserverOptions options;
   base::Log& log;
   const GroupNamer namer;
+  /// Before the rest, so that it finishes what the loops gave it last.
   Incidents incidents;
-  /// Held while a process is attached or detached, which can be slow; taken before `mutex`.
-  std::mutex change_mutex;
+  Scheduler scheduler;
+  LedgerListener listener{scheduler};
+
+  /// Guards `services`.
   std::mutex mutex;
-  /// Last, so that the loops stop first and the recorder then finishes what they gave it.
-  std::map<std::string, Slot, std::less<>> slots;
+  std::map<std::string, std::shared_ptr<Service>, std::less<>> services;
+  /// Guards `loops`, and is held while a process is attached or detached. It is taken before `mutex`.
+  std::mutex change_mutex;
+  std::map<std::pair<const Service*, pid_t>, std::shared_ptr<WatchLoop>> loops;
 };
-
-namespace {
-
-std::string usable_name(std::string_view name) { return name.empty() ? "process" : render::valid_utf8(name); }
-
-}  // namespace
 
 Observer::Observer(ObserverOptions options, base::Log& log)
     : state_(std::make_unique<State>(std::move(options), log)) {}
@@ -81,69 +130,61 @@ Observer::~Observer() = default;
 
 void Observer::set_url(const std::string& url) { state_->incidents.set_url(url); }
 
-void Observer::expect(std::string_view name) {
-  const std::lock_guard lock(state_->mutex);
-  state_->slot_named(usable_name(name));
-}
+void Observer::expect(std::string_view name) { state_->listed(usable_name(name)); }
 
 std::string Observer::attach(std::string_view name, pid_t pid) {
   const std::lock_guard change(state_->change_mutex);
-  std::unique_lock lock(state_->mutex);
   const std::string base = usable_name(name);
-  State::Slot* slot = &state_->slot_named(base);
-  for (int suffix = 2; slot->process; ++suffix)
-    slot = &state_->slot_named(base + '-' + std::to_string(suffix));
-  lock.unlock();
-
-  const ObserverOptions& options = state_->options;
-  auto process = std::make_shared<Process>(slot->findings->record(), pid, options, state_->namer);
-  if (pid == ::getpid() && !options.own_ledger.empty()) {
-    process->set_ledger(snapshot::PoolSource::of_memory(options.own_ledger));
-  }
-  slot->loop = std::make_unique<WatchLoop>(process, slot->findings, state_->incidents, state_->log);
-  lock.lock();
-  slot->history = process->shared_history();
-  slot->process = std::move(process);
-  return slot->findings->record()->name;
+  std::shared_ptr<Service> service = state_->listed(base);
+  for (int suffix = 2; service->target(); ++suffix)
+    service = state_->listed(base + '-' + std::to_string(suffix));
+  state_->start(*service, pid, nullptr);
+  return service->name();
 }
 
-void Observer::detach(std::string_view process, Ending ending) {
+void Observer::attach_descendant(std::string_view name, pid_t pid) {
   const std::lock_guard change(state_->change_mutex);
-  std::unique_ptr<WatchLoop> loop;
-  {
-    const std::lock_guard lock(state_->mutex);
-    const auto slot = state_->slots.find(process);
-    if (slot == state_->slots.end() || !slot->second.process) return;
-    if (ending.died)
-      slot->second.exit = {slot->second.process->pid(), std::chrono::system_clock::now(), ending.signal};
-    slot->second.process.reset();
-    loop = std::move(slot->second.loop);
-  }
-  loop->finish(ending);
+  const auto service = state_->find(name);
+  const auto history = service ? service->history() : nullptr;
+  if (!history)
+    throw std::invalid_argument("no process named '" + render::printable(name) + "' has been watched");
+  state_->start(*service, pid, history);
 }
 
-void Observer::forget(std::string_view process) {
-  const std::scoped_lock locks(state_->change_mutex, state_->mutex);
-  const auto slot = state_->slots.find(process);
-  if (slot == state_->slots.end() || slot->second.process) return;
-  state_->slots.erase(slot);
+void Observer::detach(std::string_view name, Ending ending) {
+  const std::lock_guard change(state_->change_mutex);
+  const auto service = state_->find(name);
+  if (const auto target = service ? service->target() : nullptr)
+    state_->remove(*service, target->pid(), ending);
+}
+
+void Observer::detach_descendant(std::string_view name, pid_t pid, Ending ending) {
+  const std::lock_guard change(state_->change_mutex);
+  if (const auto service = state_->find(name)) state_->remove(*service, pid, ending);
+}
+
+void Observer::forget(std::string_view name) {
+  const std::lock_guard change(state_->change_mutex);
+  const auto service = state_->find(name);
+  if (!service || !service->processes().empty()) return;
+  const std::lock_guard lock(state_->mutex);
+  state_->services.erase(service->name());
 }
 
 std::vector<std::string> Observer::processes() const {
-  const std::lock_guard lock(state_->mutex);
   std::vector<std::string> names;
-  for (const auto& [name, slot] : state_->slots) {
-    if (slot.process) names.push_back(name);
+  for (const auto& service : state_->all()) {
+    if (!service->processes().empty()) names.push_back(service->name());
   }
   return names;
 }
 
 std::vector<model::ProcessStatus> Observer::status() { return state_->statuses(false); }
 
-void Observer::want_briefing(std::string_view process) {
-  const std::lock_guard lock(state_->mutex);
-  if (const auto slot = state_->slots.find(process); slot != state_->slots.end() && slot->second.process)
-    slot->second.process->briefing().want(base::Clock::now());
+void Observer::want_briefing(std::string_view name) {
+  const auto service = state_->find(name);
+  if (!service) return;
+  for (const auto& process : service->processes()) process->briefing().want(base::Clock::now());
 }
 
 std::vector<model::ProcessStatus> Observer::scrape() { return state_->statuses(true); }
@@ -154,31 +195,33 @@ std::string Observer::metrics() {
   return render::metrics(statuses, std::chrono::duration<double>(base::Clock::now() - start).count());
 }
 
-std::shared_ptr<const model::Dump> Observer::dump(std::string_view process, bool lines) {
-  std::shared_ptr<Process> found;
-  {
-    const std::lock_guard lock(state_->mutex);
-    if (const auto slot = state_->slots.find(process); slot != state_->slots.end())
-      found = slot->second.process;
+std::shared_ptr<const model::Dump> Observer::dump(std::string_view name, bool lines) {
+  return state_->processes_of(name).front()->requested_dump(lines);
+}
+
+Observer::Dumps Observer::dumps(std::string_view name, bool lines) {
+  Dumps dumps;
+  for (const auto& process : state_->processes_of(name)) {
+    try {
+      dumps.taken.push_back(process->requested_dump(lines));
+    } catch (const std::exception& error) {
+      dumps.failures.emplace_back(error.what());
+    }
   }
-  if (!found)
-    throw std::invalid_argument("no process named '" + render::printable(process) + "' is being watched");
-  return found->requested_dump(lines);
+  return dumps;
 }
 
 std::vector<Observer::NamedHistory> Observer::histories() const {
   std::vector<NamedHistory> histories;
-  std::vector<std::shared_ptr<Process>> processes;
-  {
-    const std::lock_guard lock(state_->mutex);
-    for (const auto& [name, slot] : state_->slots) {
-      if (!slot.history) continue;
-      histories.push_back({.process = name, .lives = slot.process != nullptr, .store = slot.history});
-      processes.push_back(slot.process);
-    }
+  for (const auto& service : state_->all()) {
+    const auto store = service->history();
+    if (!store) continue;
+    const auto processes = service->processes();
+    histories.push_back({.process = service->name(),
+                         .lives = !processes.empty(),
+                         .owner = processes.empty() ? store->owner() : processes.front()->recent_owner(),
+                         .store = store});
   }
-  for (std::size_t i = 0; i < histories.size(); ++i)
-    histories[i].owner = processes[i] ? processes[i]->owner() : histories[i].store->owner();
   return histories;
 }
 

@@ -24,10 +24,11 @@ struct Ending {
   std::optional<int> signal;
 };
 
-/// Watches processes: reads their pools, looks for findings, and records incidents. A `Monitor` attaches
-/// its own process; the agent finds others, and tells the observer when they come and go.
+/// Watches services: reads their pools, looks for findings, and records incidents. A service is a target
+/// process and its descendants, under one name. A `Monitor` attaches its own process; the agent finds others,
+/// and tells the observer when they come and go.
 ///
-/// Any thread may call any member. Only `dump` and `incident` may be slow: no other waits for a
+/// Any thread may call any member. Only the dumps and `incident` may be slow: no other waits for a
 /// capture or the watched process, and `incidents` waits for the disk for at most a second.
 class Observer {
  public:
@@ -47,22 +48,26 @@ class Observer {
   /// Throws std::system_error if it cannot start a thread.
   std::string attach(std::string_view name, pid_t pid);
 
-  /// Takes the last events of a process, by the name that `attach` returned, and records an unclean exit
+  /// Adds a process to a service whose target has run. Throws as `attach` does.
+  void attach_descendant(std::string_view name, pid_t pid);
+  void detach_descendant(std::string_view name, pid_t pid, Ending ending = {});
+
+  /// Takes the last events of a target, by the name that `attach` returned, and records an unclean exit
   /// if it was one. The name stays listed, with `up` 0.
-  void detach(std::string_view process, Ending ending = {});
+  void detach(std::string_view name, Ending ending = {});
 
-  /// Drops an absent process's series, as when a pre-fork server has shrunk.
-  void forget(std::string_view process);
+  /// Drops the series of a service that has no process left.
+  void forget(std::string_view name);
 
-  /// The names of the live processes, in order.
+  /// The names of the services that have a live process, in order.
   std::vector<std::string> processes() const;
 
-  /// Every listed process, with its pools as of now and the findings that hold: for /pools and /health
+  /// Every listed service, with its pools as of now and the findings that hold: for /pools and /health
   /// (see `render::pools_json`, `render::findings_json`). It leaves out the thread groups.
   std::vector<model::ProcessStatus> status();
 
   /// For the next few seconds, `status` also has that process's summary and the cause of each finding.
-  void want_briefing(std::string_view process);
+  void want_briefing(std::string_view name);
 
   /// The same with the thread groups, which cost a pass over /proc.
   std::vector<model::ProcessStatus> scrape();
@@ -70,9 +75,18 @@ class Observer {
   /// The answer of /metrics, in Prometheus's text format 0.0.4.
   std::string metrics();
 
-  /// A fresh dump; requests that arrive together share one capture. Throws std::invalid_argument if no
-  /// live process has that name, and std::runtime_error, naming the cause, if the capture fails.
-  std::shared_ptr<const model::Dump> dump(std::string_view process, bool lines = false);
+  /// A fresh dump of the target; requests that arrive together share one capture. Throws
+  /// std::invalid_argument if no live process has that name, and std::runtime_error, naming the cause, if the
+  /// capture fails.
+  std::shared_ptr<const model::Dump> dump(std::string_view name, bool lines = false);
+
+  struct Dumps {
+    std::vector<std::shared_ptr<const model::Dump>> taken;
+    /// Why each of the others could not be.
+    std::vector<std::string> failures;
+  };
+  /// The same of each process of the service, the target first. A capture that fails does not throw.
+  Dumps dumps(std::string_view name, bool lines = false);
 
   struct NamedHistory {
     std::string process;

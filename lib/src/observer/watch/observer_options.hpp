@@ -14,6 +14,7 @@
 #include "observer/model/incident.hpp"
 #include "observer/notify/notifier_options.hpp"
 #include "observer/source/process_source.hpp"
+#include "observer/symbols/shared_tables.hpp"
 #include "observer/watch/watched_processes.hpp"
 
 namespace threadvitals::watch {
@@ -63,6 +64,7 @@ struct ObserverOptions {
   source::SourceOpener source;
   /// Shared by the copies of these options.
   std::shared_ptr<WatchedProcesses> watched = std::make_shared<WatchedProcesses>();
+  std::shared_ptr<symbols::SharedTables> tables = std::make_shared<symbols::SharedTables>();
   notify::NotifierOptions alertmanager;
 };
 

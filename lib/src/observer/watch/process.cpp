@@ -23,16 +23,24 @@ void mark_unchecked(Process::ScanResult& result, std::string reason) {
 }  // namespace
 
 Process::Process(std::shared_ptr<incident::ProcessRecord> record, pid_t pid, const ObserverOptions& options,
-                 GroupNamer namer)
+                 GroupNamer namer, const std::shared_ptr<history::Store>& target_history)
     : record_(std::move(record)),
       pid_(pid),
+      is_descendant_(target_history != nullptr),
       open_source_(options.source ? options.source : live::opener(pid, options.dump_signal)),
       stall_after_(options.stall_after),
       watched_(options.watched),
-      snapshotter_({.debug_directories = options.debug_directories, .source = open_source_}),
+      snapshotter_({.debug_directories = options.debug_directories,
+                    .source = open_source_,
+                    .shared = pid == ::getpid() ? nullptr : options.tables}),
       threads_(open_source_, std::move(namer)),
-      history_(std::make_shared<history::Store>(
-          model::Snapshot{.pid = pid, .process = record_->name, .owner = owner_.read()}, options.history)) {
+      history_(target_history
+                   ? target_history
+                   : std::make_shared<history::Store>(
+                         model::Snapshot{.pid = pid, .process = record_->name, .owner = recent_owner()},
+                         options.history)) {
+  if (clockid_t clock{}; !options.source && ::clock_getcpuclockid(pid, &clock) == 0) cpu_clock_ = clock;
+  if (is_descendant_) history_->join(pid_);
   watched_->add(pid_);
 }
 
@@ -40,6 +48,12 @@ Process::~Process() {
   // Only now, when its last incident has been written. Otherwise the history is about to be freed.
   if (history_.use_count() > 1) history_->shrink();
   watched_->remove(pid_);
+}
+
+std::optional<std::chrono::nanoseconds> Process::cpu_time() const {
+  timespec time{};
+  if (!cpu_clock_ || ::clock_gettime(*cpu_clock_, &time) != 0) return std::nullopt;
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
 std::shared_ptr<snapshot::PoolSource> Process::ledger() const {
@@ -59,22 +73,32 @@ snapshot::PoolSource::Reading Process::read_pools() const {
 }
 
 void Process::publish(ScanResult scan_result) {
-  owner_.read();
+  recent_owner();
   const std::lock_guard lock(mutex_);
   scan_result_ = std::move(scan_result);
   published_ = base::Clock::now();
 }
 
-void Process::publish_failure(const std::string& cause) {
+void Process::publish_failure(const char* cause) noexcept try {
   const std::lock_guard lock(mutex_);
-  mark_unchecked(scan_result_, "the last look at it failed (" + cause + ')');
+  mark_unchecked(scan_result_, std::string("the last look at it failed (") + cause + ')');
   published_ = base::Clock::now();
+} catch (const std::bad_alloc&) {
+  // The last result then goes stale.
+}
+
+bool Process::has_been_looked_at() const {
+  const std::lock_guard lock(mutex_);
+  return scan_result_.unchecked != not_looked_at;
 }
 
 Process::ScanResult Process::scan_result(base::Clock::time_point now) const {
+  const bool is_blocked = capture_turn_.is_blocked();
   const std::lock_guard lock(mutex_);
   ScanResult result = scan_result_;
-  if (const std::chrono::duration<double> age = now - published_; age > stale_after) {
+  if (is_blocked) {
+    mark_unchecked(result, capture_is_blocked);
+  } else if (const std::chrono::duration<double> age = now - published_; age > stale_after) {
     mark_unchecked(result, "no look at it has ended for " + model::duration_text(age.count()) +
                                ", as when its files are on a mount that hangs");
   }
@@ -101,14 +125,15 @@ model::ProcessStatus Process::status(bool with_groups, base::Clock::time_point n
                               .findings = std::move(known.findings)};
   status.unchecked = std::move(known.unchecked);
   status.locks_readable = locks_readable_;
-  status.owner = owner_.read();
+  status.owner = recent_owner();
   briefing_.add_to(status);
   if (with_groups) status.groups = threads_.groups(status.pools, now);
   return status;
 }
 
 model::Dump Process::take_dump(snapshot::Request request, std::optional<base::Clock::time_point> now) {
-  std::unique_lock turn(capture_turn_);
+  capture_turn_.lock(request.lines);
+  std::unique_lock turn(capture_turn_, std::adopt_lock);
   const std::optional<uid_t> owner = owner_.read();
   request.stall_after = stall_after_;
   // The scanner comes back to a young cycle.
@@ -123,7 +148,10 @@ model::Dump Process::take_dump(snapshot::Request request, std::optional<base::Cl
   };
 
   const auto complete = [&](model::Snapshot& snapshot) {
-    if (owner_.read() == owner) snapshot.owner = owner;
+    // An incident has the service's history in it.
+    if (owner_.read() == owner && !history_->has_mixed_owners()) snapshot.owner = owner;
+    // The dump goes by the service's name, so this is what tells which program it is of.
+    if (is_descendant_ && snapshot.title.empty()) snapshot.title = main_thread_name();
     locks_readable_ = snapshot.locks_readable;
     const ScanResult known = scan_result();
     if (!known.ledger_problem.empty()) snapshot.notes.push_back(known.ledger_problem);
@@ -135,6 +163,20 @@ model::Dump Process::take_dump(snapshot::Request request, std::optional<base::Cl
   // The scanner's dumps leave running threads out, and nobody reads their summaries.
   if (request.running_threads && history_->takes_samples()) history_->add_unusual(dump);
   return dump;
+}
+
+model::Dump Process::take_dump_or_give_up(const snapshot::Request& request) {
+  // A `Monitor` leaves no thread behind in its host.
+  if (pid_ == ::getpid() || weak_from_this().expired()) return take_dump(request);
+  base::Errand<model::Dump> capture([self = shared_from_this(), request] { return self->take_dump(request); },
+                                    capture_patience(request.lines));
+  if (!capture.wait()) throw std::runtime_error(capture_is_blocked);
+  return capture.take();
+}
+
+std::string Process::main_thread_name() const {
+  const auto info = open_source()->thread_info(pid_);
+  return info && info->name != record_->name.substr(0, info->name.size()) ? info->name : "";
 }
 
 bool Process::is_capturing() { return !std::unique_lock(capture_turn_, std::try_to_lock); }
@@ -159,7 +201,7 @@ model::Snapshot Process::ledger_snapshot() const {
           .pools = std::move(reading.pools),
           .notes = std::move(reading.notes),
           .unchecked = "it has no stacks",
-          .owner = owner_.read()};
+          .owner = history_->has_mixed_owners() ? std::nullopt : recent_owner()};
 }
 
 std::shared_ptr<const model::Dump> Process::requested_dump(bool lines) {
@@ -172,7 +214,7 @@ std::shared_ptr<const model::Dump> Process::requested_dump(bool lines) {
   if (!dump || shared.begun == begun_before) {
     ++shared.begun;
     try {
-      dump = std::make_shared<const model::Dump>(take_dump({.lines = lines}));
+      dump = std::make_shared<const model::Dump>(take_dump_or_give_up({.lines = lines}));
     } catch (const std::exception&) {
       ++record_->dump_failures;
       throw;

@@ -14,6 +14,7 @@
 #include "observer/snapshot/pools/pool_source.hpp"
 #include "observer/snapshot/snapshotter.hpp"
 #include "observer/watch/briefing.hpp"
+#include "observer/watch/capture_turn.hpp"
 #include "observer/watch/observer_options.hpp"
 #include "observer/watch/process_owner.hpp"
 #include "observer/watch/thread_table.hpp"
@@ -22,7 +23,7 @@ namespace threadvitals::watch {
 
 /// One watched process, as the watch loop, the recorder and requests share it. Any thread may call any
 /// member.
-class Process {
+class Process : public std::enable_shared_from_this<Process> {
  public:
   static constexpr const char* not_looked_at = "the first look at it is not over yet";
   /// Looks are a second apart, and one at a very large process takes a few.
@@ -41,8 +42,9 @@ class Process {
     std::optional<model::ThreadGrowth> thread_growth;
   };
 
+  /// A descendant joins its target's history; a target has its own.
   Process(std::shared_ptr<incident::ProcessRecord> record, pid_t pid, const ObserverOptions& options,
-          GroupNamer namer);
+          GroupNamer namer, const std::shared_ptr<history::Store>& target_history = nullptr);
 
   ~Process();
 
@@ -50,14 +52,20 @@ class Process {
   std::unique_ptr<source::ProcessSource> open_source() const { return open_source_(); }
   std::chrono::milliseconds stall_after() const { return stall_after_; }
   bool is_capturing();
+  WatchedProcesses& watched() const { return *watched_; }
+  /// It does not change while no thread runs, and takes under a microsecond to read. Nothing if it is
+  /// unknown.
+  std::optional<std::chrono::nanoseconds> cpu_time() const;
 
   Briefing& briefing() { return briefing_; }
   incident::ProcessRecord& record() const { return *record_; }
   ThreadTable& threads() { return threads_; }
   /// As in `model::Snapshot`.
   std::optional<uid_t> owner() const { return owner_.read(); }
+  /// The same, but free unless a thread has run. It may be a clock tick late, so it is not for stacks.
+  std::optional<uid_t> recent_owner() const { return owner_.read_if_changed(cpu_time()); }
 
-  /// Only the watch loop writes to it.
+  /// The whole service's.
   history::Store& history() const { return *history_; }
   /// It may outlive the process.
   std::shared_ptr<history::Store> shared_history() const { return history_; }
@@ -71,13 +79,17 @@ class Process {
 
   void publish(ScanResult scan_result);
   /// In place of `publish`. `cause` is a phrase.
-  void publish_failure(const std::string& cause);
+  void publish_failure(const char* cause) noexcept;
+  bool has_been_looked_at() const;
 
   /// Waits for no capture.
   model::ProcessStatus status(bool with_groups, base::Clock::time_point now = base::Clock::now());
 
   /// With what watching has shown up to `now`, or else up to its start. Throws as `Snapshotter::take` does.
   model::Dump take_dump(snapshot::Request request, std::optional<base::Clock::time_point> now = {});
+
+  /// The same on a thread of its own, which is left behind if it blocks: std::runtime_error then says so.
+  model::Dump take_dump_or_give_up(const snapshot::Request& request);
 
   /// These threads, or all if none is given, without signalling or stopping any. Nothing while a dump is
   /// being taken. Throws as `Snapshotter::take` does.
@@ -98,17 +110,21 @@ class Process {
     std::shared_ptr<const model::Dump> latest;
   };
 
+  /// Empty if it is the service's own.
+  std::string main_thread_name() const;
   ScanResult scan_result(base::Clock::time_point now = base::Clock::now()) const;
 
   const std::shared_ptr<incident::ProcessRecord> record_;
   const pid_t pid_;
+  const bool is_descendant_;
+  std::optional<clockid_t> cpu_clock_;
   const source::SourceOpener open_source_;
   const std::chrono::milliseconds stall_after_;
   const std::shared_ptr<WatchedProcesses> watched_;
   /// Also read at each scan and for each new ledger, so that it is recent when the process dies.
   const ProcessOwner owner_{pid_};
   /// Taken before the pools are read, so that their tasks do not grow old in the wait for another capture.
-  std::mutex capture_turn_;
+  mutable CaptureTurn capture_turn_;
   snapshot::Snapshotter snapshotter_;
   ThreadTable threads_;
   /// As of the last dump.

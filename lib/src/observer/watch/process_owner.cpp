@@ -81,4 +81,14 @@ std::optional<uid_t> ProcessOwner::read() const {
   return last_;
 }
 
+std::optional<uid_t> ProcessOwner::read_if_changed(std::optional<std::chrono::nanoseconds> cpu_time) const {
+  std::unique_lock lock(mutex_);
+  if (cpu_time && cpu_time == cpu_time_) return last_;
+  lock.unlock();
+  const std::optional<uid_t> owner = read();
+  lock.lock();
+  cpu_time_ = cpu_time;
+  return owner;
+}
+
 }  // namespace threadvitals::watch

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <cstdint>
 #include <mutex>
 #include <optional>
@@ -21,6 +22,10 @@ class ProcessOwner {
   /// Call it after reading what is to be shown. Any thread may call this.
   std::optional<uid_t> read() const;
 
+  /// The same, but it reads nothing if the process's CPU time is given, and is
+  /// as at the last such call.
+  std::optional<uid_t> read_if_changed(std::optional<std::chrono::nanoseconds> cpu_time) const;
+
  private:
   const pid_t pid_;
   /// Tells the process from a later one with its id. Unset if it is never to have an owner.
@@ -28,6 +33,7 @@ class ProcessOwner {
 
   mutable std::mutex mutex_;
   mutable std::optional<uid_t> last_;
+  mutable std::optional<std::chrono::nanoseconds> cpu_time_;
 };
 
 }  // namespace threadvitals::watch

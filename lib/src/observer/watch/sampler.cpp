@@ -43,6 +43,7 @@ bool Sampler::can_afford(const WaitTracker& tracker, base::Clock::time_point now
 
 void Sampler::sample(const WaitTracker& tracker, bool swept, base::Clock::time_point now) {
   history::Store& store = process_.history();
+  is_up_to_date_ = false;
   if (!store.takes_samples() || tracker.threads().empty()) return;
   const base::CpuStopwatch stopwatch;
   if (!can_afford(tracker, now)) return store.skip(now);
@@ -75,6 +76,7 @@ void Sampler::take_all(const WaitTracker& tracker, bool swept, base::Clock::time
   if (!rest.empty()) facts_.problem = "more threads have run than can be sampled in a second";
   held_up_ = held_up_by_locks(tracker);
   publish(now);
+  is_up_to_date_ = rest.empty();
 }
 
 /// An observer's threads also run the host's callbacks, and can then hold up its threads or be held up by
@@ -213,7 +215,7 @@ void Sampler::note(const model::Snapshot& snapshot, const model::Thread& thread,
                            (snapshot.pid == ::getpid() || model::is_observer_at_rest(snapshot, thread));
   Seen next{.run_count = thread.run_count, .tracked_owner = tracked.owner, .time = now};
   if (!is_observer && thread.kernel_state != model::KernelState::zombie)
-    next.entry = process_.history().states().entry_of(snapshot, thread);
+    next.entry = process_.history().states()->entry_of(snapshot, thread);
   Seen& seen = seen_[thread.id];
   if (const auto& state = next.entry.state) {
     // A worker that is found in the same place for another task has got through in between.
@@ -240,7 +242,7 @@ void Sampler::publish(base::Clock::time_point now) {
     const auto holder = seen_.find(seen.entry.state->activity.owner_id);
     if (holder == seen_.end()) continue;
     auto& state = holder->second.entry.state;
-    if (state && state->activity.idle) state = store.states().as_holder(*state);
+    if (state && state->activity.idle) state = store.states()->as_holder(*state);
   }
   std::vector<history::Entry> threads;
   threads.reserve(seen_.size());
@@ -249,6 +251,7 @@ void Sampler::publish(base::Clock::time_point now) {
   }
   // After the stacks, so that none is shown to an owner that the process had only before them.
   facts_.owner = process_.owner();
+  facts_.pid = process_.pid();
   store.add(std::move(threads), facts_, now);
   store.trim(process_.history_bytes(), now);
 }

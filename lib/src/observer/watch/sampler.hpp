@@ -22,6 +22,8 @@ class Sampler {
 
   /// Call it once a second, after the scan. `swept` is whether that has just looked at every thread.
   void sample(const WaitTracker& tracker, bool swept, base::Clock::time_point now);
+  /// Whether that call left no thread for later.
+  bool is_up_to_date() const { return is_up_to_date_; }
 
  private:
   using Seconds = std::chrono::duration<double>;
@@ -73,6 +75,7 @@ class Sampler {
   /// Every thread has had its first stack taken, which is paid for once and not out of the credit.
   bool knows_all_ = false;
   int first_rounds_ = 0;
+  bool is_up_to_date_ = false;
 };
 
 }  // namespace threadvitals::watch

@@ -5,149 +5,174 @@
 #include <algorithm>
 #include <utility>
 
-#include "observer/base/own_thread.hpp"
 #include "observer/source/live/live_process.hpp"
 #include "observer/source/process_gone.hpp"
-#include "observer/waits/confirmation.hpp"
 #include "observer/watch/incident_subject.hpp"
-#include "observer/watch/last_thread.hpp"
 #include "observer/wording/examine.hpp"
 
 namespace threadvitals::watch {
+namespace {
 
-WatchLoop::WatchLoop(std::shared_ptr<Process> process, std::shared_ptr<ServiceFindings> findings,
-                     Incidents& incidents, base::Log& log)
+/// However far the CPU budget is overdrawn, a process is looked at, and sampled, this often.
+constexpr base::Clock::duration longest_tick = std::chrono::seconds(3);
+constexpr base::Clock::duration longest_sample = std::chrono::seconds(30);
+/// A quiet process is read in full after this many ticks, since permissions and other processes may change.
+constexpr unsigned quiet_ticks_per_reading = 60;
+/// It takes two samples to show that a wait lasts.
+constexpr unsigned samples_to_settle = 2;
+
+Process::ScanResult readability(const std::string& unreadable, const LedgerFinder& finder) {
+  return {.stacks_readable = unreadable.empty(),
+          .ledger_problem = finder.problem(),
+          .unchecked = unreadable.empty() ? "" : "the stacks could not be read (" + unreadable + ')'};
+}
+
+}  // namespace
+
+WatchLoop::WatchLoop(std::shared_ptr<Process> process, Surroundings surroundings)
     : process_(std::move(process)),
-      log_(log),
-      incidents_(incidents),
-      findings_(std::move(findings)),
       subject_(incident_subject(process_)),
       scanner_(*process_),
       sampler_(*process_),
-      finder_(*process_) {
+      finder_(*process_),
+      unreadable_(live::why_unreadable(process_->pid())),
+      surroundings_(surroundings) {
   if (!process_->ledger()) finder_.look(base::Clock::now());
-  Process::ScanResult first = what_is_readable();
+  Process::ScanResult first = readability(unreadable_, finder_);
   if (first.unchecked.empty()) first.unchecked = Process::not_looked_at;
   process_->publish(std::move(first));
-  thread_ = base::start_own_thread("tv-watch", [this] { run(); });
+}
+
+template <class Step>
+void WatchLoop::unless_finished(Step step) {
+  const std::lock_guard lock(mutex_);
+  if (surroundings_) step(*surroundings_);
 }
 
 void WatchLoop::finish(Ending ending) noexcept {
-  if (!thread_.joinable()) return;
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-    stop_.notify_all();
-    if (const auto ledger = process_->ledger()) ledger->interrupt();
-  }
-  thread_.join();
-  try {
-    process_->history().end_at(base::Clock::now());
-    take_events();
+  unless_finished([&](const Surroundings& around) {
+    around.listener.remove(*this);
     const auto ledger = process_->ledger();
-    findings_->end(subject_,
-                   {ending.died, ending.died && ledger && !ledger->exited_cleanly(), ending.signal});
-  } catch (const std::exception& error) {
-    log_.error(error.what());
-  }
-}
-
-bool WatchLoop::sleep_until(base::Clock::time_point time) {
-  std::unique_lock lock(mutex_);
-  const auto ledger = process_->ledger();
-  if (!ledger) return !stop_.wait_until(lock, time, [this] { return stopping_; });
-  if (stopping_) return false;
-  lock.unlock();
-  const auto left = std::chrono::ceil<std::chrono::milliseconds>(time - base::Clock::now());
-  if (left.count() > 0) ledger->wait_for_events(left);
-  lock.lock();
-  return !stopping_;
-}
-
-void WatchLoop::run() {
-  constexpr std::chrono::seconds period{1};
-  base::Clock::time_point next_tick = base::Clock::now();
-  while (sleep_until(process_->ledger() ? next_tick : std::min(next_tick, finder_.due()))) {
+    if (ledger) ledger->interrupt();
     try {
-      const base::Clock::time_point now = base::Clock::now();
-      const bool ticks = now >= next_tick;
-      if (ticks) next_tick = now - next_tick < period ? next_tick + period : now + period;
-      if (!process_->ledger() && now >= finder_.due()) finder_.look(now);
-      take_events();
-      if (ticks) tick(now);
-    } catch (const source::ProcessGone&) {
-      // It is about to be detached.
+      process_->history().leave(process_->pid(), base::Clock::now());
+      ServiceFindings& findings = around.service.findings();
+      if (ledger) findings.report(subject_, ledger->take_events());
+      findings.end(subject_,
+                   {ending.died, ending.died && ledger && !ledger->exited_cleanly(), ending.signal});
     } catch (const std::exception& error) {
-      process_->publish_failure(error.what());
-      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      around.log.error(error.what());
     }
-  }
-}
-
-void WatchLoop::take_events() {
-  if (const auto ledger = process_->ledger()) findings_->report(subject_, ledger->take_events());
-}
-
-void WatchLoop::tick(base::Clock::time_point now) {
-  if (process_->pid() == ::getpid()) exit_if_only_own_threads_are_left();
-  finder_.check_for_exec(now);
-  const auto ledger = process_->ledger();
-  snapshot::PoolSource::Reading reading = ledger ? ledger->sample(now) : snapshot::PoolSource::Reading();
-  for (const std::string& note : reading.notes) findings_->note(note);
-  findings_->note(finder_.problem());
-
-  Process::ScanResult scan_result = what_is_readable();
-  scan_result.findings = scanner_.scan(reading.pools, now);
-  if (scan_result.unchecked.empty()) scan_result.unchecked = scanner_.unchecked();
-  if (!first_look_is_over(now) && scan_result.unchecked.empty() && scan_result.findings.empty())
-    scan_result.unchecked = Process::not_looked_at;
-  scan_result.thread_growth = scanner_.thread_growth(now);
-  scan_result.throttled_share = throttled_share(reading.pools);
-  const bool newly_unreadable =
-      std::exchange(stacks_readable_, scan_result.stacks_readable) && !stacks_readable_;
-  process_->publish(scan_result);
-  const model::Snapshot pools{.pools = std::move(reading.pools)};
-  for (model::Finding& finding : wording::findings(pools)) scan_result.findings.push_back(std::move(finding));
-  process_->history().add_pools(pools.pools, std::chrono::system_clock::now(), process_->history_bytes());
-  findings_->report(subject_, {scan_result.findings, pools.pools, scan_result.unchecked.empty()},
-                    ledger ? ledger->take_events() : model::PoolEvents());
-  incidents_.retry();
-
-  if (newly_unreadable) {
-    // A snapshot's notes say what is missing, and how to grant it.
-    const auto snapshot =
-        process_->take_dump({.running_threads = false, .only_threads = {process_->pid()}}).snapshot;
-    for (const std::string& note : snapshot.notes) findings_->note(note);
-  }
-  // Last, so that they hold up no news.
-  sampler_.sample(scanner_.tracker(), scanner_.has_swept(), now);
-  process_->briefing().refresh(scan_result.findings, now, [this]() -> std::optional<model::Dump> {
-    if (process_->is_capturing()) return std::nullopt;
-    return process_->take_dump({.may_interrupt = false});
+    surroundings_.reset();
   });
 }
 
-/// One scan cannot tell a hang from a wait that has just begun. So the first look lasts until every wait is
-/// known to be harmless, or has had the time to become a finding.
-bool WatchLoop::first_look_is_over(base::Clock::time_point now) {
-  if (!first_scan_) first_scan_ = now;
-  const auto may_be_hung = [](const auto& entry) {
-    const WaitTracker::Tracked& thread = entry.second;
-    const auto* known = thread.knowledge();
-    return thread.call && thread.call->stack_pointer != 0 &&
-           (thread.owner != 0 || model::is_lock(thread.kind) || known == nullptr || known->may_matter);
-  };
-  has_looked_ = has_looked_ ||
-                now - *first_scan_ > std::chrono::duration<double>(waits::settling_seconds + 0.5) ||
-                std::ranges::none_of(scanner_.tracker().threads(), may_be_hung);
-  return has_looked_;
+void WatchLoop::sleep_until(base::Clock::time_point due) noexcept {
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(due - base::Clock::now());
+  if (left.count() > 0) ledger_->wait_for_events(left);
 }
 
-Process::ScanResult WatchLoop::what_is_readable() const {
-  const std::string problem = live::why_unreadable(process_->pid());
-  return {.stacks_readable = problem.empty(),
-          .ledger_problem = finder_.problem(),
-          .unchecked = problem.empty() ? "" : "the stacks could not be read (" + problem + ')'};
+base::Clock::time_point WatchLoop::run(base::Clock::time_point now) noexcept {
+  const bool ticks = now >= next_tick_;
+  if (ticks) next_tick_ = process_->watched().beat_near(now + std::chrono::seconds(1));
+  try {
+    follow_ledger(now);
+    if (ticks) tick(now);
+  } catch (const source::ProcessGone&) {
+    // It is about to be detached.
+  } catch (const std::exception& error) {
+    process_->publish_failure(error.what());
+    // The events may still be there, and would wake it again at once.
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  // After an exec, the tick may have found another ledger.
+  if (ledger_ != process_->ledger()) return now;
+  return ledger_ || !finder_.is_eager() ? next_tick_ : std::min(next_tick_, finder_.due());
+}
+
+void WatchLoop::follow_ledger(base::Clock::time_point now) {
+  if (!process_->ledger() && now >= finder_.due()) finder_.look(now);
+  const std::shared_ptr<snapshot::PoolSource> ledger = process_->ledger();
+  const bool is_new = std::exchange(ledger_, ledger) != ledger;
+  unless_finished([&](const Surroundings& around) {
+    if (is_new) {
+      around.listener.remove(*this);
+      // A `Monitor`'s one worker sleeps on the ledger itself, which spares its host a thread.
+      is_listened_to_ = ledger && process_->pid() != ::getpid() && around.listener.add(*this, ledger);
+    }
+    if (ledger) around.service.findings().report(subject_, ledger->take_events());
+  });
+}
+
+void WatchLoop::tick(base::Clock::time_point now) {
+  const base::CpuStopwatch stopwatch;
+  const auto cpu_time = process_->cpu_time();
+  const bool has_run = std::exchange(cpu_time_, cpu_time) != cpu_time || !cpu_time;
+  quiet_ticks_ = has_run ? 0 : quiet_ticks_ + 1;
+  if (has_run) quiet_samples_ = 0;
+
+  const std::vector<model::Finding> findings = scan(has_run, now);
+  // Last, so that they hold up no news.
+  process_->briefing().refresh(findings, now, [this]() -> std::optional<model::Dump> {
+    if (process_->is_capturing()) return std::nullopt;
+    return process_->take_dump({.may_interrupt = false});
+  });
+  const base::Clock::duration pause = process_->watched().pay(stopwatch.elapsed(), now);
+  next_tick_ = std::max(next_tick_, process_->watched().beat_near(now + std::min(pause, longest_tick)));
+  sample(now);
+}
+
+/// Publishes and reports the findings, and returns them.
+std::vector<model::Finding> WatchLoop::scan(bool has_run, base::Clock::time_point now) {
+  if (quiet_ticks_ % quiet_ticks_per_reading == 0) {
+    finder_.check_for_exec(now);
+    unreadable_ = live::why_unreadable(process_->pid());
+  }
+  const auto ledger = process_->ledger();
+  snapshot::PoolSource::Reading reading = ledger ? ledger->sample(now) : snapshot::PoolSource::Reading();
+
+  Process::ScanResult result = readability(unreadable_, finder_);
+  result.findings = scanner_.scan(reading.pools, now);
+  if (result.unchecked.empty()) result.unchecked = scanner_.unchecked();
+  result.thread_growth = scanner_.thread_growth(now);
+  result.throttled_share = has_run ? throttled_share(reading.pools) : 0;
+  process_->publish(result);
+
+  const model::Snapshot pools{.pools = std::move(reading.pools)};
+  if (!pools.pools.empty()) std::ranges::move(wording::findings(pools), std::back_inserter(result.findings));
+  unless_finished([&](const Surroundings& around) {
+    ServiceFindings& findings = around.service.findings();
+    for (const std::string& note : reading.notes) findings.note(note);
+    findings.note(finder_.problem());
+    around.service.add_pools_to_history(*process_, pools.pools);
+    findings.report(subject_, {result.findings, pools.pools, result.unchecked.empty()},
+                    ledger ? ledger->take_events() : model::PoolEvents());
+    around.incidents.retry();
+  });
+
+  if (!std::exchange(has_noted_unreadable_, !unreadable_.empty()) && !unreadable_.empty()) {
+    // A snapshot's notes say what is missing, and how to grant it.
+    const model::Dump dump =
+        process_->take_dump({.running_threads = false, .only_threads = {process_->pid()}});
+    unless_finished([&](const Surroundings& around) {
+      for (const std::string& note : dump.snapshot.notes) around.service.findings().note(note);
+    });
+  }
+  return std::move(result.findings);
+}
+
+void WatchLoop::sample(base::Clock::time_point now) {
+  history::Store& history = process_->history();
+  if (!history.takes_samples()) return;
+  if (quiet_samples_ >= samples_to_settle && quiet_ticks_ % quiet_ticks_per_reading != 0) {
+    history.repeat(process_->pid(), now);
+    return history.trim(process_->history_bytes(), now);
+  }
+  if (now < next_sample_) return history.skip(now);
+  const base::CpuStopwatch stopwatch;
+  sampler_.sample(scanner_.tracker(), scanner_.has_swept(), now);
+  next_sample_ = now + std::min(process_->watched().pay(stopwatch.elapsed(), now), longest_sample);
+  if (quiet_ticks_ > 0 && scanner_.has_swept() && sampler_.is_up_to_date()) ++quiet_samples_;
 }
 
 double WatchLoop::throttled_share(const std::vector<model::Pool>& pools) {
@@ -156,7 +181,7 @@ double WatchLoop::throttled_share(const std::vector<model::Pool>& pools) {
       pools.empty() ? std::nullopt : proc::read_throttling("/proc/" + std::to_string(process_->pid()));
   if (!now || (!throttling_.empty() && now->periods < throttling_.back().periods)) throttling_.clear();
   if (!now) return 0;
-  if (throttling_.size() > window) throttling_.pop_front();
+  if (throttling_.size() > window) throttling_.erase(throttling_.begin());
   throttling_.push_back(*now);
   const proc::Throttling& then = throttling_.front();
   if (now->periods == then.periods || now->throttled_periods < then.throttled_periods) return 0;

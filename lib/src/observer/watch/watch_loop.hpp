@@ -1,61 +1,80 @@
 #pragma once
 
-#include <condition_variable>
-#include <deque>
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <thread>
+#include <vector>
 
 #include "observer/source/live/proc/cgroup.hpp"
 #include "observer/watch/ledger_finder.hpp"
+#include "observer/watch/ledger_listener.hpp"
 #include "observer/watch/observer.hpp"
 #include "observer/watch/sampler.hpp"
 #include "observer/watch/scanner.hpp"
-#include "observer/watch/service_findings.hpp"
+#include "observer/watch/scheduler.hpp"
+#include "observer/watch/service.hpp"
 
 namespace threadvitals::watch {
 
-/// The thread that watches one process. It sleeps on the ledger's events, and looks around once a second.
-class WatchLoop {
+/// The job that watches one process. It takes the ledger's events as they come, and looks around once a
+/// second. While none of the process's threads runs, a look reads only its CPU clock and its ledger.
+///
+/// A look can block for ever, and so outlive the observer. Nobody waits for one.
+class WatchLoop final : public Scheduler::Job {
  public:
-  /// Looks for the ledger, unless the process has been given one. Throws std::system_error if it cannot
-  /// start its thread.
-  WatchLoop(std::shared_ptr<Process> process, std::shared_ptr<ServiceFindings> findings, Incidents& incidents,
-            base::Log& log);
-  ~WatchLoop() { finish({.died = false}); }
+  /// What it may use only until `finish`.
+  struct Surroundings {
+    Service& service;
+    Incidents& incidents;
+    LedgerListener& listener;
+    base::Log& log;
+  };
 
-  /// Stops, and reports the last events. Later calls do nothing.
+  /// Looks for the ledger, unless the process has been given one.
+  WatchLoop(std::shared_ptr<Process> process, Surroundings surroundings);
+
+  /// Reports the last events. Call it once, from any thread, and remove the job from the scheduler.
   void finish(Ending ending) noexcept;
 
+  base::Clock::time_point run(base::Clock::time_point now) noexcept override;
+  bool sleeps_itself() const noexcept override { return ledger_ && !is_listened_to_; }
+  void sleep_until(base::Clock::time_point due) noexcept override;
+
  private:
-  void run();
-  /// False once it is time to stop.
-  bool sleep_until(base::Clock::time_point time);
-  void take_events();
+  template <class Step>
+  void unless_finished(Step step);
+  void follow_ledger(base::Clock::time_point now);
   void tick(base::Clock::time_point now);
-  bool first_look_is_over(base::Clock::time_point now);
-  Process::ScanResult what_is_readable() const;
+  std::vector<model::Finding> scan(bool has_run, base::Clock::time_point now);
+  void sample(base::Clock::time_point now);
   double throttled_share(const std::vector<model::Pool>& pools);
 
   const std::shared_ptr<Process> process_;
-  base::Log& log_;
-  Incidents& incidents_;
-  const std::shared_ptr<ServiceFindings> findings_;
   const ServiceFindings::Subject subject_;
+
+  // Only the worker that runs the job uses these.
   Scanner scanner_;
   Sampler sampler_;
   LedgerFinder finder_;
+  std::shared_ptr<snapshot::PoolSource> ledger_;
+  bool is_listened_to_ = false;
+  base::Clock::time_point next_tick_;
+  base::Clock::time_point next_sample_;
+  /// As of the last tick.
+  std::optional<std::chrono::nanoseconds> cpu_time_;
+  /// Since a thread last ran: the ticks, and the samples that saw every thread.
+  unsigned quiet_ticks_ = 0;
+  unsigned quiet_samples_ = 0;
+  /// Why its stacks cannot be read, as a phrase; empty if they can.
+  std::string unreadable_;
+  bool has_noted_unreadable_ = false;
   /// The last few seconds' readings, oldest first.
-  std::deque<proc::Throttling> throttling_;
-  bool stacks_readable_ = true;
-  std::optional<base::Clock::time_point> first_scan_;
-  bool has_looked_ = false;
+  std::vector<proc::Throttling> throttling_;
 
+  /// Guards `surroundings_`. Nothing that is done under it waits for the process's files.
   std::mutex mutex_;
-  std::condition_variable stop_;
-  bool stopping_ = false;
-  std::thread thread_;
+  std::optional<Surroundings> surroundings_;
 };
 
 }  // namespace threadvitals::watch

@@ -75,7 +75,8 @@
  *
  * @typedef {object} Process
  * @property {string} name
- * @property {number} pid 0 while it is absent.
+ * @property {number} pid The target's; 0 while it is absent.
+ * @property {number[]} descendants The pids of its other processes.
  * @property {boolean} stacksReadable
  * @property {number} incidents How many it has had.
  * @property {ThreadGroup[]} groups Empty unless they were asked for.
@@ -154,6 +155,8 @@
  * @property {number} pid
  * @property {string} process
  * @property {Finding[]} findings
+ * @property {number[]} [descendants] The other processes, in a service's dumps that were joined.
+ * @property {string} [title]
  * @property {string} [unchecked]
  * @property {{summary: string, threadIds: number[]}[]} [highlights]
  * @property {History} [leadUp]
@@ -230,6 +233,46 @@ export const incidentPath = (id, format) => `incidents/${encodeURIComponent(id)}
 
 /** @param {string} id @returns {Promise<Dump>} */
 export const fetchIncident = async (id) => JSON.parse(await get(incidentPath(id, "json"), 120));
+
+/**
+ * A service's dump is one document a line, the target's first. Thread ids are unique among them.
+ * @param {string} lines
+ * @returns {Dump}
+ */
+export function joinDumps(lines) {
+  /** @type {Dump[]} */
+  const dumps = lines.trim().split('\n').map((line) => JSON.parse(line));
+  if (dumps.length === 1) return dumps[0];
+  const where = (/** @type {Dump} */ {pid, title}) => `pid ${pid}${title ? ` (${title})` : ''}`;
+  const said = (/** @type {Dump} */ dump) => (/** @type {string} */ text) => `${where(dump)}: ${text}`;
+  const unchecked = dumps.find((dump) => dump.unchecked);
+  // Each process that is part of a hang reports it.
+  const findings = new Map(
+      dumps.flatMap((dump) => dump.findings)
+          .map(
+              (each) =>
+                  [JSON.stringify([
+                    each.kind, each.pool, each.threadIds.toSorted(), each.threadIds.length || each.summary
+                  ]),
+                   each]),
+  );
+  return {
+    ...dumps[0],
+    descendants: dumps.slice(1).map((dump) => dump.pid),
+    findings: [...findings.values()],
+    unchecked: unchecked && `in ${where(unchecked)}, ${unchecked.unchecked}`,
+    highlights: dumps.flatMap(
+        (dump) => (dump.highlights ?? []).map((line) => ({...line, summary: said(dump)(line.summary)})),
+        ),
+    hints: dumps.flatMap((dump) => dump.hints.map(said(dump))),
+    notes: dumps.flatMap((dump) => dump.notes.map(said(dump))),
+    pools: dumps.flatMap(
+        (dump) => dump.pools.map(
+            (pool) => (dump === dumps[0] ? pool : {...pool, name: `${pool.name}, in pid ${dump.pid}`})),
+        ),
+    threads: dumps.flatMap((dump) => dump.threads),
+  };
+}
 
 /**
  * The only request that gives every thread's stack as of now.

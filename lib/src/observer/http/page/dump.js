@@ -94,8 +94,9 @@ export class DumpView {
   }
 
   #heading() {
-    const { id, kind, process, pid, host, time, incidentTime, threads } = this.#dump;
+    const {id, kind, process, pid, host, time, incidentTime, threads, descendants} = this.#dump;
     const name = `${process.replace(/[^\w.-]/g, "_")}-${time.replace(/[-:]|\.\d+/g, "")}.json`;
+    const pids = `pid ${pid}${descendants ? ` and ${count(descendants.length, 'descendant')}` : ''}`;
     const downloads = id
       ? (threads.length > 0 ? Object.keys(formats) : ["text", "json"]).map((format) =>
           downloadLink("a.button", id, format),
@@ -106,21 +107,21 @@ export class DumpView {
           "JSON",
         );
     return h(
-      "header.heading.title",
-      { key: "heading" },
-      h(
-        "div",
-        null,
-        h("h1", null, kind ? `${spaced(kind)} in ${process}` : `Stacks of ${process}`),
+        'header.heading.title',
+        {key: 'heading'},
         h(
-          "p.faint",
-          null,
-          [incidentTime ? moment(incidentTime) : `Taken ${moment(time)}`, `pid ${pid}`, host]
-            .filter(Boolean)
-            .join(" · "),
-        ),
-      ),
-      h("div.downloads", null, h("span.faint", null, "Download"), downloads),
+            'div',
+            null,
+            h('h1', null, kind ? `${spaced(kind)} in ${process}` : `Stacks of ${process}`),
+            h(
+                'p.faint',
+                null,
+                [incidentTime ? moment(incidentTime) : `Taken ${moment(time)}`, pids, host]
+                    .filter(Boolean)
+                    .join(' · '),
+                ),
+            ),
+        h('div.downloads', null, h('span.faint', null, 'Download'), downloads),
     );
   }
 

@@ -78,13 +78,15 @@ export class Feed {
   }
 
   /**
-   * The newest incident like this finding, of this very process: another may have had its name before.
+   * The newest incident like this finding, of these very processes: others may have had the name before.
    * @param {Finding} finding
    */
   incidentOf({ process, kind, pool = "" }) {
-    const pid = this.status?.processes.find((each) => each.name === process)?.pid;
+    const service = this.status?.processes.find((each) => each.name === process);
+    const pids = service ? [service.pid, ...service.descendants] : [];
     return this.incidents.find(
-      (entry) => entry.process === process && entry.pid === pid && entry.kind === kind && entry.pool === pool,
+        (entry) => entry.process === process && pids.includes(entry.pid) && entry.kind === kind &&
+            entry.pool === pool,
     );
   }
 

@@ -1,6 +1,6 @@
 // The Stacks tab: the dumps that the reader has taken, the last one of each process that ran.
 
-import { takeDump } from "./api.js";
+import {joinDumps, takeDump} from './api.js';
 import { checkbox, emptyState } from "./controls.js";
 import { h } from "./dom.js";
 import { DumpView } from "./dump.js";
@@ -37,7 +37,7 @@ export class StacksTab {
     let view;
     try {
       const json = await takeDump(process, this.#lines);
-      view = new DumpView(JSON.parse(json), this.#changed, json);
+      view = new DumpView(joinDumps(json), this.#changed, json);
       this.#bringForward(view);
     } catch (cause) {
       this.failure = { process, cause: /** @type {Error} */ (cause) };

@@ -89,6 +89,10 @@ class LedgerSource final : public PoolSource {
     }
   }
 
+  const std::uint32_t* event_futex() const override {
+    return reinterpret_cast<const std::uint32_t*>(events_posted_);
+  }
+
   bool exited_cleanly() const override { return reader_.header().exited.bits != 0; }
 
  private:

@@ -48,6 +48,9 @@ class PoolSource {
   /// Ends the current wait, and every later one at once.
   virtual void interrupt() = 0;
 
+  /// The futex that each event changes, for sleeping on several ledgers at once. Null if it is not mapped.
+  virtual const std::uint32_t* event_futex() const = 0;
+
   /// Whether the process has called exit.
   virtual bool exited_cleanly() const = 0;
 };

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <iterator>
 #include <stdexcept>
 #include <system_error>
@@ -62,11 +63,16 @@ Denial denial_of(const Target& target, const proc::Status& status, const std::st
   return denial;
 }
 
+/// The program's own file may be on a mount that hangs. The kernel's auxiliary vector is pairs of words, a small
+/// type and its value, so in a 32-bit one a 64-bit word has a value in its upper half.
 bool is_32_bit(pid_t thread) {
-  const base::Descriptor program = base::open_regular(base::path_of(thread, "exe"));
-  std::array<unsigned char, EI_NIDENT> identity{};
-  return program && ::read(program.get(), identity.data(), identity.size()) == EI_NIDENT &&
-         identity[EI_CLASS] == ELFCLASS32;
+  const std::string vector = base::read_record(base::path_of(thread, "auxv")).value_or("");
+  for (std::size_t at = 0; at + sizeof(Elf64_auxv_t) <= vector.size(); at += sizeof(Elf64_auxv_t)) {
+    Elf64_auxv_t entry{};
+    std::memcpy(&entry, vector.data() + at, sizeof entry);
+    if (entry.a_type > UINT32_MAX) return true;
+  }
+  return false;
 }
 
 void rule_out_stacks(Target& target, std::string problem, std::string note) {

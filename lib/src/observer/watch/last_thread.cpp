@@ -1,1 +1,0 @@
-#include "observer/watch/last_thread.hpp"
