@@ -1,4 +1,6 @@
 // The command line. This is the only file that includes CLI11.
+#include <malloc.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdio>
@@ -353,6 +355,8 @@ int run_command_line(std::vector<std::string> words) {
 int main(int argc, char** argv) {
   namespace agent = threadvitals::agent;
   agent::undo_launcher();
+  // Work moves from thread to thread, and each heap would grow to hold the largest piece.
+  ::mallopt(M_ARENA_MAX, 1);
   try {
     return agent::run_command_line({argv + 1, argv + argc});
   } catch (const std::invalid_argument& error) {

@@ -114,6 +114,11 @@ Snapshotter::Snapshotter(SnapshotterOptions options) : state_(std::make_unique<S
 
 Snapshotter::~Snapshotter() = default;
 
+void Snapshotter::forget_modules() {
+  const std::lock_guard turn(state_->turn);
+  state_->modules.forget();
+}
+
 model::Snapshot Snapshotter::take(const Request& request, std::vector<model::Pool> pools) {
   // Descriptors are closed in destructors, where a cancellation of the calling thread would end the process.
   const ledger::Uncancellable uncancellable;

@@ -39,6 +39,9 @@ class Snapshotter {
   /// Any thread may call this; calls take turns.
   model::Snapshot take(const Request& request, std::vector<model::Pool> pools);
 
+  /// Frees what makes the next snapshot cheap.
+  void forget_modules();
+
  private:
   struct State;
   std::unique_ptr<State> state_;

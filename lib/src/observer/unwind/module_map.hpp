@@ -46,6 +46,8 @@ class ModuleMap {
   void begin(const source::ProcessSource& source);
   /// Ends it: lets go of what only this dump needed.
   void end();
+  /// Between dumps: lets go of all that was learnt.
+  void forget() { modules_.clear(); }
 
   const source::Memory& memory() const { return *source_; }
   std::span<const source::Mapping> mappings() const { return mappings_; }

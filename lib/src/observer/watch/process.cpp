@@ -166,7 +166,7 @@ model::Dump Process::take_dump(snapshot::Request request, std::optional<base::Cl
 }
 
 model::Dump Process::take_dump_or_give_up(const snapshot::Request& request) {
-  // A `Monitor` leaves no thread behind in its host.
+  // A `Monitor` leaves no thread behind in its host, and a thread cannot keep an unshared object alive.
   if (pid_ == ::getpid() || weak_from_this().expired()) return take_dump(request);
   base::Errand<model::Dump> capture([self = shared_from_this(), request] { return self->take_dump(request); },
                                     capture_patience(request.lines));
@@ -188,6 +188,12 @@ std::optional<model::Snapshot> Process::take_sample(std::vector<int> ids, base::
   request.annotate = [this, now](model::Thread& thread) { threads_.annotate(thread, now); };
   request.may_interrupt = false;
   return snapshotter_.take(request, read_pools().pools);
+}
+
+void Process::rest() {
+  constexpr std::size_t few_processes = 32;
+  const std::unique_lock turn(capture_turn_, std::try_to_lock);
+  if (turn && watched_->count() > few_processes) snapshotter_.forget_modules();
 }
 
 model::Snapshot Process::ledger_snapshot() const {

@@ -95,6 +95,9 @@ class Process : public std::enable_shared_from_this<Process> {
   /// being taken. Throws as `Snapshotter::take` does.
   std::optional<model::Snapshot> take_sample(std::vector<int> ids, base::Clock::time_point now);
 
+  /// For a process that has gone quiet. Among many, what it keeps of its modules is worth more as memory.
+  void rest();
+
   /// A snapshot with only the pools: what is left to say when the threads cannot be read.
   model::Snapshot ledger_snapshot() const;
 

@@ -18,6 +18,8 @@ constexpr base::Clock::duration longest_tick = std::chrono::seconds(3);
 constexpr base::Clock::duration longest_sample = std::chrono::seconds(30);
 /// A quiet process is read in full after this many ticks, since permissions and other processes may change.
 constexpr unsigned quiet_ticks_per_reading = 60;
+/// By then its waits have been read, and it is no process that merely wakes every few seconds.
+constexpr unsigned quiet_ticks_to_rest = 6;
 /// It takes two samples to show that a wait lasts.
 constexpr unsigned samples_to_settle = 2;
 
@@ -120,6 +122,7 @@ void WatchLoop::tick(base::Clock::time_point now) {
   const base::Clock::duration pause = process_->watched().pay(stopwatch.elapsed(), now);
   next_tick_ = std::max(next_tick_, process_->watched().beat_near(now + std::min(pause, longest_tick)));
   sample(now);
+  if (quiet_ticks_ == quiet_ticks_to_rest) process_->rest();
 }
 
 /// Publishes and reports the findings, and returns them.
