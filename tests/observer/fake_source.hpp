@@ -86,6 +86,12 @@ class FakeProcess {
       return source::ThreadInfo{thread->name, thread->call.running ? 'R' : 'S'};
     }
 
+    std::optional<std::chrono::nanoseconds> cpu_time() const override {
+      std::uint64_t runs = 0;
+      for (const auto& [id, thread] : process_.threads) runs += thread.run_count;
+      return std::chrono::nanoseconds(runs);
+    }
+
     std::optional<source::RunCounts> run_counts(pid_t id) const override {
       ++process_.counts_read;
       const Thread* thread = find(id);

@@ -31,6 +31,11 @@ if(TARGET dump_targets)
     SOURCES evidence_test.cpp hangs_test.cpp text_test.cpp
     LIBRARIES threadvitals_source
     DEPENDS hangs threadvitals_agent dump_targets)
+  threadvitals_test(
+    look_alikes
+    SOURCES look_alikes_test.cpp
+    LIBRARIES threadvitals_watch
+    DEPENDS hangs threadvitals_agent)
   threadvitals_test(top SOURCES top_test.cpp DEPENDS agent_service confined hangs threadvitals_agent)
   if(THREADVITALS_HEAVY_TESTS)
     threadvitals_test(

@@ -150,6 +150,18 @@ TEST_CASE("a deadlock whose thread keeps taking signals is found in a core" * do
   check_same(live, core);
 }
 
+TEST_CASE("a core cannot tell a gate from a deadlock while another thread might open it" *
+          doctest::skip(sanitized)) {
+  const Dumpable program({built("hangs"), "gate", "alone"});
+  Outcome outcome;
+  REQUIRE(eventually([&] {
+    outcome = agent_dump({"--core", program.gcore(), "--check"});
+    return has(outcome.out, "for g_gate");
+  }));
+  CHECK(outcome.status == 1);
+  CHECK_HAS(outcome.err, "g_gate, which it holds itself, but a core file cannot show");
+}
+
 TEST_CASE("a core gives the live dump's lines") {
   const Crashing program("lock");
   program.await_lock_wait();

@@ -1,11 +1,9 @@
 // Where the evidence is missing, misleading or hard to reach, a result is right or is said to be unknown.
 #include <doctest/doctest.h>
-#include <sys/stat.h>
-
-#include <fstream>
 
 #include "observer/base/file.hpp"
 #include "observer/source/live/proc/task_folder.hpp"
+#include "support/cgroup.hpp"
 #include "support/requirement.hpp"
 #include "system/hang.hpp"
 
@@ -82,23 +80,13 @@ TEST_CASE("a lock that was held across a fork belongs to the thread that forked"
 }
 
 TEST_CASE("a frozen process is said to be, and is neither starved nor stalled") {
-  namespace fs = std::filesystem;
-  const fs::path root =
-      fs::exists("/sys/fs/cgroup/cgroup.procs") ? "/sys/fs/cgroup" : "/sys/fs/cgroup/unified";
-  struct Cgroup {
-    ~Cgroup() {
-      static_cast<void>(eventually([&] { return ::rmdir(path.c_str()) == 0 || errno != EBUSY; }));
-    }
-    fs::path path;
-  } const cgroup{root / ("threadvitals-test-" + std::to_string(::getpid()))};
-  if (!available(::mkdir(cgroup.path.c_str(), 0700) == 0 && fs::exists(cgroup.path / "cgroup.freeze"),
-                 "no cgroup can be made here"))
-    return;
+  const Cgroup cgroup("unified");
+  if (!available(cgroup.has("cgroup.freeze"), "no cgroup can be made here")) return;
 
   const Hanging target({{built("hangs"), "convoy"}});
   REQUIRE(eventually([&] { return has(dump_with(Words{target.id()} + soon).out, "stall: "); }));
-  std::ofstream(cgroup.path / "cgroup.procs") << target.id();
-  std::ofstream(cgroup.path / "cgroup.freeze") << 1;
+  cgroup.write("cgroup.procs", target.id());
+  cgroup.write("cgroup.freeze", "1");
 
   std::string text;
   REQUIRE(eventually([&] {

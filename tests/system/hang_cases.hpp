@@ -17,6 +17,7 @@ struct HangCase {
 inline const std::vector<HangCase> hang_cases{
     {"mutex", "deadlock", {"left", "right"}, {"g_left", "g_right", "transfer"}},
     {"signalled", "deadlock", {"right"}, {"g_left", "g_right"}},
+    {"self-ticked", "deadlock", {"held by itself"}, {"g_db"}},
     {"inheriting", "deadlock", {"left", "right"}, {"g_inheriting"}},
     {"inheriting-three", "deadlock", {"Deadlock of 3 threads"}, {"g_inheriting+40", "g_inheriting+80"}},
     {"join", "deadlock", {"flusher", "join"}, {"g_db", "stop_flusher"}},

@@ -109,6 +109,15 @@ TEST_CASE("the scheduler's record is read whatever the thread is called") {
   CHECK_FALSE(parse_sched(""));
 }
 
+TEST_CASE("of a process's timers, only those count that send a signal while it stands still") {
+  const auto timer = [](const std::string& signal, const std::string& notify, const std::string& clock) {
+    return "ID: 0\nsignal: " + signal + "/0000000000000000\nnotify: " + notify + "/pid.7\nClockID: " + clock +
+           '\n';
+  };
+  CHECK(parse_timer_signals(timer("14", "signal", "1") + timer("27", "signal", "-6") +
+                            timer("10", "none", "0") + timer("64", "signal", "0")) == 0x8000000000002000);
+}
+
 TEST_CASE("only the file locks that are held count, and only where they overlap") {
   const auto locks = parse_file_locks(
       "1: POSIX  ADVISORY  READ 812 fe:00:1234 10 19\n1: -> POSIX  ADVISORY  WRITE 813 fe:00:1234 0 EOF\n"
@@ -116,6 +125,8 @@ TEST_CASE("only the file locks that are held count, and only where they overlap"
   REQUIRE(locks.size() == 2);
   CHECK(locks[0].taken_by == 812);
   CHECK(locks[0].inode == 1234);
+  CHECK(locks[0].device == parse_device("254:0", 10));
+  CHECK(locks[0].device != parse_device("254:1", 10));
   CHECK(locks[1].taken_by == 0);
   CHECK(stands_in_the_way(locks[0].lock, {.exclusive = true, .first = 19}));
   CHECK_FALSE(stands_in_the_way(locks[0].lock, {.exclusive = true, .first = 20}));

@@ -132,6 +132,29 @@ TEST_CASE_FIXTURE(Scanning, "a long wait for a lock is a stall, until the lock i
   CHECK(process.threads().groups({}, now).at(0).waiting.at(model::WaitKind::mutex) == 0);
 }
 
+TEST_CASE_FIXTURE(Scanning, "while no thread runs none is read, and a wait still ages into a stall") {
+  fake.hold(0, 3);
+  fake.sync_file(3);
+  fake.wait_for(1, 0);
+  CHECK(scan(2).empty());
+  process.threads().groups({}, now);
+  const int counts_read = fake.counts_read;
+  process.threads().sweep({}, now);
+  const model::ThreadGroup group = process.threads().groups({}, now + 5s).at(0);
+  CHECK(fake.counts_read == counts_read);
+  CHECK(group.sleeping == 3);
+  CHECK(group.longest_lock_wait_seconds == doctest::Approx(6));
+  CHECK(seconds_until(model::Kind::stall) != 0);
+
+  fake.start(4, "worker-4");
+  CHECK(process.threads().groups({}, now).at(0).sleeping == 4);
+}
+
+TEST_CASE_FIXTURE(Scanning, "a wait counts in the metrics until it is known to be idle") {
+  scan(1);
+  CHECK(process.threads().groups({}, now).at(0).waiting.at(model::WaitKind::condition) == 3);
+}
+
 TEST_CASE_FIXTURE(Scanning, "a lock that keeps changing hands is no finding") {
   int turn = 0;
   for (int i = 0; i < 60; ++i) {
@@ -146,6 +169,7 @@ TEST_CASE_FIXTURE(Scanning, "a scan that cannot list the threads says so, and ke
   cross_locks();
   REQUIRE(seconds_until(model::Kind::deadlock) != 0);
   fake.listable = false;
+  fake.wake(3);
   CHECK(scan(4).size() == 1);
   CHECK(scanner.unchecked() == "its threads could not be listed");
   fake.listable = true;

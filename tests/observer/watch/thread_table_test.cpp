@@ -10,6 +10,8 @@
 #include <latch>
 
 #include "observer/source/live/live_process.hpp"
+#include "observer/watch/process_owner.hpp"
+#include "support/child.hpp"
 #include "support/eventually.hpp"
 
 namespace threadvitals::test {
@@ -119,6 +121,20 @@ TEST_CASE("with no descriptor to spare, no thread is taken to have exited") {
   ::setrlimit(RLIMIT_NOFILE, &before);
   CHECK(group_in(groups, "steady").started == 1);
   CHECK(group_in(table.groups({}, {}), "steady").exited == 0);
+}
+
+TEST_CASE("with no descriptor to spare, a process keeps its owner, and so its history") {
+  Child target({"sh", "-c", "echo ready; read -r line"});
+  target.read_line();
+  const watch::ProcessOwner owner(target.pid());
+  REQUIRE(owner.read() == ::geteuid());
+  rlimit before{};
+  ::getrlimit(RLIMIT_NOFILE, &before);
+  const rlimit none{0, before.rlim_max};
+  ::setrlimit(RLIMIT_NOFILE, &none);
+  const std::optional<uid_t> meanwhile = owner.read();
+  ::setrlimit(RLIMIT_NOFILE, &before);
+  CHECK(meanwhile == ::geteuid());
 }
 
 }  // namespace threadvitals::test

@@ -94,6 +94,8 @@ struct Wait {
   /// The processes at the other end of a pipe, a socket, a file lock or a wait for a child, or the one that
   /// `owner_id` belongs to if that is not the waiter's own.
   std::vector<int> owner_pids;
+  /// Of a write: `owner_pids`, and the later processes of a pipeline that those in turn wait for.
+  std::vector<int> reader_pids;
   /// The pool that is waited for: for the task behind a future, or for room in its queue.
   std::string pool;
   /// The label of that task. While it is queued `owner_id` is 0, and then it is the worker that runs it.
@@ -108,9 +110,11 @@ struct Wait {
   bool needs_all_stacks = false;
   /// A counter that rises whenever the lock changes hands; 0 if it has none.
   std::uint64_t progress_address = 0;
-  /// For how long an observer that has been watching has seen a restless wait make no progress.
+  /// For how long an observer that has been watching has seen a restless wait, or one in a cycle, make no
+  /// progress. Time in which the process was stopped is left out.
   std::optional<double> unchanged_seconds;
   /// How long ago the lock was seen to change hands, or the reader to read, while this thread slept on.
+  /// The end of a stop or a freeze counts too.
   std::optional<double> seconds_since_progress;
   /// Where in the kernel an uninterruptible thread sleeps: its `wchan`.
   std::string kernel_function;

@@ -8,6 +8,7 @@
 #include "observer/snapshot/core_copies.hpp"
 #include "observer/snapshot/pools/queue_head.hpp"
 #include "observer/snapshot/stack_unwinder.hpp"
+#include "observer/source/live/thread_timings.hpp"
 #include "observer/source/process_gone.hpp"
 #include "observer/unwind/unwinder.hpp"
 #include "observer/waits/progress.hpp"
@@ -81,7 +82,13 @@ ProcessReading::ProcessReading(std::unique_ptr<source::ProcessSource> source, un
   if (!snapshot_.stacks_readable)
     snapshot_.unchecked = "the stacks could not be read (" + info.unreadable + ')';
   snapshot_.notes = std::move(info.notes);
-  snapshot_.frozen = info.frozen;
+  snapshot_.frozen = source_->is_frozen();
+  if (snapshot_.frozen) {
+    snapshot_.notes.push_back(
+        snapshot_.process + " (pid " + std::to_string(snapshot_.pid) +
+        ") is frozen by its cgroup, as by `docker pause` or `systemctl freeze`, and does "
+        "nothing until it is thawed.");
+  }
   snapshot_.recorded = info.recorded_at.has_value();
   snapshot_.thread_count = info.threads.size();
   snapshot_.stall_after_seconds = std::chrono::duration<double>(request.stall_after).count();
@@ -193,7 +200,10 @@ void ProcessReading::complete_stacks() {
 
 model::Snapshot ProcessReading::finish() {
   if (snapshot_.unchecked.empty()) snapshot_.unchecked = unchecked_threads(samples_);
-  if (request_.may_linger) waits::watch_for_progress(*scene_, request_.stall_after);
+  if (request_.may_linger && !snapshot_.recorded) {
+    waits::watch_for_progress(*scene_, request_.stall_after);
+    if (!request_.brief) live::measure_throttled_shares(*source_, order_);
+  }
   // Only now, because a waiter that has been interrupted can no longer be confirmed.
   if (request_.thorough) complete_stacks();
   list_modules(modules_, snapshot_);

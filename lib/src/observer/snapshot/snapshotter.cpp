@@ -128,9 +128,10 @@ model::Snapshot Snapshotter::take(const Request& request, std::vector<model::Poo
 
   std::vector<waits::Claim> claims = reading.claims();
   others.add_claims(claims);
-  waits::confirm(claims, request.may_linger);
+  std::string undecided = waits::confirm(claims, request.may_linger);
 
   model::Snapshot snapshot = reading.finish();
+  if (snapshot.unchecked.empty()) snapshot.unchecked = std::move(undecided);
   snapshot.others = others.finish();
   return snapshot;
 }

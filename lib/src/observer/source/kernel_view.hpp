@@ -45,6 +45,13 @@ struct FileLock {
   std::uint64_t last = UINT64_MAX;
 };
 
+/// Sets of signals, in which bit n - 1 stands for signal n. They leave out those that a thread blocks.
+struct Signals {
+  std::uint64_t handled = 0;
+  /// Those that a timer may send. The kernel does not show `alarm`, so SIGALRM is one if it is handled.
+  std::uint64_t from_timers = 0;
+};
+
 /// What only a running kernel knows of a process: its descriptors, and how it is tied to other processes.
 /// Process and thread ids are the observer's, unless they are called namespace ids. Not thread-safe.
 class KernelView {
@@ -52,16 +59,20 @@ class KernelView {
   virtual ~KernelView() = default;
 
   virtual model::Resource open_file(int descriptor) = 0;
+  /// Whether a socket was looked for, in vain, in a table that was too long to read.
+  virtual bool has_missed_sockets() const = 0;
   /// Nothing if they cannot be listed without holding the process up.
   virtual std::optional<std::vector<int>> epoll_members(int descriptor) = 0;
   /// Where in the kernel a thread sleeps; empty if that is hidden.
   virtual std::string kernel_function(pid_t thread) = 0;
+  virtual Signals signals_of(pid_t thread) = 0;
 
   /// Who could take what is written to a pipe or socket, or else write to it. Unless it searches `widely`, it
   /// looks only among the process's children.
   virtual Processes other_end(int descriptor, bool writing, bool widely) = 0;
-  /// The sum of all that these processes have read, from any file. The process itself is left out.
-  virtual std::uint64_t bytes_read_by(const std::vector<pid_t>& processes) const = 0;
+  /// A number that changes when one of these processes reads, from any file, or with `or_runs` when a thread
+  /// of theirs that has ever read runs. The process itself is left out.
+  virtual std::uint64_t progress_of(const std::vector<pid_t>& readers, bool or_runs) const = 0;
   /// Who holds a lock that stands in the way of `wanted`.
   virtual Processes file_lock_holders(int descriptor, const FileLock& wanted) = 0;
   /// The thread of another process that has this id, if that process maps the same memory.

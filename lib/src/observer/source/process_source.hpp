@@ -30,7 +30,6 @@ struct ProcessInfo {
   std::optional<model::Time> recorded_at;
   /// Why its threads' waits cannot be read, as a phrase; empty if they can.
   std::string unreadable;
-  bool frozen = false;
   /// What stands in the way, and how to clear it.
   std::vector<std::string> notes;
 };
@@ -101,6 +100,12 @@ class ProcessSource : public Memory {
 
   /// How often a thread has gone to sleep, which costs more to read than its run counts.
   virtual std::optional<std::uint64_t> sleep_count(pid_t /*thread*/) const { return std::nullopt; }
+
+  /// The CPU time of all its threads, past and present, which is far cheaper to read than each one's. It
+  /// stays the same only while none runs.
+  virtual std::optional<std::chrono::nanoseconds> cpu_time() const { return std::nullopt; }
+  /// Whether its cgroup is frozen.
+  virtual bool is_frozen() const { return false; }
 
   /// Whether the process sees other thread ids than the observer does.
   virtual bool in_other_namespace() const { return false; }

@@ -23,4 +23,5 @@ threadvitals_component(
           system_call_wait.cpp
           tagged_pool.cpp
           waits.cpp
+          wakeups.cpp
   USES ledger model source symbols unwind)

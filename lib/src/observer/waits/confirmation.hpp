@@ -18,6 +18,8 @@ inline constexpr double settling_seconds = 3;
 /// stretch of time, in which all their owners were read.
 ///
 /// With `may_linger`, a cycle that has yet to settle is watched until it has, or until it moves.
-void confirm(std::span<const Claim> claims, bool may_linger);
+///
+/// Returns a phrase if a cycle can be neither proven nor ruled out, as in a stopped process.
+std::string confirm(std::span<const Claim> claims, bool may_linger);
 
 }  // namespace threadvitals::waits

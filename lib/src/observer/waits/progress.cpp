@@ -27,13 +27,16 @@ std::map<std::uint64_t, Awaited> long_awaited(const Scene& scene, double seconds
   for (source::Sample* sample : scene.samples) {
     if (!sample->thread.wait || asleep[sample->thread.id] < seconds) continue;
     model::Wait& wait = *sample->thread.wait;
+    if (wait.seconds_since_progress == 0) continue;
     if (model::is_lock(wait.kind) && wait.owner_id != 0 && asleep[wait.owner_id] < seconds) {
       Awaited& lock = all[wait.lock_address];
       lock.read = [&scene, sample] { return apparent_wait(scene.source, *sample->call).owner_namespace_id; };
       lock.waits.push_back(&wait);
-    } else if (wait.writing && !wait.owner_pids.empty()) {
+    } else if (!wait.reader_pids.empty()) {
       Awaited& pipe = all[wait.resource.inode];
-      pipe.read = [&scene, &wait] { return scene.source.kernel()->bytes_read_by(wait.owner_pids); };
+      pipe.read = [&scene, &wait, waited = std::chrono::duration<double>(asleep[sample->thread.id])] {
+        return progress_of_readers(*scene.source.kernel(), wait.reader_pids, waited);
+      };
       pipe.waits.push_back(&wait);
     }
   }
@@ -42,8 +45,16 @@ std::map<std::uint64_t, Awaited> long_awaited(const Scene& scene, double seconds
 
 }  // namespace
 
+std::uint64_t progress_of_readers(const source::KernelView& kernel, const std::vector<int>& readers,
+                                  std::chrono::duration<double> waited) {
+  // A reader that runs without reading may be working through its buffer: 64 KiB of short lines, at 50 a
+  // second, last four minutes. Or it may retry something for ever.
+  constexpr std::chrono::minutes longest_buffer{5};
+  return kernel.progress_of(readers, waited < longest_buffer);
+}
+
 void watch_for_progress(const Scene& scene, std::chrono::duration<double> long_wait) {
-  if (scene.recorded || long_wait.count() <= 0) return;
+  if (long_wait.count() <= 0) return;
   std::map<std::uint64_t, Awaited> still = long_awaited(scene, long_wait.count());
   for (auto& [key, awaited] : still) awaited.first_reading = awaited.read();
   for (int round = 0; round < 20 && !still.empty(); ++round) {

@@ -8,6 +8,10 @@
 
 namespace threadvitals::waits {
 
+/// A number that changes when the readers of a write that has waited for so long get on.
+std::uint64_t progress_of_readers(const source::KernelView& kernel, const std::vector<int>& readers,
+                                  std::chrono::duration<double> waited);
+
 /// Watches what the threads that have slept for `long_wait` wait for, and sets `seconds_since_progress` where
 /// that moves. It takes a second at most, and no time if there are no such threads or their holders sleep
 /// too.

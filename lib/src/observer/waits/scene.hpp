@@ -29,6 +29,8 @@ struct Scene {
   Runtime runtime = runtime_of(modules);
   /// What `sole_holder` has found, by lock and by the code that waits for it.
   mutable std::map<std::pair<std::uint64_t, std::uint64_t>, pid_t> holders;
+  /// By a pipe's inode: the wait for which its readers were followed.
+  mutable std::map<std::uint64_t, const model::Wait*> pipe_writers;
 };
 
 }  // namespace threadvitals::waits

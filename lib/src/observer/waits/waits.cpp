@@ -9,6 +9,7 @@
 #include "observer/model/spelling.hpp"
 #include "observer/waits/process_wait.hpp"
 #include "observer/waits/system_call_wait.hpp"
+#include "observer/waits/wakeups.hpp"
 
 namespace threadvitals::waits {
 namespace {
@@ -18,21 +19,6 @@ constexpr double lasting_seconds = 1;
 
 bool may_have_lasted(const model::Thread& thread) {
   return !thread.wait_seconds || *thread.wait_seconds >= lasting_seconds;
-}
-
-/// A handler that has interrupted this very wait has left the stack pointer and the program counter, one
-/// after the other, in the dead part of the stack.
-bool was_interrupted_by_signal(const Scene& scene, const source::SystemCall& call) {
-  constexpr std::uint64_t largest_signal_frame = std::uint64_t{16} * 1024;
-  const source::Mapping* stack = scene.modules.mapping_at(call.stack_pointer);
-  if (stack == nullptr) return false;
-  const std::uint64_t below = std::min(largest_signal_frame, call.stack_pointer - stack->start);
-  const std::vector<std::uint64_t> words =
-      stack_words(scene.source, call.stack_pointer - below, call.stack_pointer);
-  // A call that is to be restarted has its program counter moved back by one instruction.
-  return std::adjacent_find(words.begin(), words.end(), [&](std::uint64_t first, std::uint64_t second) {
-           return first == call.stack_pointer && call.program_counter - second <= 4;
-         }) != words.end();
 }
 
 class WaitDescriber {
@@ -51,6 +37,11 @@ class WaitDescriber {
         // One that was stopped in its own code waits for nothing but to be let go.
         describe(*sample);
       }
+    }
+    if (kernel_ != nullptr && kernel_->has_missed_sockets()) {
+      waits_.notes.emplace_back(
+          "There are too many sockets in its network namespace to read them all. Those shown as socket:[N] "
+          "were not identified, so a wait on one raises no finding.");
     }
     return std::move(waits_);
   }
@@ -106,7 +97,7 @@ class WaitDescriber {
     if (for_pool || wait.owner_id != 0) wait.pool = lock->pool;
     wait.restless =
         lock->restless || (wait.owner_id != 0 && !scene_.recorded && !may_have_lasted(sample.thread) &&
-                           was_interrupted_by_signal(scene_, *sample.call));
+                           signal_trace(scene_.source, *sample.call));
   }
 
   /// Returns whether the owner is sure enough for a finding.
@@ -176,7 +167,11 @@ class WaitDescriber {
       auto processes = read(waiting);
       if (!processes) continue;
       wait.owner_pids = std::move(processes->pids);
-      if (processes->complete && !wait.owner_pids.empty()) waits_.claims.push_back({&scene_, &sample});
+      const bool heeds_signals = sample.thread.kernel_state != model::KernelState::uninterruptible;
+      if (processes->complete && !wait.owner_pids.empty() &&
+          !(heeds_signals && may_time_out(scene_.source, sample.thread.id, *sample.call))) {
+        waits_.claims.push_back({&scene_, &sample});
+      }
       return;
     }
   }

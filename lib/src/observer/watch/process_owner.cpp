@@ -29,10 +29,13 @@ struct TaskOwner {
   std::optional<uid_t> owner;
 };
 
-TaskOwner read_task_owner(const std::string& status_path) {
+TaskOwner read_task_owner(const std::string& status_path, std::optional<uid_t> last) {
   // The file belongs to the effective user only while the process is dumpable.
   struct stat file {};
-  const auto status = ::stat(status_path.c_str(), &file) == 0 ? base::read_file(status_path) : std::nullopt;
+  const bool is_there = ::stat(status_path.c_str(), &file) == 0;
+  const auto status = is_there ? base::read_file(status_path) : std::nullopt;
+  // For lack of a descriptor, say. Whatever would end the last owner's right also gives the file to another.
+  if (!status && is_there && base::ran_short() && file.st_uid == last) return {.alive = true, .owner = last};
   if (!status) return {.alive = errno != ENOENT && errno != ESRCH};
   if (status_line(*status, "VmSize").empty()) return {};
   // Other capabilities come with a change of user or a privileged file, which leave it not dumpable.
@@ -46,11 +49,11 @@ TaskOwner read_task_owner(const std::string& status_path) {
 }
 
 /// The main thread may exit before the others.
-TaskOwner read_any_live_task_owner(pid_t pid) {
-  TaskOwner task = read_task_owner(base::path_of(pid, "status"));
+TaskOwner read_any_live_task_owner(pid_t pid, std::optional<uid_t> last) {
+  TaskOwner task = read_task_owner(base::path_of(pid, "status"), last);
   if (task.alive) return task;
   for (const int id : base::list_numbers(base::path_of(pid, "task")).value_or(std::vector<int>())) {
-    task = read_task_owner(base::path_of(pid, "task/" + std::to_string(id) + "/status"));
+    task = read_task_owner(base::path_of(pid, "task/" + std::to_string(id) + "/status"), last);
     if (task.alive) break;
   }
   return task;
@@ -74,7 +77,7 @@ ProcessOwner::ProcessOwner(pid_t pid) : pid_(pid) {
 std::optional<uid_t> ProcessOwner::read() const {
   if (!start_ticks_) return std::nullopt;
   const std::lock_guard lock(mutex_);
-  const TaskOwner task = read_any_live_task_owner(pid_);
+  const TaskOwner task = read_any_live_task_owner(pid_, last_);
   if (!task.alive) return last_;
   // A reading may withdraw the owner in any case, but names one only if it was of this very process.
   if (task.owner != last_) last_ = read_start_ticks(pid_) == start_ticks_ ? task.owner : std::nullopt;

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "observer/diagnose/findings.hpp"
-#include "observer/model/lookup.hpp"
+#include "observer/model/cycles.hpp"
 #include "observer/source/process_gone.hpp"
 #include "observer/waits/confirmation.hpp"
 
@@ -15,17 +15,12 @@ namespace {
 using namespace std::chrono_literals;
 using Duration = base::Clock::duration;
 
-/// A wait for a lock that is shorter than this is ordinary contention.
-constexpr Duration long_wait = 500ms;
+constexpr std::chrono::duration<double> settling(waits::settling_seconds);
 
-/// Half a percent of a core. Up to a whole one may go to finding a deadlock within five seconds, and among
-/// many thousand threads, more to finding it within fifteen.
+/// 0.5% of a core. It goes up to 1% to find a deadlock within five seconds, and higher among many thousand
+/// threads to find one within fifteen.
 Duration pause_after(Duration cost) {
   return std::max(std::min<Duration>(cost * 200, 2900ms), std::min<Duration>(cost * 100, 7900ms));
-}
-
-bool same_finding(const model::Finding& a, const model::Finding& b) {
-  return a.kind == b.kind && a.thread_ids == b.thread_ids;
 }
 
 bool is_stall(const model::Finding& finding) { return finding.kind == model::Kind::stall; }
@@ -45,38 +40,70 @@ bool needs_stacks(const model::Finding& finding) {
          finding.kind != model::Kind::halted_key;
 }
 
+/// For each thread: whether, by the locks' owners alone, it is in a cycle or behind one, or waits for a
+/// thread that has gone. It need not have slept all the while, since a signal handler does not end a
+/// deadlock.
+std::vector<bool> threads_in_cycles(const ThreadTable::Records& threads, int pid,
+                                    base::Clock::time_point now) {
+  const auto has_owner = [&](const auto& thread) {
+    return thread->wait.owner != 0 && now - thread->wait.in_place_since >= lasting_wait;
+  };
+  std::vector<bool> in_cycle(threads.size());
+  if (std::ranges::none_of(threads, has_owner)) return in_cycle;
+  std::unordered_map<int, std::size_t> living;
+  for (std::size_t i = 0; i < threads.size(); ++i) {
+    if (threads[i]->id != pid || !threads[i]->wait.lacks_stack()) living[threads[i]->wait.namespace_id] = i;
+  }
+  model::Releasers owners(threads.size());
+  for (std::size_t i = 0; i < threads.size(); ++i) {
+    if (!has_owner(threads[i])) continue;
+    const auto owner = living.find(threads[i]->wait.owner);
+    owners[i] = {owner != living.end() ? owner->second : i};
+  }
+  for (const model::Cycle& cycle : model::find_cycles(owners)) {
+    for (const std::size_t i : cycle.members) in_cycle[i] = true;
+    for (const std::size_t i : cycle.behind) in_cycle[i] = true;
+  }
+  return in_cycle;
+}
+
 }  // namespace
 
 void Scanner::sweep(std::span<const model::Pool> pools, base::Clock::time_point now) {
   const base::CpuStopwatch stopwatch;
-  const auto source = process_.open_source();
-  const auto samples = process_.threads().poll(*source, pools, now);
-  sweep_problem_ = samples ? "" : "its threads could not be listed";
-  if (!samples) return;
-  tracker_.update(*source, *samples, true, now);
-  has_swept_ = true;
-  note_thread_count(samples->size(), now);
+  has_swept_ = table_.sweep(pools, now);
+  sweep_problem_ = has_swept_ ? "" : "its threads could not be listed";
+  if (!has_swept_) return;
   next_sweep_ = now + pause_after(stopwatch.elapsed());
+
+  const std::size_t count = table_.threads().size();
+  // A process that has long kept its count has stopped growing.
+  if (count < growth_.latest || growth_.latest == 0 || now - growth_.last_rise > 10min) {
+    growth_ = {.lowest = count, .latest = count, .since = now, .last_rise = now};
+  } else if (count > growth_.latest) {
+    growth_.latest = count;
+    growth_.last_rise = now;
+    ++growth_.rises;
+  }
 }
 
 /// Between sweeps: has a new wait for a lock lasted, and does a finding still hold?
 void Scanner::poll_again(base::Clock::time_point now) {
-  std::vector<int> ids;
+  ThreadTable::Records some;
   // A few of a finding's threads tell whether it holds. The rest wait for the sweep.
   std::size_t of_findings = 0;
   constexpr std::size_t most_of_findings = 64;
-  for (const auto& [id, tracked] : tracker_.threads()) {
-    const bool is_new = tracked.owner != 0 && tracked.sample.quiet < long_wait;
-    if (is_new || (in_findings_.contains(id) && of_findings++ < most_of_findings)) ids.push_back(id);
+  for (const auto& thread : table_.threads()) {
+    const bool is_new = thread->wait.owner != 0 && thread->wait.quiet() < lasting_wait;
+    if (is_new || thread->wait.waits_for_itself() || (thread->in_finding && of_findings++ < most_of_findings))
+      some.push_back(thread);
   }
-  if (ids.empty()) return;
-  const auto source = process_.open_source();
-  tracker_.update(*source, process_.threads().poll_only(*source, ids, now), false, now);
+  table_.poll(some, now);
 }
 
 model::Dump Scanner::look_at(const snapshot::Request& request, base::Clock::time_point now) {
   model::Dump dump = process_.take_dump(request, now);
-  tracker_.learn(dump.snapshot, now);
+  table_.learn(dump.snapshot, now);
   runtime_problem_ = dump.snapshot.locks_readable ? "" : dump.snapshot.unchecked;
   return dump;
 }
@@ -84,25 +111,27 @@ model::Dump Scanner::look_at(const snapshot::Request& request, base::Clock::time
 /// One scan cannot tell a hang from a wait that has just begun. So the first look lasts until every wait is
 /// known to be harmless, or has had the time to become a finding.
 bool Scanner::first_look_is_over(base::Clock::time_point now) const {
-  const auto may_be_hung = [](const auto& entry) {
-    const WaitTracker::Tracked& thread = entry.second;
-    const auto* known = thread.knowledge();
-    return thread.call && thread.call->stack_pointer != 0 &&
-           (thread.owner != 0 || model::is_lock(thread.kind) || known == nullptr || known->may_matter);
-  };
-  return now - *first_scan_ > std::chrono::duration<double>(waits::settling_seconds + 0.5) ||
-         std::ranges::none_of(tracker_.threads(), may_be_hung);
+  const Duration age = now - *first_scan_;
+  return std::ranges::none_of(table_.threads(), [&](const auto& thread) {
+    const WaitState& wait = thread->wait;
+    const WaitState::StackFacts* facts = wait.facts();
+    if (facts != nullptr && wait.are_readers_unknown() && !facts->reader_pids.empty())
+      return age < 3 * settling;
+    return age <= settling + 500ms && wait.call && !wait.lacks_stack() &&
+           (wait.owner != 0 || wait.is_at_lock() || facts == nullptr || facts->may_matter);
+  });
 }
 
 void Scanner::classify(base::Clock::time_point now) {
   if (now < next_classification_) return;
   std::vector<int> ids;
-  for (const auto& [id, tracked] : tracker_.threads()) {
-    if (tracked.call && tracked.call->stack_pointer != 0 && tracked.knowledge() == nullptr &&
-        now - tracked.in_place_since >= long_wait) {
-      ids.push_back(id);
-    }
+  for (const auto& thread : table_.threads()) {
+    const WaitState& wait = thread->wait;
+    if (wait.call && !wait.lacks_stack() && wait.facts() == nullptr &&
+        now - wait.in_place_since >= lasting_wait)
+      ids.push_back(thread->id);
   }
+  if (ids.empty()) return;
   // In batches, which bound the memory that it takes.
   constexpr std::size_t batch = 512;
   const base::CpuStopwatch stopwatch;
@@ -116,104 +145,88 @@ void Scanner::classify(base::Clock::time_point now) {
   next_classification_ = now + std::min<Duration>(stopwatch.elapsed() * 500, 10s);
 }
 
-void Scanner::note_thread_count(std::size_t count, base::Clock::time_point now) {
-  // A process that has long kept its count has stopped growing.
-  if (count < growth_.latest || growth_.latest == 0 || now - growth_.last_rise > 10min) {
-    growth_ = {.lowest = count, .latest = count, .since = now, .last_rise = now};
-  } else if (count > growth_.latest) {
-    growth_.latest = count;
-    growth_.last_rise = now;
-    ++growth_.rises;
-  }
-}
-
 std::optional<model::ThreadGrowth> Scanner::thread_growth(base::Clock::time_point now) const {
   constexpr int least_rises = 10;
   if (growth_.rises < least_rises) return std::nullopt;
   return model::ThreadGrowth{growth_.lowest, std::chrono::duration<double>(now - growth_.since).count()};
 }
 
-std::set<int> Scanner::threads_in_cycles(base::Clock::time_point now) const {
-  // Whoever can go on, and then whoever waits for one of those, is cleared.
-  std::multimap<int, const ThreadTable::Sample*> waiters_for;
-  std::vector<int> cleared;
-  for (const auto& [id, tracked] : tracker_.threads()) {
-    // It need not have slept all the while: a signal handler that runs in a deadlocked thread does not end
-    // the deadlock.
-    if (tracked.owner != 0 && now - tracked.in_place_since >= long_wait) {
-      waiters_for.emplace(tracked.owner, &tracked.sample);
-    } else if (id != process_.pid() || !tracked.call || tracked.call->stack_pointer != 0) {
-      // A main thread that has exited stays listed, with no stack.
-      cleared.push_back(tracked.sample.namespace_id);
-    }
-  }
-  while (!cleared.empty() && !waiters_for.empty()) {
-    const auto [first, last] = waiters_for.equal_range(cleared.back());
-    cleared.pop_back();
-    for (auto waiter = first; waiter != last; ++waiter) cleared.push_back(waiter->second->namespace_id);
-    waiters_for.erase(first, last);
-  }
-  std::set<int> ids;
-  for (const auto& [owner, sample] : waiters_for) ids.insert(sample->id);
-  return ids;
-}
-
-Scanner::Suspects Scanner::find_suspects(std::span<const model::Pool> pools,
-                                         base::Clock::time_point now) const {
-  const std::set<int> in_cycles = threads_in_cycles(now);
-  const std::chrono::duration<double> settling(waits::settling_seconds);
+void Scanner::mark_suspects(base::Clock::time_point now) const {
+  const ThreadTable::Records& threads = table_.threads();
+  const std::vector<bool> in_cycle = threads_in_cycles(threads, process_.pid(), now);
   const Duration stall_after = process_.stall_after();
-  Suspects suspects;
-  for (const auto& [id, tracked] : tracker_.threads()) {
-    const WaitTracker::Known* known = tracked.knowledge();
-    const bool at_lock = tracked.call && model::is_lock(tracked.kind);
-    const bool in_cycle = in_cycles.contains(id);
-    if (!in_cycle && !at_lock && (known == nullptr || !known->may_matter)) continue;
+  for (std::size_t i = 0; i < threads.size(); ++i) {
+    ThreadRecord& thread = *threads[i];
+    thread.suspicion.reset();
+    const WaitState& wait = thread.wait;
+    const WaitState::StackFacts* facts = wait.facts();
+    if (wait.at_gate || (!in_cycle[i] && !wait.is_at_lock() && (facts == nullptr || !facts->may_matter)))
+      continue;
     // A waiter that signals keep waking may be held up for as long as it comes back to the same wait.
-    const bool for_process = known != nullptr && known->for_process;
+    const bool for_process = facts != nullptr && facts->for_process;
+    const bool for_another = for_process || (wait.owner != 0 && !wait.waits_for_itself());
     const Duration waited =
-        now - (tracked.owner != 0 || for_process ? std::min(tracked.in_place_since, tracked.stuck_since)
-                                                 : tracked.stuck_since);
-    const int age = (waited >= settling ? 1 : 0) + (stall_after > 0s && waited >= stall_after ? 1 : 0);
-    if (age == 0 && !in_cycle) continue;
-    const bool may_wake =
-        for_process || (known != nullptr && known->progress_address != 0) ||
-        (tracked.owner != 0 && tracked.owner != tracked.sample.namespace_id && in_findings_.contains(id));
-    suspects[id] = {may_wake ? 0 : tracked.sample.schedstat.run_count, tracked.owner, age, in_cycle};
-  }
-  add_starving_workers(suspects, pools);
-  return suspects;
-}
-
-void Scanner::add_starving_workers(Suspects& suspects, std::span<const model::Pool> pools) const {
-  std::unordered_map<int, const ThreadTable::Sample*> by_namespace_id;
-  for (const model::Pool& pool : pools) {
-    if (!diagnose::may_starve(pool)) continue;
-    if (by_namespace_id.empty()) {
-      for (const auto& [id, tracked] : tracker_.threads())
-        by_namespace_id[tracked.sample.namespace_id] = &tracked.sample;
-    }
-    const auto is_quiet = [&](const model::Worker& worker) {
-      const ThreadTable::Sample* sample = by_namespace_id[worker.namespace_thread_id];
-      return sample != nullptr && sample->quiet > std::chrono::duration<double>(pool.stuck_after_seconds);
-    };
-    if (!std::ranges::all_of(pool.workers, is_quiet)) continue;
-    for (const model::Worker& worker : pool.workers) {
-      const ThreadTable::Sample& sample = *by_namespace_id[worker.namespace_thread_id];
-      Suspect& suspect = suspects[sample.id];
-      suspect.run_count = sample.schedstat.run_count;
-      ++suspect.age;
-    }
+        now - (for_another ? std::min(wait.in_place_since, wait.stuck_since) : wait.stuck_since);
+    const bool may_be_stalled = stall_after > 0s && waited >= stall_after &&
+                                wait.polled >= wait.readers_known_from &&
+                                (!wait.passed_over || now - *wait.passed_over >= stall_after);
+    const int age = (waited >= settling ? 1 : 0) + (may_be_stalled ? 1 : 0);
+    if (age == 0 && !in_cycle[i]) continue;
+    const bool may_wake = for_process || (facts != nullptr && facts->progress_address != 0) ||
+                          (wait.owner != 0 && thread.in_finding);
+    thread.suspicion = {may_wake ? 0 : wait.counts.run_count, wait.owner, age, in_cycle[i]};
   }
 }
 
-std::vector<model::Finding> Scanner::examine(const Suspects& suspects, base::Clock::time_point now) {
+void Scanner::mark_starving_workers(const model::Pool& pool) const {
+  std::set<int> ids;
+  for (const model::Worker& worker : pool.workers) ids.insert(worker.namespace_thread_id);
+  std::vector<ThreadRecord*> quiet;
+  for (const auto& thread : table_.threads()) {
+    if (ids.contains(thread->wait.namespace_id) &&
+        thread->wait.quiet() > std::chrono::duration<double>(pool.stuck_after_seconds))
+      quiet.push_back(thread.get());
+  }
+  if (quiet.size() != ids.size()) return;
+  for (ThreadRecord* worker : quiet) {
+    Suspicion suspicion = worker->suspicion.value_or(Suspicion());
+    suspicion.run_count = worker->wait.counts.run_count;
+    ++suspicion.age;
+    worker->suspicion = suspicion;
+  }
+}
+
+bool Scanner::is_examination_due(std::size_t suspects, base::Clock::time_point now) const {
+  bool changed = suspects != examined_suspects_ || doubts_ > 0;
+  bool new_cycle = false;
+  // The look may have failed for a passing reason, and a finding's times grow old.
+  bool may_differ = !findings_.empty() || !examination_problem_.empty();
+  for (const auto& thread : table_.threads()) {
+    may_differ = may_differ || thread->wait.last_ran >= examined_at_;
+    if (!thread->suspicion) continue;
+    const WaitState::StackFacts* facts = thread->wait.facts();
+    may_differ = may_differ || facts == nullptr || facts->for_process || thread->suspicion->in_cycle;
+    if (thread->suspicion == thread->examined) continue;
+    changed = true;
+    new_cycle = new_cycle || (thread->suspicion->in_cycle && !thread->in_finding);
+  }
+  const Duration since = now - examined_at_;
+  return (new_cycle && since >= std::min<Duration>(examination_cost_ * 200, 2900ms)) ||
+         (changed && since >= std::min<Duration>(examination_cost_ * 200, 15s)) ||
+         (may_differ && since >= std::max<Duration>(examination_cost_ * 2000, 10s));
+}
+
+std::vector<model::Finding> Scanner::examine(base::Clock::time_point now) {
   // A cycle of locks needs only its own threads. Anything else may lead to any thread.
   snapshot::Request request{.running_threads = false};
   constexpr std::size_t few_threads = 64;
-  if (tracker_.threads().size() > few_threads &&
-      std::ranges::all_of(suspects, [](const auto& one) { return one.second.in_cycle; })) {
-    for (const auto& [id, suspect] : suspects) request.only_threads.push_back(id);
+  const ThreadTable::Records& threads = table_.threads();
+  if (threads.size() > few_threads && std::ranges::all_of(threads, [](const auto& thread) {
+        return !thread->suspicion || thread->suspicion->in_cycle;
+      })) {
+    for (const auto& thread : threads) {
+      if (thread->suspicion) request.only_threads.push_back(thread->id);
+    }
   }
   std::set<int> awake;
   const auto look = [&] {
@@ -230,8 +243,9 @@ std::vector<model::Finding> Scanner::examine(const Suspects& suspects, base::Clo
   // count.
   std::vector<model::Finding> seen = findings_;
   const auto is_unproven = [&](const model::Finding& finding) {
-    return !is_stall(finding) &&
-           std::ranges::none_of(seen, [&](const auto& other) { return same_finding(finding, other); });
+    return !is_stall(finding) && std::ranges::none_of(seen, [&](const auto& other) {
+      return model::id_of(finding) == model::id_of(other);
+    });
   };
   std::vector<model::Finding> found = look();
   if (std::ranges::any_of(found, is_unproven)) {
@@ -279,9 +293,15 @@ const std::vector<model::Finding>& Scanner::scan(std::span<const model::Pool> po
   } catch (const std::exception& error) {
     failure_ = std::string("the scan failed (") + error.what() + ')';
   }
-  in_findings_.clear();
-  for (const model::Finding& finding : findings_)
-    in_findings_.insert(finding.thread_ids.begin(), finding.thread_ids.end());
+  for (const auto& thread : table_.threads()) thread->in_finding = thread->deadlocked = false;
+  for (const model::Finding& finding : findings_) {
+    for (const int id : finding.thread_ids) {
+      ThreadRecord* thread = table_.find(id);
+      if (thread == nullptr) continue;
+      thread->in_finding = true;
+      thread->deadlocked = thread->deadlocked || finding.kind == model::Kind::deadlock;
+    }
+  }
   return findings_;
 }
 
@@ -299,32 +319,32 @@ void Scanner::update_findings(std::span<const model::Pool> pools, base::Clock::t
   } else {
     poll_again(now);
   }
-  process_.threads().set_activities(tracker_.activities(now));
-
-  Suspects suspects = find_suspects(pools, now);
-  const bool new_cycle = std::ranges::any_of(suspects, [&](const auto& one) {
-    const auto before = examined_.find(one.first);
-    return one.second.in_cycle && !in_findings_.contains(one.first) &&
-           (before == examined_.end() || before->second != one.second);
-  });
-  const bool due = (new_cycle && now >= next_for_cycle_) ||
-                   ((suspects != examined_ || doubts_ > 0) && now >= next_for_change_) || now >= next_anyway_;
+  mark_suspects(now);
+  for (const model::Pool& pool : pools) {
+    if (diagnose::may_starve(pool)) mark_starving_workers(pool);
+  }
   std::erase_if(findings_, [&](const model::Finding& finding) {
-    return std::ranges::none_of(finding.thread_ids, [&](int id) { return suspects.contains(id); });
+    return std::ranges::none_of(finding.thread_ids, [&](int id) {
+      const ThreadRecord* thread = table_.find(id);
+      return thread != nullptr && thread->suspicion;
+    });
   });
-  if (suspects.empty()) {
-    examined_.clear();
+
+  const auto suspects = static_cast<std::size_t>(std::ranges::count_if(
+      table_.threads(), [](const auto& thread) { return thread->suspicion.has_value(); }));
+  const bool due = suspects > 0 && is_examination_due(suspects, now);
+  if (suspects == 0) {
     examination_problem_.clear();
     doubts_ = 0;
   } else if (due) {
     const base::CpuStopwatch stopwatch;
-    findings_ = examine(suspects, now);
-    examined_ = std::move(suspects);
-    const Duration cost = stopwatch.elapsed();
-    next_for_cycle_ = now + std::min<Duration>(cost * 200, 2900ms);
-    next_for_change_ = now + std::min<Duration>(cost * 200, 15s);
-    // Another process may have changed, or the look have failed for a passing reason.
-    next_anyway_ = now + std::max<Duration>(10s, cost * 2000);
+    findings_ = examine(now);
+    examined_at_ = now;
+    examination_cost_ = stopwatch.elapsed();
+  }
+  if (suspects == 0 || due) {
+    examined_suspects_ = suspects;
+    for (const auto& thread : table_.threads()) thread->examined = thread->suspicion;
   }
   // Last, so that it never holds up the news of a deadlock.
   if (findings_.empty() || !due) classify(now);

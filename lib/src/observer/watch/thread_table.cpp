@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "observer/model/lookup.hpp"
+#include "observer/classify/role.hpp"
 
 namespace threadvitals::watch {
 namespace {
@@ -30,182 +30,228 @@ void count_state(model::ThreadGroup& group, char state) {
   }
 }
 
+/// Only a thread that is known to be idle is left out, and a wait for a lock never is.
+void count_wait(model::ThreadGroup& group, const WaitState& wait, base::Clock::time_point now) {
+  if (!wait.call || wait.lacks_stack()) return;
+  const WaitState::StackFacts* facts = wait.facts();
+  const model::WaitKind kind = wait.at_gate       ? model::WaitKind::condition
+                               : facts != nullptr ? facts->kind
+                                                  : wait.kind;
+  const bool at_lock = model::is_lock(kind) || kind == model::WaitKind::file_lock;
+  const bool idle = facts != nullptr && facts->idle;
+  if (at_lock || !idle) ++group.waiting[kind];
+  // A worker that waits for its turn to accept would hide every other wait from this figure.
+  if (at_lock && !idle) {
+    group.longest_lock_wait_seconds =
+        std::max(group.longest_lock_wait_seconds, seconds_from(wait.stuck_since, now));
+  }
+}
+
 }  // namespace
 
-bool has_not_run(const model::Thread& thread, const source::RunCounts& schedstat) {
-  return thread.kernel_state != model::KernelState::running && thread.run_count != 0 &&
-         thread.run_count == schedstat.run_count &&
-         std::abs(thread.cpu_seconds - seconds_of_nanoseconds(schedstat.cpu_nanoseconds)) < 1e-6;
-}
-
 /// False if the thread could not be read, and is left as it was.
-bool ThreadTable::update(int id, Record& record, const source::ProcessSource& source,
-                         base::Clock::time_point now, bool with_state) {
-  const auto schedstat = source.run_counts(id);
-  if (!schedstat) return false;
+bool ThreadTable::read_one(std::shared_ptr<ThreadRecord>& record, const source::ProcessSource& source,
+                           base::Clock::time_point now, bool with_state, bool is_quiet) {
+  const int id = record->id;
+  const ThreadUsage& old = record->usage;
+  const auto counts = is_quiet ? old.counts : source.run_counts(id);
+  if (!counts) return false;
   // Most threads of a large process sleep from one scrape to the next. Another thread may yet rename them.
-  const bool as_before = record.stat.state == 'S' && *schedstat == record.at_stat &&
-                         now - record.stat_time < std::chrono::minutes(1);
+  const bool as_before =
+      old.info.state == 'S' && *counts == old.counts_at_info &&
+      (now - old.info_time < std::chrono::minutes(1) || (is_quiet && old.info_time > cpu_time_since_));
   // A count that has fallen belongs to a new thread with the same id.
-  if ((with_state && !as_before) || record.passes < 2 || schedstat->run_count < record.latest.run_count) {
-    auto stat = source.thread_info(id);
-    if (!stat) return false;
-    if (record.passes > 0 && stat->start_ticks != record.stat.start_ticks) {
-      retire(record, now);
-      record = {};
+  if ((with_state && !as_before) || old.readings < 2 || counts->run_count < old.counts.run_count) {
+    auto info = source.thread_info(id);
+    if (!info) return false;
+    if (old.readings > 0 && info->start_ticks != old.info.start_ticks) {
+      retire(record->usage, now);
+      record = std::make_shared<ThreadRecord>(ThreadRecord{id});
     }
-    record.regroup = record.regroup || stat->name != record.stat.name;
-    record.stat = std::move(*stat);
-    record.stat_time = now;
-    record.at_stat = *schedstat;
+    ThreadUsage& usage = record->usage;
+    usage.name_or_pool_changed = usage.name_or_pool_changed || info->name != usage.info.name;
+    usage.info = std::move(*info);
+    usage.info_time = now;
+    usage.counts_at_info = *counts;
   }
-  if (record.namespace_id == 0) record.namespace_id = source.namespace_id(id);
-  if (*schedstat != record.latest || record.passes == 0) record.moved = now;
-  record.latest = *schedstat;
-  record.passes = std::min(record.passes + 1, 2U);
+  ThreadUsage& usage = record->usage;
+  if (usage.namespace_id == 0) usage.namespace_id = source.namespace_id(id);
+  if (*counts != usage.counts || usage.readings == 0) usage.last_ran = now;
+  usage.counts = *counts;
+  usage.readings = std::min(usage.readings + 1, 2U);
   return true;
 }
 
-void ThreadTable::book(Record& record, base::Clock::time_point now) {
-  if (record.group == nullptr || record.regroup) {
-    model::ThreadGroup& group = groups_.join(namer_(record.stat.name, record.pool));
-    if (record.group == nullptr) {
+void ThreadTable::book(ThreadUsage& usage, base::Clock::time_point now) {
+  if (std::exchange(usage.name_or_pool_changed, false) || usage.group == nullptr) {
+    model::ThreadGroup& group = groups_.join(namer_(usage.info.name, usage.pool));
+    if (usage.group == nullptr) {
       ++group.started;
     } else {
-      groups_.leave(*record.group, now);
+      groups_.leave(*usage.group, now);
     }
-    record.group = &group;
-    record.regroup = false;
+    usage.group = &group;
   }
-  const source::RunCounts& before = record.booked;
-  const source::RunCounts& after = record.latest;
-  record.group->cpu_seconds += seconds_of_nanoseconds(growth(before.cpu_nanoseconds, after.cpu_nanoseconds));
-  record.group->runqueue_wait_seconds +=
+  const source::RunCounts before = std::exchange(usage.booked, usage.counts);
+  const source::RunCounts& after = usage.counts;
+  usage.group->cpu_seconds += seconds_of_nanoseconds(growth(before.cpu_nanoseconds, after.cpu_nanoseconds));
+  usage.group->runqueue_wait_seconds +=
       seconds_of_nanoseconds(growth(before.runqueue_wait_nanoseconds, after.runqueue_wait_nanoseconds));
-  record.group->context_switches += growth(before.run_count, after.run_count);
-  record.booked = after;
+  usage.group->context_switches += growth(before.run_count, after.run_count);
 }
 
-void ThreadTable::retire(Record& record, base::Clock::time_point now) {
-  book(record, now);
-  ++record.group->exited;
-  groups_.leave(*record.group, now);
+void ThreadTable::retire(ThreadUsage& usage, base::Clock::time_point now) {
+  book(usage, now);
+  ++usage.group->exited;
+  groups_.leave(*usage.group, now);
 }
 
-bool ThreadTable::pass(const source::ProcessSource& source, std::span<const model::Pool> pools,
-                       base::Clock::time_point now, bool with_states) {
+bool ThreadTable::read_all(const source::ProcessSource& source, std::span<const model::Pool> pools,
+                           base::Clock::time_point now, bool with_states) {
   groups_.start_count(now);
-  const auto ids = source.list_threads();
-  // Out of descriptors, say: that is no reason to count every thread as exited.
-  if (!ids) return false;
-
-  for (auto entry = records_.begin(); entry != records_.end();) {
-    // A listing can skip a thread while others exit.
-    const bool lives =
-        std::binary_search(ids->begin(), ids->end(), entry->first) || source.run_counts(entry->first);
-    if (!lives) retire(entry->second, now);
-    entry = lives ? std::next(entry) : records_.erase(entry);
+  const auto cpu_time = source.cpu_time();
+  if (!cpu_time || std::exchange(cpu_time_, cpu_time) != cpu_time) {
+    cpu_time_since_ = now;
+    is_quiet_ = false;
+  }
+  if (!is_quiet_) {
+    const auto ids = source.list_threads();
+    // Out of descriptors, say: that is no reason to count every thread as exited.
+    if (!ids) return false;
+    std::erase_if(records_, [&](const auto& entry) {
+      // A listing can skip a thread while others exit.
+      if (std::ranges::binary_search(*ids, entry.first) || source.run_counts(entry.first)) return false;
+      retire(entry.second->usage, now);
+      return true;
+    });
+    for (const int id : *ids) {
+      if (auto& record = records_[id]; !record) record = std::make_shared<ThreadRecord>(ThreadRecord{id});
+    }
   }
 
-  std::unordered_map<int, const std::string*> pool_of;
+  std::unordered_map<int, std::string_view> pool_of;
   for (const model::Pool& pool : pools) {
-    for (const model::Worker& worker : pool.workers) pool_of.emplace(worker.namespace_thread_id, &pool.name);
+    for (const model::Worker& worker : pool.workers) pool_of.emplace(worker.namespace_thread_id, pool.name);
   }
-  for (const int id : *ids) {
-    Record& record = records_[id];
-    if (!update(id, record, source, now, with_states) && record.passes == 0) {
-      records_.erase(id);
-      continue;
-    }
-    const auto found = pool_of.find(record.namespace_id);
-    const std::string_view pool = found != pool_of.end() ? *found->second : std::string_view();
-    if (record.pool != pool) {
-      record.pool = pool;
-      record.regroup = true;
+  bool has_read_all = true;
+  for (auto& [id, record] : records_) {
+    has_read_all = read_one(record, source, now, with_states, is_quiet_) && has_read_all;
+    ThreadUsage& usage = record->usage;
+    const auto found = pool_of.find(usage.namespace_id);
+    if (const std::string_view pool = found != pool_of.end() ? found->second : ""; usage.pool != pool) {
+      usage.pool = pool;
+      usage.name_or_pool_changed = true;
     }
   }
+  std::erase_if(records_, [](const auto& entry) { return entry.second->usage.readings == 0; });
+  // The clock does not count a thread's last moments, so the reading that saw it stop is not enough.
+  is_quiet_ = has_read_all && now - cpu_time_since_ >= lasting_wait;
   return true;
 }
 
-std::optional<std::vector<ThreadTable::Sample>> ThreadTable::poll(const source::ProcessSource& source,
-                                                                  std::span<const model::Pool> pools,
-                                                                  base::Clock::time_point now) {
-  const std::lock_guard lock(mutex_);
-  if (!pass(source, pools, now, false)) return std::nullopt;
-  std::vector<Sample> samples;
-  samples.reserve(records_.size());
-  for (auto& [id, record] : records_) {
-    record.earlier = std::exchange(record.last_poll, record.latest);
-    samples.push_back({id, record.namespace_id, record.latest, now - record.moved});
+bool ThreadTable::sweep(std::span<const model::Pool> pools, base::Clock::time_point now) {
+  const auto source = open_();
+  std::unique_lock lock(mutex_);
+  if (!read_all(*source, pools, now, false)) return false;
+  swept_.clear();
+  for (const auto& [id, record] : records_) {
+    auto& [earlier, later] = record->usage.at_sweeps;
+    earlier = std::exchange(later, record->usage.counts);
+    swept_.push_back(record);
   }
-  return samples;
+  const bool is_quiet = is_quiet_ && std::exchange(last_sweep_, now) > cpu_time_since_;
+  lock.unlock();
+  track_waits(swept_, {*source, swept_, gates_, now, is_quiet});
+  return true;
 }
 
-std::vector<ThreadTable::Sample> ThreadTable::poll_only(const source::ProcessSource& source,
-                                                        std::span<const int> ids,
-                                                        base::Clock::time_point now) {
-  std::vector<Sample> samples;
-  if (ids.empty()) return samples;
-  const std::lock_guard lock(mutex_);
-  for (const int id : ids) {
-    const auto entry = records_.find(id);
-    if (entry == records_.end() || !update(id, entry->second, source, now, false)) continue;
-    samples.push_back({id, entry->second.namespace_id, entry->second.latest, now - entry->second.moved});
+void ThreadTable::poll(const Records& threads, base::Clock::time_point now) {
+  if (threads.empty()) return;
+  const auto source = open_();
+  Records read;
+  for (const auto& thread : threads) {
+    const std::lock_guard lock(mutex_);
+    const auto entry = records_.find(thread->id);
+    if (entry != records_.end() && read_one(entry->second, *source, now, false, false) &&
+        entry->second == thread)
+      read.push_back(thread);
   }
-  return samples;
+  track_waits(read, {*source, swept_, gates_, now});
+}
+
+void ThreadTable::track_waits(const Records& threads, const WaitTracker::Scan& scan) {
+  WaitTracker tracker(scan);
+  for (const auto& thread : threads) {
+    WaitState wait = thread->wait;
+    std::unique_lock lock(mutex_);
+    wait.namespace_id = thread->usage.namespace_id;
+    wait.counts = thread->usage.counts;
+    wait.last_ran = thread->usage.last_ran;
+    wait.polled = scan.now;
+    lock.unlock();
+    wait = tracker.next_wait(*thread, std::move(wait));
+    lock.lock();
+    thread->wait = std::move(wait);
+  }
+}
+
+void ThreadTable::learn(const model::Snapshot& snapshot, base::Clock::time_point now) {
+  const std::lock_guard lock(mutex_);
+  for (const model::Thread& thread : snapshot.threads) {
+    if (ThreadRecord* record = find(thread.id)) learn_from_stack(record->wait, snapshot, thread, now);
+  }
+}
+
+ThreadRecord* ThreadTable::find(int id) const {
+  const auto found = std::ranges::lower_bound(swept_, id, {}, &ThreadRecord::id);
+  return found != swept_.end() && (*found)->id == id ? found->get() : nullptr;
 }
 
 std::vector<model::ThreadGroup> ThreadTable::groups(std::span<const model::Pool> pools,
                                                     base::Clock::time_point now) {
   const std::lock_guard lock(mutex_);
-  pass(*open_(), pools, now, true);
-  for (auto& [id, record] : records_) {
-    book(record, now);
-    count_state(*record.group, record.stat.state);
-  }
-  for (const Activity& activity : activities_) {
-    const auto record = records_.find(activity.id);
-    if (!activity.kind || record == records_.end()) continue;
-    model::ThreadGroup& group = *record->second.group;
-    ++group.waiting[*activity.kind];
-    if (!model::is_lock(*activity.kind) && activity.kind != model::WaitKind::file_lock) continue;
-    group.longest_lock_wait_seconds =
-        std::max(group.longest_lock_wait_seconds, seconds_from(activity.since, now));
+  read_all(*open_(), pools, now, true);
+  for (const auto& [id, record] : records_) {
+    book(record->usage, now);
+    count_state(*record->usage.group, record->usage.info.state);
+    count_wait(*record->usage.group, record->wait, now);
   }
   return groups_.totals();
 }
 
-void ThreadTable::set_activities(std::vector<Activity> activities) {
-  const std::lock_guard lock(mutex_);
-  activities_ = std::move(activities);
-}
-
-void ThreadTable::annotate(model::Thread& thread, base::Clock::time_point now) const {
+void ThreadTable::annotate(model::Thread& thread, base::Clock::time_point now, bool will_linger) const {
   const std::lock_guard lock(mutex_);
   thread.quiet_seconds = thread.quiet_seconds.value_or(0);
+  if (std::string group = namer_(thread.name, thread.pool); group != classify::group_of(thread))
+    thread.group = std::move(group);
   const auto entry = records_.find(thread.id);
   if (entry == records_.end()) return;
-  const Record& record = entry->second;
-  if (has_not_run(thread, record.latest))
-    thread.quiet_seconds = std::max(*thread.quiet_seconds, seconds_from(record.moved, now));
-  const double ran = thread.cpu_seconds - seconds_of_nanoseconds(record.earlier.cpu_nanoseconds);
+  const ThreadUsage& usage = entry->second->usage;
+  if (has_not_run(thread, usage.counts))
+    thread.quiet_seconds = std::max(*thread.quiet_seconds, seconds_from(usage.last_ran, now));
+  const source::RunCounts& earlier = usage.at_sweeps.front();
+  const double ran = thread.cpu_seconds - seconds_of_nanoseconds(earlier.cpu_nanoseconds);
   const double waited =
-      thread.runqueue_wait_seconds - seconds_of_nanoseconds(record.earlier.runqueue_wait_nanoseconds);
+      thread.runqueue_wait_seconds - seconds_of_nanoseconds(earlier.runqueue_wait_nanoseconds);
   if (ran >= 0 && waited >= 0 && ran + waited > 0.01) thread.runqueue_share = waited / (ran + waited);
+  // The scheduler's own average leaves out the time in which the CPU quota had run out.
+  if (thread.cpu_share && thread.runqueue_share && earlier.run_count != 0)
+    thread.cpu_share = std::min(*thread.cpu_share, std::round((1 - *thread.runqueue_share) * 1e3) / 1e3);
 
-  const auto activity = std::ranges::lower_bound(activities_, thread.id, {}, &Activity::id);
-  if (activity == activities_.end() || activity->id != thread.id) return;
-  const double seconds = seconds_from(activity->since, now);
-  if (thread.wait && activity->passed_over)
-    thread.wait->seconds_since_progress = seconds_from(*activity->passed_over, now);
-  if (!thread.wait) {
-    if (!activity->kind && thread.kernel_state == model::KernelState::running)
-      thread.awake_seconds = std::max(thread.awake_seconds.value_or(0), seconds);
-  } else if (thread.wait->restless) {
-    if (activity->kind == thread.wait->kind) thread.wait->unchanged_seconds = seconds;
-  } else if (activity->at_gate && thread.wait->owner_id == thread.id) {
-    thread.wait->signals_events = true;
-  }
+  const WaitState& state = entry->second->wait;
+  const double stuck = seconds_from(state.stuck_since, now);
+  if (state.running && state.progress_stood_still && thread.kernel_state == model::KernelState::running)
+    thread.awake_seconds = std::max(thread.awake_seconds.value_or(0), stuck);
+  if (!thread.wait || !state.call) return;
+  model::Wait& wait = *thread.wait;
+  if (!wait.reader_pids.empty() && state.are_readers_unknown() && !will_linger)
+    wait.seconds_since_progress = 0;
+  if (state.passed_over && !wait.seconds_since_progress)
+    wait.seconds_since_progress = seconds_from(*state.passed_over, now);
+  const model::WaitKind kind = state.facts() != nullptr ? state.facts()->kind : state.kind;
+  if (wait.restless ? kind == wait.kind : state.wakeups && is_in_same_wait(thread, state))
+    wait.unchanged_seconds = stuck;
+  if (state.at_gate && wait.owner_id == thread.id) wait.signals_events = true;
 }
 
 }  // namespace threadvitals::watch

@@ -1,107 +1,74 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <map>
+#include <memory>
 #include <mutex>
-#include <optional>
+#include <set>
 #include <span>
-#include <string>
 #include <vector>
 
-#include "observer/model/snapshot.hpp"
-#include "observer/source/process_source.hpp"
 #include "observer/watch/group_namer.hpp"
 #include "observer/watch/thread_groups.hpp"
+#include "observer/watch/wait_tracker.hpp"
 
 namespace threadvitals::watch {
 
-/// What polling has shown of a process's threads over time: the totals by group, and who has not run since
-/// when.
-///
-/// It has at most two descriptors open, and none between calls. Any thread may call any member.
+/// The one record of each thread of a watched process. It reads nothing of them while the process's CPU clock
+/// stands still. It has at most two descriptors open, and none between calls.
 class ThreadTable {
  public:
-  /// One thread as of the last look at it.
-  struct Sample {
-    int id = 0;
-    int namespace_id = 0;
-    source::RunCounts schedstat;
-    /// For how long `schedstat` is known to have stayed the same.
-    base::Clock::duration quiet{};
-  };
-
-  /// What a scan has learnt of a thread that is not idle.
-  struct Activity {
-    int id = 0;
-    /// Nothing if it is running.
-    std::optional<model::WaitKind> kind;
-    /// Since when it has got no further or, if it is running, has not slept.
-    base::Clock::time_point since;
-    /// It waits for a lock of its own that it has been seen to get through.
-    bool at_gate = false;
-    /// When what it waits for last made progress without it.
-    std::optional<base::Clock::time_point> passed_over;
-  };
+  using Records = std::vector<std::shared_ptr<ThreadRecord>>;
 
   ThreadTable(source::SourceOpener open, GroupNamer namer)
       : open_(std::move(open)), namer_(std::move(namer)) {}
 
-  /// Reads one small file for each thread. Returns every thread that lives, in order of id, or nothing if
-  /// they cannot be listed.
-  std::optional<std::vector<Sample>> poll(const source::ProcessSource& source,
-                                          std::span<const model::Pool> pools, base::Clock::time_point now);
-
-  /// The same for only these threads.
-  std::vector<Sample> poll_only(const source::ProcessSource& source, std::span<const int> ids,
-                                base::Clock::time_point now);
+  // Any thread may call these two. They do not wait for a read of the process's memory, which can hang.
 
   /// Also reads the name and state of each thread, unless it has slept since they were last read.
   std::vector<model::ThreadGroup> groups(std::span<const model::Pool> pools, base::Clock::time_point now);
+  /// Adds what watching has shown to a thread of a snapshot that was begun at `now`. A reader that has not
+  /// been watched yet is taken to make progress, unless the dump `will_linger` to see that for itself.
+  void annotate(model::Thread& thread, base::Clock::time_point now, bool will_linger = false) const;
 
-  /// Replaces the earlier ones. They are in order of id.
-  void set_activities(std::vector<Activity> activities);
+  // The rest are for the scanner and the sampler, which take turns.
 
-  /// Adds what watching has shown to a thread of a snapshot that was begun at `now`.
-  void annotate(model::Thread& thread, base::Clock::time_point now) const;
+  /// Reads one small file for each thread, and the waits of those that have run. False if they cannot be
+  /// listed.
+  bool sweep(std::span<const model::Pool> pools, base::Clock::time_point now);
+  /// The same for only these.
+  void poll(const Records& threads, base::Clock::time_point now);
+  /// Takes what a classified snapshot, begun at `now`, shows of its threads.
+  void learn(const model::Snapshot& snapshot, base::Clock::time_point now);
+
+  /// Those of the last sweep, in order of id.
+  const Records& threads() const { return swept_; }
+  /// Null if it is not one of them.
+  ThreadRecord* find(int id) const;
 
  private:
-  struct Record {
-    int namespace_id = 0;
-    source::ThreadInfo stat;
-    /// When `stat` was read, and the counts just before.
-    base::Clock::time_point stat_time;
-    source::RunCounts at_stat;
-    std::string pool;
-    /// Passes that have seen it. A thread often takes its name just after it starts.
-    unsigned passes = 0;
-    source::RunCounts latest;
-    /// As of the last poll but one, and as already added to its group.
-    source::RunCounts earlier;
-    source::RunCounts last_poll;
-    source::RunCounts booked;
-    base::Clock::time_point moved;
-    /// Null until it is first booked; `regroup` once its name or pool has changed.
-    model::ThreadGroup* group = nullptr;
-    bool regroup = false;
-  };
-
-  bool pass(const source::ProcessSource& source, std::span<const model::Pool> pools,
-            base::Clock::time_point now, bool with_states);
-  bool update(int id, Record& record, const source::ProcessSource& source, base::Clock::time_point now,
-              bool with_state);
-  void book(Record& record, base::Clock::time_point now);
-  void retire(Record& record, base::Clock::time_point now);
+  bool read_all(const source::ProcessSource& source, std::span<const model::Pool> pools,
+                base::Clock::time_point now, bool with_states);
+  bool read_one(std::shared_ptr<ThreadRecord>& record, const source::ProcessSource& source,
+                base::Clock::time_point now, bool with_state, bool is_quiet);
+  void track_waits(const Records& threads, const WaitTracker::Scan& scan);
+  void book(ThreadUsage& usage, base::Clock::time_point now);
+  void retire(ThreadUsage& usage, base::Clock::time_point now);
 
   const source::SourceOpener open_;
   const GroupNamer namer_;
-  mutable std::mutex mutex_;
-  std::map<int, Record> records_;
-  std::vector<Activity> activities_;
-  ThreadGroups groups_;
-};
+  Records swept_;
+  std::set<std::uint64_t> gates_;
+  base::Clock::time_point last_sweep_;
 
-/// Whether a thread has not been on a CPU between a snapshot and a reading of its `schedstat`.
-bool has_not_run(const model::Thread& thread, const source::RunCounts& schedstat);
+  /// Guards the rest.
+  mutable std::mutex mutex_;
+  std::map<int, std::shared_ptr<ThreadRecord>> records_;
+  ThreadGroups groups_;
+  /// The process's CPU time, and since when it has stood there.
+  std::optional<std::chrono::nanoseconds> cpu_time_;
+  base::Clock::time_point cpu_time_since_;
+  /// Every thread was read well after that, so there is nothing new to read.
+  bool is_quiet_ = false;
+};
 
 }  // namespace threadvitals::watch

@@ -3,163 +3,200 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
-#include "observer/model/lookup.hpp"
 #include "observer/model/wait_graph.hpp"
-#include "observer/waits/waits.hpp"
+#include "observer/waits/confirmation.hpp"
+#include "observer/waits/progress.hpp"
 
 namespace threadvitals::watch {
 namespace {
 
-WaitTracker::Place place_of(const source::SystemCall& call) {
+WaitState::Place place_of(const source::SystemCall& call) {
   // A condition variable's waiters take turns at two words that lie side by side.
   const std::uint64_t subject = call.number == SYS_futex ? call.arguments[0] / 8 : call.arguments[0];
   return {static_cast<std::uint64_t>(call.number), call.stack_pointer, call.program_counter, subject};
 }
 
-bool waits_for_itself(const WaitTracker::Tracked& tracked) {
-  return tracked.owner != 0 && tracked.owner == tracked.sample.namespace_id;
+std::uint64_t progress_address_of(const WaitState& wait) {
+  return wait.facts() != nullptr ? wait.facts()->progress_address : 0;
 }
 
 }  // namespace
 
-void WaitTracker::update(source::ProcessSource& source, std::span<const ThreadTable::Sample> samples,
-                         bool all, base::Clock::time_point now) {
-  if (all) {
-    std::erase_if(threads_, [&](const auto& entry) {
-      return !std::ranges::binary_search(samples, entry.first, {}, &ThreadTable::Sample::id);
-    });
-  }
-  // A lock can change hands while its waiters sleep on, so it is read every time, but once for all of them.
-  std::map<std::array<std::uint64_t, 4>, model::Wait> locks;
-  for (const ThreadTable::Sample& sample : samples) {
-    Tracked& tracked = threads_[sample.id];
-    const bool ran = tracked.sample.schedstat != sample.schedstat;
-    tracked.sample = sample;
-    const bool is_new_call = ran || !tracked.call;
-    if (is_new_call) update_call(source, tracked, ran, now);
-    // No lock is waited for with the value 0, as most idle threads wait.
-    if (tracked.call && (is_new_call || model::is_lock(tracked.kind) || tracked.call->arguments[2] != 0)) {
-      const auto& arguments = tracked.call->arguments;
-      const auto [lock, added] = locks.try_emplace(
-          {static_cast<std::uint64_t>(tracked.call->number), arguments[0], arguments[1], arguments[2]});
-      if (added) lock->second = waits::apparent_wait(source, *tracked.call);
-      if (tracked.owner != lock->second.owner_namespace_id) {
-        tracked.in_place_since = now;
-        if (!is_new_call) tracked.passed_over = now;
-      }
-      tracked.owner = lock->second.owner_namespace_id;
-      tracked.kind = lock->second.kind;
-      tracked.lock_address = lock->second.lock_address;
-    }
-    update_readers(source, tracked, now);
-    update_time(source, tracked, now);
-  }
+bool WaitTracker::is_frozen() {
+  if (!frozen_) frozen_ = scan_.source.is_frozen();
+  return *frozen_;
 }
 
-void WaitTracker::update_call(const source::ProcessSource& source, Tracked& tracked, bool ran,
-                              base::Clock::time_point now) {
+bool WaitTracker::is_paused(int id) {
+  return is_frozen() || model::is_stopped(model::KernelState{
+                            scan_.source.thread_info(id).value_or(source::ThreadInfo()).state});
+}
+
+bool WaitTracker::have_all_run(base::Clock::time_point since) const {
+  return std::ranges::all_of(scan_.threads, [&](const auto& thread) {
+    const WaitState& wait = thread->wait;
+    return wait.lacks_stack() || wait.last_ran >= since || scan_.source.run_counts(thread->id) != wait.counts;
+  });
+}
+
+WaitState WaitTracker::next_wait(const ThreadRecord& thread, WaitState wait) {
+  const bool is_new_call =
+      wait.counts != thread.wait.counts || wait.running || (!wait.call && !scan_.is_quiet);
+  const auto call = is_new_call ? scan_.source.system_call(thread.id) : wait.call;
+  const bool is_back = call && !call->running && place_of(*call) == wait.place;
+  if (wait.wakeups && !is_back) {
+    // It may be on its way to a signal handler, or in one. The next scans will tell.
+    constexpr int most_misses = 3;
+    if (wait.wakeups->misses < most_misses &&
+        (!call || call->running || waits::signal_trace(scan_.source, *wait.call))) {
+      WaitState as_before = thread.wait;
+      as_before.wakeups = wait.wakeups;
+      ++as_before.wakeups->misses;
+      return as_before;
+    }
+  }
+  const bool keeps_its_time = wait.wakeups && has_got_no_further(thread, wait) && is_back;
+  if (is_new_call && !keeps_its_time) set_call(wait, call);
+  read_owner(wait, is_new_call);
+  read_progress(thread.id, wait);
+  if (wait.is_at_lock() && wait.quiet() >= lasting_wait && is_frozen()) wait.passed_over = scan_.now;
+
+  wait.at_gate = wait.waits_for_itself() && scan_.gates.contains(wait.lock_address);
+  if (!wait.call || wait.at_gate || (!wait.waits_for_itself() && !thread.deadlocked)) {
+    wait.wakeups.reset();
+  } else if (!wait.wakeups || !is_back) {
+    wait.wakeups = {waits::signal_trace(scan_.source, *wait.call), is_paused(thread.id)};
+  }
+  return wait;
+}
+
+/// A lock of a thread's own is a gate once the thread is seen to get through. Signals and stops wake it too.
+bool WaitTracker::has_got_no_further(const ThreadRecord& thread, WaitState& wait) {
+  const WaitState& before = thread.wait;
+  WaitState::Wakeups& wakeups = *wait.wakeups;
+  const bool ran = wait.counts != before.counts;
+  const bool was_paused = wakeups.paused;
+  wakeups.misses = 0;
+  wakeups.paused = ran || was_paused ? is_paused(thread.id) : is_frozen();
+  if (wakeups.paused || was_paused) {
+    wait.stuck_since = std::min(scan_.now, wait.stuck_since + (scan_.now - before.polled));
+    wait.passed_over = scan_.now;
+    return true;
+  }
+  if (!ran) return true;
+
+  const bool has_settled = thread.deadlocked || before.polled - before.stuck_since >=
+                                                    std::chrono::duration<double>(waits::settling_seconds);
+  const waits::Wakeup wakeup =
+      waits::explain_wakeup(scan_.source, thread.id, *wait.call, wakeups.trace, has_settled);
+  if (wakeup != waits::Wakeup::not_a_signal) return wakeup == waits::Wakeup::signal;
+  // A debugger's visit between two scans wakes every thread, once to stop and once to go on.
+  if (has_settled && wait.counts.run_count >= before.counts.run_count + 2 && have_all_run(before.polled))
+    return true;
+  // After so long, the first may be for a handler that has a stack of its own.
+  const bool is_excused = has_settled && !std::exchange(wakeups.any_unexplained, true);
   constexpr std::size_t most_gates = 256;
-  if (ran && tracked.call && waits_for_itself(tracked) && gates_.size() < most_gates)
-    gates_.insert(tracked.lock_address);
-  const bool was_running = !tracked.call;
-  const auto call = source.system_call(tracked.sample.id);
+  if (wait.waits_for_itself() && !is_excused && scan_.gates.size() < most_gates)
+    scan_.gates.insert(wait.lock_address);
+  return false;
+}
+
+void WaitTracker::set_call(WaitState& wait, const std::optional<source::SystemCall>& call) const {
+  const bool running = call && call->running;
   // A restless waiter is often caught awake. It has not got through unless its lock has changed hands.
-  if (const Known* known = tracked.knowledge();
-      call && call->running && known != nullptr && known->progress_address != 0 &&
-      tracked.progress_stood_still &&
-      source.read_value<std::uint64_t>(known->progress_address) == tracked.progress) {
+  if (running && progress_address_of(wait) != 0 && wait.progress_stood_still &&
+      scan_.source.read_value<std::uint64_t>(progress_address_of(wait)) == wait.progress) {
     return;
   }
-  tracked.call = call;
-  tracked.passed_over.reset();
-  tracked.bytes_read.reset();
-  if (tracked.call && tracked.call->running) tracked.call.reset();
-  if (was_running != !tracked.call) tracked.progress.reset();
-  if (!tracked.call) {
-    tracked.owner = 0;
-    return;
+  const bool stays_running = std::exchange(wait.running, running) && running;
+  const bool was_waiting = wait.call.has_value();
+  wait.call = running ? std::nullopt : call;
+  wait.passed_over.reset();
+  if (!wait.call) {
+    wait.owner = 0;
+  } else if (const auto place = place_of(*wait.call); std::exchange(wait.place, place) != place) {
+    wait.in_place_since = scan_.now;
   }
-  const Place place = place_of(*tracked.call);
-  if (std::exchange(tracked.place, place) != place) tracked.in_place_since = now;
-  const Known* known = tracked.knowledge();
-  if (known == nullptr || known->progress_address == 0) tracked.stuck_since = now;
+  if (stays_running || (was_waiting && progress_address_of(wait) != 0)) return;
+  wait.progress.reset();
+  wait.stuck_since = scan_.now;
 }
 
-void WaitTracker::update_readers(source::ProcessSource& source, Tracked& tracked,
-                                 base::Clock::time_point now) {
-  const Known* known = tracked.knowledge();
-  if (known == nullptr || known->readers.empty() || source.kernel() == nullptr) return;
-  const std::uint64_t bytes = source.kernel()->bytes_read_by(known->readers);
-  if (std::exchange(tracked.bytes_read, bytes).value_or(bytes) != bytes) tracked.passed_over = now;
-}
-
-void WaitTracker::update_time(const source::ProcessSource& source, Tracked& tracked,
-                              base::Clock::time_point now) {
-  const Known* known = tracked.knowledge();
-  if (!tracked.call || (known != nullptr && known->progress_address != 0)) {
-    const auto progress = tracked.call ? source.read_value<std::uint64_t>(known->progress_address)
-                                       : source.sleep_count(tracked.sample.id);
-    tracked.progress_stood_still = progress && std::exchange(tracked.progress, progress) == progress;
-    if (!tracked.progress_stood_still) tracked.stuck_since = now;
-  } else if (waits_for_itself(tracked)) {
-    // Whether it is a signal or a gate that wakes it, its stack will tell.
-    tracked.stuck_since = std::min(tracked.stuck_since, tracked.in_place_since);
+/// A lock can change hands while its waiters sleep on.
+void WaitTracker::read_owner(WaitState& wait, bool is_new_call) {
+  if (!wait.call) return;
+  const auto& arguments = wait.call->arguments;
+  // No lock is waited for with the value 0, as most idle threads wait. Only this process can change a private
+  // futex.
+  const bool may_have_changed = wait.call->number == SYS_futex && (wait.is_at_lock() || arguments[2] != 0) &&
+                                !(scan_.is_quiet && (arguments[1] & FUTEX_PRIVATE_FLAG) != 0);
+  if (!is_new_call && !may_have_changed) return;
+  const auto [lock, added] = locks_.try_emplace(
+      {static_cast<std::uint64_t>(wait.call->number), arguments[0], arguments[1], arguments[2]});
+  if (added) lock->second = waits::apparent_wait(scan_.source, *wait.call);
+  if (std::exchange(wait.owner, lock->second.owner_namespace_id) != lock->second.owner_namespace_id) {
+    wait.in_place_since = scan_.now;
+    if (!is_new_call) wait.passed_over = scan_.now;
   }
+  wait.kind = lock->second.kind;
+  wait.lock_address = lock->second.lock_address;
 }
 
-void WaitTracker::learn(const model::Snapshot& snapshot, base::Clock::time_point now) {
-  for (const model::Thread& thread : snapshot.threads) {
-    const auto entry = threads_.find(thread.id);
-    if (entry == threads_.end() || !entry->second.call || !thread.wait) continue;
-    Tracked& tracked = entry->second;
-    const model::Wait& wait = *thread.wait;
-    // It may have moved on since it was polled.
-    const std::uint64_t top =
-        thread.frames.empty() ? tracked.call->stack_pointer : thread.frames.front().stack_pointer;
-    if (top != tracked.call->stack_pointer) continue;
-
-    const bool for_work =
-        wait.kind == model::WaitKind::future || wait.kind == model::WaitKind::child || !wait.pool.empty();
-    const bool for_child = !wait.owner_pids.empty() && wait.resource.kind == model::Resource::Kind::pipe;
-    const bool may_be_for_disk = wait.kind == model::WaitKind::disk;
-    tracked.known =
-        Known{.place = tracked.place,
-              // A lock that signals events is waited for as a condition variable is.
-              .kind = wait.signals_events ? model::WaitKind::condition : wait.kind,
-              .idle = thread.idle.value_or(!model::waits_for_lock(thread)),
-              .may_matter = model::should_be_short(thread) || wait.writing || for_work || for_child ||
-                            may_be_for_disk || wait.needs_all_stacks,
-              .for_process = wait.writing || for_child || wait.kind == model::WaitKind::file_lock ||
-                             wait.kind == model::WaitKind::child,
-              .progress_address = wait.progress_address,
-              .readers = wait.writing ? wait.owner_pids : std::vector<int>()};
-    if (thread.wait_seconds && has_not_run(thread, tracked.sample.schedstat)) {
-      const auto asleep = std::chrono::duration_cast<base::Clock::duration>(
-          std::chrono::duration<double>(*thread.wait_seconds));
-      tracked.stuck_since = std::min(tracked.stuck_since, now - asleep);
-    }
+void WaitTracker::read_progress(int id, WaitState& wait) const {
+  source::ProcessSource& source = scan_.source;
+  if (wait.running || progress_address_of(wait) != 0) {
+    const auto progress =
+        wait.running ? source.sleep_count(id) : source.read_value<std::uint64_t>(progress_address_of(wait));
+    wait.progress_stood_still = progress && std::exchange(wait.progress, progress) == progress;
+    if (!wait.progress_stood_still) wait.stuck_since = scan_.now;
+  } else if (const auto* facts = wait.facts(); facts != nullptr && !facts->reader_pids.empty()) {
+    const std::uint64_t progress =
+        waits::progress_of_readers(*source.kernel(), facts->reader_pids, scan_.now - wait.stuck_since);
+    constexpr std::chrono::seconds shortest_watch{3};
+    if (!wait.progress) wait.readers_known_from = scan_.now + shortest_watch;
+    if (std::exchange(wait.progress, progress).value_or(progress) != progress) wait.passed_over = scan_.now;
   }
 }
 
-std::vector<ThreadTable::Activity> WaitTracker::activities(base::Clock::time_point now) const {
-  std::vector<ThreadTable::Activity> activities;
-  for (const auto& [id, tracked] : threads_) {
-    if (!tracked.call) {
-      if (tracked.stuck_since < now) activities.push_back({.id = id, .since = tracked.stuck_since});
-      continue;
-    }
-    // A wait that is too short to have had its stack taken counts if it is for something that no idle thread
-    // wants.
-    const Known* known = tracked.knowledge();
-    const bool plainly_busy = model::is_lock(tracked.kind) || tracked.kind == model::WaitKind::file_lock ||
-                              tracked.kind == model::WaitKind::disk;
-    if (known != nullptr ? known->idle : !plainly_busy) continue;
-    activities.push_back({id, known != nullptr ? known->kind : tracked.kind, tracked.stuck_since,
-                          gates_.contains(tracked.lock_address), tracked.passed_over});
+bool has_not_run(const model::Thread& thread, const source::RunCounts& counts) {
+  return thread.kernel_state != model::KernelState::running && thread.run_count != 0 &&
+         thread.run_count == counts.run_count &&
+         std::abs(thread.cpu_seconds - static_cast<double>(counts.cpu_nanoseconds) / 1e9) < 1e-6;
+}
+
+bool is_in_same_wait(const model::Thread& thread, const WaitState& state) {
+  return state.call && thread.wait &&
+         (thread.frames.empty() || thread.frames.front().stack_pointer == state.call->stack_pointer);
+}
+
+void learn_from_stack(WaitState& state, const model::Snapshot& snapshot, const model::Thread& thread,
+                      base::Clock::time_point now) {
+  if (!is_in_same_wait(thread, state)) return;
+  using model::WaitKind;
+  const model::Wait& wait = *thread.wait;
+  const bool for_work = wait.kind == WaitKind::future || wait.kind == WaitKind::child || !wait.pool.empty();
+  const bool for_child = !wait.owner_pids.empty() && wait.resource.kind == model::Resource::Kind::pipe;
+  state.last_facts = {.place = state.place,
+                      // A lock that signals events is waited for as a condition variable is.
+                      .kind = wait.signals_events ? WaitKind::condition : wait.kind,
+                      .idle = thread.idle == true,
+                      .may_matter = model::should_be_short(thread) || wait.writing || for_work || for_child ||
+                                    wait.kind == WaitKind::disk || wait.needs_all_stacks,
+                      .for_process = wait.writing || for_child || wait.kind == WaitKind::file_lock ||
+                                     wait.kind == WaitKind::child,
+                      .progress_address = wait.progress_address,
+                      .reader_pids = wait.reader_pids};
+  // The scheduler knows of the time before watching began, but also counts the time spent stopped.
+  const bool was_paused =
+      snapshot.frozen || model::is_stopped(thread.kernel_state) || (state.wakeups && state.passed_over);
+  if (thread.wait_seconds && has_not_run(thread, state.counts) && !was_paused) {
+    const auto asleep = std::chrono::duration_cast<base::Clock::duration>(
+        std::chrono::duration<double>(*thread.wait_seconds));
+    state.stuck_since = std::min(state.stuck_since, now - asleep);
   }
-  return activities;
 }
 
 }  // namespace threadvitals::watch

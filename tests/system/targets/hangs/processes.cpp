@@ -177,6 +177,36 @@ Hangs hangs_across_processes() {
     ::dup2(log.write_end, STDOUT_FILENO);
     log_requests();
   };
+  // It reads a buffer's worth from its standard input, and takes 20 ms for each line of that.
+  all["line-reader"] = [] {
+    for (int byte = 0; (byte = std::getchar()) != EOF;) ::usleep(byte == '\n' ? 20'000 : 0);
+  };
+  // The kernel lists listeners first, so the one connection is beyond what is read. It never has room.
+  all["many-sockets"] = [] {
+    const auto listen_on = [](std::uint32_t number) {
+      const sockaddr_in address{.sin_family = AF_INET,
+                                .sin_port = htons(static_cast<std::uint16_t>(1024 + number)),
+                                .sin_addr = {htonl(INADDR_LOOPBACK)}};
+      const int listener = ::socket(AF_INET, SOCK_STREAM, 0);
+      if (::bind(listener, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+          ::listen(listener, 1) != 0)
+        std::abort();
+      return address;
+    };
+    Shared& shared = make_shared_memory();
+    for (std::uint32_t first = 1; first < 54'000; first += 1000) {
+      start_process("listener", [&] {
+        for (std::uint32_t i = first; i < first + 1000; ++i) listen_on(i);
+        ::pthread_barrier_wait(&shared.both_hold);
+      });
+      ::pthread_barrier_wait(&shared.both_hold);
+    }
+    const sockaddr_in address = listen_on(0);
+    const int connection = ::socket(AF_INET, SOCK_STREAM, 0);
+    if (::connect(connection, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) std::abort();
+    ::dup2(connection, STDOUT_FILENO);
+    log_requests();
+  };
   all["own-flock"] = [] {
     lock_file("a.lock", 0);
     start_threads("worker", 20, [] { lock_file("a.lock", 0); });

@@ -13,6 +13,7 @@
 #include <csignal>
 #include <cstdint>
 #include <cstdio>
+#include <iostream>
 #include <latch>
 #include <mutex>
 #include <thread>
@@ -345,6 +346,27 @@ Hangs hangs_in_threads() {
     });
     for (::usleep(500'000);; ::usleep(500'000)) g_gate.unlock();
   };
+  // The passer waits for a mutex of its own. Each line that is read opens that gate, or signals the passer.
+  all["passer"] = [] {
+    static std::atomic<int> wakeups;
+    std::signal(SIGHUP, [](int) { ++wakeups; });
+    std::thread passer([] {
+      ::prctl(PR_SET_NAME, "passer");
+      for (;; ++wakeups) g_gate.lock();
+    });
+    for (std::string line; std::getline(std::cin, line); std::cout << "done" << std::endl) {
+      const int before = wakeups;
+      line == "open" ? g_gate.unlock() : static_cast<void>(::pthread_kill(passer.native_handle(), SIGHUP));
+      while (wakeups == before) std::this_thread::yield();
+    }
+    stay();
+  };
+  all["self-ticked"] = [] {
+    tick(100'000, [](int) {});
+    g_db.lock();
+    g_db.lock();
+  };
+  all["eight-spin"] = [] { start_threads("parser", 8, parse_forever); };
   all["idle"] = [] {};
   all["crowd"] = [] { crowd_then_deadlock(0); };
   all["deep-crowd"] = [] { crowd_then_deadlock(1000); };

@@ -1,8 +1,10 @@
 #include "observer/source/live/live_kernel.hpp"
 
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include <algorithm>
+#include <csignal>
 #include <iterator>
 
 #include "observer/base/fields.hpp"
@@ -31,6 +33,16 @@ bool maps_same_memory(pid_t pid, const source::Mapping& memory) {
   });
 }
 
+/// From the line "KEY: NUMBER" of a file.
+std::optional<std::uint64_t> number_in(const std::string& path, std::string_view key) {
+  const std::string lines = base::read_record(path).value_or("");
+  for (std::string_view text = lines; !text.empty();) {
+    std::string_view line = base::take_until(text, '\n');
+    if (base::take_until(line, ':') == key) return base::to_number<std::uint64_t>(base::take_word(line));
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 const LiveKernel::Described& LiveKernel::described(int descriptor) {
@@ -47,6 +59,7 @@ const LiveKernel::Described& LiveKernel::described(int descriptor) {
   if (::statx(AT_FDCWD, made.link.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &status) != 0)
     return made;
   made.file.inode = status.stx_ino;
+  made.device = makedev(status.stx_dev_major, status.stx_dev_minor);
   const unsigned mode = status.stx_mode;
   // An eventfd and its like have no path, and count as regular files on some kernels.
   if ((S_ISREG(mode) || S_ISDIR(mode) || S_ISBLK(mode)) && made.target.starts_with('/'))
@@ -86,6 +99,10 @@ const proc::DescriptorIndex& LiveKernel::index(bool widely) {
   if (!widely) return index.emplace(processes.size() <= most_children ? processes : std::vector<pid_t>());
   add_once(processes, parent());
   add_once(processes, pid_);
+  // The other stages of a pipeline.
+  const auto siblings = proc::TaskFolder(parent()).children(parent()).value_or(std::vector<pid_t>());
+  for (const pid_t sibling : std::span(siblings).last(std::min(siblings.size(), most_children)))
+    add_once(processes, sibling);
   const std::set<pid_t> listed(processes.begin(), processes.end());
   std::ranges::copy_if(all_processes(), std::back_inserter(processes),
                        [&](pid_t pid) { return !listed.contains(pid); });
@@ -122,16 +139,47 @@ source::Processes LiveKernel::other_end(int descriptor, bool writing, bool widel
   return found;
 }
 
-std::uint64_t LiveKernel::bytes_read_by(const std::vector<pid_t>& processes) const {
+std::uint64_t LiveKernel::progress_of(const std::vector<pid_t>& readers, bool or_runs) const {
+  constexpr std::size_t most_threads = 64;
   std::uint64_t sum = 0;
-  for (const pid_t pid : processes) {
-    const std::string counts = pid != pid_ ? base::read_record(base::path_of(pid, "io")).value_or("") : "";
-    std::string_view text = counts;
-    std::string_view line = base::take_until(text, '\n');
-    if (base::take_word(line) == "rchar:")
-      sum += base::to_number<std::uint64_t>(base::take_word(line)).value_or(0);
+  for (const pid_t pid : readers) {
+    if (pid == pid_) continue;
+    sum += number_in(base::path_of(pid, "io"), "rchar").value_or(0);
+    const auto threads = or_runs ? base::list_numbers(base::path_of(pid, "task")) : std::nullopt;
+    if (!threads || threads->size() > most_threads) continue;
+    const proc::TaskFolder tasks(pid);
+    for (const pid_t id : *threads) {
+      // Another user's counts of bytes are hidden.
+      const auto bytes = number_in(base::path_of(pid, "task/" + std::to_string(id) + "/io"), "rchar");
+      if (bytes ? *bytes > 0 : threads->size() == 1)
+        sum += tasks.schedstat(id).value_or(source::RunCounts()).cpu_nanoseconds;
+    }
   }
   return sum;
+}
+
+source::Signals LiveKernel::signals_of(pid_t thread) {
+  if (!timer_signals_)
+    timer_signals_ = proc::parse_timer_signals(base::read_file(base::path_of(pid_, "timers")).value_or(""));
+  const auto status = tasks_.status(thread);
+  if (!status) return {};
+  // The C library handles signals 32 and 33 for itself.
+  const std::uint64_t open = ~status->blocked_signals & ~(std::uint64_t{3} << 31U);
+  const std::uint64_t alarm = status->handled_signals & (1U << (SIGALRM - 1));
+  return {status->handled_signals & open, (*timer_signals_ | alarm) & open};
+}
+
+/// The device by which the kernel lists a file's locks. On btrfs and overlayfs, `stat` gives another.
+std::uint64_t LiveKernel::file_system_of(int descriptor) {
+  const auto mount = number_in(base::path_of(live_thread_, "fdinfo/" + std::to_string(descriptor)), "mnt_id");
+  if (!mounts_) mounts_ = base::read_file(base::path_of(live_thread_, "mountinfo")).value_or("");
+  for (std::string_view text = *mounts_; mount && !text.empty();) {
+    std::string_view line = base::take_until(text, '\n');
+    if (base::to_number<std::uint64_t>(base::take_word(line)) != mount) continue;
+    base::take_word(line);
+    return proc::parse_device(base::take_word(line), 10);
+  }
+  return described(descriptor).device;
 }
 
 const std::vector<LiveKernel::FileLockHolder>& LiveKernel::locks_on(const std::string& target) {
@@ -148,9 +196,11 @@ const std::vector<LiveKernel::FileLockHolder>& LiveKernel::locks_on(const std::s
 
 source::Processes LiveKernel::file_lock_holders(int descriptor, const source::FileLock& wanted) {
   const Described& ours = described(descriptor);
+  const std::uint64_t device = file_system_of(descriptor);
   const auto blocks_us = [&](const proc::HeldFileLock& held, pid_t holder) {
     const bool is_own = wanted.per_process && held.lock.per_process && holder == pid_;
-    return held.inode == ours.file.inode && !is_own && proc::stands_in_the_way(held.lock, wanted);
+    return held.device == device && held.inode == ours.file.inode && !is_own &&
+           proc::stands_in_the_way(held.lock, wanted);
   };
 
   source::Processes found;

@@ -18,11 +18,13 @@ class LiveKernel final : public source::KernelView {
       : pid_(pid), live_thread_(live_thread), tasks_(tasks), sockets_(live_thread) {}
 
   model::Resource open_file(int descriptor) override { return described(descriptor).file; }
+  bool has_missed_sockets() const override { return sockets_.has_missed_any(); }
   std::optional<std::vector<int>> epoll_members(int descriptor) override;
   std::string kernel_function(pid_t thread) override { return tasks_.wchan(thread); }
+  source::Signals signals_of(pid_t thread) override;
 
   source::Processes other_end(int descriptor, bool writing, bool widely) override;
-  std::uint64_t bytes_read_by(const std::vector<pid_t>& processes) const override;
+  std::uint64_t progress_of(const std::vector<pid_t>& readers, bool or_runs) const override;
   source::Processes file_lock_holders(int descriptor, const source::FileLock& wanted) override;
   std::optional<source::ForeignThread> thread_sharing(const source::Mapping& memory,
                                                       pid_t namespace_id) override;
@@ -40,6 +42,7 @@ class LiveKernel final : public source::KernelView {
     /// The descriptor's link in /proc, and what that reads.
     std::string link;
     std::string target;
+    std::uint64_t device = 0;
   };
 
   /// A lock on a file, and a process and descriptor that have it.
@@ -51,6 +54,7 @@ class LiveKernel final : public source::KernelView {
 
   const std::vector<FileLockHolder>& locks_on(const std::string& target);
   std::optional<source::ForeignThread> find_thread_sharing(const source::Mapping& memory, pid_t namespace_id);
+  std::uint64_t file_system_of(int descriptor);
   const Described& described(int descriptor);
   const proc::DescriptorIndex& index(bool widely);
   bool has_all_holders(std::span<const pid_t> found);
@@ -66,6 +70,8 @@ class LiveKernel final : public source::KernelView {
   std::optional<std::vector<proc::HeldFileLock>> all_file_locks_;
   /// By the memory's address and the thread's namespace id.
   std::map<std::pair<std::uint64_t, pid_t>, std::optional<source::ForeignThread>> foreign_threads_;
+  std::optional<std::string> mounts_;
+  std::optional<std::uint64_t> timer_signals_;
   std::optional<source::Processes> children_;
   std::optional<proc::DescriptorIndex> of_children_;
   std::optional<proc::DescriptorIndex> of_all_;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <ctime>
 
 #include "observer/base/file.hpp"
 #include "observer/model/spelling.hpp"
@@ -57,20 +58,12 @@ class LiveProcess final : public source::ProcessSource {
     target_ = open_target(pid_, tasks_);
     pid_ = target_.pid;
     live_thread_ = target_.live_thread;
-    source::ProcessInfo info{.threads = target_.threads,
-                             .host = host_name(),
-                             .name = target_.name,
-                             .title = title_of(live_thread_),
-                             .unreadable = target_.system_calls_readable ? "" : target_.stack_problem,
-                             .frozen = !target_.is_self && proc::is_frozen("/proc/" + std::to_string(pid_)),
-                             .notes = target_.notes};
-    if (info.frozen) {
-      info.notes.push_back(
-          info.name + " (pid " + std::to_string(pid_) +
-          ") is frozen by its cgroup, as by `docker pause` or `systemctl freeze`, and does nothing "
-          "until it is thawed.");
-    }
-    return info;
+    return {.threads = target_.threads,
+            .host = host_name(),
+            .name = target_.name,
+            .title = title_of(live_thread_),
+            .unreadable = target_.system_calls_readable ? "" : target_.stack_problem,
+            .notes = target_.notes};
   }
 
   bool has_exited() const override {
@@ -99,6 +92,17 @@ class LiveProcess final : public source::ProcessSource {
   std::optional<std::uint64_t> sleep_count(pid_t thread) const override {
     const auto status = tasks_.status(thread);
     return status ? std::optional(status->voluntary_switches) : std::nullopt;
+  }
+
+  std::optional<std::chrono::nanoseconds> cpu_time() const override {
+    clockid_t clock = 0;
+    timespec used{};
+    if (::clock_getcpuclockid(pid_, &clock) != 0 || ::clock_gettime(clock, &used) != 0) return std::nullopt;
+    return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+  }
+
+  bool is_frozen() const override {
+    return pid_ != ::getpid() && proc::is_frozen("/proc/" + std::to_string(pid_));
   }
 
   bool in_other_namespace() const override {

@@ -63,8 +63,8 @@ Denial denial_of(const Target& target, const proc::Status& status, const std::st
   return denial;
 }
 
-/// The program's own file may be on a mount that hangs. The kernel's auxiliary vector is pairs of words, a small
-/// type and its value, so in a 32-bit one a 64-bit word has a value in its upper half.
+/// The program's own file may be on a mount that hangs. The kernel's auxiliary vector is pairs of words, a
+/// small type and its value, so in a 32-bit one a 64-bit word has a value in its upper half.
 bool is_32_bit(pid_t thread) {
   const std::string vector = base::read_record(base::path_of(thread, "auxv")).value_or("");
   for (std::size_t at = 0; at + sizeof(Elf64_auxv_t) <= vector.size(); at += sizeof(Elf64_auxv_t)) {

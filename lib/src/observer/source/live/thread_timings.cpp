@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <thread>
 
+#include "observer/source/live/proc/cgroup.hpp"
 #include "observer/source/live/task_clocks.hpp"
 
 namespace threadvitals::live {
@@ -47,6 +49,31 @@ void ThreadTimings::apply(bool in_host) {
     constexpr double half_life = 0.032;
     if (sched.utilization)
       thread.cpu_share = std::round(*sched.utilization * std::exp2(-asleep / half_life) * 1e3) / 1e3;
+  }
+}
+
+void measure_throttled_shares(const source::ProcessSource& source, std::span<source::Sample* const> samples) {
+  const auto throttled_periods = [folder = "/proc/" + std::to_string(source.pid())] {
+    return proc::read_throttling(folder).value_or(proc::Throttling()).throttled_periods;
+  };
+  std::map<model::Thread*, source::RunCounts> busy;
+  for (source::Sample* sample : samples) {
+    const auto counts =
+        sample->thread.cpu_share.value_or(0) >= 0.01 ? source.run_counts(sample->thread.id) : std::nullopt;
+    if (counts) busy[&sample->thread] = *counts;
+  }
+  const double start = steady_seconds();
+  const std::uint64_t before = busy.empty() ? 0 : throttled_periods();
+  if (before == 0) return;
+  // A little more than the usual period tells whether it is throttled now.
+  std::this_thread::sleep_for(std::chrono::milliseconds(110));
+  if (throttled_periods() == before) return;
+  std::this_thread::sleep_for(std::chrono::milliseconds(390));
+  for (const auto& [thread, counts] : busy) {
+    const std::uint64_t used = source.run_counts(thread->id).value_or(counts).cpu_nanoseconds;
+    const double share =
+        static_cast<double>(used - counts.cpu_nanoseconds) / 1e9 / (steady_seconds() - start);
+    thread->cpu_share = std::min(std::round(share * 1e3) / 1e3, 1.0);
   }
 }
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "observer/source/live/proc/task.hpp"
-#include "observer/source/sample.hpp"
+#include "observer/source/process_source.hpp"
 
 namespace threadvitals::live {
 
@@ -28,5 +28,9 @@ class ThreadTimings {
   std::mutex mutex_;
   std::vector<Reading> readings_;
 };
+
+/// The scheduler's averages leave out the time in which a cgroup has run out of CPU quota, and so are far too
+/// high then. In that case, this measures the threads' shares instead, which takes half a second.
+void measure_throttled_shares(const source::ProcessSource& source, std::span<source::Sample* const> samples);
 
 }  // namespace threadvitals::live

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "observer/base/clock.hpp"
 #include "observer/base/file.hpp"
 
 namespace threadvitals::proc {
@@ -11,13 +12,15 @@ std::string DescriptorIndex::Holder::link() const {
 }
 
 DescriptorIndex::DescriptorIndex(std::span<const pid_t> processes) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(200);
+  // By the wall clock, a busy machine would hide who is waited for.
+  const base::CpuStopwatch stopwatch;
   int descriptors_left = 100'000;
   for (const pid_t pid : processes) {
     const auto descriptors = base::list_numbers(base::path_of(pid, "fd"));
     bool refused = !descriptors && errno != ENOENT && errno != ESRCH;
     for (const int descriptor : descriptors.value_or(std::vector<int>())) {
-      gave_up_ = --descriptors_left < 0 || std::chrono::steady_clock::now() > deadline;
+      gave_up_ = --descriptors_left < 0 ||
+                 (descriptors_left % 64 == 0 && stopwatch.elapsed() > std::chrono::milliseconds(200));
       if (gave_up_) return;
       const Holder holder{pid, descriptor};
       const auto target = base::read_link(holder.link());

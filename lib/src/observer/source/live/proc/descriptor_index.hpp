@@ -20,7 +20,7 @@ class DescriptorIndex {
     std::string link() const;
   };
 
-  /// Reads the processes in this order, and gives up after a fifth of a second or 100,000 descriptors.
+  /// Reads the processes in this order, and gives up after 200 ms of CPU time or 100,000 descriptors.
   explicit DescriptorIndex(std::span<const pid_t> processes);
 
   /// `target` is what the descriptors' links read: a path, "pipe:[81]" or "socket:[82]".

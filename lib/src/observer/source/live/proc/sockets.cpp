@@ -82,8 +82,10 @@ const SocketTable& Sockets::table(std::string_view name) {
   if (is_new) {
     // About 28,000 TCP sockets, of which the listeners come first.
     constexpr std::size_t most_bytes = 4 << 20;
-    table->second = parse_socket_table(
-        name, base::read_first_lines(base::path_of(task_, "net/").append(name), most_bytes));
+    const std::string text = base::read_first_lines(base::path_of(task_, "net/").append(name), most_bytes);
+    constexpr std::size_t longest_line = 256;
+    if (text.size() + longest_line >= most_bytes) cut_tables_.insert(name);
+    table->second = parse_socket_table(name, text);
   }
   return table->second;
 }
@@ -113,6 +115,7 @@ model::Resource Sockets::describe(const std::string& link, std::uint64_t inode) 
       .kind = unidentified_socket, .name = "socket:[" + std::to_string(inode) + ']', .inode = inode};
   const std::string_view name = table_of_socket(link);
   const Socket* socket = find(name, inode);
+  has_missed_any_ = has_missed_any_ || (socket == nullptr && cut_tables_.contains(name));
   if (socket == nullptr) return resource;
   resource.kind = name == "unix" ? unix_socket : name.starts_with("udp") ? udp : tcp;
   resource.listening = socket->listening;

@@ -39,6 +39,8 @@ class Sockets {
   model::Resource describe(const std::string& link, std::uint64_t inode);
   /// The inode of the socket at the other end; 0 if that is not in this namespace.
   std::uint64_t peer_of(const std::string& link, std::uint64_t inode);
+  /// Whether one that was asked for may be in the part of its table that was not read.
+  bool has_missed_any() const { return has_missed_any_; }
 
  private:
   const SocketTable& table(std::string_view name);
@@ -48,6 +50,8 @@ class Sockets {
 
   const pid_t task_;
   std::map<std::string_view, SocketTable> tables_;
+  std::set<std::string_view> cut_tables_;
+  bool has_missed_any_ = false;
   /// By the local and the remote address, which lie in `tables_`.
   std::map<std::pair<std::string_view, std::string_view>, std::uint64_t> tcp_inodes_;
   std::optional<std::set<std::string>> listening_ports_;

@@ -84,6 +84,8 @@ std::optional<Status> parse_status(std::string_view text) {
       take_number(line, status.pending_signals, 16);
     } else if (key == "SigBlk") {
       take_number(line, status.blocked_signals, 16);
+    } else if (key == "SigCgt") {
+      take_number(line, status.handled_signals, 16);
     } else if (key == "voluntary_ctxt_switches") {
       take_number(line, status.voluntary_switches);
     } else if (key == "nonvoluntary_ctxt_switches") {
@@ -136,6 +138,21 @@ std::optional<source::SystemCall> parse_system_call(std::string_view text) {
   }
   if (take_number(text, call.stack_pointer, 16) && take_number(text, call.program_counter, 16)) return call;
   return std::nullopt;
+}
+
+std::uint64_t parse_timer_signals(std::string_view text) {
+  std::uint64_t signals = 0;
+  unsigned signal = 0;
+  while (!text.empty()) {
+    std::string_view line = base::take_until(text, '\n');
+    const std::string_view key = base::take_word(line);
+    std::string_view value = base::take_word(line);
+    if (key == "signal:") signal = base::to_number<unsigned>(base::take_until(value, '/')).value_or(0);
+    if (key == "notify:" && value.starts_with("none")) signal = 0;
+    const bool counts_cpu = value.starts_with('-') || value == "2" || value == "3";
+    if (key == "ClockID:" && !counts_cpu && signal - 1 < 64) signals |= std::uint64_t{1} << (signal - 1);
+  }
+  return signals;
 }
 
 double seconds_of_ticks(std::uint64_t ticks) {

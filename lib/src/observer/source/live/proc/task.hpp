@@ -54,6 +54,7 @@ struct Status {
   /// Bit n - 1 stands for signal n. Pending ones are those sent to this very task.
   std::uint64_t pending_signals = 0;
   std::uint64_t blocked_signals = 0;
+  std::uint64_t handled_signals = 0;
   std::uint64_t voluntary_switches = 0;
   std::uint64_t involuntary_switches = 0;
 
@@ -74,6 +75,9 @@ std::optional<Status> parse_status(std::string_view text);
 std::optional<Sched> parse_sched(std::string_view text);
 std::optional<source::RunCounts> parse_schedstat(std::string_view text);
 std::optional<source::SystemCall> parse_system_call(std::string_view text);
+/// The signals that the timers in /proc/PID/timers send, as in `Status`. Those that count CPU time are left
+/// out, since they stand still with the process.
+std::uint64_t parse_timer_signals(std::string_view text);
 
 double seconds_of_ticks(std::uint64_t ticks);
 
