@@ -16,16 +16,16 @@ add_executable(
   run.cpp
   serve.cpp
   show.cpp
-  terminal.cpp
-  terminal_rescue.cpp
-  top.cpp
-  top_groups.cpp
-  top_lines.cpp
-  top_overview.cpp
-  top_survey.cpp
-  top_view.cpp)
+  top/terminal.cpp
+  top/terminal_rescue.cpp
+  top/top.cpp
+  top/groups.cpp
+  top/lines.cpp
+  top/overview.cpp
+  top/survey.cpp
+  top/view.cpp)
 # ncurses's header has macros with common names.
-set_source_files_properties(terminal.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(top/terminal.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_executable(threadvitals::agent ALIAS threadvitals_agent)
 threadvitals_compile_options(threadvitals_agent)
 set_target_properties(threadvitals_agent PROPERTIES OUTPUT_NAME threadvitals EXPORT_NAME agent)

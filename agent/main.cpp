@@ -23,7 +23,7 @@
 #include "run.hpp"
 #include "serve.hpp"
 #include "show.hpp"
-#include "top.hpp"
+#include "top/top.hpp"
 
 namespace threadvitals::agent {
 namespace {

@@ -1,4 +1,4 @@
-#include "top_lines.hpp"
+#include "top/lines.hpp"
 
 #include <utf8.h>
 

@@ -1,4 +1,4 @@
-#include "top.hpp"
+#include "top/top.hpp"
 
 #include <unistd.h>
 
@@ -15,7 +15,7 @@
 #include "observer/base/own_thread.hpp"
 #include "observer/model/spelling.hpp"
 #include "report.hpp"
-#include "top_view.hpp"
+#include "top/view.hpp"
 
 namespace threadvitals::agent {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "observer/watch/observer_options.hpp"
-#include "top_survey.hpp"
+#include "top/survey.hpp"
 
 namespace threadvitals::agent {
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "top_lines.hpp"
+#include "top/lines.hpp"
 
 struct screen;
 

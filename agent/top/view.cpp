@@ -1,9 +1,9 @@
-#include "top_view.hpp"
+#include "top/view.hpp"
 
 #include <algorithm>
 
 #include "observer/model/spelling.hpp"
-#include "top_overview.hpp"
+#include "top/overview.hpp"
 
 namespace threadvitals::agent {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "terminal.hpp"
-#include "top_groups.hpp"
+#include "top/groups.hpp"
+#include "top/terminal.hpp"
 
 namespace threadvitals::agent {
 

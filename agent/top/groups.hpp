@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "observer/watch/group_namer.hpp"
-#include "top_lines.hpp"
-#include "top_survey.hpp"
+#include "top/lines.hpp"
+#include "top/survey.hpp"
 
 namespace threadvitals::agent {
 

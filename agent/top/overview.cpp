@@ -1,4 +1,4 @@
-#include "top_overview.hpp"
+#include "top/overview.hpp"
 
 #include <algorithm>
 #include <set>

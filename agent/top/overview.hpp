@@ -1,8 +1,8 @@
 // The parts of `top`'s first screen that lie above the thread groups.
 #pragma once
 
-#include "top_lines.hpp"
-#include "top_survey.hpp"
+#include "top/lines.hpp"
+#include "top/survey.hpp"
 
 namespace threadvitals::agent {
 

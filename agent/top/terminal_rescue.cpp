@@ -1,4 +1,4 @@
-#include "terminal_rescue.hpp"
+#include "top/terminal_rescue.hpp"
 
 #include <termios.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "top_groups.hpp"
+#include "top/groups.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "terminal.hpp"
+#include "top/terminal.hpp"
 
 #include <poll.h>
 #include <unistd.h>
@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "terminal_rescue.hpp"
+#include "top/terminal_rescue.hpp"
 
 // Or `move`, `erase` and `clear` would be macros.
 #define NCURSES_NOMACROS

@@ -1,4 +1,4 @@
-#include "top_survey.hpp"
+#include "top/survey.hpp"
 
 #include <algorithm>
 #include <csignal>
