@@ -22,7 +22,7 @@ add_executable(
   top/groups.cpp
   top/lines.cpp
   top/overview.cpp
-  top/survey.cpp
+  top/reading.cpp
   top/view.cpp)
 # ncurses's header has macros with common names.
 set_source_files_properties(top/terminal.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -252,19 +252,19 @@ void add_top(CLI::App& app, Action& action) {
   const auto options = std::make_shared<TopOptions>();
   CLI::App& command =
       *app.add_subcommand("top", "Show findings, pools and thread groups live in the terminal");
-  add_target_options(command, options->survey.selection);
+  add_target_options(command, options->selection);
   command.add_flag("--once", options->once, "Print one plain screen, as into a pipe");
   add_value(command, "--interval", "DURATION", "The time between readings [2s]",
             [options](const std::string& text) {
               options->interval = base::parse_duration(text);
-              if (options->interval < shortest_survey_interval || options->interval > std::chrono::hours(24))
+              if (options->interval < shortest_reading_interval || options->interval > std::chrono::hours(24))
                 throw std::invalid_argument("it must be between 250ms and 24h");
             });
-  add_stall_after(command, options->survey.stall_after);
-  add_debug_folders(command, options->survey.debug_directories);
-  add_group_rules(command, options->group_rules);
+  add_stall_after(command, options->observer.stall_after);
+  add_debug_folders(command, options->observer.debug_directories);
+  add_group_rules(command, options->observer.group_rules);
   command.callback([options, &action] {
-    require_target(options->survey.selection);
+    require_target(options->selection);
     action = [options] { return top(*options); };
   });
 }

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "observer/classify/place.hpp"
+#include "observer/classify/role.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/text_threads.hpp"
@@ -16,8 +17,9 @@ namespace threadvitals::agent {
 namespace {
 
 std::size_t& count_for(TopGroup& group, const model::Snapshot& snapshot, const model::Thread& thread) {
-  if (model::is_stopped(thread.kernel_state) || snapshot.frozen) return group.waiting;
-  if (thread.idle == true) return group.idle;
+  const classify::Role role = classify::role_of(snapshot, thread);
+  if (role == classify::Role::unread || role == classify::Role::exited) return group.waiting;
+  if (role == classify::Role::idle) return group.idle;
   if (waits_for_lock(thread)) return group.at_locks;
   return thread.state == model::ThreadState::runnable ? group.running : group.waiting;
 }
@@ -80,18 +82,18 @@ render::InkedText count_cell(std::size_t count, Ink ink) {
 
 }  // namespace
 
-std::vector<TopGroup> groups_of(const Survey& survey, const watch::GroupNamer& namer) {
+std::vector<TopGroup> groups_of(const Reading& reading) {
   std::vector<TopGroup> groups;
-  for (const ProcessSurvey& process : survey.processes) {
-    const model::Snapshot& snapshot = process.dump.snapshot;
+  for (const ProcessReading& process : reading.processes) {
+    const model::Snapshot& snapshot = process.dump->snapshot;
     std::set<int> in_findings;
-    for (const model::Finding& finding : process.dump.findings) {
+    for (const model::Finding& finding : process.dump->findings) {
       in_findings.insert(finding.thread_ids.begin(), finding.thread_ids.end());
       in_findings.insert(finding.root_thread_id);
     }
     std::map<std::string, TopGroup> by_name;
     for (const model::Thread& thread : snapshot.threads) {
-      TopGroup& group = by_name[namer(thread.name, thread.pool)];
+      TopGroup& group = by_name[classify::group_of(thread)];
       group.threads.push_back(&thread);
       ++count_for(group, snapshot, thread);
       if (const auto cpu = process.cpu_by_thread.find(thread.id); cpu != process.cpu_by_thread.end())
@@ -100,7 +102,7 @@ std::vector<TopGroup> groups_of(const Survey& survey, const watch::GroupNamer& n
     }
     for (auto& [name, group] : by_name) {
       group.key = {snapshot.pid, name};
-      group.dump = &process.dump;
+      group.dump = process.dump.get();
       groups.push_back(std::move(group));
     }
   }

@@ -5,15 +5,14 @@
 #include <utility>
 #include <vector>
 
-#include "observer/watch/group_namer.hpp"
 #include "top/lines.hpp"
-#include "top/survey.hpp"
+#include "top/reading.hpp"
 
 namespace threadvitals::agent {
 
-/// It points into the survey that it was made from.
+/// It points into the reading that it was made from.
 struct TopGroup {
-  /// By process id and name, it is found again in the next survey.
+  /// By process id and name, it is found again in the next reading.
   using Key = std::pair<int, std::string>;
 
   Key key;
@@ -29,7 +28,7 @@ struct TopGroup {
 };
 
 /// Those in a finding first, and then the busiest.
-std::vector<TopGroup> groups_of(const Survey& survey, const watch::GroupNamer& namer);
+std::vector<TopGroup> groups_of(const Reading& reading);
 
 /// The headings, and a line for each group. A longer name than `widest_name` is cut.
 Lines group_table(const std::vector<TopGroup>& groups, std::size_t widest_name);

@@ -49,34 +49,34 @@ Line pool_cells(const PoolRow& row) {
 
 }  // namespace
 
-Line title_line(const Survey& survey) {
-  const model::Snapshot& first = survey.processes.front().dump.snapshot;
+Line title_line(const Reading& reading) {
+  const model::Snapshot& first = reading.processes.front().dump->snapshot;
   std::size_t threads = 0;
   double cpu = 0;
-  for (const ProcessSurvey& process : survey.processes) {
-    threads += process.dump.snapshot.threads.size();
+  for (const ProcessReading& process : reading.processes) {
+    threads += process.dump->snapshot.threads.size();
     cpu += process.cpu;
   }
-  const std::string subject = survey.processes.size() == 1
+  const std::string subject = reading.processes.size() == 1
                                   ? first.process + " (pid " + std::to_string(first.pid) + ')'
-                                  : std::to_string(survey.processes.size()) + " processes";
+                                  : std::to_string(reading.processes.size()) + " processes";
   return {inked(subject + ": " + model::count_text(threads, "thread") + ", " +
                     model::decimal_text(cpu * 100, 0) + "% CPU",
                 Ink::bold),
           inked(" on " + first.host)};
 }
 
-Lines finding_lines(const Survey& survey) {
+Lines finding_lines(const Reading& reading) {
   Lines lines;
-  for (const std::string& notice : survey.notices) lines.push_back({inked(notice, Ink::alarm)});
+  for (const std::string& notice : reading.notices) lines.push_back({inked(notice, Ink::alarm)});
 
   diagnose::Dumps dumps;
   std::vector<std::string> remarks;
   std::set<std::string> seen;
   bool all_checked = true;
-  for (const ProcessSurvey& process : survey.processes) {
-    const model::Snapshot& snapshot = process.dump.snapshot;
-    dumps.push_back(&process.dump);
+  for (const ProcessReading& process : reading.processes) {
+    const model::Snapshot& snapshot = process.dump->snapshot;
+    dumps.push_back(process.dump.get());
     all_checked = all_checked && snapshot.unchecked.empty();
     if (!snapshot.unchecked.empty() && seen.insert(snapshot.unchecked).second)
       remarks.push_back("not checked for deadlock or starvation: " + snapshot.unchecked);
@@ -97,12 +97,14 @@ Lines finding_lines(const Survey& survey) {
   return lines;
 }
 
-Lines pool_table(const Survey& survey, std::size_t widest_name) {
+Lines pool_table(const Reading& reading, std::size_t widest_name) {
   std::vector<PoolRow> pools;
-  for (const ProcessSurvey& process : survey.processes) {
-    for (const model::Pool& pool : process.dump.snapshot.pools) {
-      pools.push_back({process.dump.snapshot.pid, &pool, process.rates_by_pool.at(pool.id),
-                       std::ranges::count(process.dump.findings, pool.name, &model::Finding::pool) > 0});
+  for (const ProcessReading& process : reading.processes) {
+    for (const model::Pool& pool : process.dump->snapshot.pools) {
+      pools.push_back(
+          {process.dump->snapshot.pid, &pool,
+           process.rates_by_pool.contains(pool.id) ? process.rates_by_pool.at(pool.id) : PoolRates(),
+           std::ranges::count(process.dump->findings, pool.name, &model::Finding::pool) > 0});
     }
   }
   if (pools.empty()) return {};
@@ -114,7 +116,7 @@ Lines pool_table(const Survey& survey, std::size_t widest_name) {
   std::vector<Column> columns{
       {"POOL", false, widest_name}, {"ACTIVE"}, {"QUEUED"}, {"OLDEST"}, {"DONE/S"}, {"REJECTED/S"},
       {"LONGEST TASK", false}};
-  const bool several = survey.processes.size() > 1;
+  const bool several = reading.processes.size() > 1;
   if (several) columns.insert(columns.begin(), Column{"PID"});
   Lines rows;
   for (const PoolRow& pool : pools) {

@@ -22,21 +22,21 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Takes surveys on a thread of its own, so that the keys work while a target is slow to read. For the same
+/// Takes readings on a thread of its own, so that the keys work while a target is slow to read. For the same
 /// reason that thread is never waited for: the program ends with this object alive.
-class SurveyFeed {
+class ReadingFeed {
  public:
-  SurveyFeed(Surveyor& surveyor, base::Clock::duration interval) : period_(interval) {
-    base::start_own_thread("tv-top", [this, &surveyor, interval] { run(surveyor, interval); }).detach();
+  ReadingFeed(TargetReader& reader, base::Clock::duration interval) : period_(interval) {
+    base::start_own_thread("tv-top", [this, &reader, interval] { run(reader, interval); }).detach();
   }
 
-  /// Gives each survey at most once.
-  std::optional<Survey> take() {
+  /// Gives each reading at most once.
+  std::optional<Reading> take() {
     const std::lock_guard lock(mutex_);
     return std::exchange(latest_, std::nullopt);
   }
 
-  /// "every 2.0 s", unless the next survey is long overdue.
+  /// "every 2.0 s", unless the next reading is long overdue.
   std::string status() const {
     const std::lock_guard lock(mutex_);
     const auto text = [](std::chrono::duration<double> time) { return model::duration_text(time.count()); };
@@ -45,19 +45,19 @@ class SurveyFeed {
   }
 
  private:
-  [[noreturn]] void run(Surveyor& surveyor, base::Clock::duration interval) {
+  [[noreturn]] void run(TargetReader& reader, base::Clock::duration interval) {
     base::Clock::duration last_cost{};
     for (auto next = base::Clock::now() + interval;;) {
       std::this_thread::sleep_until(next);
       const auto start = base::Clock::now();
       const std::clock_t cpu_before = std::clock();
-      Survey survey;
+      Reading reading;
       try {
-        survey = surveyor.take();
+        reading = reader.take();
       } catch (const std::exception& error) {
-        survey.notices = {error.what()};
+        reading.notices = {error.what()};
       }
-      // A tenth of a core at most. One costly survey does not count, since it may have read a new library's
+      // A tenth of a core at most. One costly reading does not count, since it may have read a new library's
       // names.
       const base::Clock::duration cost = std::chrono::microseconds(std::clock() - cpu_before);
       const base::Clock::duration period =
@@ -65,30 +65,30 @@ class SurveyFeed {
       next = start + period;
 
       const std::lock_guard lock(mutex_);
-      latest_ = std::move(survey);
+      latest_ = std::move(reading);
       latest_time_ = base::Clock::now();
       period_ = period;
     }
   }
 
   mutable std::mutex mutex_;
-  std::optional<Survey> latest_;
+  std::optional<Reading> latest_;
   base::Clock::time_point latest_time_ = base::Clock::now();
   base::Clock::duration period_;
 };
 
-void interact(const Terminal& terminal, TopView& view, SurveyFeed& feed) {
+void interact(const Terminal& terminal, TopView& view, ReadingFeed& feed) {
   std::string status;
   for (std::optional<Key> key = Key::other; key != Key::quit; key = terminal.read_key(100ms)) {
     if (key) view.press(*key);
-    std::optional<Survey> survey = view.paused() ? std::nullopt : feed.take();
-    if (survey) view.show(std::move(*survey));
+    std::optional<Reading> reading = view.paused() ? std::nullopt : feed.take();
+    if (reading) view.show(std::move(*reading));
     const std::string status_before = std::exchange(status, feed.status());
-    if (key || survey || status != status_before) terminal.draw(view.screen(terminal.size(), status));
+    if (key || reading || status != status_before) terminal.draw(view.screen(terminal.size(), status));
   }
 }
 
-[[noreturn]] void run_until_quit(std::unique_ptr<Terminal> terminal, TopView& view, SurveyFeed& feed) {
+[[noreturn]] void run_until_quit(std::unique_ptr<Terminal> terminal, TopView& view, ReadingFeed& feed) {
   std::string failure;
   try {
     interact(*terminal, view, feed);
@@ -97,7 +97,7 @@ void interact(const Terminal& terminal, TopView& view, SurveyFeed& feed) {
   }
   terminal.reset();
   if (!failure.empty()) warn(failure);
-  // The feed's thread may be in a survey, so no destructor may run. It has nothing of the target's to undo.
+  // The feed's thread may be in a reading, so no destructor may run. It has nothing of the target's to undo.
   std::_Exit(failure.empty() ? exit_success : exit_failure);
 }
 
@@ -106,25 +106,26 @@ void interact(const Terminal& terminal, TopView& view, SurveyFeed& feed) {
 int top(const TopOptions& options) {
   // For the widths of characters, and for ncurses to write them.
   std::setlocale(LC_CTYPE, "");
-  const watch::GroupNamer namer = watch::group_namer(options.group_rules);
-  Surveyor surveyor(options.survey);
-  Survey first = surveyor.take();
+  TargetReader reader(options.selection, options.observer);
+  Reading first = reader.take();
   if (first.processes.empty())
     throw std::runtime_error(first.notices.empty() ? "no process matches." : first.notices.front());
 
   const render::Style style = output_style({});
   if (!options.once && ::isatty(STDIN_FILENO) == 1 && ::isatty(STDOUT_FILENO) == 1) {
     if (std::unique_ptr<Terminal> terminal = Terminal::open(style.colour)) {
-      TopView view(std::move(first), namer);
-      SurveyFeed feed(surveyor, options.interval);
+      TopView view(std::move(first));
+      ReadingFeed feed(reader, options.interval);
       run_until_quit(std::move(terminal), view, feed);
     }
     warn(
         "this terminal cannot show a live screen, so here is one reading. Check TERM, or install "
         "ncurses-base.");
   }
-  print(plain_overview(first, namer, style.width));
-  const auto is_readable = [](const ProcessSurvey& process) { return process.dump.snapshot.stacks_readable; };
+  print(plain_overview(first, style.width));
+  const auto is_readable = [](const ProcessReading& process) {
+    return process.dump->snapshot.stacks_readable;
+  };
   return std::ranges::all_of(first.processes, is_readable) ? exit_success : exit_failure;
 }
 

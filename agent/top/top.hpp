@@ -1,16 +1,14 @@
 #pragma once
 
 #include <chrono>
-#include <vector>
 
-#include "observer/watch/observer_options.hpp"
-#include "top/survey.hpp"
+#include "top/reading.hpp"
 
 namespace threadvitals::agent {
 
 struct TopOptions {
-  SurveyOptions survey;
-  std::vector<watch::GroupRule> group_rules;
+  Selection selection;
+  watch::ObserverOptions observer;
   std::chrono::milliseconds interval = std::chrono::seconds(2);
   bool once = false;
 };

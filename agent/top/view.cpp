@@ -47,20 +47,20 @@ Line spread(const Line& left, const render::InkedText& right, std::size_t width)
   return line;
 }
 
-std::string clock_text(const Survey& survey) {
-  return model::time_text(survey.processes.front().dump.snapshot.time).substr(11, 8) + " UTC";
+std::string clock_text(const Reading& reading) {
+  return model::time_text(reading.processes.front().dump->snapshot.time).substr(11, 8) + " UTC";
 }
 
 }  // namespace
 
-std::string plain_overview(const Survey& survey, const watch::GroupNamer& namer, std::size_t width) {
+std::string plain_overview(const Reading& reading, std::size_t width) {
   if (width == 0) width = std::string::npos;
-  Line title = title_line(survey);
-  title.push_back(inked(" at " + model::time_text(survey.processes.front().dump.snapshot.time)));
+  Line title = title_line(reading);
+  title.push_back(inked(" at " + model::time_text(reading.processes.front().dump->snapshot.time)));
   Lines lines = wrapped({title, {}}, width);
-  append_lines(lines, wrapped(finding_lines(survey), width));
-  for (const Lines& part : {pool_table(survey, widest_name_in(width)),
-                            group_table(groups_of(survey, namer), widest_name_in(width))}) {
+  append_lines(lines, wrapped(finding_lines(reading), width));
+  for (const Lines& part :
+       {pool_table(reading, widest_name_in(width)), group_table(groups_of(reading), widest_name_in(width))}) {
     if (!part.empty()) lines.emplace_back();
     append_lines(lines, part);
   }
@@ -72,16 +72,16 @@ std::string plain_overview(const Survey& survey, const watch::GroupNamer& namer,
   return text;
 }
 
-TopView::TopView(Survey first, watch::GroupNamer namer) : namer_(std::move(namer)) { show(std::move(first)); }
+TopView::TopView(Reading first) { show(std::move(first)); }
 
-void TopView::show(Survey survey) {
-  outdated_ = survey.processes.empty();
+void TopView::show(Reading reading) {
+  outdated_ = reading.processes.empty();
   if (outdated_) {
-    survey_.notices = std::move(survey.notices);
-    survey_.notices.push_back("What follows is the last reading, from " + clock_text(survey_) + '.');
+    reading_.notices = std::move(reading.notices);
+    reading_.notices.push_back("What follows is the last reading, from " + clock_text(reading_) + '.');
   } else {
-    survey_ = std::move(survey);
-    groups_ = groups_of(survey_, namer_);
+    reading_ = std::move(reading);
+    groups_ = groups_of(reading_);
   }
   laid_out_ = false;
 }
@@ -139,9 +139,9 @@ void TopView::press(Key key) {
 void TopView::lay_out_overview() {
   // The groups keep at least a third of the screen.
   const Lines pools =
-      at_most(pool_table(survey_, widest_name_in(size_.columns)), std::max<std::size_t>(size_.rows / 4, 3));
+      at_most(pool_table(reading_, widest_name_in(size_.columns)), std::max<std::size_t>(size_.rows / 4, 3));
   const std::size_t above_groups = size_.rows * 2 / 3, taken = pools.size() + (pools.empty() ? 3 : 4);
-  head_ = fitted(finding_lines(survey_), size_.columns, std::max(above_groups, taken + 3) - taken);
+  head_ = fitted(finding_lines(reading_), size_.columns, std::max(above_groups, taken + 3) - taken);
   if (!pools.empty()) head_.emplace_back();
   append_lines(head_, pools);
   head_.emplace_back();
@@ -160,11 +160,11 @@ void TopView::lay_out() {
 
   head_.clear();
   Lines lines;
-  for (const std::string& notice : survey_.notices) lines.push_back({inked(notice, Ink::alarm)});
+  for (const std::string& notice : reading_.notices) lines.push_back({inked(notice, Ink::alarm)});
   if (page_ == Page::dump) {
     std::vector<render::Samples> dumps;
-    dumps.reserve(survey_.processes.size());
-    for (const ProcessSurvey& process : survey_.processes) dumps.emplace_back(&process.dump, 1);
+    dumps.reserve(reading_.processes.size());
+    for (const ProcessReading& process : reading_.processes) dumps.emplace_back(process.dump.get(), 1);
     append_lines(lines, render::inked_lines(
                             render::processes(dumps, render::Format::text, {.colour = true, .all = all_})));
   } else if (chosen != groups_.end()) {
@@ -181,8 +181,8 @@ std::size_t TopView::room_for_body() const {
 
 Line TopView::top_line(const std::string& status) const {
   const std::string state = paused_ ? "paused" : outdated_ ? "last reading" : status;
-  return spread(title_line(survey_),
-                inked(clock_text(survey_) + ", " + state, paused_ || outdated_ ? Ink::caution : Ink::plain),
+  return spread(title_line(reading_),
+                inked(clock_text(reading_) + ", " + state, paused_ || outdated_ ? Ink::caution : Ink::plain),
                 size_.columns);
 }
 

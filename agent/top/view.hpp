@@ -9,20 +9,20 @@
 namespace threadvitals::agent {
 
 /// The whole first screen, however long, as plain text. A width of 0 cuts and wraps nothing.
-std::string plain_overview(const Survey& survey, const watch::GroupNamer& namer, std::size_t width);
+std::string plain_overview(const Reading& reading, std::size_t width);
 
 class TopView {
  public:
-  /// The first survey must have a process.
-  TopView(Survey first, watch::GroupNamer namer);
+  /// The first reading must have a process.
+  TopView(Reading first);
 
   /// If it has no process, the last that had one stays, under its notices.
-  void show(Survey survey);
+  void show(Reading reading);
   bool paused() const { return paused_; }
 
   void press(Key key);
 
-  /// `status` goes beside the time of the survey.
+  /// `status` goes beside the time of the reading.
   Screen screen(Size size, const std::string& status);
 
  private:
@@ -36,8 +36,7 @@ class TopView {
   Line key_line(std::size_t room) const;
   std::size_t room_for_body() const;
 
-  const watch::GroupNamer namer_;
-  Survey survey_;
+  Reading reading_;
   std::vector<TopGroup> groups_;
   bool outdated_ = false;
 

@@ -60,6 +60,9 @@ struct ObserverOptions {
   std::chrono::milliseconds stall_after = std::chrono::seconds(10);
   /// How far back the samples of threads go; 0 takes none.
   std::chrono::milliseconds history = std::chrono::minutes(15);
+  /// Its dumps are only for whoever started it, as `top`'s are. They interrupt no thread, and follow a wait
+  /// into any process. Until the first look is over, they take their time to decide, as `dump` does.
+  bool for_terminal = false;
   /// If set, every process is read through this, and not through /proc.
   source::SourceOpener source;
   /// Shared by the copies of these options.

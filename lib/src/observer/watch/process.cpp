@@ -29,6 +29,7 @@ Process::Process(std::shared_ptr<incident::ProcessRecord> record, pid_t pid, con
       is_descendant_(target_history != nullptr),
       open_source_(options.source ? options.source : live::opener(pid, options.dump_signal)),
       stall_after_(options.stall_after),
+      for_terminal_(options.for_terminal),
       watched_(options.watched),
       snapshotter_({.debug_directories = options.debug_directories,
                     .source = open_source_,
@@ -137,14 +138,16 @@ model::Dump Process::take_dump(snapshot::Request request, std::optional<base::Cl
   const std::optional<uid_t> owner = owner_.read();
   request.stall_after = stall_after_;
   // The scanner comes back to a young cycle.
-  request.may_linger = false;
+  request.may_linger = for_terminal_ && request.running_threads && !request.brief && !has_been_looked_at();
+  if (for_terminal_) request.may_interrupt = false;
   // Whoever may see this process's dump must not see another user's code in it.
   request.may_read = [&](pid_t other) {
-    return !request.brief && watched_->contains(other) && (!owner || ProcessOwner(other).read() == owner);
+    return !request.brief &&
+           (for_terminal_ || (watched_->contains(other) && (!owner || ProcessOwner(other).read() == owner)));
   };
   // Counted from the start of the dump, so that no wait is overstated.
-  request.annotate = [this, start = now.value_or(base::Clock::now())](model::Thread& thread) {
-    threads_.annotate(thread, start);
+  request.annotate = [&, start = now.value_or(base::Clock::now())](model::Thread& thread) {
+    threads_.annotate(thread, start, request.may_linger);
   };
 
   const auto complete = [&](model::Snapshot& snapshot) {

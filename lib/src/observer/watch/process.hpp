@@ -123,6 +123,7 @@ class Process : public std::enable_shared_from_this<Process> {
   std::optional<clockid_t> cpu_clock_;
   const source::SourceOpener open_source_;
   const std::chrono::milliseconds stall_after_;
+  const bool for_terminal_;
   const std::shared_ptr<WatchedProcesses> watched_;
   /// Also read at each scan and for each new ledger, so that it is recent when the process dies.
   const ProcessOwner owner_{pid_};
