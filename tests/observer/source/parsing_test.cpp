@@ -94,7 +94,7 @@ TEST_CASE("sockets are described by their ends") {
   CHECK(parse_socket_table("udp", "0: 00000000:0035 00000000:0000 07 0:0 0:0 0 0 0 72 2\n") ==
         SocketTable{{72, {"0.0.0.0:53"}}});
   CHECK(parse_socket_table("unix", "0: 2 0 10000 0001 01 73 /run/my db.sock\n0: 3 0 0 0001 03 74\n") ==
-        SocketTable{{73, {"/run/my db.sock"}}, {74, {}}});
+        SocketTable{{73, {"/run/my db.sock", "", true}}, {74, {}}});
 }
 
 TEST_CASE("the scheduler's record is read whatever the thread is called") {

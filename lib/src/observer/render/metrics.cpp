@@ -141,7 +141,7 @@ void add_thread_group(Families& out, const Labels& labels, const model::ThreadGr
   }
   for (const auto& [kind, count] : group.waiting) {
     out.gauge("threads_waiting", with_label(labels, "kind", model::spelled(kind, model::wait_kind_names)),
-              count, "Waiting threads that are not idle, by what they wait for.");
+              count, "Waiting threads that are not known to be idle, by what they wait for.");
   }
   if (checked) {
     out.gauge("thread_longest_lock_wait_seconds", labels, group.longest_lock_wait_seconds,

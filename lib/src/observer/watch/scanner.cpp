@@ -202,7 +202,8 @@ bool Scanner::is_examination_due(std::size_t suspects, base::Clock::time_point n
   // The look may have failed for a passing reason, and a finding's times grow old.
   bool may_differ = !findings_.empty() || !examination_problem_.empty();
   for (const auto& thread : table_.threads()) {
-    may_differ = may_differ || thread->wait.last_ran >= examined_at_;
+    // Until then, mere time could turn its sleep into a stall.
+    may_differ = may_differ || thread->wait.last_ran + process_.stall_after() + settling >= examined_at_;
     if (!thread->suspicion) continue;
     const WaitState::StackFacts* facts = thread->wait.facts();
     may_differ = may_differ || facts == nullptr || facts->for_process || thread->suspicion->in_cycle;

@@ -48,7 +48,7 @@ struct WaitState {
   struct StackFacts {
     Place place{};
     model::WaitKind kind = model::WaitKind::other;
-    /// It is known to wait for new work.
+    /// It is known to wait for new work or for its turn to, or is a Monitor's own at rest.
     bool idle = false;
     /// Were it to last, it could be part of a finding.
     bool may_matter = false;

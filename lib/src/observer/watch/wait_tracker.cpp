@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "observer/classify/role.hpp"
 #include "observer/model/wait_graph.hpp"
 #include "observer/waits/confirmation.hpp"
 #include "observer/waits/progress.hpp"
@@ -182,7 +183,8 @@ void learn_from_stack(WaitState& state, const model::Snapshot& snapshot, const m
   state.last_facts = {.place = state.place,
                       // A lock that signals events is waited for as a condition variable is.
                       .kind = wait.signals_events ? WaitKind::condition : wait.kind,
-                      .idle = thread.idle == true,
+                      .idle = thread.idle == true || wait.takes_turns ||
+                              classify::role_of(snapshot, thread) == classify::Role::observer,
                       .may_matter = model::should_be_short(thread) || wait.writing || for_work || for_child ||
                                     wait.kind == WaitKind::disk || wait.needs_all_stacks,
                       .for_process = wait.writing || for_child || wait.kind == WaitKind::file_lock ||

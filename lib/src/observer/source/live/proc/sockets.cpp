@@ -46,7 +46,9 @@ void add_unix_socket(std::string_view line, SocketTable& sockets) {
   std::array<std::string_view, 7> fields;
   for (std::string_view& field : fields) field = base::take_word(line);
   const auto inode = base::to_number<std::uint64_t>(fields[6]);
-  if (inode) sockets.emplace(*inode, Socket{.local = std::string(line.substr(line.empty() ? 0 : 1))});
+  if (!inode) return;
+  sockets.emplace(*inode, Socket{.local = std::string(line.substr(line.empty() ? 0 : 1)),
+                                 .listening = base::to_number<unsigned>(fields[3], 16) == 0x10000U});
 }
 
 std::string port_of(const std::string& endpoint) { return endpoint.substr(endpoint.rfind(':') + 1); }
