@@ -52,7 +52,7 @@ TEST_CASE("top prints one plain screen into a pipe: findings, then pools, then g
   CHECK(text.starts_with("hangs (pid " + convoy.id() + "): 35 threads, "));
   CHECK_MESSAGE(matches(text, R"(\n  worker +12 +0 +0 +12 +0 +0  hang::handle_request \(g_db, [\d.]+ s\)\n)"),
                 text);
-  CHECK_MESSAGE(matches(text, R"(\n  idle +20 +0 +0 +0 +20 +0  wait_for_work \(condition\n)"), text);
+  CHECK_MESSAGE(matches(text, R"(\n  idle +20 +0 +0 +0 +20 +0  wait_for_work \(condition[,)])"), text);
   CHECK(text.find("\n  worker ") < text.find("\n  idle "));
   CHECK_FALSE(has(text, "\x1b"));
 
