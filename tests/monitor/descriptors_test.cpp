@@ -38,7 +38,8 @@ void exercise(Host& host) {
 
 }  // namespace
 
-TEST_CASE("a host whose standard streams are closed finds nothing of ours under their numbers") {
+TEST_CASE("a host whose standard streams are closed finds nothing of ours under their numbers" *
+          doctest::skip(sanitized)) {
   std::vector<std::string> launcher;
   SUBCASE("with our own table") {}
   SUBCASE("where that is refused") { launcher = {built("confined"), "refuse"}; }

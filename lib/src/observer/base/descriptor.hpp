@@ -51,8 +51,8 @@ class Descriptor {
 };
 
 /// Occupies those of the numbers 0 to 2 that are free, with files that refuse reads and writes as a closed
-/// descriptor does. Hold one while a socket or a pipe is made: even for an instant under such a number, it
-/// could take the host's output, or answer it with SIGPIPE.
+/// descriptor does. Hold one while a socket, a pipe or a file to write is opened: even for an instant under
+/// such a number, it could take the host's output, or answer it with SIGPIPE.
 class StandardNumbersHeld {
  public:
   StandardNumbersHeld() {

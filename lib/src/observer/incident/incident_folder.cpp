@@ -34,6 +34,7 @@ bool is_incident_id(std::string_view text) {
 
 void write_whole(const fs::path& path, std::string_view content) {
   const std::string temporary = path.string().append(unfinished);
+  const base::StandardNumbersHeld held;
   const base::Descriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file) fail_on("write", path);
   while (!content.empty()) {

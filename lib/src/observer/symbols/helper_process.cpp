@@ -91,6 +91,7 @@ HelperAnswer run_helper(std::vector<std::string> arguments, HelperFiles files,
     return {"", "this process has set a seccomp filter, which may forbid it to start " + path};
   }
   // Files rather than pipes: nothing need be read meanwhile, and a host that forks cannot hold them open.
+  const base::StandardNumbersHeld held;
   const base::Descriptor output(::memfd_create("threadvitals-helper-output", MFD_CLOEXEC));
   const base::Descriptor errors(output ? ::memfd_create("threadvitals-helper-errors", MFD_CLOEXEC) : -1);
   if (!errors) return {"", cannot_start(path, errno)};
