@@ -50,11 +50,10 @@ void measure_many_threads(int threads) {
   };
 
   Crowd crowd;
-  crowd.order("idle", threads);
+  crowd.order("unique", threads);
   crowd.settle();
   const std::string agent = test::built("threadvitals");
-  // The text format prints identical stacks once.
-  enter("threadvitals dump --all", {agent, "dump", "--all", crowd.id()}, 1);
+  enter("threadvitals dump --all", {agent, "dump", "--all", crowd.id()}, threads);
   enter("threadvitals dump --format jstack", {agent, "dump", crowd.id(), "--format=jstack"}, threads);
   enter("threadvitals dump --format json", {agent, "dump", crowd.id(), "--format=json"}, threads);
   if (has_peer("eu-stack", "elfutils")) enter("eu-stack", {"eu-stack", "-p", crowd.id()}, threads);
@@ -68,7 +67,8 @@ void measure_many_threads(int threads) {
 
   const std::vector<double> seconds = interleaved(contenders);
   if (java) java->finish();  // So that it removes its files from /tmp.
-  std::printf("%d blocked threads, 20 calls deep; medians of %d interleaved runs.\n\n", threads, rounds);
+  std::printf("%d blocked threads, 20 calls deep, no two alike; medians of %d interleaved runs.\n\n", threads,
+              rounds);
   print_times(names, seconds);
 }
 
@@ -81,7 +81,7 @@ void measure_core_file(int threads) {
   ::setrlimit(RLIMIT_STACK, &small);
   Crowd crowd;
   ::setrlimit(RLIMIT_STACK, &usual);
-  crowd.order("idle", threads);
+  crowd.order("unique", threads);
   crowd.settle();
 
   const test::ScratchFolder folder;

@@ -9,6 +9,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <iostream>
 #include <latch>
 #include <memory>
@@ -87,6 +88,38 @@ void add_deadlock() {
   std::thread(lock_both, &right, &left).detach();
 }
 
+/// Goes down through `call_depth` of 256 functions, chosen at random, and there calls `bottom`.
+template <int Number>
+[[gnu::noinline]] int wander(int depth, std::minstd_rand& random, const std::function<int()>& bottom);
+
+template <int... Numbers>
+constexpr auto wanderings_of(std::integer_sequence<int, Numbers...>) {
+  return std::array{&wander<Numbers>...};
+}
+const auto wanderings = wanderings_of(std::make_integer_sequence<int, 256>());
+
+template <int Number>
+int wander(int depth, std::minstd_rand& random, const std::function<int()>& bottom) {
+  const volatile int result =
+      depth == 0 ? bottom() : wanderings.at(random() / 7 % wanderings.size())(depth - 1, random, bottom);
+  // So that the compiler cannot fold the functions into one.
+  return result + Number;
+}
+
+/// No two have the same stack. Those that are `moving` take a new one ten times a second.
+void add_unique_threads(int count, bool moving) {
+  static int seed = 0;
+  const auto arrived = std::make_shared<std::latch>(moving ? 0 : count);
+  for (int i = 0; i < count; ++i) {
+    std::thread([arrived, moving, random = std::minstd_rand(++seed)]() mutable {
+      ::prctl(PR_SET_NAME, moving ? "moving" : "unique");
+      while (true)
+        wander<0>(call_depth, random, [&] { return moving ? ::usleep(100'000) : innermost_frame(*arrived); });
+    }).detach();
+  }
+  arrived->wait();
+}
+
 template <int Level>
 [[gnu::noinline]] int nap_below() {
   volatile int result = 0;
@@ -157,6 +190,7 @@ double obey(const std::string& order, int number) {
   if (order == "idle") add_idle_threads(number);
   if (order == "varied") add_varied_threads(number);
   if (order == "deadlock") add_deadlock();
+  if (order == "unique" || order == "moving") add_unique_threads(number, order == "moving");
   if (order == "active") add_active_threads(number);
   if (order == "busy") add_busy_threads(number);
   if (order == "rounds") return rounds.exchange(0);
