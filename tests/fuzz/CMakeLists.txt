@@ -67,12 +67,13 @@ threadvitals_fuzzer(
   COMPONENTS ledger ledger_writer)
 threadvitals_fuzzer(
   ledger_bytes
-  FILES observer/base/file.cpp observer/base/own_thread.cpp observer/model/spelling.cpp observer/render/printable.cpp
+  FILES observer/base/file.cpp observer/base/own_thread.cpp observer/base/printable.cpp observer/model/spelling.cpp
   COMPONENTS ledger source snapshot
   EXCEPT "snapshot/[a-z_]+.cpp"
   # Tracing every comparison would take most of the time in a pass over a ring.
   OPTIONS -fno-sanitize-coverage=trace-cmp)
-threadvitals_fuzzer(incident COMPONENTS model classify diagnose wording render EXCEPT metrics OPTIONS ${threadvitals_zlib_LINK_LIBRARIES})
+threadvitals_fuzzer(incident FILES observer/base/json_writer.cpp observer/base/printable.cpp
+                    COMPONENTS model classify diagnose wording render EXCEPT metrics OPTIONS ${threadvitals_zlib_LINK_LIBRARIES})
 threadvitals_fuzzer(
   core_bytes
   FILES observer/base/file.cpp observer/source/${THREADVITALS_PROCESSOR}/registers.cpp observer/symbols/elf_file.cpp

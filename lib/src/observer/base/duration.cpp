@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "observer/render/printable.hpp"
+#include "observer/base/printable.hpp"
 #include "plain_text.hpp"
 
 namespace threadvitals::base {
@@ -14,7 +14,7 @@ std::chrono::milliseconds parse_duration(std::string_view text) {
   // Rounding down could give 0, which turns things off.
   if (duration && *duration <= longest) return std::chrono::ceil<std::chrono::milliseconds>(*duration);
   throw std::invalid_argument(
-      '\'' + render::printable(text) +
+      '\'' + printable(text) +
       "' is not a duration of up to 100 years: write numbers with units, such as 500ms, 1.5s or 1h30m");
 }
 

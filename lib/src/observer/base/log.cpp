@@ -11,10 +11,10 @@
 #include <atomic>
 #include <stdexcept>
 
+#include "observer/base/json_writer.hpp"
+#include "observer/base/printable.hpp"
 #include "observer/base/serial_queue.hpp"
 #include "observer/model/spelling.hpp"
-#include "observer/render/json.hpp"
-#include "observer/render/printable.hpp"
 
 namespace threadvitals::base {
 namespace {
@@ -68,12 +68,14 @@ class LogOutlet {
                                 spdlog::level::err};
     constexpr std::array names{"debug", "info", "warning", "error"};
     const auto index = static_cast<std::size_t>(level);
-    std::string line = render::printable(message);
+    std::string line = printable(message);
     if (options_.sink) return options_.sink(level, line);
     if (options_.format == LogFormat::json) {
       fields.insert(fields.begin(),
                     {{"time", model::time_text(time)}, {"level", names.at(index)}, {"msg", line}});
-      line = render::json_object(fields);
+      JsonWriter json;
+      json.object_of(fields);
+      line = json.finish();
     }
     logger_.log(time, {}, levels.at(index), line);
   }
@@ -90,15 +92,14 @@ LogLevel log_level_named(std::string_view name) {
   if (name == "info") return LogLevel::info;
   if (name == "warn" || name == "warning") return LogLevel::warning;
   if (name == "error") return LogLevel::error;
-  throw std::invalid_argument("there is no log level '" + render::printable(name) +
+  throw std::invalid_argument("there is no log level '" + printable(name) +
                               "': choose debug, info, warn or error");
 }
 
 LogFormat log_format_named(std::string_view name) {
   if (name == "text" || name == "logfmt") return LogFormat::text;
   if (name == "json") return LogFormat::json;
-  throw std::invalid_argument("there is no log format '" + render::printable(name) +
-                              "': choose text or json");
+  throw std::invalid_argument("there is no log format '" + printable(name) + "': choose text or json");
 }
 
 struct Log::State {

@@ -7,8 +7,8 @@
 
 #include "observer/base/duration.hpp"
 #include "observer/base/fields.hpp"
+#include "observer/base/printable.hpp"
 #include "observer/model/spelling.hpp"
-#include "observer/render/printable.hpp"
 #include "plain_text.hpp"
 
 namespace threadvitals::base {
@@ -61,7 +61,7 @@ model::Time parse_moment(std::string_view text, model::Time now) {
     return now - parse_duration(rest);
   } catch (const std::invalid_argument&) {
     throw std::invalid_argument(
-        '\'' + render::printable(text) +
+        '\'' + printable(text) +
         "' is not a time: write an age such as 90s or 5m, or a date and time with its "
         "zone, such as " +
         model::time_text(now).substr(0, 19) + 'Z');

@@ -9,6 +9,7 @@
 
 #include "observer/base/fields.hpp"
 #include "observer/http/module.hpp"
+#include "plain_text.hpp"
 
 namespace threadvitals::http {
 namespace {
@@ -59,8 +60,7 @@ Destination one_alertmanager_at(std::string_view url) {
 
   std::string scheme = "http";
   if (const std::size_t end = url.find("://"); end != std::string_view::npos) {
-    scheme = url.substr(0, end);
-    for (char& c : scheme) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+    scheme = lowercase(url.substr(0, end));
     if (scheme != "http" && scheme != "https") refuse_url("is neither http nor https");
     url.remove_prefix(end + 3);
   }
@@ -111,7 +111,7 @@ std::vector<Destination> alertmanager_at(std::string_view urls) {
 
 void post_to(const std::vector<Destination>& alertmanagers, notify::NotifierOptions& options) {
   for (const Destination& alertmanager : alertmanagers) {
-    PostJson* post = load_client(alertmanager.is_https);
+    PostJson* post = load_client();
     options.receivers.push_back({alertmanager.origin, [post, alertmanager](const std::string& json) {
                                    std::string failure;
                                    post(alertmanager, json, failure);

@@ -153,6 +153,6 @@ void* load_privately(const char* file) {
 
 StartEngine* load_engine() { return reinterpret_cast<StartEngine*>(load_export("threadvitals_http_start")); }
 
-PostJson* load_client(bool) { return reinterpret_cast<PostJson*>(load_export("threadvitals_http_post")); }
+PostJson* load_client() { return reinterpret_cast<PostJson*>(load_export("threadvitals_http_post")); }
 
 }  // namespace threadvitals::http

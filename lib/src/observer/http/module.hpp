@@ -16,6 +16,6 @@ void* load_privately(const char* file);
 /// Each loads the HTTP module that way, from beside the file that holds this code. Throws std::runtime_error,
 /// naming what is missing.
 StartEngine* load_engine();
-PostJson* load_client(bool = false);
+PostJson* load_client();
 
 }  // namespace threadvitals::http

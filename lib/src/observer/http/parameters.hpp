@@ -16,7 +16,7 @@ inline Response formatted_response(render::Format format, std::string body) {
   return {.content_type = std::string(render::media_type(format)), .body = std::move(body)};
 }
 
-/// `write` takes a `render::TextSink`, and must own what it writes.
+/// `write` takes a `base::TextSink`, and must own what it writes.
 inline Response streamed_response(render::Format format, decltype(Response::write_body) write) {
   return {.content_type = std::string(render::media_type(format)), .write_body = std::move(write)};
 }

@@ -8,6 +8,7 @@
 #include "observer/base/fields.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/printable.hpp"
+#include "plain_text.hpp"
 
 namespace threadvitals::notify {
 namespace {
@@ -32,16 +33,7 @@ constexpr std::array<Rule, model::all_kinds.size()> rules{{{"ThreadvitalsPoolExh
 
 const Rule& rule_of(model::Kind kind) { return rules.at(static_cast<std::size_t>(kind)); }
 
-std::string runbook_of(const Rule& rule) {
-  std::string anchor(rule.name);
-  for (char& c : anchor) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return "docs/alerts.md#" + anchor;
-}
-
-std::string_view without_blanks(std::string_view text) {
-  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-  return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-}
+std::string runbook_of(const Rule& rule) { return "docs/alerts.md#" + lowercase(rule.name); }
 
 bool is_label_name(std::string_view name) {
   const auto is_allowed = [](char c) {
@@ -70,11 +62,11 @@ Labels labels_of(const model::IncidentEntry& incident, const Sender& sender) {
 Labels parse_labels(std::string_view text) {
   Labels labels;
   while (!text.empty()) {
-    std::string_view pair = without_blanks(base::take_until(text, ','));
+    std::string_view pair = trimmed(base::take_until(text, ','));
     if (pair.empty()) continue;
     const std::string shown = '"' + render::printable(pair) + '"';
-    const std::string name(without_blanks(base::take_until(pair, '=')));
-    std::string_view value = without_blanks(pair);
+    const std::string name(trimmed(base::take_until(pair, '=')));
+    std::string_view value = trimmed(pair);
     if (value.size() >= 2 && value.starts_with('"') && value.ends_with('"'))
       value = value.substr(1, value.size() - 2);
     if (!is_label_name(name) || value.empty())

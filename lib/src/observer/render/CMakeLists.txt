@@ -6,13 +6,11 @@ threadvitals_component(
           json.cpp
           json_input.cpp
           json_status.cpp
-          json_writer.cpp
           jstack.cpp
           metrics.cpp
           observation.cpp
           pprof.cpp
           pprof_writer.cpp
-          printable.cpp
           text.cpp
           text_page.cpp
           text_pools.cpp
@@ -20,6 +18,6 @@ threadvitals_component(
           text_thread_line.cpp
           text_threads.cpp
           trace.cpp
-  USES model wording
-  LIBRARIES nlohmann_json::nlohmann_json utf8::cpp PkgConfig::threadvitals_prometheus PkgConfig::threadvitals_zlib)
+  USES base model wording
+  LIBRARIES nlohmann_json::nlohmann_json PkgConfig::threadvitals_prometheus PkgConfig::threadvitals_zlib)
 target_include_directories(threadvitals_render SYSTEM PRIVATE ${THREADVITALS_PROTOZERO_FOLDER})

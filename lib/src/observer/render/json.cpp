@@ -106,7 +106,7 @@ schema::Input checked_root(const schema::Parsed& parsed) {
   return root;
 }
 
-std::string versioned(const auto& value, const TextSink& sink) {
+std::string versioned(const auto& value, const base::TextSink& sink) {
   return schema::document(sink, [&](schema::Output& out) {
     out("schemaVersion", schema_version);
     members(out, value);
@@ -115,11 +115,13 @@ std::string versioned(const auto& value, const TextSink& sink) {
 
 }  // namespace
 
-std::string json(const model::Dump& dump, const TextSink& sink) { return versioned(dump, sink); }
+std::string json(const model::Dump& dump, const base::TextSink& sink) { return versioned(dump, sink); }
 
-std::string json(const model::Incident& incident, const TextSink& sink) { return versioned(incident, sink); }
+std::string json(const model::Incident& incident, const base::TextSink& sink) {
+  return versioned(incident, sink);
+}
 
-std::string json(const model::History& history, const TextSink& sink) {
+std::string json(const model::History& history, const base::TextSink& sink) {
   return schema::document(sink, [&](schema::Output& out) { members(out, history); });
 }
 

@@ -7,18 +7,18 @@
 #include <variant>
 #include <vector>
 
+#include "observer/base/json_writer.hpp"
 #include "observer/model/incident.hpp"
 #include "observer/model/process_status.hpp"
-#include "observer/render/json_writer.hpp"
 
 namespace threadvitals::render {
 
 inline constexpr int schema_version = 1;
 
 /// With a sink, the text goes there piece by piece, and none is returned.
-std::string json(const model::Dump& dump, const TextSink& sink = {});
-std::string json(const model::Incident& incident, const TextSink& sink = {});
-std::string json(const model::History& history, const TextSink& sink = {});
+std::string json(const model::Dump& dump, const base::TextSink& sink = {});
+std::string json(const model::Incident& incident, const base::TextSink& sink = {});
+std::string json(const model::History& history, const base::TextSink& sink = {});
 
 /// The answer of /incidents.
 std::string incidents_json(std::span<const model::IncidentEntry> incidents);
@@ -30,9 +30,6 @@ std::string pools_json(std::span<const model::ProcessStatus> processes, model::T
 std::string findings_json(std::span<const model::ProcessStatus> processes);
 /// What the live page polls: both of those, and the processes themselves.
 std::string status_json(std::span<const model::ProcessStatus> processes, model::Time now);
-
-/// One flat object of strings, on one line with no line break at its end.
-std::string json_object(std::span<const std::pair<std::string, std::string>> members);
 
 /// Cuts a text that holds one JSON value after another into those. There is always at least one piece.
 std::vector<std::string_view> json_documents(std::string_view text);

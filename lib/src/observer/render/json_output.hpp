@@ -3,13 +3,13 @@
 
 #include <ranges>
 
+#include "observer/base/json_writer.hpp"
 #include "observer/classify/frames.hpp"
 #include "observer/render/json_strings.hpp"
-#include "observer/render/json_writer.hpp"
 
 namespace threadvitals::render::schema {
 
-class Output : public JsonWriter {
+class Output : public base::JsonWriter {
  public:
   using JsonWriter::JsonWriter;
 
@@ -50,7 +50,7 @@ class Output : public JsonWriter {
 };
 
 /// One object on a line of its own.
-std::string document(const TextSink& sink, const auto& write_members) {
+std::string document(const base::TextSink& sink, const auto& write_members) {
   Output out(sink);
   out.object([&] { write_members(out); });
   out.line_break();

@@ -84,12 +84,6 @@ void write_findings(schema::Output& out, Statuses processes) {
 
 }  // namespace
 
-std::string json_object(std::span<const std::pair<std::string, std::string>> members) {
-  JsonWriter json;
-  json.object_of(members);
-  return json.finish();
-}
-
 std::string incidents_json(std::span<const model::IncidentEntry> incidents) {
   return schema::document({},
                           [&](schema::Output& out) { out("incidents", incidents, schema::EntryIn::list); });

@@ -114,7 +114,7 @@ class Track {
 class TraceWriter {
  public:
   /// A long trace of many threads gets shallower stacks, to stay within tens of megabytes.
-  TraceWriter(std::size_t spans, const TextSink& sink) : json_(sink) {
+  TraceWriter(std::size_t spans, const base::TextSink& sink) : json_(sink) {
     constexpr std::size_t most_slices = 200'000, deepest = 64;
     most_frames_ = std::clamp<std::size_t>(most_slices / std::max<std::size_t>(spans, 1), 1, deepest);
     if (most_frames_ < deepest) {
@@ -192,7 +192,7 @@ class TraceWriter {
     });
   }
 
-  JsonWriter json_;
+  base::JsonWriter json_;
   std::set<std::string> notes_;
   std::size_t most_frames_ = 0;
   int pid_ = 0;
@@ -268,14 +268,14 @@ void add_processes(TraceWriter& writer, std::span<const Samples> processes) {
 
 }  // namespace
 
-std::string trace(const model::History& history, const TextSink& sink) {
+std::string trace(const model::History& history, const base::TextSink& sink) {
   std::size_t spans = 0;
   for (const model::ThreadHistory& thread : history.threads) spans += thread.spans.size();
   TraceWriter writer(spans, sink);
   return writer.document([&] { add_history(writer, history); });
 }
 
-std::string trace(std::span<const Samples> processes, const TextSink& sink) {
+std::string trace(std::span<const Samples> processes, const base::TextSink& sink) {
   std::size_t spans = 0;
   for (const Samples dumps : processes) {
     for (const model::Dump& dump : dumps) spans += dump.snapshot.threads.size();

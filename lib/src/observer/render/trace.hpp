@@ -8,16 +8,16 @@
 #include <span>
 #include <string>
 
+#include "observer/base/json_writer.hpp"
 #include "observer/model/history.hpp"
 #include "observer/render/format.hpp"
-#include "observer/render/json_writer.hpp"
 
 namespace threadvitals::render {
 
 /// Pools are counters, and episodes lie on the process's own track.
-std::string trace(const model::History& history, const TextSink& sink = {});
+std::string trace(const model::History& history, const base::TextSink& sink = {});
 
 /// What a dump shows lasts until the next. If a process has only one, each wait reaches back to its start.
-std::string trace(std::span<const Samples> processes, const TextSink& sink = {});
+std::string trace(std::span<const Samples> processes, const base::TextSink& sink = {});
 
 }  // namespace threadvitals::render

@@ -15,7 +15,7 @@
 
 #include "observer/base/fields.hpp"
 #include "observer/http/engine/httplib_versions.hpp"
-#include "observer/http/engine/words.hpp"
+#include "plain_text.hpp"
 
 namespace threadvitals::http {
 namespace {

@@ -1,4 +1,4 @@
-#include "observer/render/printable.hpp"
+#include "observer/base/printable.hpp"
 
 #include <utf8.h>
 
@@ -6,7 +6,7 @@
 
 #include "observer/model/spelling.hpp"
 
-namespace threadvitals::render {
+namespace threadvitals::base {
 
 std::string valid_utf8(std::string_view bytes) {
   std::string text;
@@ -39,4 +39,4 @@ std::string printable(std::string_view bytes) {
   return shown;
 }
 
-}  // namespace threadvitals::render
+}  // namespace threadvitals::base

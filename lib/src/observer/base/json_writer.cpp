@@ -1,4 +1,4 @@
-#include "observer/render/json_writer.hpp"
+#include "observer/base/json_writer.hpp"
 
 #include <utf8.h>
 
@@ -8,10 +8,10 @@
 #include <cmath>
 #include <iterator>
 
+#include "observer/base/printable.hpp"
 #include "observer/model/spelling.hpp"
-#include "observer/render/printable.hpp"
 
-namespace threadvitals::render {
+namespace threadvitals::base {
 namespace {
 
 constexpr auto needs_no_escape = [](char16_t c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
@@ -88,4 +88,4 @@ void JsonWriter::close(char bracket) {
   needs_comma_ = true;
 }
 
-}  // namespace threadvitals::render
+}  // namespace threadvitals::base

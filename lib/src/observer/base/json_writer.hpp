@@ -15,7 +15,7 @@
 #include <string>
 #include <string_view>
 
-namespace threadvitals::render {
+namespace threadvitals::base {
 
 /// Takes a long text piece by piece. It may throw, to end the writing.
 using TextSink = std::function<void(std::string_view)>;
@@ -81,4 +81,4 @@ class JsonWriter {
   bool needs_comma_ = false;
 };
 
-}  // namespace threadvitals::render
+}  // namespace threadvitals::base

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "plain_text.hpp"
