@@ -212,7 +212,7 @@ int dump(const DumpOptions& options) {
   take_samples(samplers, options);
   if (debuginfod) rename_samples(samplers, *debuginfod, options.report);
 
-  print(render::processes(samples_of(samplers), options.report.format, output_style(options.report)));
+  render::write_processes(samples_of(samplers), options.report.format, output_style(options.report), print);
   if (std::any_of(samplers.begin(), samplers.end(), std::mem_fn(&Sampler::failed_check)))
     return exit_check_failed;
   return std::any_of(samplers.begin(), samplers.end(), std::mem_fn(&Sampler::failed)) ? exit_failure

@@ -52,6 +52,10 @@ void refuse_other_kinds(const std::string& file, std::string_view start) {
 std::string read_text(const std::string& file) {
   const base::Descriptor input(::open(file == "-" ? "/dev/stdin" : file.c_str(), O_RDONLY | O_CLOEXEC));
   std::string text;
+  // Growing would touch twice the memory. The cap is for a core file, which is refused by its first bytes.
+  std::error_code no_size;
+  if (const auto size = std::filesystem::file_size(file, no_size); !no_size)
+    text.reserve(std::min<std::uintmax_t>(size, 1 << 28));
   std::vector<char> piece(65536);
   while (input) {
     const ssize_t size = ::read(input.get(), piece.data(), piece.size());
@@ -201,7 +205,7 @@ void print_all(std::vector<Saved>& all, const ReportOptions& report) {
     Processes processes;
     for (; next != all.end() && std::holds_alternative<model::Dump>(*next); ++next)
       processes.add(std::move(dump_in(*next)));
-    print(render::processes(processes.samples(), format, output_style(report)));
+    render::write_processes(processes.samples(), format, output_style(report), print);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <utf8.h>
 
+#include <algorithm>
 #include <iterator>
 
 #include "observer/model/spelling.hpp"
@@ -9,6 +10,7 @@
 namespace threadvitals::base {
 
 std::string valid_utf8(std::string_view bytes) {
+  if (utf8::is_valid(bytes.begin(), bytes.end())) return std::string(bytes);
   std::string text;
   text.reserve(bytes.size());
   // The "checked" form throws when the text ends in the middle of a character; this one checks no less.
@@ -17,6 +19,8 @@ std::string valid_utf8(std::string_view bytes) {
 }
 
 std::string printable(std::string_view bytes) {
+  if (std::all_of(bytes.begin(), bytes.end(), [](char c) { return c >= ' ' && c <= '~'; }))
+    return std::string(bytes);
   const std::string text = valid_utf8(bytes);
   std::string shown;
   shown.reserve(text.size());

@@ -55,6 +55,7 @@ std::string samples(std::span<const model::Dump> dumps, Format format, Style sty
   if (is_one_document(format)) return processes({&dumps, 1}, format);
   if (format == Format::folded) return folded(dumps);
   if (format == Format::text && dumps.size() > 1) return text_profile(dumps, style);
+  if (dumps.size() == 1) return dump(dumps.front(), format, style);
   std::string all;
   for (const model::Dump& one : dumps) {
     if (format == Format::jstack && !all.empty()) all += '\n';
@@ -84,6 +85,17 @@ std::string processes(std::span<const Samples> each, Format format, Style style)
     all += samples(dumps, format, style);
   }
   return all;
+}
+
+void write_processes(std::span<const Samples> each, Format format, Style style,
+                     const std::function<void(std::string_view)>& sink) {
+  if (format != Format::json)
+    return sink(format == Format::trace && !each.empty() ? trace(each, sink)
+                                                         : processes(each, format, style));
+  for (const Samples dumps : each) {
+    if (each.size() > 1 && !has_threads(dumps)) continue;
+    for (const model::Dump& one : dumps) json(one, sink);
+  }
 }
 
 model::Dump only_threads(model::Dump dump, const std::function<bool(const model::Thread&)>& wanted) {

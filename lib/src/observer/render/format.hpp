@@ -54,6 +54,10 @@ std::string samples(std::span<const model::Dump> dumps, Format format, Style sty
 /// and `trace` merge them. The other formats give one after another, without those that have no threads.
 std::string processes(std::span<const Samples> each, Format format, Style style = {});
 
+/// The same into a sink. `json` and `trace`, which are the longest, go there piece by piece.
+void write_processes(std::span<const Samples> each, Format format, Style style,
+                     const std::function<void(std::string_view)>& sink);
+
 /// The dump with only the threads that are `wanted`. It keeps all its findings, and the names of the threads
 /// that those wait for.
 model::Dump only_threads(model::Dump dump, const std::function<bool(const model::Thread&)>& wanted);

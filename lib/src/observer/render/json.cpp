@@ -106,6 +106,15 @@ schema::Input checked_root(const schema::Parsed& parsed) {
   return root;
 }
 
+/// The place of the quote that closes the one at `start`, or the text's size.
+std::size_t end_of_string(std::string_view text, std::size_t start) {
+  for (std::size_t at = start; (at = text.find('"', at + 1)) != std::string_view::npos;) {
+    const std::size_t backslashes = at - 1 - text.find_last_not_of('\\', at - 1);
+    if (backslashes % 2 == 0) return at;
+  }
+  return text.size();
+}
+
 std::string versioned(const auto& value, const base::TextSink& sink) {
   return schema::document(sink, [&](schema::Output& out) {
     out("schemaVersion", schema_version);
@@ -129,13 +138,10 @@ std::vector<std::string_view> json_documents(std::string_view text) {
   // Only brackets are counted. Whoever parses a piece is told what is wrong with it.
   std::vector<std::string_view> documents;
   std::size_t start = 0, depth = 0;
-  bool in_string = false;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
     if (c == '"') {
-      in_string = !in_string;
-    } else if (in_string) {
-      if (c == '\\') ++at;
+      at = end_of_string(text, at);
     } else if (c == '{' || c == '[') {
       ++depth;
     } else if ((c == '}' || c == ']') && --depth == 0) {

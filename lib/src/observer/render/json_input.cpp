@@ -14,6 +14,8 @@ class NodeCollector {
   NodeCollector(std::size_t text_size, std::size_t depth) : depth_(depth) {
     // No string is longer than its JSON, so these never move.
     parsed.strings.reserve(text_size);
+    // Enough for most dumps. Growing would touch twice the memory, and page faults cost more than parsing.
+    if (depth == SIZE_MAX) parsed.nodes.reserve(text_size / 24);
   }
 
   bool null() { return add(nullptr); }

@@ -162,7 +162,8 @@ std::string jstack(const model::Dump& dump) {
     text += section;
     if (!section.empty()) ++deadlocks;
   }
-  return deadlocks == 0 ? text : text + "\nFound " + model::count_text(deadlocks, "deadlock") + ".\n";
+  if (deadlocks > 0) text += "\nFound " + model::count_text(deadlocks, "deadlock") + ".\n";
+  return text;
 }
 
 }  // namespace threadvitals::render
