@@ -96,9 +96,11 @@ class Sampler {
                                             const std::string& name) { return is_chosen(id, name, report); },
         .may_linger = options_.count == 1,
         .stall_after = options_.stall_after,
-        .may_read = [](pid_t) { return true; }};
+        .may_read = [](pid_t) { return true; },
+        .exhausted_after = options_.exhausted_after};
     base::Errand<model::Dump> capture(
-        [snapshotter = snapshotter_, request, context = snapshot::DumpContext{target_.name, read_pools()}] {
+        [snapshotter = snapshotter_, request,
+         context = snapshot::DumpContext{target_.name, read_pools(), {}, listeners_}] {
           return snapshot::take_dump(*snapshotter, request, context);
         },
         watch::capture_patience(request.lines));
@@ -141,6 +143,7 @@ class Sampler {
   std::vector<model::Dump> dumps_;
   /// With --debuginfod, what each of those was made from, with all its threads.
   std::vector<model::Snapshot> to_rename_;
+  std::shared_ptr<live::Listeners> listeners_ = std::make_shared<live::Listeners>(target_.pid);
   bool ended_ = false;
   bool failed_ = false;
   bool failed_check_ = false;

@@ -14,6 +14,7 @@ struct DumpOptions {
   int count = 1;
   std::chrono::nanoseconds interval = std::chrono::milliseconds(100);
   std::chrono::milliseconds stall_after = std::chrono::seconds(10);
+  std::chrono::milliseconds exhausted_after = std::chrono::seconds(5);
 };
 
 /// `threadvitals dump`. Returns the exit status.

@@ -83,7 +83,11 @@ void add_debug_folders(CLI::App& command, std::vector<std::string>& folders) {
             [&folders](const std::string& text) { folders.push_back(existing_folder(text)); });
 }
 
-void add_stall_after(CLI::App& command, std::chrono::milliseconds& duration) {
+void add_thresholds(CLI::App& command, auto& options) {
+  add_value(command, "--exhausted.after", "DURATION",
+            "How long a client must wait, with nobody free, for an exhaustion; 0 for never [5s]",
+            [&options](const std::string& text) { options.exhausted_after = base::parse_duration(text); });
+  std::chrono::milliseconds& duration = options.stall_after;
   add_value(command, "--stall.after", "DURATION",
             "How long a wait must last to be a stall; 0 turns stalls off [10s]",
             [&duration](const std::string& text) { duration = base::parse_duration(text); });
@@ -157,7 +161,7 @@ void add_sidecar_options(CLI::App& command, SidecarOptions& options) {
               for (const auto& [name, value] : notify::parse_labels(text))
                 options.observer.alertmanager.labels[name] = value;
             });
-  add_stall_after(command, options.observer.stall_after);
+  add_thresholds(command, options.observer);
   add_value(command, "--history", "DURATION", "How far back the samples of threads go; 0 takes none [15m]",
             [&options](const std::string& text) { options.observer.history = base::parse_duration(text); });
   add_debug_folders(command, options.observer.debug_directories);
@@ -206,7 +210,7 @@ void add_core_options(CLI::App& command, CoreOptions& options) {
 
 void refuse_live_options(const CLI::App& command) {
   for (const char* name : {"PID", "--name", "--pid-file", "--children", "--thorough", "--stall.after",
-                           "--count", "--interval"}) {
+                           "--exhausted.after", "--count", "--interval"}) {
     if (command.count(name) > 0)
       throw CLI::ValidationError(name, "this is for a live process, and does not go with --core");
   }
@@ -219,7 +223,7 @@ void add_dump(CLI::App& app, Action& action) {
   add_report_options(command, options->report);
   command.add_flag("--thorough", options->thorough,
                    "Interrupt threads to finish their stacks, at the risk of EINTR");
-  add_stall_after(command, options->stall_after);
+  add_thresholds(command, *options);
   add_value(command, "--count", "N", "Take this many dumps and merge them [1]",
             [options](const std::string& text) { options->count = positive_number(text); });
   add_value(command, "--interval", "DURATION", "The time between those dumps [100ms]",
@@ -260,7 +264,7 @@ void add_top(CLI::App& app, Action& action) {
               if (options->interval < shortest_reading_interval || options->interval > std::chrono::hours(24))
                 throw std::invalid_argument("it must be between 250ms and 24h");
             });
-  add_stall_after(command, options->observer.stall_after);
+  add_thresholds(command, options->observer);
   add_debug_folders(command, options->observer.debug_directories);
   add_group_rules(command, options->observer.group_rules);
   command.callback([options, &action] {

@@ -149,6 +149,19 @@ groups:
           runbook: docs/alerts.md#threadvitalsabandonedlock
           dashboard: /d/threadvitals-threads?var-job={{ urlquery $labels.job }}&var-instance={{ urlquery $labels.instance }}&var-process={{ urlquery $labels.process }}
 
+      # An exhaustion with no pool is that of a listener. Unread input alone may be back-pressure.
+      - alert: ThreadvitalsClientsWaiting
+        expr: sum without (kind, pool) (threadvitals_findings{kind="exhaustion", pool=""}) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: Clients wait, and nobody is free to serve them.
+          description: >-
+            Clients of {{ $labels.process }} on {{ $labels.instance }} have been kept waiting for over a minute.
+            Its exhaustion incident says what holds its workers.
+          runbook: docs/alerts.md#threadvitalsclientswaiting
+          dashboard: /d/threadvitals-threads?var-job={{ urlquery $labels.job }}&var-instance={{ urlquery $labels.instance }}&var-process={{ urlquery $labels.process }}
+
       # A stall may clear, and one that does so within a minute leaves only its incident.
       - alert: ThreadvitalsStall
         expr: sum without (kind, pool) (threadvitals_findings{kind="stall"}) > 0

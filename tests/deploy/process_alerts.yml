@@ -199,6 +199,28 @@ tests:
               runbook: docs/alerts.md#threadvitalsstacksunreadable
               dashboard: /d/threadvitals-fleet?var-job=j&var-instance=a%3A1
 
+  - name: clients wait
+    interval: 1m
+    input_series:
+      - series: threadvitals_findings{job="j", instance="a:1", process="shop", kind="exhaustion"}
+        values: 0 1x3 0x3
+      - series: threadvitals_findings{job="j", instance="a:1", process="batch", kind="exhaustion", pool="io"}
+        values: 1x8
+    alert_rule_test:
+      - { eval_time: 1m, alertname: ThreadvitalsClientsWaiting }
+      - eval_time: 3m
+        alertname: ThreadvitalsClientsWaiting
+        exp_alerts:
+          - exp_labels: { job: j, instance: "a:1", process: shop, severity: critical }
+            exp_annotations:
+              summary: Clients wait, and nobody is free to serve them.
+              description: >-
+                Clients of shop on a:1 have been kept waiting for over a minute. Its exhaustion incident says what
+                holds its workers.
+              runbook: docs/alerts.md#threadvitalsclientswaiting
+              dashboard: /d/threadvitals-threads?var-job=j&var-instance=a%3A1&var-process=shop
+      - { eval_time: 6m, alertname: ThreadvitalsClientsWaiting }
+
   - name: dumps fail
     interval: 1m
     input_series:

@@ -130,6 +130,22 @@ if(THREADVITALS_HEAVY_TESTS)
     LABELS heavy)
 endif()
 
+add_executable(outages targets/outages.cpp)
+threadvitals_compile_options(outages)
+target_compile_options(outages PRIVATE -O2)
+target_link_libraries(outages PRIVATE Threads::Threads)
+add_custom_command(
+  TARGET outages
+  POST_BUILD
+  COMMAND ${CMAKE_STRIP} -o $<TARGET_FILE:outages>_stripped $<TARGET_FILE:outages>)
+if(TARGET dump_targets)
+  threadvitals_test(
+    outages
+    SOURCES outages_test.cpp
+    LIBRARIES threadvitals_base
+    DEPENDS outages threadvitals_agent)
+endif()
+
 add_executable(diary targets/diary.cpp)
 threadvitals_compile_options(diary)
 target_compile_options(diary PRIVATE -O0 -fno-sanitize=all)

@@ -10,10 +10,10 @@
 
 #include "observer/base/descriptor.hpp"
 #include "observer/servers.hpp"
+#include "observer/snapshot/take_dump.hpp"
 #include "observer/source/live/proc/task_folder.hpp"
 #include "observer/staged.hpp"
 #include "observer/stepped_watch.hpp"
-#include "observer/wording/examine.hpp"
 #include "system/hang.hpp"
 
 namespace threadvitals::test {
@@ -51,12 +51,15 @@ long check_no_finding(
   request.running_threads = false;
   request.stall_after = std::chrono::seconds(1);
   request.may_read = [](pid_t) { return true; };
+  const auto listeners = std::make_shared<live::Listeners>(server);
   long lock_waits = 0;
   meanwhile();
   const std::size_t scans = scans_to_make();
   for (std::size_t scan = 1; scan <= scans; ++scan) {
-    const model::Snapshot snapshot = processes[scan % processes.size()].take(request, {});
-    for (const model::Finding& finding : wording::findings(snapshot)) FAIL(finding.summary);
+    const model::Dump dump =
+        snapshot::take_dump(processes[scan % processes.size()], request, {.listeners = listeners});
+    const model::Snapshot& snapshot = dump.snapshot;
+    for (const model::Finding& finding : dump.findings) FAIL(finding.summary);
     lock_waits += std::ranges::count(snapshot.threads, model::ThreadState::blocked, &model::Thread::state);
     if (scan % (scans / 4) == 0) meanwhile();
   }
@@ -112,7 +115,7 @@ constexpr const char* endless_work = R"(
 
 TEST_CASE_FIXTURE(Shop, "MariaDB raises nothing, idle or under load") {
   const pid_t pid = server.process.pid();
-  CHECK_HAS(opening_with({"threads are idle"}, pid), "Findings\n  none");
+  CHECK_HAS(opening_with({" idle: "}, pid), "Findings\n  none");
   check_no_finding(pid);
 
   start_clients(8, endless_work);
@@ -191,7 +194,7 @@ struct Redis {
 };
 
 TEST_CASE_FIXTURE(Redis, "Redis raises nothing, idle or under load") {
-  CHECK_HAS(opening_with({"threads are idle"}, server.pid()), "Findings\n  none");
+  CHECK_HAS(opening_with({"1 thread is idle: redis-server"}, server.pid()), "Findings\n  none");
   check_no_finding(server.pid());
   const Child load(Words{"sh", "-c", R"(exec "$@" >/dev/null)", "sh"} +
                    client({"-r", "100000000", "-i", "0.0002", "INCR", "sold"}));
@@ -204,6 +207,9 @@ TEST_CASE_FIXTURE(Redis, "what holds up Redis's main thread is in the summary") 
   SUBCASE("a command that sleeps") {
     const Child sleeper(client({"DEBUG", "SLEEP", "100"}));
     opening_with({"Summary\n  redis-server (", "debugCommand"}, server.pid());
+    const Child waiting(client({"PING"}));
+    opening_with({"exhaustion: 1 client of " + socket, "is in a sleep under debugCommand"}, server.pid(),
+                 {"--exhausted.after", "1s"});
   }
   SUBCASE("a script that never ends") {
     const Child script(client({"EVAL", "while true do end", "0"}));

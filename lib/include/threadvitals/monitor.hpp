@@ -97,6 +97,10 @@ struct MonitorOptions {
   /// target.
   std::string alertmanager_labels;
 
+  /// How long a client of one of this process's listeners must have waited, with nobody free to serve it, to
+  /// be an `exhaustion`. 0 turns those off. A pool has its own `exhausted_after`.
+  std::chrono::milliseconds exhausted_after = std::chrono::seconds(5);
+
   /// Takes Dubbo's `dump.directory` and `dump.enable` from any text that `PoolOptions::parse` reads, and
   /// passes over other keys. Throws std::invalid_argument that names the line.
   THREADVITALS_EXPORT static MonitorOptions parse(std::string_view parameters);

@@ -80,8 +80,14 @@ Dump dump_threads(const DumpOptions& options) {
   auto dump = std::make_shared<model::Dump>();
   const auto take = [&] {
     snapshot::Snapshotter snapshotter({.pid = ::getpid(), .signal = settings.dump_signal});
-    *dump = snapshot::take_dump(snapshotter, {.lines = options.lines, .stall_after = settings.stall_after},
-                                {settings.process, snapshot::PoolSource::of_memory(ledger)->read()});
+    *dump = snapshot::take_dump(snapshotter,
+                                {.lines = options.lines,
+                                 .stall_after = settings.stall_after,
+                                 .exhausted_after = settings.exhausted_after},
+                                {settings.process,
+                                 snapshot::PoolSource::of_memory(ledger)->read(),
+                                 {},
+                                 std::make_shared<live::Listeners>(::getpid())});
   };
 
   std::optional<monitor::TableThread> own;

@@ -195,7 +195,8 @@ class RunningMonitor {
                                 .own_ledger = detail::ledger_memory(),
                                 .stall_after = options.stall_after,
                                 .history = options.history,
-                                .alertmanager = notifier_options(options)};
+                                .alertmanager = notifier_options(options),
+                                .exhausted_after = options.exhausted_after};
     if (!callbacks_->on_incident) return made;
     made.on_incident = [host = host_, weak = std::weak_ptr(callbacks_)](
                            const std::shared_ptr<const model::Incident>& incident,

@@ -93,6 +93,8 @@ std::string executable_name() {
 monitor::Settings monitor::settle(MonitorOptions options) {
   if (options.dump_interval.count() < 0) throw std::invalid_argument("dump_interval must not be negative");
   if (options.stall_after.count() < 0) throw std::invalid_argument("stall_after must not be negative");
+  if (options.exhausted_after.count() < 0)
+    throw std::invalid_argument("exhausted_after must not be negative");
   if (options.history.count() < 0) throw std::invalid_argument("history must not be negative");
   if (options.dump_signal && !is_usable_signal(*options.dump_signal)) {
     throw std::invalid_argument(std::string("dump_signal must be ") + usable_signals);
@@ -102,6 +104,8 @@ monitor::Settings monitor::settle(MonitorOptions options) {
   // Anything longer would overflow a clock, and means the same.
   options.dump_interval = std::min<std::chrono::milliseconds>(options.dump_interval, std::chrono::years(100));
   options.stall_after = std::min<std::chrono::milliseconds>(options.stall_after, std::chrono::years(100));
+  options.exhausted_after =
+      std::min<std::chrono::milliseconds>(options.exhausted_after, std::chrono::years(100));
   options.history = std::min<std::chrono::milliseconds>(options.history, std::chrono::years(100));
 
   Settings settings;
@@ -124,6 +128,7 @@ monitor::Settings monitor::settle(MonitorOptions options) {
   take("THREADVITALS_DUMP_DIRECTORY", options.dump_directory, as_text);
   take("THREADVITALS_DUMP_INTERVAL", options.dump_interval, base::parse_duration);
   take("THREADVITALS_STALL_AFTER", options.stall_after, base::parse_duration);
+  take("THREADVITALS_EXHAUSTED_AFTER", options.exhausted_after, base::parse_duration);
   take("THREADVITALS_HISTORY", options.history, base::parse_duration);
   take("THREADVITALS_MAX_DUMPS", options.max_dumps, count_of);
   take("THREADVITALS_DUMP_SIGNAL", options.dump_signal, signal_of);

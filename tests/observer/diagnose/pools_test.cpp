@@ -71,9 +71,9 @@ TEST_CASE("a pool that has drained had a short burst only if all of it took unde
 TEST_CASE("a verdict names the peer that all workers wait on, and a queue that has grown old") {
   auto snapshot = pool_snapshot_of({reading_thread(1), reading_thread(2)}, 20);
   snapshot.threads[0].wait->resource = {
-      .kind = model::Resource::Kind::tcp, .name = "10.0.0.1:4001", .peer = "10.0.0.7:3306"};
+      .kind = model::Resource::Kind::tcp, .name = "10.0.0.1:4001", .peer = "10.0.0.7:3306", .outbound = true};
   snapshot.threads[1].wait->resource = {
-      .kind = model::Resource::Kind::tcp, .name = "10.0.0.1:4002", .peer = "10.0.0.7:3306"};
+      .kind = model::Resource::Kind::tcp, .name = "10.0.0.1:4002", .peer = "10.0.0.7:3306", .outbound = true};
   snapshot.pools[0].oldest_queued_seconds = 12;
   CHECK(verdict_of(snapshot) ==
         "Pool orders is exhausted: all 2 workers are in recvfrom under Db::query, waiting on 10.0.0.7:3306; "

@@ -111,6 +111,7 @@ std::vector<Diagnosis> diagnoses(const model::Snapshot& snapshot) {
     add(stuck_tasks(snapshot, pool));
     if (is_exhausted(pool)) add(exhaustion(snapshot, pool));
   }
+  for (const model::Listener& listener : snapshot.listeners) add(waiting_clients(snapshot, listener));
   std::ranges::stable_sort(all, model::is_graver, [](const Diagnosis& one) { return one.finding.kind; });
   return all;
 }

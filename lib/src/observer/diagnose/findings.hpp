@@ -67,10 +67,21 @@ struct Exhaustion {
   Threads most;
 };
 
+/// Clients have waited at a listener, and nobody is free to serve them.
+struct WaitingClients {
+  const model::Listener* listener = nullptr;
+  /// The threads that seem to be at fault, which are all in one place or all run. It may be empty.
+  std::vector<Node> workers;
+  /// How many threads their group has.
+  std::size_t group_size = 0;
+};
+
 struct Diagnosis {
   /// It has no words yet.
   model::Finding finding;
-  std::variant<ProvenCycle, AbandonedLock, Starvation, Stall, StuckTasks, HaltedKeys, Exhaustion> evidence;
+  std::variant<ProvenCycle, AbandonedLock, Starvation, Stall, StuckTasks, HaltedKeys, Exhaustion,
+               WaitingClients>
+      evidence;
 };
 
 /// All that one snapshot shows, gravest first.
@@ -89,5 +100,9 @@ std::optional<Diagnosis> starvation(const model::Snapshot& snapshot, const model
 bool is_exhausted(const model::Pool& pool);
 /// Why a pool is exhausted. `pool` is as of the rejection, which was `delay_seconds` before the snapshot.
 Diagnosis exhaustion(const model::Snapshot& snapshot, const model::Pool& pool, double delay_seconds = 0);
+
+std::optional<Diagnosis> waiting_clients(const model::Snapshot& snapshot, const model::Listener& listener);
+/// The one connection that a thread waits on; null if there is none, or several.
+const model::Resource* awaited_connection(const model::Thread& thread);
 
 }  // namespace threadvitals::diagnose

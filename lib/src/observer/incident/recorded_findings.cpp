@@ -10,6 +10,11 @@ namespace {
 /// How many incidents of one hang a service that keeps restarting has in one interval.
 constexpr std::size_t most_in_crash_loop = 4;
 
+/// The ledger's events raise its incidents.
+bool is_pool_exhaustion(const model::Finding& finding) {
+  return finding.kind == model::Kind::exhaustion && finding.listener.empty();
+}
+
 }  // namespace
 
 RecordedFindings::Entry& RecordedFindings::entry_of(const model::Finding& finding, int pid, TimePoint now) {
@@ -42,7 +47,7 @@ bool RecordedFindings::joins_another(const model::Finding& finding, Entry& entry
 
 bool RecordedFindings::is_due(const model::Finding& finding, Entry& entry, int pid, TimePoint now) {
   entry.is_held_back = false;
-  if (finding.kind == model::Kind::exhaustion || joins_another(finding, entry)) return false;
+  if (is_pool_exhaustion(finding) || joins_another(finding, entry)) return false;
   entry.is_held_back = !limit_.admit(finding.kind, finding.pool, now, is_hang(finding.kind) ? pid : 0);
   if (!entry.is_held_back) entry.told_by = model::id_of(finding);
   return !entry.is_held_back;
@@ -91,7 +96,7 @@ bool RecordedFindings::admit(model::Kind kind, const std::string& pool, TimePoin
 bool RecordedFindings::confirm(const model::Finding& finding, int pid, TimePoint now) {
   const std::lock_guard lock(mutex_);
   // One that has cleared meanwhile must not be remembered, or its next raise would pass for this one.
-  const bool is_kept = finding.kind == model::Kind::exhaustion || entries_.contains(model::id_of(finding));
+  const bool is_kept = is_pool_exhaustion(finding) || entries_.contains(model::id_of(finding));
   Entry cleared;
   Entry& entry = is_kept ? entry_of(finding, pid, now) : cleared;
   if (joins_another(finding, entry)) return false;

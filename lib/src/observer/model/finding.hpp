@@ -62,11 +62,13 @@ struct Cause {
     /// Locks that record no holder. Each may be held by a waiter for another, so they count as one.
     unowned_locks,
     /// Uninterruptible sleeps.
-    disk
+    disk,
+    /// Nobody is free to serve it, for a reason that may change while its clients wait.
+    listener
   };
 
   Type type = Type::unknown;
-  /// A thread's id as the observer sees it, a file's inode, and otherwise the pid.
+  /// A thread's id as the observer sees it, the inode of a file or listener, and otherwise the pid.
   std::uint64_t id = 0;
 
   explicit operator bool() const { return type != Type::unknown; }
@@ -102,6 +104,8 @@ struct Finding {
   std::vector<ChainLink> chain;
   /// Set where the root thread is only one of several that could stand for the hang. Read it with `cause_of`.
   Cause shared_cause;
+  /// Of an exhaustion: the listener whose clients wait. Empty for that of a declared pool.
+  std::string listener;
 };
 
 inline Cause cause_of(const Finding& finding) {

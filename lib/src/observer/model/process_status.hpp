@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "observer/model/finding.hpp"
+#include "observer/model/listener.hpp"
 #include "observer/model/pool.hpp"
 #include "observer/model/thread.hpp"
 
@@ -76,6 +77,7 @@ struct ProcessStatus {
   /// The lines of a recent dump's summary, while someone asks for them: see `Observer::want_briefing`.
   std::vector<std::string> summary;
   std::optional<Time> summary_time;
+  std::vector<Listener> listeners;
   /// The pids of its other processes, which may outlive the target.
   std::vector<int> descendants;
 

@@ -1,10 +1,27 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace threadvitals::model {
+
+/// What the other end of a connection has not done, and for how long.
+struct PeerSilence {
+  enum class Kind {
+    /// It has acknowledged a request, and sent nothing since.
+    unanswered,
+    unacknowledged,
+    /// It has no room for what is still to be sent.
+    unread,
+    /// It owes nothing, and has sent nothing.
+    silent
+  };
+
+  Kind kind = Kind::silent;
+  double seconds = 0;
+};
 
 /// What a system call waits on.
 struct Resource {
@@ -46,6 +63,7 @@ struct Resource {
   std::vector<Resource> members;
   /// It was read back from a file, so `name` is the whole of its text.
   bool is_recorded = false;
+  std::optional<PeerSilence> silence;
 
   explicit operator bool() const { return kind != Kind::none; }
   bool is_internet() const { return kind == Kind::tcp || kind == Kind::udp; }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "observer/model/listener.hpp"
 #include "observer/model/pool.hpp"
 #include "observer/model/thread.hpp"
 
@@ -66,6 +67,14 @@ struct Snapshot {
   /// It is from a core file: no wait has a length, and the ages of tasks are lower bounds.
   bool recorded = false;
   std::optional<Crash> crash;
+  std::vector<Listener> listeners;
+  /// How long a client must wait for that to be an exhaustion; 0 if it never is.
+  double exhausted_after_seconds = 5;
+  /// It is looked for only when clients have waited that long.
+  std::optional<ReachedLimit> reached_limit;
+  /// The peers that have closed a connection which it keeps open. They are looked for beside a spinning
+  /// thread.
+  std::vector<std::string> closed_peers;
 };
 
 }  // namespace threadvitals::model

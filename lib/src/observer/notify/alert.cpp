@@ -31,7 +31,11 @@ constexpr std::array<Rule, model::all_kinds.size()> rules{{{"ThreadvitalsPoolExh
                                                            {"ThreadvitalsKeyHalted", "critical", true},
                                                            {"ThreadvitalsStall", "warning", false}}};
 
-const Rule& rule_of(model::Kind kind) { return rules.at(static_cast<std::size_t>(kind)); }
+const Rule& rule_of(const model::IncidentEntry& incident) {
+  static constexpr Rule clients_waiting{"ThreadvitalsClientsWaiting", "critical", false};
+  const bool is_of_listener = incident.kind == model::Kind::exhaustion && incident.pool.empty();
+  return is_of_listener ? clients_waiting : rules.at(static_cast<std::size_t>(incident.kind));
+}
 
 std::string runbook_of(const Rule& rule) { return "docs/alerts.md#" + lowercase(rule.name); }
 
@@ -43,7 +47,7 @@ bool is_label_name(std::string_view name) {
 }
 
 Labels labels_of(const model::IncidentEntry& incident, const Sender& sender) {
-  const Rule& rule = rule_of(incident.kind);
+  const Rule& rule = rule_of(incident);
   const std::string port = sender.url.empty() ? "" : sender.url.substr(sender.url.rfind(':'));
   Labels labels = sender.labels;
   labels.emplace("instance", sender.host + port);
@@ -79,7 +83,7 @@ Labels parse_labels(std::string_view text) {
 }
 
 std::string pool_label(model::Kind kind, const std::string& pool) {
-  return rule_of(kind).has_pool ? pool : "";
+  return rules.at(static_cast<std::size_t>(kind)).has_pool ? pool : "";
 }
 
 std::string alerts_json(std::span<const Alert> alerts, const Sender& sender) {
@@ -100,7 +104,7 @@ std::string alerts_json(std::span<const Alert> alerts, const Sender& sender) {
     one["annotations"] = Labels{{"summary", render::printable(incident.summary)},
                                 {"description", render::printable(description)},
                                 {"incident", incident.id},
-                                {"runbook", runbook_of(rule_of(incident.kind))}};
+                                {"runbook", runbook_of(rule_of(incident))}};
     one["startsAt"] = model::time_text(alert.starts_at);
     one["endsAt"] = model::time_text(alert.ends_at);
     if (!link.empty()) one["generatorURL"] = render::valid_utf8(link);

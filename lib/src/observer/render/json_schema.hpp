@@ -227,6 +227,7 @@ void members(auto& io, Is<model::Finding> auto& finding) {
   io.if_set("rootThreadId", finding.root_thread_id);
   io.if_set("proven", finding.proven);
   io.if_set("chain", finding.chain);
+  io.if_set("listener", finding.listener);
 }
 
 void members(auto& io, Is<model::Highlight> auto& highlight) {
@@ -241,6 +242,18 @@ void members(auto& io, Is<model::Crash> auto& crash) {
   io("threadId", crash.thread_id);
   if (io.has("faultAddress", crash.fault_address)) io("faultAddress", Address{*crash.fault_address});
   io.if_set("senderPid", crash.sender_pid);
+}
+
+void members(auto& io, Is<model::Listener::Queue> auto& queue) {
+  io("connections", queue.connections);
+  io("oldestSeconds", queue.oldest_seconds);
+}
+
+void members(auto& io, Is<model::Listener> auto& listener) {
+  io("name", listener.name);
+  io("unaccepted", listener.unaccepted);
+  io("untouched", listener.untouched);
+  io("followUps", listener.follow_ups);
 }
 
 void members(auto& io, Is<model::Dump> auto& dump) {
@@ -261,6 +274,7 @@ void members(auto& io, Is<model::Dump> auto& dump) {
   io("stacksReadable", snapshot.stacks_readable);
   io.if_set("throttledShare", snapshot.throttled_share);
   io("pools", snapshot.pools, snapshot.time);
+  io.if_set("listeners", snapshot.listeners);
   io("modules", snapshot.modules);
   if constexpr (is_written<decltype(dump)>) {
     io("threads", model::crashed_thread_first(snapshot), snapshot);

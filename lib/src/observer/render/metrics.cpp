@@ -164,6 +164,7 @@ void add_findings(Families& out, const Labels& labels, const model::ProcessStatu
   for (const Kind kind : {Kind::deadlock, Kind::abandoned_lock, Kind::stall}) {
     if (checked) counts[{kind, ""}] = 0;
   }
+  if (checked && !status.listeners.empty()) counts[{Kind::exhaustion, ""}] = 0;
   for (const model::Pool& pool : status.pools) {
     for (const Kind kind : {Kind::exhaustion, Kind::stuck_task}) counts[{kind, pool.name}] = 0;
     if (checked) counts[{Kind::starvation, pool.name}] = 0;
@@ -210,6 +211,13 @@ void add_process(Families& out, const model::ProcessStatus& status) {
   out.gauge("ledger_overflow", labels, status.ledger_overflow,
             "Pools and workers that are missing from these metrics, for lack of room.");
   add_findings(out, labels, status);
+  for (const model::Listener& listener : status.listeners) {
+    const Labels listener_labels = with_label(labels, "listener", listener.name);
+    out.gauge("listener_waiting_connections", listener_labels, listener.waiting(),
+              "Connections whose request nobody has read, accepted or not.");
+    out.gauge("listener_oldest_wait_seconds", listener_labels, listener.oldest_seconds(),
+              "The longest that one of those is known to have waited.");
+  }
   for (const model::Pool& pool : status.pools) {
     const Labels pool_labels = with_label(labels, "pool", pool.name);
     add_pool_gauges(out, pool_labels, pool);

@@ -43,6 +43,9 @@ struct Request {
   /// If false, no thread is ever signalled or stopped: a running one has a stack only if perf gives it.
   /// It does not go with `thorough`.
   bool may_interrupt = true;
+  std::chrono::milliseconds exhausted_after{5000};
+  /// Processes to read beside those that its waits lead to.
+  std::vector<pid_t> related;
 };
 
 }  // namespace threadvitals::snapshot

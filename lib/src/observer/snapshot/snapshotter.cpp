@@ -31,10 +31,11 @@ class OtherProcesses {
                  .deadline = request.deadline / 4,
                  .may_linger = false,
                  .stall_after = request.stall_after} {
-    constexpr std::size_t most_read = 8;
+    const std::size_t most_read = request.related.empty() ? 8 : 32;
     constexpr std::size_t most_named = 64;
     std::set<pid_t> seen{first.source().pid()};
     std::vector<pid_t> awaited = first.awaited_processes();
+    awaited.insert(awaited.end(), request.related.begin(), request.related.end());
     for (std::size_t i = 0; i < awaited.size() && seen.size() <= most_named; ++i) {
       const pid_t pid = awaited[i];
       if (!seen.insert(pid).second) continue;

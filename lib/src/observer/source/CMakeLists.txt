@@ -2,8 +2,10 @@ threadvitals_component(
   source
   SOURCES live/denial.cpp
           live/ledger_search.cpp
+          live/listeners.cpp
           live/live_kernel.cpp
           live/live_process.cpp
+          live/network.cpp
           live/perf_sample.cpp
           live/proc/cgroup.cpp
           live/proc/hidden.cpp
@@ -17,7 +19,9 @@ threadvitals_component(
           live/seccomp.cpp
           live/signal_handler.cpp
           live/signal_interrupter.cpp
+          live/socket_diagnostics.cpp
           live/stack_capture.cpp
+          live/surroundings.cpp
           live/target.cpp
           live/task_clocks.cpp
           live/thread_timings.cpp

@@ -13,6 +13,7 @@
 
 #include "observer/model/incident.hpp"
 #include "observer/notify/notifier_options.hpp"
+#include "observer/source/live/network.hpp"
 #include "observer/source/process_source.hpp"
 #include "observer/symbols/shared_tables.hpp"
 #include "observer/watch/watched_processes.hpp"
@@ -69,6 +70,10 @@ struct ObserverOptions {
   std::shared_ptr<WatchedProcesses> watched = std::make_shared<WatchedProcesses>();
   std::shared_ptr<symbols::SharedTables> tables = std::make_shared<symbols::SharedTables>();
   notify::NotifierOptions alertmanager;
+  /// How long a client must wait, with nobody free, for that to be an exhaustion; 0 turns those off.
+  std::chrono::milliseconds exhausted_after = std::chrono::seconds(5);
+  /// Shared by the copies of these options.
+  std::shared_ptr<live::Networks> networks = std::make_shared<live::Networks>();
 };
 
 }  // namespace threadvitals::watch

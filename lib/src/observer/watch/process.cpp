@@ -29,6 +29,8 @@ Process::Process(std::shared_ptr<incident::ProcessRecord> record, pid_t pid, con
       is_descendant_(target_history != nullptr),
       open_source_(options.source ? options.source : live::opener(pid, options.dump_signal)),
       stall_after_(options.stall_after),
+      exhausted_after_(options.exhausted_after),
+      listeners_(options.source ? nullptr : std::make_shared<live::Listeners>(pid, options.networks)),
       for_terminal_(options.for_terminal),
       watched_(options.watched),
       snapshotter_({.debug_directories = options.debug_directories,
@@ -125,6 +127,7 @@ model::ProcessStatus Process::status(bool with_groups, base::Clock::time_point n
                               .ledger_overflow = reading.overflow,
                               .findings = std::move(known.findings)};
   status.unchecked = std::move(known.unchecked);
+  status.listeners = std::move(known.listeners);
   status.locks_readable = locks_readable_;
   status.owner = recent_owner();
   briefing_.add_to(status);
@@ -137,6 +140,7 @@ model::Dump Process::take_dump(snapshot::Request request, std::optional<base::Cl
   std::unique_lock turn(capture_turn_, std::adopt_lock);
   const std::optional<uid_t> owner = owner_.read();
   request.stall_after = stall_after_;
+  request.exhausted_after = exhausted_after_;
   // The scanner comes back to a young cycle.
   request.may_linger = for_terminal_ && request.running_threads && !request.brief && !has_been_looked_at();
   if (for_terminal_) request.may_interrupt = false;
@@ -161,7 +165,9 @@ model::Dump Process::take_dump(snapshot::Request request, std::optional<base::Cl
     snapshot.throttled_share = known.throttled_share;
     snapshot.thread_growth = known.thread_growth;
   };
-  model::Dump dump = snapshot::take_dump(snapshotter_, request, {record_->name, read_pools(), complete});
+  model::Dump dump = snapshot::take_dump(
+      snapshotter_, request,
+      {record_->name, read_pools(), complete, request.running_threads ? listeners_ : nullptr});
   turn.unlock();
   // The scanner's dumps leave running threads out, and nobody reads their summaries.
   if (request.running_threads && history_->takes_samples()) history_->add_unusual(dump);

@@ -13,6 +13,7 @@
 #include "observer/model/process_status.hpp"
 #include "observer/snapshot/pools/pool_source.hpp"
 #include "observer/snapshot/snapshotter.hpp"
+#include "observer/source/live/listeners.hpp"
 #include "observer/watch/briefing.hpp"
 #include "observer/watch/capture_turn.hpp"
 #include "observer/watch/observer_options.hpp"
@@ -40,6 +41,7 @@ class Process : public std::enable_shared_from_this<Process> {
     /// As in `model::Snapshot`.
     std::string unchecked = not_looked_at;
     std::optional<model::ThreadGrowth> thread_growth;
+    std::vector<model::Listener> listeners;
   };
 
   /// A descendant joins its target's history; a target has its own.
@@ -51,6 +53,9 @@ class Process : public std::enable_shared_from_this<Process> {
   pid_t pid() const { return pid_; }
   std::unique_ptr<source::ProcessSource> open_source() const { return open_source_(); }
   std::chrono::milliseconds stall_after() const { return stall_after_; }
+  std::chrono::milliseconds exhausted_after() const { return exhausted_after_; }
+  /// Null if the process is not read through /proc.
+  const std::shared_ptr<live::Listeners>& listeners() const { return listeners_; }
   bool is_capturing();
   WatchedProcesses& watched() const { return *watched_; }
   /// It does not change while no thread runs, and takes under a microsecond to read. Nothing if it is
@@ -123,6 +128,8 @@ class Process : public std::enable_shared_from_this<Process> {
   std::optional<clockid_t> cpu_clock_;
   const source::SourceOpener open_source_;
   const std::chrono::milliseconds stall_after_;
+  const std::chrono::milliseconds exhausted_after_;
+  const std::shared_ptr<live::Listeners> listeners_;
   const bool for_terminal_;
   const std::shared_ptr<WatchedProcesses> watched_;
   /// Also read at each scan and for each new ledger, so that it is recent when the process dies.

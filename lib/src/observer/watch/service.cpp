@@ -20,6 +20,10 @@ void add_descendant_status(model::ProcessStatus& sum, model::ProcessStatus statu
       !(is_newborn && status.unchecked == Process::not_looked_at)) {
     sum.unchecked = where + status.unchecked;
   }
+  for (model::Listener& listener : status.listeners) {
+    if (std::ranges::count(sum.listeners, listener.name, &model::Listener::name) == 0)
+      sum.listeners.push_back(std::move(listener));
+  }
   std::ranges::move(status.findings, std::back_inserter(sum.findings));
   for (const std::string& line : status.summary) {
     if (sum.summary.size() < most_summary_lines)

@@ -136,6 +136,7 @@ std::vector<model::Finding> WatchLoop::scan(bool has_run, base::Clock::time_poin
 
   Process::ScanResult result = readability(unreadable_, finder_);
   result.findings = scanner_.scan(reading.pools, now);
+  clients_.look(result, has_run, now);
   if (result.unchecked.empty()) result.unchecked = scanner_.unchecked();
   result.thread_growth = scanner_.thread_growth(now);
   result.throttled_share = has_run ? throttled_share(reading.pools) : 0;
@@ -186,10 +187,7 @@ double WatchLoop::throttled_share(const std::vector<model::Pool>& pools) {
   if (!now) return 0;
   if (throttling_.size() > window) throttling_.erase(throttling_.begin());
   throttling_.push_back(*now);
-  const proc::Throttling& then = throttling_.front();
-  if (now->periods == then.periods || now->throttled_periods < then.throttled_periods) return 0;
-  return static_cast<double>(now->throttled_periods - then.throttled_periods) /
-         static_cast<double>(now->periods - then.periods);
+  return proc::throttled_share(throttling_.front(), *now);
 }
 
 }  // namespace threadvitals::watch

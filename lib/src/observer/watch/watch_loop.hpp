@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "observer/source/live/proc/cgroup.hpp"
+#include "observer/watch/client_watch.hpp"
 #include "observer/watch/ledger_finder.hpp"
 #include "observer/watch/ledger_listener.hpp"
 #include "observer/watch/observer.hpp"
@@ -55,6 +56,7 @@ class WatchLoop final : public Scheduler::Job {
 
   // Only the worker that runs the job uses these.
   Scanner scanner_;
+  ClientWatch clients_{*process_};
   Sampler sampler_;
   LedgerFinder finder_;
   std::shared_ptr<snapshot::PoolSource> ledger_;

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "observer/diagnose/findings.hpp"
+#include "observer/wording/threads.hpp"
 
 namespace threadvitals::wording {
 
@@ -24,6 +25,16 @@ std::string finding_text(const model::Snapshot& snapshot, const model::Finding& 
                          const diagnose::HaltedKeys& halted);
 std::string finding_text(const model::Snapshot& snapshot, const model::Finding& finding,
                          const diagnose::Exhaustion& exhaustion);
+
+// In waiting_clients.cpp.
+std::string finding_text(const model::Snapshot& snapshot, const model::Finding& finding,
+                         const diagnose::WaitingClients& clients);
+
+/// ", waiting on 10.0.0.7:3306, which has not answered for 19 s". Empty unless each waits on one connection.
+std::string peers_text(Threads threads);
+
+/// "it is throttled by its cgroup, which ran out of CPU quota in 80% of recent periods".
+std::string throttled_text(const model::Snapshot& snapshot);
 
 /// "Pool cpu is starved: with 2 tasks queued, every worker (2) waits for a future under checkout".
 std::string starved_text(const model::Snapshot& snapshot, const model::Pool& pool);

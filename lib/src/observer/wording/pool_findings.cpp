@@ -27,26 +27,12 @@ std::string cpu_verdict(const model::Snapshot& snapshot, const diagnose::Threads
   if (const std::string function = function_of(alike.front());
       !function.empty() && alike.size() * 2 > runnable.size())
     on_cpu += (alike.size() == runnable.size() ? " in " : ", mostly in ") + function;
-  if (snapshot.throttled_share >= 0.25) {
-    return "it is throttled by its cgroup, which ran out of CPU quota in " +
-           model::decimal_text(snapshot.throttled_share * 100, 0) + "% of recent periods; " + on_cpu;
-  }
+  if (snapshot.throttled_share >= 0.25) return throttled_text(snapshot) + "; " + on_cpu;
   const auto kept_waiting = std::count_if(runnable.begin(), runnable.end(), [](const model::Thread* worker) {
     return classify::waits_for_cpu(*worker);
   });
   return static_cast<std::size_t>(kept_waiting) * 2 > runnable.size() ? on_cpu + ", and short of CPUs"
                                                                       : on_cpu;
-}
-
-/// ", waiting on 10.0.0.7:3306", if that is the other end of every worker's socket.
-std::string shared_peer(Threads workers) {
-  const auto peer_of = [](const model::Thread* worker) {
-    return worker->wait ? worker->wait->resource.peer : "";
-  };
-  const std::string peer = peer_of(workers.front());
-  const bool is_shared =
-      std::ranges::all_of(workers, [&](const model::Thread* one) { return peer_of(one) == peer; });
-  return is_shared && !peer.empty() ? ", waiting on " + peer : "";
 }
 
 std::string stack_verdict(const model::Snapshot& snapshot, const diagnose::Exhaustion& exhaustion) {
@@ -62,7 +48,7 @@ std::string stack_verdict(const model::Snapshot& snapshot, const diagnose::Exhau
   const std::string place =
       workers_text(most.size(), all, "is", "are") + ' ' + place_text(snapshot, *most.front());
   if (exhaustion.verdict == Verdict::no_majority) return "no one cause stands out; " + place;
-  return place + (rest.empty() ? shared_peer(most) : rest);
+  return place + (rest.empty() ? peers_text(most) : rest);
 }
 
 std::string ledger_verdict(const model::Pool& pool) {
@@ -110,6 +96,11 @@ std::string what_holds_it(const model::Snapshot& snapshot, const model::Thread& 
 }
 
 }  // namespace
+
+std::string throttled_text(const model::Snapshot& snapshot) {
+  return "it is throttled by its cgroup, which ran out of CPU quota in " +
+         model::decimal_text(snapshot.throttled_share * 100, 0) + "% of recent periods";
+}
 
 std::string starved_text(const model::Snapshot& snapshot, const model::Pool& pool) {
   const diagnose::Threads workers = diagnose::busy_workers(snapshot, pool.name);

@@ -8,6 +8,7 @@
 #include "observer/model/crash.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
+#include "observer/wording/findings.hpp"
 #include "observer/wording/waits.hpp"
 
 namespace threadvitals::wording {
@@ -31,6 +32,20 @@ std::string spinning_text(const model::Snapshot& snapshot, Threads crowd) {
   return share > 0 ? text + ", using " + model::decimal_text(share * 100, 0) + "% of a CPU" : text;
 }
 
+/// A peer that owes nothing is no news.
+bool is_held_up_by_peer(const model::Thread& thread) {
+  const model::Resource* connection = diagnose::awaited_connection(thread);
+  return connection != nullptr && connection->silence && connection->silence->seconds >= 1 &&
+         connection->silence->kind != model::PeerSilence::Kind::silent;
+}
+
+std::string closed_peers_text(const std::vector<std::string>& peers) {
+  return (peers.size() == 1 ? peers.front() + " has closed a connection that is"
+                            : std::to_string(peers.size()) + " peers, such as " + peers.front() +
+                                  ", have closed connections that are") +
+         " still open here, as when a thread spins on the end of its input.";
+}
+
 std::string crowd_text(const model::Snapshot& snapshot, const diagnose::Crowd& crowd) {
   const Threads threads = crowd.threads;
   const model::Thread& first = *threads.front();
@@ -52,7 +67,8 @@ std::string crowd_text(const model::Snapshot& snapshot, const diagnose::Crowd& c
                        : subject_text(threads, "has been ", "have been ")) +
          place_text(snapshot, first) + resources_text(threads) + (time.empty() ? "" : " for " + time) +
          (crowd.role == Role::uninterruptible && first.wait ? uninterruptible_text(threads) : "") +
-         callers_text(snapshot, threads) + rest;
+         callers_text(snapshot, threads) +
+         (rest.empty() && is_held_up_by_peer(first) ? peers_text(threads) : rest);
 }
 
 /// Our stacks of such a process show its runtime, and not its program. Those tools need a process that runs.
@@ -103,6 +119,7 @@ void add_summary(model::Dump& dump) {
   const diagnose::Summary summary = diagnose::summarise(dump);
 
   std::vector<model::Highlight> last;
+  if (!snapshot.closed_peers.empty()) last.push_back({closed_peers_text(snapshot.closed_peers)});
   if (snapshot.thread_growth) last.push_back({growth_text(snapshot) + '.'});
   if (const std::string tool = other_tool_text(snapshot); !tool.empty())
     last.push_back({.summary = tool, .about_runtime = true});

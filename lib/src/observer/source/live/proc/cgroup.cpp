@@ -41,20 +41,45 @@ std::optional<Throttling> throttling_in(const std::string& folder) {
   return throttling.periods > 0 ? std::optional(throttling) : std::nullopt;
 }
 
+/// The first answer that `read` gives for the folder of a process's cgroup, or of one around that.
+template <class Read>
+auto nearest_in(const std::string& process, const std::string& hierarchy, const std::string& controller,
+                Read read) -> decltype(read("")) {
+  const std::string memberships = base::read_file(process + "/cgroup").value_or("");
+  // A controller that is mounted as v1 is absent from the unified hierarchy.
+  std::string_view path = cgroup_path(memberships, controller);
+  const std::string mount = path.empty() ? hierarchy : hierarchy + '/' + controller;
+  if (path.empty()) path = cgroup_path(memberships, "");
+  if (path.empty()) return std::nullopt;
+  if (is_outside(path)) return read(process + "/root" + mount);
+  for (;; path = path.substr(0, path.rfind('/'))) {
+    if (const auto answer = read(mount + std::string(path))) return answer;
+    if (path.size() <= 1) return std::nullopt;
+  }
+}
+
 }  // namespace
 
 std::optional<Throttling> read_throttling(const std::string& process, const std::string& hierarchy) {
-  const std::string memberships = base::read_file(process + "/cgroup").value_or("");
-  // A controller that is mounted as v1 is absent from the unified hierarchy.
-  std::string_view path = cgroup_path(memberships, "cpu");
-  const std::string mount = path.empty() ? hierarchy : hierarchy + "/cpu";
-  if (path.empty()) path = cgroup_path(memberships, "");
-  if (path.empty()) return std::nullopt;
-  if (is_outside(path)) return throttling_in(process + "/root" + mount);
-  for (;; path = path.substr(0, path.rfind('/'))) {
-    if (const auto throttling = throttling_in(mount + std::string(path))) return throttling;
-    if (path.size() <= 1) return std::nullopt;
-  }
+  return nearest_in(process, hierarchy, "cpu", throttling_in);
+}
+
+double throttled_share(const Throttling& before, const Throttling& after) {
+  if (after.periods <= before.periods || after.throttled_periods < before.throttled_periods) return 0;
+  return static_cast<double>(after.throttled_periods - before.throttled_periods) /
+         static_cast<double>(after.periods - before.periods);
+}
+
+std::optional<std::uint64_t> reached_task_limit(const std::string& process, const std::string& hierarchy) {
+  return nearest_in(process, hierarchy, "pids", [](const std::string& folder) {
+    const auto number_in = [&](const char* file) {
+      const std::string content = control_file(folder + file);
+      std::string_view text = content;
+      return base::to_number<std::uint64_t>(base::take_word(text));
+    };
+    const auto limit = number_in("/pids.max");
+    return limit && number_in("/pids.current") >= limit ? limit : std::nullopt;
+  });
 }
 
 bool is_frozen(const std::string& process, const std::string& hierarchy) {

@@ -18,6 +18,13 @@ struct Throttling {
 std::optional<Throttling> read_throttling(const std::string& process,
                                           const std::string& hierarchy = "/sys/fs/cgroup");
 
+/// The share of the periods between two readings in which the quota ran out.
+double throttled_share(const Throttling& before, const Throttling& after);
+
+/// The `pids.max` of a cgroup around it that has no room for another thread, if there is one.
+std::optional<std::uint64_t> reached_task_limit(const std::string& process,
+                                                const std::string& hierarchy = "/sys/fs/cgroup");
+
 /// Whether its cgroup is frozen, as `docker pause` and `systemctl freeze` do.
 bool is_frozen(const std::string& process, const std::string& hierarchy = "/sys/fs/cgroup");
 

@@ -15,23 +15,6 @@
 namespace threadvitals::proc {
 namespace {
 
-/// "0100007F:0CEA", whose address is words in the host's byte order, as "127.0.0.1:3306".
-std::string endpoint_of(std::string_view text) {
-  const std::string_view digits = base::take_until(text, ':');
-  std::array<std::uint32_t, 4> words{};
-  for (std::size_t i = 0; i < words.size() && 8 * i < digits.size(); ++i) {
-    words[i] = base::to_number<std::uint32_t>(digits.substr(8 * i, 8), 16).value_or(0);
-  }
-  // An IPv4 connection to a socket that listens for both looks like ::ffff:127.0.0.1 from that side.
-  const bool mapped = digits.size() > 8 && words[0] == 0 && words[1] == 0 && words[2] == htonl(0xffff);
-  if (mapped) words[0] = words[3];
-  const bool long_form = digits.size() > 8 && !mapped;
-  std::array<char, INET6_ADDRSTRLEN> address{};
-  ::inet_ntop(long_form ? AF_INET6 : AF_INET, words.data(), address.data(), address.size());
-  const std::string host = long_form ? "[" + std::string(address.data()) + "]" : address.data();
-  return host + ":" + std::to_string(base::to_number<unsigned>(text, 16).value_or(0));
-}
-
 void add_internet_socket(std::string_view line, SocketTable& sockets) {
   std::array<std::string_view, 10> fields;
   for (std::string_view& field : fields) field = base::take_word(line);
@@ -65,6 +48,25 @@ std::string_view table_of_socket(const std::string& link) {
 }
 
 }  // namespace
+
+std::string endpoint_text(std::array<std::uint32_t, 4> words, bool is_ipv6, unsigned port) {
+  // An IPv4 connection to a socket that listens for both looks like ::ffff:127.0.0.1 from that side.
+  const bool mapped = is_ipv6 && words[0] == 0 && words[1] == 0 && words[2] == htonl(0xffff);
+  if (mapped) words[0] = words[3];
+  const bool long_form = is_ipv6 && !mapped;
+  std::array<char, INET6_ADDRSTRLEN> address{};
+  ::inet_ntop(long_form ? AF_INET6 : AF_INET, words.data(), address.data(), address.size());
+  return (long_form ? "[" + std::string(address.data()) + "]" : address.data()) + ":" + std::to_string(port);
+}
+
+std::string endpoint_of(std::string_view text) {
+  const std::string_view digits = base::take_until(text, ':');
+  std::array<std::uint32_t, 4> words{};
+  for (std::size_t i = 0; i < words.size() && 8 * i < digits.size(); ++i) {
+    words[i] = base::to_number<std::uint32_t>(digits.substr(8 * i, 8), 16).value_or(0);
+  }
+  return endpoint_text(words, digits.size() > 8, base::to_number<unsigned>(text, 16).value_or(0));
+}
 
 SocketTable parse_socket_table(std::string_view table, std::string_view text) {
   SocketTable sockets;

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -26,6 +27,11 @@ struct Socket {
 
 /// By inode.
 using SocketTable = std::unordered_map<std::uint64_t, Socket>;
+
+/// "127.0.0.1:3306" or "[::1]:3306", given the address as the kernel keeps it.
+std::string endpoint_text(std::array<std::uint32_t, 4> words, bool is_ipv6, unsigned port);
+/// The same, given a table's "0100007F:0CEA".
+std::string endpoint_of(std::string_view text);
 
 /// `table` is the name of the file in /proc/PID/net: tcp, tcp6, udp, udp6 or unix.
 SocketTable parse_socket_table(std::string_view table, std::string_view text);

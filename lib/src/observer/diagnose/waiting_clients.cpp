@@ -1,0 +1,168 @@
+// Clients have waited, and nobody is free. A connection that nobody has accepted proves that by itself. One
+// that is merely unread does not, since a server at rest may leave it so on purpose: some threads must be
+// seen to have been held up since about the time that it came.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "observer/classify/place.hpp"
+#include "observer/classify/role.hpp"
+#include "observer/diagnose/findings.hpp"
+#include "observer/model/lookup.hpp"
+
+namespace threadvitals::diagnose {
+namespace {
+
+using classify::Role;
+
+/// How well a crowd explains why clients wait, worst first.
+enum class Suspicion { keeps_waking, waits_unexplained, waits_for_client, at_work };
+
+struct Suspects {
+  std::vector<Node> nodes;
+  Suspicion suspicion = Suspicion::keeps_waking;
+  /// For how long the last of them to stop has got no further.
+  double seconds = std::numeric_limits<double>::infinity();
+  /// They stopped long before the first client came that still waits.
+  bool stopped_earlier = false;
+
+  /// Where nothing else speaks for them, how far from that client's coming they stopped, roughly.
+  long distance = 0;
+
+  auto rank() const {
+    return std::tuple(!stopped_earlier && suspicion != Suspicion::keeps_waking, suspicion, -distance,
+                      nodes.size());
+  }
+};
+
+double seconds_stopped(const model::Thread& thread) {
+  const model::Resource* connection = awaited_connection(thread);
+  // A thread that keeps retrying has no such time, but its socket has.
+  const double silent = connection != nullptr && connection->silence ? connection->silence->seconds : 0;
+  return std::max({model::seconds_asleep(thread), thread.awake_seconds.value_or(0),
+                   connection != nullptr && connection->outbound ? silent : 0});
+}
+
+Suspects suspects_in(std::vector<Node> nodes, double oldest_wait) {
+  // The clients that came meanwhile may all have given up.
+  constexpr double longest_gap = 5;
+  Suspects suspects{std::move(nodes)};
+  for (const Node node : suspects.nodes)
+    suspects.seconds = std::min(suspects.seconds, seconds_stopped(*node.thread));
+  const Node first = suspects.nodes.front();
+  const Role role = classify::role_of(*first.process, *first.thread);
+  const model::Resource* connection = awaited_connection(*first.thread);
+  if (role != Role::unknown) {
+    suspects.suspicion = Suspicion::at_work;
+  } else if (connection != nullptr && connection->accepted) {
+    suspects.suspicion = Suspicion::waits_for_client;
+  } else if (suspects.seconds >= 1 || first.process->thread_count == 1) {
+    // A process with one thread has no housekeeper that this could be.
+    suspects.suspicion = Suspicion::waits_unexplained;
+    suspects.distance = std::lround(std::abs(suspects.seconds - oldest_wait) / 4);
+  }
+  suspects.stopped_earlier = suspects.seconds > oldest_wait + longest_gap;
+  return suspects;
+}
+
+/// The threads that could serve the listener, in its own process and in the children that share it.
+std::vector<Node> threads_behind(const model::Snapshot& top, const model::Listener& listener) {
+  std::vector<Node> nodes;
+  const auto add = [&](const model::Snapshot& process) {
+    for (const model::Thread& thread : process.threads) {
+      if (classify::role_of(process, thread) < Role::observer) nodes.push_back({&process, &thread});
+    }
+  };
+  add(top);
+  for (const model::Snapshot& other : top.others) {
+    if (other.stacks_readable && std::ranges::count(listener.sharing_pids, other.pid) > 0) add(other);
+  }
+  return nodes;
+}
+
+Suspects likeliest_suspects(std::vector<Node> nodes, double oldest_wait) {
+  // A supervisor or a joiner only waits for those who do the work.
+  std::erase_if(nodes, [](Node node) {
+    return node->idle == true ||
+           (!node->idle && node->wait &&
+            (node->wait->kind == model::WaitKind::child || node->wait->kind == model::WaitKind::join));
+  });
+  const auto activity = [](Node node) {
+    // Threads that compute are somewhere else at each look.
+    const bool runs = node->kernel_state == model::KernelState::running;
+    return std::tuple(classify::group_of(*node.thread), runs,
+                      runs ? classify::Place() : classify::place_of(*node.process, *node.thread));
+  };
+  Suspects best;
+  for (std::vector<Node>& crowd : grouped(nodes, activity)) {
+    Suspects suspects = suspects_in(std::move(crowd), oldest_wait);
+    if (best.nodes.empty() || suspects.rank() > best.rank()) best = std::move(suspects);
+  }
+  return best;
+}
+
+bool waits_on(const model::Thread& thread, const model::Listener& listener) {
+  const auto is_it = [&](const model::Resource& one) {
+    return std::ranges::binary_search(listener.inodes, one.inode);
+  };
+  return thread.wait &&
+         (is_it(thread.wait->resource) || std::ranges::any_of(thread.wait->resource.members, is_it));
+}
+
+bool is_nobody_free(const model::Listener& listener, const std::vector<Node>& all, const Suspects& suspects,
+                    double limit) {
+  if (listener.unaccepted.oldest_seconds >= limit) return true;
+  if (suspects.nodes.empty() || suspects.suspicion == Suspicion::keeps_waking) return false;
+  if (listener.untouched.oldest_seconds >= limit) {
+    // Threads that wait for work also stop long before a client comes.
+    constexpr std::size_t fewest_clients = 3;
+    return !suspects.stopped_earlier || (suspects.suspicion >= Suspicion::waits_for_client &&
+                                         listener.untouched.connections >= fewest_clients);
+  }
+  // Only an event loop serves all clients, so that the next request of one waits for more than its own last.
+  const bool is_loop_away = std::ranges::none_of(
+      all, [&](Node node) { return node->idle == true && waits_on(*node.thread, listener); });
+  return is_loop_away && !suspects.stopped_earlier && suspects.seconds >= limit;
+}
+
+}  // namespace
+
+const model::Resource* awaited_connection(const model::Thread& thread) {
+  if (!thread.wait) return nullptr;
+  const model::Resource& resource = thread.wait->resource;
+  const auto is_connection = [](const model::Resource& one) { return one.outbound || one.accepted; };
+  if (is_connection(resource)) return &resource;
+  const bool has_one = resource.kind == model::Resource::Kind::poll_list &&
+                       std::ranges::count_if(resource.members, is_connection) == 1;
+  return has_one ? &*std::ranges::find_if(resource.members, is_connection) : nullptr;
+}
+
+std::optional<Diagnosis> waiting_clients(const model::Snapshot& snapshot, const model::Listener& listener) {
+  const double limit = snapshot.exhausted_after_seconds;
+  if (!listener.is_overdue(limit) || listener.inodes.empty()) return std::nullopt;
+  const std::vector<Node> all = threads_behind(snapshot, listener);
+  Suspects suspects = likeliest_suspects(all, listener.oldest_seconds());
+  if (!snapshot.reached_limit && !is_nobody_free(listener, all, suspects, limit)) return std::nullopt;
+  if (suspects.suspicion == Suspicion::keeps_waking ||
+      (suspects.stopped_earlier && suspects.suspicion == Suspicion::waits_unexplained))
+    suspects.nodes.clear();
+
+  model::Finding finding{.kind = model::Kind::exhaustion,
+                         .shared_cause = {model::Cause::Type::listener, listener.inodes.front()},
+                         .listener = listener.name};
+  WaitingClients evidence{&listener, std::move(suspects.nodes)};
+  if (evidence.workers.empty()) return Diagnosis{std::move(finding), std::move(evidence)};
+  const Node first = evidence.workers.front();
+  // The pool's own finding tells the same, and more.
+  const model::Pool* pool = model::pool_named(snapshot, first->pool);
+  if (pool != nullptr && is_exhausted(*pool)) return std::nullopt;
+  for (const Node node : evidence.workers) {
+    if (node.process == &snapshot) finding.thread_ids.push_back(node->id);
+  }
+  finding.root_thread_id = chain_from(snapshot, first).root()->id;
+  evidence.group_size = std::ranges::count(all, classify::group_of(*first.thread),
+                                           [](Node node) { return classify::group_of(*node.thread); });
+  return Diagnosis{std::move(finding), std::move(evidence)};
+}
+
+}  // namespace threadvitals::diagnose

@@ -1,0 +1,123 @@
+#include "observer/source/live/network.hpp"
+
+#include <algorithm>
+
+#include "observer/base/file.hpp"
+
+namespace threadvitals::live {
+namespace {
+
+using namespace std::chrono_literals;
+
+bool has_unread_input(const SocketReport& connection) {
+  return connection.unread > (connection.closed_by_peer ? 1 : 0);
+}
+
+bool is_waiting(const SocketReport& connection) {
+  return connection.inode == 0 || has_unread_input(connection);
+}
+
+/// Null if the connection came through none.
+model::Listener* listener_of(const SocketReport& connection,
+                             std::map<std::string, model::Listener>& listeners) {
+  const std::string port = ':' + std::to_string(connection.port);
+  const bool is_long = connection.local.starts_with('[');
+  for (const std::string& name : {connection.local, (is_long ? "[::]" : "0.0.0.0") + port, "[::]" + port}) {
+    if (const auto listener = listeners.find(name); listener != listeners.end()) return &listener->second;
+  }
+  return nullptr;
+}
+
+void add_client(model::Listener::Queue& queue, double seconds) {
+  ++queue.connections;
+  queue.oldest_seconds = std::max(queue.oldest_seconds, seconds);
+}
+
+}  // namespace
+
+void Network::count_clients(pid_t task, const std::vector<SocketReport>& sockets, Reading& reading) {
+  Arrivals arrivals;
+  const auto seconds_seen = [&](const std::string& listener, const std::string& client) {
+    const auto known = arrivals_.find({listener, client});
+    const auto arrival = arrivals[{listener, client}] =
+        known != arrivals_.end() ? known->second : reading.time;
+    return std::chrono::duration<double>(reading.time - arrival).count();
+  };
+  std::set<int> ports;
+  bool wants_unix = false;
+  std::map<std::string, std::size_t> accept_queues;
+  for (const SocketReport& socket : sockets) {
+    if (!wanted_.contains(socket.local)) continue;
+    accept_queues[socket.local] += socket.unread;
+    if (socket.port != 0) ports.insert(socket.port);
+    wants_unix = wants_unix || socket.port == 0;
+    for (const std::uint32_t client : socket.unaccepted_clients)
+      add_client(reading.listeners[socket.local].unaccepted,
+                 seconds_seen(socket.local, std::to_string(client)));
+  }
+
+  std::vector<SocketReport> connections;
+  if (!ports.empty()) connections = diagnostics_.tcp_connections(task, ports, false);
+  // The times cost the kernel a lock on each socket, so they are asked for only when someone waits.
+  if (std::ranges::any_of(connections, is_waiting))
+    connections = diagnostics_.tcp_connections(task, ports, true);
+  if (wants_unix) std::ranges::move(diagnostics_.unix_connections(), std::back_inserter(connections));
+  for (const SocketReport& connection : connections) {
+    model::Listener* listener = listener_of(connection, reading.listeners);
+    if (listener == nullptr) continue;
+    const auto& tcp = connection.tcp;
+    if (tcp && tcp->has_sent)
+      listener->silent_seconds =
+          std::min(listener->silent_seconds.value_or(tcp->seconds_since_sent), tcp->seconds_since_sent);
+    if (connection.inode == 0 && connection.port != 0) {
+      add_client(listener->unaccepted,
+                 tcp ? tcp->seconds_since_received : seconds_seen(listener->name, connection.remote));
+    } else if (has_unread_input(connection)) {
+      // With no times, input that is there at each reading may be a new request each time.
+      const bool is_untouched = tcp && !tcp->has_sent && tcp->bytes_received <= connection.unread;
+      add_client(is_untouched ? listener->untouched : listener->follow_ups,
+                 tcp ? tcp->seconds_since_received : 0);
+    }
+  }
+  // A connection that its client has reset is still in the queue, but no longer among the sockets.
+  for (const auto& [name, length] : accept_queues) {
+    std::size_t& counted = reading.listeners[name].unaccepted.connections;
+    counted = std::max(counted, length);
+  }
+  arrivals_ = std::move(arrivals);
+}
+
+std::shared_ptr<const Network::Reading> Network::read(pid_t task, const std::vector<std::string>& wanted,
+                                                      base::Clock::time_point now, bool fresh) {
+  const std::lock_guard lock(mutex_);
+  for (const std::string& name : wanted) fresh = wanted_.insert(name).second || fresh;
+  if (latest_ && !fresh && now < stale_at_) return latest_;
+
+  const base::CpuStopwatch stopwatch;
+  Reading reading{.time = now};
+  const std::vector<SocketReport> sockets = diagnostics_.listeners(task);
+  for (const SocketReport& socket : sockets) {
+    model::Listener& listener = reading.listeners[socket.local];
+    listener.name = socket.local;
+    listener.port = socket.port;
+    listener.inodes.insert(std::ranges::upper_bound(listener.inodes, socket.inode), socket.inode);
+    reading.sum_of_inodes += socket.inode;
+  }
+  std::erase_if(wanted_, [&](const std::string& name) { return !reading.listeners.contains(name); });
+  count_clients(task, sockets, reading);
+  // 0.1% of a core, unless that would leave an outage unseen for too long.
+  stale_at_ = now + std::clamp<base::Clock::duration>(stopwatch.elapsed() * 1000, 900ms, 3900ms);
+  return latest_ = std::make_shared<const Reading>(std::move(reading));
+}
+
+std::shared_ptr<Network> Networks::of(pid_t task) {
+  const auto name = base::read_link(base::path_of(task, "ns/net"));
+  if (!name) return nullptr;
+  const std::lock_guard lock(mutex_);
+  std::erase_if(by_namespace_, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<Network> network = by_namespace_[*name].lock();
+  if (!network) by_namespace_[*name] = network = std::make_shared<Network>(task);
+  return network;
+}
+
+}  // namespace threadvitals::live

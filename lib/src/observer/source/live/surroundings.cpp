@@ -1,0 +1,102 @@
+#include "observer/source/live/surroundings.hpp"
+
+#include <algorithm>
+#include <thread>
+#include <unordered_map>
+
+#include "observer/base/fields.hpp"
+#include "observer/base/file.hpp"
+#include "observer/model/lookup.hpp"
+#include "observer/source/live/listeners.hpp"
+#include "observer/source/live/proc/cgroup.hpp"
+
+namespace threadvitals::live {
+namespace {
+
+model::PeerSilence silence_of(const SocketReport& socket, bool outbound) {
+  using enum model::PeerSilence::Kind;
+  const SocketReport::TcpInfo& tcp = *socket.tcp;
+  if (tcp.has_unacknowledged && tcp.seconds_since_acknowledged >= 1)
+    return {unacknowledged, tcp.seconds_since_acknowledged};
+  if (!tcp.has_unacknowledged && socket.unsent > 0) return {unread, tcp.seconds_since_sent};
+  if (outbound && tcp.has_sent && tcp.seconds_since_sent <= tcp.seconds_since_received)
+    return {unanswered, tcp.seconds_since_sent};
+  return {silent, tcp.seconds_since_received};
+}
+
+/// The TCP connections that the threads of `process` wait on, but for those of event loops.
+void add_awaited_connections(model::Snapshot& process, std::vector<model::Resource*>& connections) {
+  const auto add = [&](model::Resource& one) {
+    if (one.kind == model::Resource::Kind::tcp && !one.peer.empty()) connections.push_back(&one);
+  };
+  for (model::Thread& thread : process.threads) {
+    if (!thread.wait) continue;
+    add(thread.wait->resource);
+    if (thread.wait->resource.kind == model::Resource::Kind::poll_list)
+      std::ranges::for_each(thread.wait->resource.members, add);
+  }
+}
+
+bool is_runnable(const model::Thread& thread) { return thread.kernel_state == model::KernelState::running; }
+
+std::optional<std::uint64_t> descriptor_limit(pid_t pid) {
+  const std::string limits = base::read_file(base::path_of(pid, "limits")).value_or("");
+  constexpr std::string_view label = "Max open files";
+  const std::size_t at = limits.find(label);
+  if (at == std::string::npos) return std::nullopt;
+  std::string_view rest = std::string_view(limits).substr(at + label.size());
+  return base::to_number<std::uint64_t>(base::take_word(rest));
+}
+
+}  // namespace
+
+void add_peer_states(model::Snapshot& snapshot) {
+  std::vector<model::Resource*> awaited;
+  add_awaited_connections(snapshot, awaited);
+  for (model::Snapshot& other : snapshot.others) add_awaited_connections(other, awaited);
+  const bool spins = std::ranges::any_of(snapshot.threads, [&](const model::Thread& thread) {
+    return is_runnable(thread) && !model::is_observer_at_rest(snapshot, thread);
+  });
+  const std::set<std::uint64_t> own = spins ? sockets_of(snapshot.pid) : std::set<std::uint64_t>();
+  if (awaited.empty() && own.empty()) return;
+
+  const std::vector<SocketReport> sockets =
+      SocketDiagnostics(snapshot.pid).tcp_connections(snapshot.pid, {}, true);
+  std::unordered_map<std::uint64_t, const SocketReport*> by_inode;
+  for (const SocketReport& socket : sockets) {
+    if (!socket.tcp) continue;
+    by_inode.emplace(socket.inode, &socket);
+    // All that is left is the FIN, or not even that, and nobody has closed it for a while.
+    if (socket.closed_by_peer && socket.unread <= 1 && socket.tcp->seconds_since_acknowledged >= 1 &&
+        own.contains(socket.inode))
+      snapshot.closed_peers.push_back(socket.remote);
+  }
+  for (model::Resource* connection : awaited) {
+    if (const auto socket = by_inode.find(connection->inode); socket != by_inode.end())
+      connection->silence = silence_of(*socket->second, connection->outbound);
+  }
+}
+
+void add_reached_limits(model::Snapshot& snapshot) {
+  const std::string folder = "/proc/" + std::to_string(snapshot.pid);
+  const auto limit = descriptor_limit(snapshot.pid);
+  const std::vector<int> open = base::list_numbers(folder + "/fd").value_or(std::vector<int>());
+  // The limit is on a descriptor's number.
+  if (limit && std::ranges::count_if(open, [&](int number) { return std::cmp_less(number, *limit); }) >=
+                   static_cast<std::ptrdiff_t>(*limit)) {
+    snapshot.reached_limit = {model::ReachedLimit::Kind::descriptors, *limit};
+  } else if (const auto tasks = proc::reached_task_limit(folder)) {
+    snapshot.reached_limit = {model::ReachedLimit::Kind::threads, *tasks};
+  }
+
+  const bool may_be_throttled =
+      snapshot.throttled_share == 0 && std::ranges::any_of(snapshot.threads, is_runnable);
+  const auto before = may_be_throttled ? proc::read_throttling(folder) : std::nullopt;
+  if (!before) return;
+  // A few of the usual periods of 100 ms.
+  std::this_thread::sleep_for(std::chrono::milliseconds(400));
+  if (const auto after = proc::read_throttling(folder))
+    snapshot.throttled_share = proc::throttled_share(*before, *after);
+}
+
+}  // namespace threadvitals::live

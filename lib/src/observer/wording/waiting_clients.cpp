@@ -1,0 +1,132 @@
+#include <algorithm>
+#include <set>
+
+#include "observer/classify/role.hpp"
+#include "observer/model/lookup.hpp"
+#include "observer/model/spelling.hpp"
+#include "observer/wording/findings.hpp"
+#include "observer/wording/waits.hpp"
+
+namespace threadvitals::wording {
+namespace {
+
+std::string limit_text(const model::ReachedLimit& reached) {
+  const std::string limit = std::to_string(reached.limit);
+  return reached.kind == model::ReachedLimit::Kind::descriptors
+             ? "It has all " + limit + " descriptors open that its limit allows"
+             : "Its cgroup has all " + limit + " threads and processes that pids.max allows";
+}
+
+/// "All 8 workers of pool http are", "main (4100) is".
+std::string suspects_text(const model::Snapshot& snapshot, const diagnose::WaitingClients& clients) {
+  const model::Node first = clients.workers.front();
+  const std::size_t count = clients.workers.size();
+  if (count == 1) return node_text(snapshot, first) + " is";
+  const std::string group = classify::group_of(*first.thread);
+  // The threads of a program that names none are all in one group, whatever their jobs.
+  return count == clients.group_size ? "All " + std::to_string(count) + " workers of pool " + group + " are"
+                                     : std::to_string(count) + " threads (" + group + ") are";
+}
+
+std::string running_text(const model::Snapshot& snapshot, const model::Snapshot& process,
+                         const diagnose::Threads& threads) {
+  const auto function_of = [&](const model::Thread* thread) {
+    return classify::location_of(process, *thread).function;
+  };
+  const diagnose::Threads most = diagnose::crowds_by(threads, function_of).front();
+  const std::string function = function_of(most.front());
+  std::string text = " on CPU";
+  if (!function.empty() && most.size() * 2 > threads.size())
+    text +=
+        (most.size() == threads.size() ? " in " : ", mostly in ") + function + callers_text(process, most);
+  return snapshot.throttled_share >= 0.25 ? text + ", and " + throttled_text(snapshot) : text;
+}
+
+/// What threads in one place wait for there.
+std::string wait_text(const model::Snapshot& snapshot, const std::vector<model::Node>& workers,
+                      const diagnose::Threads& threads) {
+  const model::Node first = workers.front();
+  if (!first->wait) return {};
+  if (const std::string peers = peers_text(threads); !peers.empty())
+    return peers + (first.process == &snapshot ? rest_of_chains(snapshot, threads) : "");
+  const std::string time = time_waited_text(threads, model::seconds_asleep);
+  std::string text = time.empty() ? "" : " for " + time;
+  const bool is_futex = first->wait->lock_address != 0 && first->wait->kind != model::WaitKind::future;
+  const bool has_one_lock = std::ranges::all_of(threads, [&](const model::Thread* one) {
+    // A condition variable's waiters take turns at two words that lie side by side.
+    return one->wait->lock_address / 8 == first->wait->lock_address / 8;
+  });
+  text += is_futex && has_one_lock ? ", on " + first->wait->lock_name : resources_text(threads);
+  return first.process == &snapshot ? text + rest_of_chains(snapshot, threads) : text;
+}
+
+}  // namespace
+
+std::string peers_text(Threads threads) {
+  using enum model::PeerSilence::Kind;
+  const model::Resource* first = diagnose::awaited_connection(*threads.front());
+  std::set<std::string> peers, hosts;
+  // What holds for all: the shortest silence, and the weakest claim about it.
+  std::optional<model::PeerSilence> silence = first != nullptr ? first->silence : std::nullopt;
+  for (const model::Thread* thread : threads) {
+    const model::Resource* connection = diagnose::awaited_connection(*thread);
+    if (connection == nullptr || connection->peer.empty() || connection->outbound != first->outbound)
+      return {};
+    peers.insert(connection->peer);
+    hosts.insert(connection->peer.substr(0, connection->peer.rfind(':')));
+    if (!connection->silence || (silence && silence->kind != connection->silence->kind)) silence.reset();
+    if (silence) silence->seconds = std::min(silence->seconds, connection->silence->seconds);
+  }
+  std::string text =
+      ", waiting on " + (peers.size() == 1
+                             ? (first->outbound ? "" : "the client ") + *peers.begin()
+                             : model::count_text(peers.size(), first->outbound ? "peer" : "client"));
+  if (peers.size() > 1 && hosts.size() == 1) text += " at " + *hosts.begin();
+  if (!silence || silence->seconds < 1) return text;
+  const char* verb = silence->kind == unanswered       ? "not answered"
+                     : silence->kind == unacknowledged ? "not acknowledged anything"
+                     : silence->kind == unread         ? "not read"
+                                                       : "sent nothing";
+  return text + (peers.size() == 1 ? ", which has " : ", which have ") + verb + " for " +
+         model::duration_text(silence->seconds);
+}
+
+std::string finding_text(const model::Snapshot& snapshot, const model::Finding& /*finding*/,
+                         const diagnose::WaitingClients& clients) {
+  const model::Listener& listener = *clients.listener;
+  const std::size_t count = listener.waiting();
+  std::string text = model::count_text(count, "client") + " of " +
+                     (listener.port != 0 ? "port " + std::to_string(listener.port) : listener.name) +
+                     (count == 1 ? " has waited " : " have waited up to ") +
+                     model::duration_text(listener.oldest_seconds()) + ", and ";
+  if (snapshot.reached_limit) return text + "it cannot take them. " + limit_text(*snapshot.reached_limit);
+  if (clients.workers.empty()) {
+    return text + "nobody accepts them" +
+           (listener.sharing_pids.empty() ? ""
+                                          : ". It shares the listener with " +
+                                                model::count_text(listener.sharing_pids.size(), "worker"));
+  }
+
+  const model::Node first = clients.workers.front();
+  diagnose::Threads threads(clients.workers.size());
+  std::ranges::transform(clients.workers, threads.begin(), &model::Node::thread);
+  // Frames refer to the modules of their own process.
+  diagnose::Threads in_first = threads;
+  std::erase_if(in_first, [&](const model::Thread* one) {
+    return model::thread_with_id(*first.process, one->id) == nullptr;
+  });
+  text += "nobody is free. " + suspects_text(snapshot, clients);
+  text +=
+      first->kernel_state == model::KernelState::running
+          ? running_text(snapshot, *first.process, in_first)
+          : ' ' + place_text(*first.process, *first.thread) + wait_text(snapshot, clients.workers, threads);
+  const auto read = std::ranges::count_if(snapshot.others, [&](const model::Snapshot& other) {
+    return other.stacks_readable && std::ranges::count(listener.sharing_pids, other.pid) > 0;
+  });
+  const std::size_t unread = listener.sharing_pids.size() - read;
+  return unread == 0
+             ? text
+             : text + ". The stacks of " + model::count_text(unread, "more worker") + " were not read";
+}
+
+}  // namespace threadvitals::wording

@@ -1,0 +1,182 @@
+// Unmodified services whose clients wait, and healthy ones that leave input unread.
+#include <arpa/inet.h>
+#include <doctest/doctest.h>
+#include <sys/un.h>
+
+#include "observer/base/descriptor.hpp"
+#include "support/requirement.hpp"
+#include "system/hang.hpp"
+
+namespace threadvitals::test {
+namespace {
+
+const Words after_a_second{"--exhausted.after", "1s"};
+
+struct Outage {
+  std::string name;
+  /// What its finding must say always, and what only where the program has its symbols. A healthy one has
+  /// none.
+  Words always;
+  Words named;
+  std::string request = "GET\n";
+};
+
+const std::vector<Outage> outages{
+    {"upstream",
+     {"8 clients of port", "All 4 workers of pool http are in p", "which has not answered for"},
+     {"fetch_prices"}},
+    {"connection-pool",
+     {"All 4 workers of pool http are in a condition wait"},
+     {"Channel::take", "g_connections"}},
+    {"future", {"All 4 workers of pool http"}, {"a wait for a future", "render_page"}},
+    {"keepalive",
+     {"All 4 workers of pool http", "4 clients at 127.0.0.1, which have sent nothing"},
+     {"read_request"}},
+    {"prethreaded", {"9 clients of port", "All 3 workers of pool orders", "not answered"}, {"load_session"}},
+    {"prefork", {"9 clients of port", "All 3 workers of pool worker", "not answered"}, {"load_session"}},
+    {"unix", {"9 clients of @threadvitals-outage-", "All 3 workers of pool worker"}, {"load_session"}},
+    {"loop", {"11 clients of port", "not answered"}, {"load_session"}},
+    {"computing", {"12 clients of port", "is on CPU"}, {"match_pattern"}},
+    {"acceptor", {"11 clients of port", "waiting on the client 127.0.0.1:"}, {"read_request"}},
+    {"descriptors", {"all 12 descriptors"}},
+    {"sessions"},
+    {"long-polls", {}, {}, "GET\nGET\n"},
+    {"back-pressure", {}, {}, "PUT\n" + std::string(20'000, 'x')},
+    {"paused"},
+    {"publisher"}};
+
+/// Takes connections and their requests into the kernel's queue, and never answers.
+struct SilentBackend {
+  SilentBackend() {
+    sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
+    socklen_t size = sizeof address;
+    REQUIRE(::bind(socket.get(), reinterpret_cast<sockaddr*>(&address), size) == 0);
+    REQUIRE(::listen(socket.get(), 256) == 0);
+    ::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &size);
+    port = std::to_string(ntohs(address.sin_port));
+  }
+
+  base::Descriptor socket{::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+  std::string port;
+};
+
+struct StagedOutage {
+  StagedOutage(Outage given, const std::string& program, const SilentBackend& backend)
+      : outage(std::move(given)), service({built(program), outage.name, backend.port}) {}
+
+  std::string id() const { return std::to_string(service.pid()); }
+
+  void send_clients() {
+    sockaddr_un local{AF_UNIX, {}};
+    sockaddr_in loopback{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
+    const bool is_unix = address.starts_with('@');
+    if (is_unix) address.copy(&local.sun_path[1], address.size(), 1);
+    if (!is_unix)
+      loopback.sin_port = htons(static_cast<std::uint16_t>(std::stoi(address.substr(address.find(':') + 1))));
+    const auto* target =
+        is_unix ? reinterpret_cast<sockaddr*>(&local) : reinterpret_cast<sockaddr*>(&loopback);
+    const std::size_t size = is_unix ? offsetof(sockaddr_un, sun_path) + address.size() : sizeof loopback;
+    for (int i = 0; i < 12; ++i) {
+      const int client =
+          clients.emplace_back(::socket(target->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0)).get();
+      REQUIRE(::connect(client, target, static_cast<socklen_t>(size)) == 0);
+      REQUIRE(::send(client, outage.request.data(), outage.request.size(), 0) > 0);
+    }
+  }
+
+  Outage outage;
+  Child service;
+  std::string address = service.read_line();
+  std::vector<base::Descriptor> clients;
+};
+
+std::list<StagedOutage> stage_all(const std::string& program, const SilentBackend& backend) {
+  std::list<StagedOutage> staged;
+  for (const Outage& outage : outages) staged.emplace_back(outage, program, backend);
+  return staged;
+}
+
+TEST_CASE("one dump says who waits and why, and raises nothing for the healthy") {
+  const SilentBackend backend;
+  for (const std::string program : {"outages", "outages_stripped"}) {
+    std::list<StagedOutage> staged = stage_all(program, backend);
+    for (StagedOutage& one : staged) one.send_clients();
+    // The healthy come last, when their clients have been there for longer than the first outage's.
+    for (const StagedOutage& one : staged) {
+      INFO(program, " ", one.outage.name);
+      const Words words = program == "outages" ? one.outage.always + one.outage.named : one.outage.always;
+      std::string findings;
+      const auto is_right = [&] {
+        const std::string dump = run(Words{built("threadvitals"), "dump", one.id()} + after_a_second).out;
+        findings = dump.substr(0, dump.find("\nSummary\n"));
+        return std::ranges::all_of(words, [&](const std::string& word) { return has(findings, word); });
+      };
+      CHECK_MESSAGE(eventually(is_right), findings);
+      CHECK_HAS(findings, words.empty() ? "\nFindings\n  none\n" : "\nFindings\n  exhaustion: ");
+    }
+  }
+}
+
+TEST_CASE("each outage becomes one incident unasked, which clears with its clients") {
+  const SilentBackend backend;
+  std::list<StagedOutage> staged = stage_all("outages", backend);
+  std::list<Served> agents;
+  for (StagedOutage& one : staged) {
+    const Served& served = agents.emplace_back("serve", Words{"--children", one.id()} + after_a_second);
+    CHECK(served.comes_to(0, "listener_waiting_connections", {"listener=\"" + one.address + '"'}));
+    one.send_clients();
+  }
+  auto agent = agents.begin();
+  for (const StagedOutage& one : staged) {
+    const Served& served = *agent++;
+    INFO(one.outage.name);
+    const int expected = one.outage.always.empty() ? 0 : 1;
+    // All but these leave input unread, for which an agent has had time to raise something.
+    if (one.outage.name != "sessions")
+      CHECK(eventually([&] { return served.metric("listener_oldest_wait_seconds") >= 3; }));
+    CHECK(served.comes_to(expected, "incidents_total", {"kind=\"exhaustion\""}));
+    CHECK(served.metric("findings", {"kind=\"exhaustion\""}) == expected);
+    CHECK(served.get("/health").status == 200);
+    CHECK(served.get("/health?check=exhaustion").status == (expected == 1 ? 503 : 200));
+  }
+
+  const Served& served = agents.front();
+  CHECK(served.metric("listener_waiting_connections") == 8);
+  CHECK_HAS(served.get("/incidents").body, "fetch_prices");
+  CHECK(promtool_complaints(served.url).empty());
+  const linger reset{.l_onoff = 1, .l_linger = 0};
+  for (const base::Descriptor& client : staged.front().clients)
+    ::setsockopt(client.get(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+  staged.front().clients.clear();
+  CHECK(served.comes_to(0, "findings", {"kind=\"exhaustion\""}));
+}
+
+TEST_CASE("clients in another network namespace are seen, also without the right to enter it") {
+  const Words isolated{"unshare", "--net", "sh", "-c", "ip link set lo up && exec \"$@\"", "sh"};
+  const Outcome trial = run(isolated + Words{"true"});
+  if (!available(trial.status == 0, "no network namespaces: " + trial.err)) return;
+  Child service(isolated + Words{built("outages"), "computing", "1"});
+  const std::string url = "http://" + service.read_line();
+  const std::string id = std::to_string(service.pid());
+  const Words request{"nsenter", "--net", "--target", id, "curl", "--noproxy", "*", "--max-time", "200", url};
+  const Child first(request), second(request);
+
+  for (const Words& launcher :
+       {Words{}, Words{"setpriv", "--bounding-set=-sys_admin", "--inh-caps=-sys_admin"}}) {
+    const Served served("serve", Words{id} + after_a_second, launcher + Words{built("threadvitals")});
+    CHECK_MESSAGE(served.comes_to(1, "incidents_total", {"kind=\"exhaustion\""}), served.agent.errors());
+    CHECK(served.metric("listener_waiting_connections") == 2);
+  }
+}
+
+TEST_CASE("a limit of 0 turns it off") {
+  const SilentBackend backend;
+  StagedOutage one(outages.front(), "outages", backend);
+  one.send_clients();
+  const Words dump{built("threadvitals"), "dump", one.id()};
+  REQUIRE(eventually([&] { return has(run(dump + after_a_second).out, "exhaustion: "); }));
+  CHECK_HAS(run(dump + Words{"--exhausted.after", "0"}).out, "\nFindings\n  none\n");
+}
+
+}  // namespace
+}  // namespace threadvitals::test
