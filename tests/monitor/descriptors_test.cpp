@@ -65,6 +65,8 @@ TEST_CASE_FIXTURE(Host, "after closefrom the host's files stay open, and the Mon
   const auto before = table_of(child.pid());
   exercise(*this);
   CHECK(ask("dump") != "0");
+  // Our threads wait on the same numbers, which mean other files to them.
+  CHECK_FALSE(has(get("/threaddump?format=json"), "/dev/zero"));
   ask("stop");
   CHECK(table_of(child.pid()) == before);
   CHECK(logs("-exhaustion.txt\n"));

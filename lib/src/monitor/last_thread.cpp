@@ -24,8 +24,8 @@ bool only_own_threads_are_left() {
   // Our other threads, such as the one that writes an incident, end by themselves, and are waited for.
   return std::ranges::all_of(listed, [&](int id) {
     const auto stat = tasks.stat(id);
-    constexpr std::array resident{"tv-watch", "tv-ledgers", "tv-host",  "tv-monitor",
-                                  "tv-log",   "tv-http",    "tv-pools", "tv-notify"};
+    constexpr std::array resident{"tv-watch", "tv-host",  "tv-monitor", "tv-log",
+                                  "tv-http",  "tv-pools", "tv-notify"};
     return id == pid || (stat && std::ranges::find(resident, stat->name) != resident.end());
   });
 }

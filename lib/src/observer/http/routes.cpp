@@ -154,6 +154,11 @@ Response thread_dump_page(watch::Observer& observer, const Request& request) {
     noted->snapshot.notes.push_back(std::exchange(failures, ""));
     dumps.front() = std::move(noted);
   }
+  if (format == render::Format::json) {
+    return streamed_response(format, [dumps](const auto& sink) {
+      for (const auto& dump : dumps) render::json(*dump, sink);
+    });
+  }
   std::vector<render::Samples> samples;
   samples.reserve(dumps.size());
   for (const auto& dump : dumps) samples.emplace_back(dump.get(), 1);
@@ -171,6 +176,8 @@ Response incident_page(watch::Observer& observer, const Request& request) {
   if (!incident)
     return refusal(404, "There is no incident \"" + id + "\". /incidents lists those that are kept.");
   if (!request.access.covers(incident->entry.owner)) return forbidden(request);
+  if (format == render::Format::json)
+    return streamed_response(format, [incident](const auto& sink) { render::json(*incident, sink); });
   return formatted_response(format, render::incident(*incident, format, style));
 }
 

@@ -7,6 +7,7 @@
 
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
+#include "observer/source/monitor_threads.hpp"
 #include "observer/waits/process_wait.hpp"
 #include "observer/waits/system_call_wait.hpp"
 #include "observer/waits/wakeups.hpp"
@@ -67,7 +68,7 @@ class WaitDescriber {
       wait.kernel_function = kernel_->kernel_function(thread.id);
     if (const auto futex = FutexWait::of(scene_.source, call, &scene_, &sample)) {
       describe_futex(*futex, sample);
-    } else {
+    } else if (!thread.pool.empty() || !source::has_own_descriptors(thread.name)) {
       name_subject(call, scene_, wait);
       if (kernel_ != nullptr) find_processes(call, sample);
     }
