@@ -231,6 +231,8 @@ TEST_CASE("10,000 pools and threads come and go, and neither series nor memory g
     const std::string status = base::read_file(base::path_of(served.agent.pid(), "status")).value();
     return std::stol(status.substr(status.find("RssAnon:") + sizeof "RssAnon:"));
   };
+  // Until then, some series are absent.
+  REQUIRE(served.comes_to(0, "deadlocked_threads"));
   const auto early_lines = lines_after(20);
   const long early_kilobytes = kilobytes();
   CHECK(served.metric("pool_threads", {"pool=\"2100-passing\""}) == 1);

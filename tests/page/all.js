@@ -8,6 +8,7 @@ import "./ended_test.js";
 import "./dump_test.js";
 import "./history_test.js";
 import "./narrow_test.js";
+import "./service_test.js";
 import "./serving_test.js";
 import "./words_test.js";
 
