@@ -215,7 +215,8 @@ TEST_CASE("a write to a socket that was not identified is no finding, and the du
   const Words isolated{"unshare", "--net", "sh", "-c", R"(ip link set lo up && exec "$@")", "sh"};
   const Outcome trial = run(isolated + Words{"true"});
   if (!available(trial.status == 0, "no network namespaces: " + trial.err)) return;
-  const Child target(isolated + Words{built("hangs"), "many-sockets", "alone"});
+  Child target(isolated + Words{built("hangs"), "many-sockets", "alone"});
+  REQUIRE(target.read_line() == "ready");
   check_writer_is_not_stalled(target.pid());
   CHECK_HAS(dump_of(target.pid()).out, "too many sockets");
 }

@@ -14,6 +14,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <mutex>
 
 #include "hangs.hpp"
@@ -139,6 +140,43 @@ OWN_FRAME void accept_in_turn(pthread_mutex_t& mutex, int listener) {
   stay();
 }
 
+sockaddr_in loopback_port(int port) {
+  return {.sin_family = AF_INET,
+          .sin_port = htons(static_cast<std::uint16_t>(port)),
+          .sin_addr = {htonl(INADDR_LOOPBACK)}};
+}
+
+/// Returns the last port. The sockets live on in messages that nobody receives, since so many descriptors
+/// would slow every other test's search for a pipe's other end.
+int listen_on_many_ports(int count) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) != 0) std::abort();
+  int port = 1024;
+  std::array<int, 250> sockets{};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof sockets)> rights{};
+  for (; count > 0; count -= static_cast<int>(sockets.size())) {
+    for (int& listener : sockets) {
+      const sockaddr_in address = loopback_port(++port);
+      listener = ::socket(AF_INET, SOCK_STREAM, 0);
+      if (::bind(listener, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+          ::listen(listener, 1) != 0)
+        std::abort();
+    }
+    char byte = 0;
+    iovec data{&byte, 1};
+    const msghdr message{
+        .msg_iov = &data, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
+    cmsghdr* header = CMSG_FIRSTHDR(&message);
+    header->cmsg_len = CMSG_LEN(sizeof sockets);
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    std::memcpy(CMSG_DATA(header), sockets.data(), sizeof sockets);
+    if (::sendmsg(ends[0], &message, 0) != 1) std::abort();
+    for (const int listener : sockets) ::close(listener);
+  }
+  return port;
+}
+
 }  // namespace hang
 
 Hangs hangs_across_processes() {
@@ -183,27 +221,12 @@ Hangs hangs_across_processes() {
   };
   // The kernel lists listeners first, so the one connection is beyond what is read. It never has room.
   all["many-sockets"] = [] {
-    const auto listen_on = [](std::uint32_t number) {
-      const sockaddr_in address{.sin_family = AF_INET,
-                                .sin_port = htons(static_cast<std::uint16_t>(1024 + number)),
-                                .sin_addr = {htonl(INADDR_LOOPBACK)}};
-      const int listener = ::socket(AF_INET, SOCK_STREAM, 0);
-      if (::bind(listener, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
-          ::listen(listener, 1) != 0)
-        std::abort();
-      return address;
-    };
-    Shared& shared = make_shared_memory();
-    for (std::uint32_t first = 1; first < 54'000; first += 1000) {
-      start_process("listener", [&] {
-        for (std::uint32_t i = first; i < first + 1000; ++i) listen_on(i);
-        ::pthread_barrier_wait(&shared.both_hold);
-      });
-      ::pthread_barrier_wait(&shared.both_hold);
-    }
-    const sockaddr_in address = listen_on(0);
+    const int last = listen_on_many_ports(54'000);
+    const sockaddr_in address = loopback_port(last);
     const int connection = ::socket(AF_INET, SOCK_STREAM, 0);
     if (::connect(connection, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) std::abort();
+    std::puts("ready");
+    std::fflush(stdout);
     ::dup2(connection, STDOUT_FILENO);
     log_requests();
   };
