@@ -134,14 +134,17 @@ bool stays_until(const Cycle& cycle, std::chrono::steady_clock::time_point end, 
 }
 
 /// Whether a thread of the program, other than a Monitor's, was about to do something of its own accord.
-bool would_go_on(const Scene& scene, const model::Thread& thread) {
+bool would_go_on(const Scene& scene, const source::Sample& sample) {
+  const model::Thread& thread = sample.thread;
+  if (thread.wait && (!thread.wait->timed || model::is_lock(thread.wait->kind) ||
+                      has_long_limit(scene.source, original_call(scene.source, *sample.call))))
+    return false;
   const auto is_ours = [&](const model::Frame& frame) {
     return frame.function.starts_with("threadvitals::") ||
            (frame.module &&
             scene.modules.listed()[*frame.module]->header.path.find("/libthreadvitals") != std::string::npos);
   };
-  return (!thread.wait || thread.wait->timed) &&
-         (thread.task || std::ranges::none_of(thread.frames, is_ours));
+  return thread.task || std::ranges::none_of(thread.frames, is_ours);
 }
 
 /// Nothing if time cannot tell, since it does not pass for the process.
@@ -152,7 +155,7 @@ std::optional<bool> has_settled(const Cycle& cycle, std::chrono::steady_clock::t
   if (scene.recorded) {
     const bool may_be_gate = cycle.size() == 1 && wait_of(first).kind == model::WaitKind::mutex &&
                              std::ranges::any_of(scene.samples, [&](const source::Sample* sample) {
-                               return would_go_on(scene, sample->thread);
+                               return would_go_on(scene, *sample);
                              });
     return may_be_gate ? std::nullopt : std::optional(is_confirmed(cycle));
   }

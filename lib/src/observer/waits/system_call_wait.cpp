@@ -238,6 +238,18 @@ model::Wait wait_in(const source::SystemCall& call, model::KernelState kernel_st
   return wait;
 }
 
+bool has_long_limit(const source::Memory& memory, const source::SystemCall& call) {
+  constexpr int minute = 60;
+  const KnownCall* known = known_call(call.number);
+  if (known == nullptr || call.number == SYS_futex) return false;
+  Limit limit = known->limit;
+  if (call.number == SYS_clock_nanosleep && call.arguments[1] == 0) limit = {Limit::pointer, 2};
+  const std::uint64_t argument = call.arguments[limit.argument];
+  if (limit.form == Limit::milliseconds) return static_cast<int>(argument) > minute * 1000;
+  return limit.form == Limit::pointer && known->subject != Subject::descriptor &&
+         memory.read_value<timespec>(argument).value_or(timespec{}).tv_sec > minute;
+}
+
 void name_subject(const source::SystemCall& call, const Scene& scene, model::Wait& wait) {
   const KnownCall* known = known_call(call.number);
   if (known == nullptr || wait.kind == WaitKind::sleep) return;

@@ -12,6 +12,9 @@ source::SystemCall original_call(const source::Memory& memory, source::SystemCal
 /// A futex wait comes out as a condition: `read_lock_wait` tells whether it is more.
 model::Wait wait_in(const source::SystemCall& call, model::KernelState kernel_state);
 
+/// Whether its time limit is over a minute long. False if it has none, or the limit is a point in time.
+bool has_long_limit(const source::Memory& memory, const source::SystemCall& call);
+
 /// Adds the descriptor, the path or the set of descriptors that the call is about.
 void name_subject(const source::SystemCall& call, const Scene& scene, model::Wait& wait);
 
