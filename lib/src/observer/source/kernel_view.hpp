@@ -50,6 +50,8 @@ struct Signals {
   std::uint64_t handled = 0;
   /// Those that a timer may send. The kernel does not show `alarm`, so SIGALRM is one if it is handled.
   std::uint64_t from_timers = 0;
+  /// The only sign of a timer is a handler that it has from its parent. A fork does not pass timers on.
+  bool only_inherited = false;
 };
 
 /// What only a running kernel knows of a process: its descriptors, and how it is tied to other processes.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "observer/waits/futex_wait.hpp"
+#include "observer/waits/system_call_wait.hpp"
 
 namespace threadvitals::waits {
 
@@ -36,7 +37,9 @@ Wakeup explain_wakeup(source::ProcessSource& source, pid_t thread, const source:
 
 bool may_time_out(source::ProcessSource& source, pid_t thread, const source::SystemCall& call) {
   const source::Signals signals = source.kernel()->signals_of(thread);
-  if (signals.from_timers == 0) return false;
+  // A forked worker may set an alarm for a lock or an answer, but hardly for its own output.
+  const bool writes = wait_in(call, model::KernelState::sleeping).writing;
+  if (signals.from_timers == 0 || (signals.only_inherited && writes)) return false;
   // A timer is harmless if its signal has already come and the call went on. Which signal came is not on
   // record, so there must be no other that it could have been.
   const std::optional<SignalTrace> trace = signal_trace(source, call);

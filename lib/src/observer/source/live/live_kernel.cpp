@@ -166,7 +166,10 @@ source::Signals LiveKernel::signals_of(pid_t thread) {
   // The C library handles signals 32 and 33 for itself.
   const std::uint64_t open = ~status->blocked_signals & ~(std::uint64_t{3} << 31U);
   const std::uint64_t alarm = status->handled_signals & (1U << (SIGALRM - 1));
-  return {status->handled_signals & open, (*timer_signals_ | alarm) & open};
+  const bool only_inherited =
+      alarm != 0 && *timer_signals_ == 0 && tasks_.stat(pid_).value_or(proc::Stat()).forked &&
+      (proc::TaskFolder(parent()).status(parent()).value_or(proc::Status()).handled_signals & alarm) != 0;
+  return {status->handled_signals & open, (*timer_signals_ | alarm) & open, only_inherited};
 }
 
 /// The device by which the kernel lists a file's locks. On btrfs and overlayfs, `stat` gives another.
