@@ -65,6 +65,22 @@ TEST_CASE_FIXTURE(AlertTimeline, "alerts: one fires while its finding holds, and
   CHECK(alerts.empty());
 }
 
+TEST_CASE_FIXTURE(AlertTimeline, "alerts: what held as its incident was stored needs no further look") {
+  hold({.kind = model::Kind::stall});
+  look();
+  add(model::Kind::stall, "");
+  SUBCASE("to be seen to clear") {
+    holding.clear();
+    CHECK(pass(5s) == "FR");
+  }
+  SUBCASE("to go on firing") {
+    for (int minute = 0; minute < 5; ++minute, now += 1min) {
+      CHECK(alerts.take_due(now, wall()).at(0).ends_at > wall());
+      alerts.settle(true, now);
+    }
+  }
+}
+
 TEST_CASE_FIXTURE(AlertTimeline, "alerts: a short stall is resolved in time, though our clock is ahead") {
   ahead = 10s;
   add(model::Kind::stall, "");

@@ -38,8 +38,8 @@ void OpenAlerts::add(const model::IncidentEntry& incident, const std::string& fi
       alerts_.try_emplace({incident.process, incident.kind, pool_label(incident.kind, incident.pool)});
   Open& open = entry->second;
   const model::Time starts_at = is_new || open.ended ? incident.time : open.alert.starts_at;
-  // The next look says whether it holds.
-  open = {.alert = {incident, file, starts_at}, .added = now, .cleared = now, .grace = long_grace};
+  open = {.alert = {incident, file, starts_at}, .added = now, .grace = long_grace};
+  if (!holding_.contains(entry->first)) open.cleared = now;
   if (alerts_.size() <= most_alerts) return;
 
   auto least = std::ranges::find_if(alerts_, [](const auto& each) { return each.second.ended.has_value(); });
@@ -54,6 +54,9 @@ void OpenAlerts::add(const model::IncidentEntry& incident, const std::string& fi
 
 void OpenAlerts::follow(const std::string& process, std::span<const model::HeldFinding> holding,
                         Change change, TimePoint now, model::Time wall_time) {
+  holding_.erase(holding_.lower_bound({process, {}, {}}), holding_.lower_bound({process + '\0', {}, {}}));
+  for (const model::HeldFinding& held : holding)
+    holding_.emplace(process, held.finding.kind, pool_label(held.finding.kind, held.finding.pool));
   for (auto entry = alerts_.lower_bound({process, {}, {}});
        entry != alerts_.end() && std::get<0>(entry->first) == process; ++entry) {
     const model::Kind kind = std::get<1>(entry->first);
@@ -64,7 +67,7 @@ void OpenAlerts::follow(const std::string& process, std::span<const model::HeldF
     if (held == holding.end()) {
       if (open.cleared) continue;
       open.cleared = now;
-      open.cleared_by_itself = change == Change::look && open.first_delivered.has_value();
+      open.cleared_by_itself = change == Change::look;
       open.grace = change == Change::unwatched || kind == model::Kind::exhaustion ? long_grace : short_grace;
     } else if (open.ended) {
       // The earlier incident may have had another cause, so this does not link to it.
@@ -86,9 +89,10 @@ void OpenAlerts::note_rejection(const std::string& process, const std::string& p
 }
 
 void OpenAlerts::end_if_over(Open& open, TimePoint now) {
-  // One that was over before it could be delivered is news all the same.
   if (open.ended || !open.cleared || !open.first_delivered || now - *open.cleared < open.grace) return;
-  if (now - *open.first_delivered < least_firing(open.alert.incident.kind, open.cleared_by_itself)) return;
+  // One that was over before it could be delivered is news all the same.
+  const bool has_cleared = open.cleared_by_itself && *open.first_delivered - *open.cleared < open.grace;
+  if (now - *open.first_delivered < least_firing(open.alert.incident.kind, has_cleared)) return;
   open.ended = now;
   open.is_changed = true;
 }

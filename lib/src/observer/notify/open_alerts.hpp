@@ -3,6 +3,7 @@
 #include <chrono>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <tuple>
@@ -68,6 +69,8 @@ class OpenAlerts {
 
   const std::chrono::milliseconds incident_interval_;
   std::map<Key, Open> alerts_;
+  /// The alerts that would be firing if their findings had incidents.
+  std::set<Key> holding_;
 };
 
 }  // namespace threadvitals::notify
