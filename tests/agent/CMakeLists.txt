@@ -13,6 +13,6 @@ threadvitals_compile_options(signal_echo)
 threadvitals_test(
   agent
   SOURCES access_test.cpp alertmanager_test.cpp command_line_test.cpp history_test.cpp hung_mount_test.cpp
-          isolation_test.cpp routes_test.cpp run_test.cpp serve_test.cpp services_test.cpp
+          incidents_test.cpp isolation_test.cpp routes_test.cpp run_test.cpp serve_test.cpp services_test.cpp
   LIBRARIES threadvitals_notify threadvitals_source threadvitals_targets nlohmann_json::nlohmann_json
   DEPENDS threadvitals_agent agent_service diary hanging_mount ledger_target monitor_host signal_echo)

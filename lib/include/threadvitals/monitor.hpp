@@ -90,8 +90,8 @@ struct MonitorOptions {
   /// pools that are made later. It need not exist yet. A bad file changes nothing, and is logged.
   std::filesystem::path pools_file;
 
-  /// Alertmanager's address, such as "http://alertmanager:9093". Each incident is posted to it as an alert.
-  /// It may hold a user and password, which are never logged.
+  /// Alertmanager's address, such as "http://alertmanager:9093", or several with commas between. Each
+  /// incident is posted to each as an alert. It may hold a user and password, which are never logged.
   std::string alertmanager_url;
   /// Labels for those alerts, as "job=shop,instance=web-7:10074". Give the ones that Prometheus gives this
   /// target.
