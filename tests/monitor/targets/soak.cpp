@@ -31,7 +31,7 @@ struct Usage {
     const auto allocated = ::mallinfo2();
     heap = std::min(heap, static_cast<long>(allocated.uordblks + allocated.hblkhd));
     resident = std::min(resident, resident_bytes());
-    descriptors = std::min(descriptors, entries_in("/proc/self/fd"));
+    descriptors = std::min(descriptors, open_descriptors());
     threads = std::min(threads, entries_in("/proc/self/task"));
   }
 };
