@@ -49,7 +49,7 @@ function waitDetail(thread, { terms, showThread }) {
 
 /** @param {Thread} thread @param {Options} options */
 function threadRow(thread, options) {
-  const { threadId, threadName, pool, task, context, taskSeconds = 0 } = thread;
+  const { threadId, threadName, task, context, taskSeconds = 0 } = thread;
   const details = [
     task === undefined ? thread.role === 'idle' && 'idle' :
                          [
