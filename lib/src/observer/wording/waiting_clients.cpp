@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <array>
+#include <limits>
 #include <set>
 
 #include "observer/classify/role.hpp"
@@ -63,32 +65,31 @@ std::string wait_text(const model::Snapshot& snapshot, const std::vector<model::
 }  // namespace
 
 std::string peers_text(Threads threads) {
-  using enum model::PeerSilence::Kind;
   const model::Resource* first = diagnose::awaited_connection(*threads.front());
   std::set<std::string> peers, hosts;
-  // What holds for all: the shortest silence, and the weakest claim about it.
-  std::optional<model::PeerSilence> silence = first != nullptr ? first->silence : std::nullopt;
+  // The shortest silence holds for all, if theirs are of one kind.
+  std::set<model::PeerSilence::Kind> kinds;
+  double seconds = std::numeric_limits<double>::infinity();
   for (const model::Thread* thread : threads) {
     const model::Resource* connection = diagnose::awaited_connection(*thread);
     if (connection == nullptr || connection->peer.empty() || connection->outbound != first->outbound)
       return {};
     peers.insert(connection->peer);
     hosts.insert(connection->peer.substr(0, connection->peer.rfind(':')));
-    if (!connection->silence || (silence && silence->kind != connection->silence->kind)) silence.reset();
-    if (silence) silence->seconds = std::min(silence->seconds, connection->silence->seconds);
+    const model::PeerSilence silence = connection->silence.value_or(model::PeerSilence());
+    kinds.insert(silence.kind);
+    seconds = std::min(seconds, silence.seconds);
   }
   std::string text =
       ", waiting on " + (peers.size() == 1
                              ? (first->outbound ? "" : "the client ") + *peers.begin()
                              : model::count_text(peers.size(), first->outbound ? "peer" : "client"));
   if (peers.size() > 1 && hosts.size() == 1) text += " at " + *hosts.begin();
-  if (!silence || silence->seconds < 1) return text;
-  const char* verb = silence->kind == unanswered       ? "not answered"
-                     : silence->kind == unacknowledged ? "not acknowledged anything"
-                     : silence->kind == unread         ? "not read"
-                                                       : "sent nothing";
-  return text + (peers.size() == 1 ? ", which has " : ", which have ") + verb + " for " +
-         model::duration_text(silence->seconds);
+  if (kinds.size() > 1 || seconds < 1) return text;
+  // By `PeerSilence::Kind`.
+  constexpr std::array verbs{"not answered", "not acknowledged anything", "not read", "sent nothing"};
+  return text + (peers.size() == 1 ? ", which has " : ", which have ") +
+         verbs.at(static_cast<std::size_t>(*kinds.begin())) + " for " + model::duration_text(seconds);
 }
 
 std::string finding_text(const model::Snapshot& snapshot, const model::Finding& /*finding*/,
