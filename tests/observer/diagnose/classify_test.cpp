@@ -118,6 +118,12 @@ TEST_CASE("a wait for a lock is excused only if its holder waits for work where 
       {"a wait further down", parked, {"acquire", "refill", "run"}, {"refill", "run"}, true, false},
       {"a lock that was left held", accepting, {"run"}, {"list_devices", "run"}, true, false},
       {"a name that only looks like a lock's", accepting, {"run"}, {"read_block", "run"}, true, false},
+      {"a holder that only pauses",
+       {.kind = WaitKind::sleep, .system_call = "pause"},
+       {"run"},
+       {"run"},
+       true,
+       false},
       {"a wait for an answer", io_wait("recvfrom", server), {"query"}, {"query"}, true, false}};
   for (const Case& one : cases) {
     INFO(one.name);

@@ -43,11 +43,11 @@ bool waits_in(Node node, const model::Frame& function) {
 
 bool leads(Node holder, Node waiter, const model::Frame& asking) {
   if (!holder->wait || holder->idle == false) return false;
+  // Nobody takes turns at a sleep, or at waiting for a signal or a child.
+  if (holder->wait->kind != model::WaitKind::io && holder->wait->kind != model::WaitKind::condition)
+    return false;
   // Nothing else tells a wait for work on a channel or a condition variable from a wait for an answer.
-  if (!holder->idle) {
-    const model::WaitKind kind = holder->wait->kind;
-    return (kind == model::WaitKind::io || kind == model::WaitKind::condition) && waits_in(holder, asking);
-  }
+  if (!holder->idle) return waits_in(holder, asking);
   const auto is_under = [&](const model::Frame* function) {
     return function != nullptr && std::ranges::any_of(holder->frames, [&](const model::Frame& frame) {
              return is_same_function(frame, *function);
