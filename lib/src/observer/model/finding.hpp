@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <compare>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -72,7 +71,8 @@ struct Cause {
   std::uint64_t id = 0;
 
   explicit operator bool() const { return type != Type::unknown; }
-  auto operator<=>(const Cause&) const = default;
+  bool operator==(const Cause&) const = default;
+  bool operator<(const Cause& other) const { return std::tie(type, id) < std::tie(other.type, other.id); }
 };
 
 /// What makes a finding the same one from one look to the next.
