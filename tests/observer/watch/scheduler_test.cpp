@@ -122,4 +122,17 @@ TEST_CASE(
   CHECK(later[0].threads == 2);
 }
 
+TEST_CASE("a service's seconds do not fall by their last bit when a process leaves") {
+  watch::ServiceTotals<model::ThreadGroup> totals;
+  const base::Clock::time_point now = base::Clock::now();
+  // As doubles, 0.1 + 0.2 + 0.3 is more than 0.2 + 0.3 + 0.1.
+  totals.update(1, {{.name = "worker", .cpu_seconds = 0.1}}, now);
+  totals.update(2, {{.name = "worker", .cpu_seconds = 0.2}}, now);
+  totals.update(3, {{.name = "worker", .cpu_seconds = 0.3}}, now);
+  const double before = totals.sum(now).at(0).cpu_seconds;
+  CHECK(before == doctest::Approx(0.6));
+  totals.remove(1, now);
+  CHECK(totals.sum(now).at(0).cpu_seconds == before);
+}
+
 }  // namespace threadvitals::test

@@ -1,6 +1,7 @@
 #include "observer/watch/service_totals.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 
 namespace threadvitals::watch {
@@ -10,9 +11,21 @@ constexpr std::chrono::minutes departed_are_listed_for{5};
 /// A service whose children make up ever new names must not make ever more series.
 constexpr std::size_t most_only_departed = 200;
 
+template <class Count>
+Count addend(Count count) {
+  return count;
+}
+
+/// Rounded up to a power of two near a microsecond, so that sums are exact. Otherwise a sum could fall by its
+/// last bit when a process leaves and the order changes, and Prometheus takes any fall for a restart.
+double addend(double seconds) {
+  constexpr int bits = 20;
+  return std::ldexp(std::ceil(std::ldexp(seconds, bits)), -bits);
+}
+
 template <class Item, class... Fields>
 void add_fields(Item& sum, const Item& item, Fields... fields) {
-  ((sum.*fields += item.*fields), ...);
+  ((sum.*fields += addend(item.*fields)), ...);
 }
 
 template <class Counts>
@@ -22,7 +35,7 @@ void add_counts(Counts& sum, const Counts& counts) {
 
 void add_histogram(model::DurationHistogram& sum, const model::DurationHistogram& histogram) {
   add_counts(sum.counts, histogram.counts);
-  sum.sum_seconds += histogram.sum_seconds;
+  sum.sum_seconds += addend(histogram.sum_seconds);
 }
 
 /// Each has its own id for a pool, so the sum's is made from the name.
