@@ -54,6 +54,20 @@ TEST_CASE("a history is the last minute of a live pool") {
   CHECK(histories.of("").empty());
 }
 
+TEST_CASE("a pool's history starts again after an exec, and goes on when it becomes a service's sum") {
+  history::PoolHistories histories;
+  const auto add = [&](std::uint64_t id, std::uint64_t completed) {
+    histories.add(std::vector<model::Pool>{{.id = id, .name = "a", .completed = completed}}, {});
+    return histories.of("a").at(0).samples.back().completions;
+  };
+  add(1, 5000);
+  CHECK(add(1, 7) == 7);
+  CHECK(add(0, 10) == 3);
+  CHECK(add(0, 14) == 4);
+  CHECK(histories.of("a").at(0).samples.size() == 3);
+  CHECK(histories.all().size() == 2);
+}
+
 TEST_CASE("a group comes from a rule, else the pool, else the name") {
   const auto group = watch::group_namer({watch::parse_group_rule("(?=r)rocksdb:(low|high).*=db-$1")});
   CHECK(group("rocksdb:low3", "") == "db-low");

@@ -7,6 +7,8 @@
 #include <mutex>
 #include <span>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "observer/model/history.hpp"
@@ -19,19 +21,30 @@ class PoolHistories {
  public:
   static constexpr std::size_t minute = 60;
 
-  /// Call it once a second.
+  /// Call it once a second. A pool with the id 0 is a sum over processes, and goes on from the pool that had
+  /// its name.
   void add(std::span<const model::Pool> pools, model::Time now, std::size_t seconds = minute) {
     const std::size_t length = std::max(seconds, minute);
     const std::lock_guard lock(mutex_);
-    std::map<std::uint64_t, Track> live;
+    std::vector<Track> live;
+    live.reserve(pools.size());
+    std::map<std::string_view, Track*> earlier;
+    for (Track& track : tracks_) earlier[track.history.pool] = &track;
     bytes_ = 0;
     for (const model::Pool& pool : pools) {
-      auto node = tracks_.extract(pool.id);
       const std::uint64_t rejected =
           pool.rejected.exhausted + pool.rejected.shutdown + pool.rejected.spawn_failed;
-      // What a pool did before it was first watched belongs to no second of its history.
-      const Track fresh{{pool.name, {}}, watching_ ? 0 : pool.completed, watching_ ? 0 : rejected};
-      Track& track = node ? live.insert(std::move(node)).position->second : (live[pool.id] = fresh);
+      const auto node = earlier.extract(pool.name);
+      Track* const last = node ? node.mapped() : nullptr;
+      // After an exec, another pool has the same id.
+      if (last != nullptr && (pool.id == 0 || pool.id == last->id) && last->completed <= pool.completed &&
+          last->rejected <= rejected) {
+        live.push_back(std::exchange(*last, {}));
+      } else {
+        // What a pool did before it was first watched belongs to no second of its history.
+        live.push_back({{pool.name, {}}, pool.id, watching_ ? 0 : pool.completed, watching_ ? 0 : rejected});
+      }
+      Track& track = live.back();
       std::vector<model::PoolSample>& samples = track.history.samples;
       if (samples.size() >= length)
         samples.erase(samples.begin(), samples.end() - static_cast<std::ptrdiff_t>(length - 1));
@@ -43,7 +56,9 @@ class PoolHistories {
       track.completed = pool.completed;
       track.rejected = rejected;
     }
-    for (auto& [id, track] : tracks_) ended_.push_back(std::move(track.history));
+    for (Track& track : tracks_) {
+      if (!track.history.samples.empty()) ended_.push_back(std::move(track.history));
+    }
     const model::Time oldest = now - std::chrono::seconds(length);
     std::erase_if(ended_, [&](const model::PoolHistory& one) { return one.samples.back().time < oldest; });
     while (ended_.size() > most_ended) ended_.pop_front();
@@ -55,7 +70,7 @@ class PoolHistories {
   void keep_last_minute() {
     const std::lock_guard lock(mutex_);
     ended_.clear();
-    for (auto& [id, track] : tracks_) {
+    for (Track& track : tracks_) {
       std::vector<model::PoolSample>& samples = track.history.samples;
       if (samples.size() > minute) samples = std::vector(samples.end() - minute, samples.end());
     }
@@ -66,7 +81,7 @@ class PoolHistories {
     constexpr std::size_t most = 8;
     const std::lock_guard lock(mutex_);
     std::vector<model::PoolHistory> histories;
-    for (const auto& [id, track] : tracks_) {
+    for (const Track& track : tracks_) {
       if (pool.empty() ? histories.size() == most : track.history.pool != pool) continue;
       const std::span samples(track.history.samples);
       const auto last = samples.last(std::min(samples.size(), minute));
@@ -78,7 +93,7 @@ class PoolHistories {
   std::vector<model::PoolHistory> all() const {
     const std::lock_guard lock(mutex_);
     std::vector<model::PoolHistory> histories(ended_.begin(), ended_.end());
-    for (const auto& [id, track] : tracks_) histories.push_back(track.history);
+    for (const Track& track : tracks_) histories.push_back(track.history);
     return histories;
   }
 
@@ -87,7 +102,7 @@ class PoolHistories {
     std::vector<std::string> names;
     names.reserve(ended_.size() + tracks_.size());
     for (const model::PoolHistory& one : ended_) names.push_back(one.pool);
-    for (const auto& [id, track] : tracks_) names.push_back(track.history.pool);
+    for (const Track& track : tracks_) names.push_back(track.history.pool);
     return names;
   }
 
@@ -99,6 +114,7 @@ class PoolHistories {
  private:
   struct Track {
     model::PoolHistory history;
+    std::uint64_t id = 0;
     std::uint64_t completed = 0;
     std::uint64_t rejected = 0;
   };
@@ -108,7 +124,7 @@ class PoolHistories {
   mutable std::mutex mutex_;
   /// Oldest first.
   std::deque<model::PoolHistory> ended_;
-  std::map<std::uint64_t, Track> tracks_;
+  std::vector<Track> tracks_;
   std::size_t bytes_ = 0;
   bool watching_ = false;
 };

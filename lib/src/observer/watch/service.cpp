@@ -141,11 +141,8 @@ void Service::add_pools_to_history(Process& process, std::span<const model::Pool
     const base::Clock::time_point now = base::Clock::now();
     for (const auto& member : processes()) pools_.update(member->pid(), member->read_pools().pools, now);
     sum = pools_.sum(now);
-    // The target's own pools keep their ids, so their histories go on when its first child comes.
-    for (model::Pool& pool : sum) {
-      const auto own = std::ranges::find(pools, pool.name, &model::Pool::name);
-      if (own != pools.end()) pool.id = own->id;
-    }
+    // So the history of each name goes on, whichever processes have a pool of that name.
+    for (model::Pool& pool : sum) pool.id = 0;
     pools = sum;
   }
   process.history().add_pools(pools, std::chrono::system_clock::now(), process.history_bytes());
