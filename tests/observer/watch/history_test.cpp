@@ -157,6 +157,16 @@ TEST_CASE_FIXTURE(Stored, "a pool's rejections are an episode, and a pool can be
   CHECK(read().pools.empty());
 }
 
+TEST_CASE_FIXTURE(Stored, "a descendant's problem goes with it, also if it had no threads to show") {
+  put(1, {"serve"});
+  pass(1);
+  store.join(2);
+  store.add({}, {.problem = "the stacks could not be read", .pid = 2}, now.steady);
+  CHECK(read().process.notes.size() == 1);
+  store.leave(2, now.steady);
+  CHECK(read().process.notes.empty());
+}
+
 TEST_CASE_FIXTURE(Stored, "a crowd is unusual only against enough history, however long it has stood") {
   const auto gather = [&] {
     for (int id = 1; id <= 20; ++id) put(id, {"lock_wait", "mysql_update", "dispatch"});

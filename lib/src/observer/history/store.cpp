@@ -84,10 +84,10 @@ void Store::leave(int pid, base::Clock::time_point now) {
   current_threads_ -= writer.mapped().threads.size();
   if (writers_.empty()) {
     shared_.closed = now;
-  } else if (!writer.mapped().threads.empty()) {
-    shared_.problems.erase(pid);
-    append(changes_between(writer.mapped().threads, {}), now);
+    return;
   }
+  shared_.problems.erase(pid);
+  if (!writer.mapped().threads.empty()) append(changes_between(writer.mapped().threads, {}), now);
 }
 
 void Store::note_visit(base::Clock::time_point now) {
