@@ -71,6 +71,16 @@ TEST_CASE("a delayed task ends at once with its stop token, or with its pool") {
         "Thread pool is shut down! Task \"late\" was not yet due");
 }
 
+TEST_CASE("a delayed task that is stale when due ends, though its pool has no thread") {
+  tv::ThreadPool pool({.core_threads = 0, .max_threads = 1});
+  std::stop_source stop;
+  auto future = pool.submit(tv::TaskOptions{.delay = 1h, .stop_token = stop.get_token()}, [] {});
+  stop.request_stop();
+  REQUIRE(future.wait_for(1min) == std::future_status::ready);
+  CHECK_THROWS_AS(future.get(), tv::Expired);
+  CHECK(pool.wait_idle(1min));
+}
+
 TEST_CASE("shutdown and wait_idle see a task that is due, however late the timer is") {
   for (int round = 0; round < 20; ++round) {
     std::atomic<int> ran{0};

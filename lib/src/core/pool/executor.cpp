@@ -100,7 +100,7 @@ int Executor::start_worker(Task* task, std::uint64_t queued_at) noexcept {
 
 bool Executor::start_missing_workers() noexcept {
   const std::int64_t tolerated = options_.growth == Growth::threads_first ? 0 : capacity_;
-  while (threads() < max_ && backlog() > (threads() == 0 ? 0 : tolerated)) {
+  while (threads() < max_ && (threads() == 0 ? needs_worker() : backlog() > tolerated)) {
     if (start_worker(nullptr, 0) != 0) return threads() > 0;
   }
   return true;
@@ -134,7 +134,7 @@ bool Executor::record_death(Worker& worker, ledger::DeathCause cause) noexcept {
   account_.vacate(worker.slot());
 
   bool replaces_itself = false;
-  if (threads() < max_ && (!queue_.closed() || backlog() > 0)) {
+  if (threads() < max_ && (!queue_.closed() || needs_worker())) {
     const bool replaced = start_worker(nullptr, 0) == 0;
     // At a limit on threads there is no room for a new one until this one has gone.
     replaces_itself = !replaced && cause == ledger::DeathCause::exception;

@@ -131,6 +131,8 @@ class Executor : public std::enable_shared_from_this<Executor> {
   std::int64_t served_limit() const;
   /// Tasks that have no worker; if negative, workers that have no task.
   std::int64_t backlog() const;
+  /// A task that was set aside is no backlog, but its future is not ready until a worker destroys it.
+  bool needs_worker() const { return backlog() > 0 || lists_.has_set_aside(); }
   /// Returns an errno value. On success the task, if any, is the new worker's.
   int start_worker(Task* task, std::uint64_t queued_at) noexcept;
   /// Starts the threads that accepted tasks still need. Returns false if there are tasks and no thread at
