@@ -167,6 +167,18 @@ TEST_CASE("exit just after a rejection stores the incident, and posts its alert"
   CHECK_HAS(outcome.err, "-exhaustion.txt\n");
 }
 
+TEST_CASE("exit breaks off a post that gets no answer, and no socket of the host's") {
+  const AlertReceiver silent;
+  Host host({}, {"THREADVITALS_ALERTMANAGER_URL=" + silent.url()});
+  host.ask("hold_sockets");
+  host.start();
+  host.child.write_line("reject_and_exit");
+  const Outcome outcome = host.child.finish();
+  CHECK(outcome.status == 0);
+  CHECK_HAS(outcome.err, "Alertmanager has not taken the last alerts");
+  CHECK(outcome.out == "0 broken\n");
+}
+
 TEST_CASE("a host may call exit in the middle of scrapes, dumps and incidents") {
   for (int requests = 0; requests < 10; ++requests) {
     Host host;

@@ -112,6 +112,17 @@ int open_files_while_busy() {
   return failures;
 }
 
+/// Takes the low numbers for sockets, and says at exit how many of them have been shut down.
+void hold_sockets() {
+  static std::array<std::array<int, 2>, 32> pairs;
+  for (auto& pair : pairs) ::socketpair(AF_UNIX, SOCK_STREAM, 0, pair.data());
+  std::atexit([] {
+    int broken = 0;
+    for (const auto& pair : pairs) broken += ::send(pair[0], "x", 1, MSG_NOSIGNAL) != 1 ? 1 : 0;
+    std::cout << broken << " broken" << std::endl;
+  });
+}
+
 /// Ends the main thread while a static Monitor lives. One more thread echoes lines until the input ends.
 [[noreturn]] void leave_main() {
   static const Monitor monitor;
@@ -156,6 +167,7 @@ int main() {
     if (command == "dumpable") return to_string(::prctl(PR_SET_DUMPABLE, 1));
     if (command == "exit") std::exit(0);
     if (command == "pthread_exit") leave_main();
+    if (command == "hold_sockets") hold_sockets();
     if (command == "stop") monitor.reset();
     if (command == "busy") return to_string(open_files_while_busy());
     if (command == "dump") return to_string(dump_threads({.lines = true}).threads().size());

@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
 #include <cstdlib>
 #include <ctime>
 #include <exception>
@@ -18,6 +19,7 @@
 #include <thread>
 
 #include "observer/base/descriptor.hpp"
+#include "observer/base/own_thread.hpp"
 #include "observer/http/engine.hpp"
 
 namespace threadvitals::http {
@@ -38,8 +40,12 @@ class PostInFlight {
   PostInFlight(const PostInFlight&) = delete;
   PostInFlight& operator=(const PostInFlight&) = delete;
   ~PostInFlight() {
-    const std::lock_guard lock(all().mutex);
+    std::unique_lock lock(all().mutex);
     all().connected.remove(this);
+    is_over_ = true;
+    changed_.notify_one();
+    lock.unlock();
+    if (breaker_.joinable()) breaker_.join();
   }
 
   /// Call it before the socket is connected. Once the process is exiting, this never returns.
@@ -48,7 +54,7 @@ class PostInFlight {
     if (!socket_) all().connected.push_back(this);
     // httplib may close its descriptor, and the host reuse the number, at any time.
     socket_.reset(::fcntl(socket, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-    if (!all().exiting) return;
+    if (!all().exiting) return start_breaker();
     all().connected.remove(this);
     lock.unlock();
     for (;;) ::pause();
@@ -71,6 +77,19 @@ class PostInFlight {
     return *instance;
   }
 
+  /// The thread that calls `exit` may have another table of descriptors, where the socket's number is one of
+  /// the host's. So a thread in this table breaks the connection off.
+  void start_breaker() try {
+    if (breaker_.joinable()) return;
+    breaker_ = base::start_own_thread("tv-notify", [this] {
+      for (std::unique_lock lock(all().mutex); !is_over_; changed_.wait(lock)) {
+        if (all().exiting) ::shutdown(socket_.get(), SHUT_RDWR);
+      }
+    });
+  } catch (const std::exception&) {
+    // `exit` then waits for the post to time out.
+  }
+
   static void break_off_all() {
     if (all().process != ::getpid()) return;  // A forked child has none of the threads.
     if (const auto before_exit = all().before_exit.load()) before_exit();
@@ -78,11 +97,15 @@ class PostInFlight {
       const std::lock_guard lock(all().mutex);
       all().exiting = true;
       if (all().connected.empty()) return;
-      for (const PostInFlight* post : all().connected) ::shutdown(post->socket_.get(), SHUT_RDWR);
+      for (PostInFlight* post : all().connected) post->changed_.notify_one();
     }
   }
 
+  /// The mutex guards these two.
   base::Descriptor socket_;
+  bool is_over_ = false;
+  std::condition_variable changed_;
+  std::thread breaker_;
 };
 
 std::string explanation_of(httplib::Error error) {
