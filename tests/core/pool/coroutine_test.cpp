@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include <threadvitals/task_context.hpp>
@@ -193,6 +194,11 @@ Detached with_value(tv::ThreadPool& pool, std::string& seen) {
   seen += tv::TaskContext::current() + ' ';
 }
 
+Detached with_pointer(tv::ThreadPool& pool) {
+  const auto own = std::make_unique<tv::TaskContext>("pointer");
+  co_await pool.schedule();
+}
+
 Detached start_another(tv::ThreadPool& pool, std::string& seen) {
   const tv::TaskContext own("coroutine");
   start_hop(pool).wait();
@@ -253,4 +259,42 @@ TEST_CASE("no coroutine leaves its context to the thread that started it") {
   gate.open();
   drained(pool);
   CHECK(seen == "parent optional value ");
+}
+
+TEST_CASE("a context that has ended on another thread names nothing more on its first") {
+  Gate gate;
+  tv::ThreadPool spare;
+  tv::ThreadPool pool(tv::PoolOptions::fixed("hops", 1, 10));
+  pool.execute(gate.task());
+  SUBCASE("with its coroutine") {
+    {
+      const tv::TaskContext caller("caller");
+      with_pointer(pool);
+    }
+    gate.open();
+    drained(pool);
+  }
+  SUBCASE("after any other wait") {
+    const tv::TaskContext caller("caller");
+    auto moved = std::make_unique<tv::TaskContext>("moved");
+    gate.open();
+    std::thread([&] { moved.reset(); }).join();
+    CHECK(spare.submit(tv::TaskContext::current).get() == "caller");
+  }
+  CHECK(spare.submit(tv::TaskContext::current).get().empty());
+  CHECK(tv::TaskContext::current().empty());
+}
+
+TEST_CASE("a coroutine keeps the context that it was started in, after its caller has ended that") {
+  Gate gate;
+  tv::ThreadPool pool(tv::PoolOptions::fixed("hops", 1, 10));
+  pool.execute(gate.task());
+  std::promise<std::string> seen;
+  std::future<std::string> future = seen.get_future();
+  {
+    const tv::TaskContext outer("outer");
+    travel(pool, pool, std::move(seen));
+  }
+  gate.open();
+  CHECK(future.get() == "inner inner outer");
 }

@@ -63,10 +63,21 @@ std::string nested_text(std::string_view outer, std::string_view text) {
   return shown;
 }
 
+/// The thread's context, once it is rid of those that a coroutine left behind and then ended elsewhere.
+detail::ContextText* live_context() noexcept {
+  detail::ContextText* const inherited = pool::thread_context.inherited;
+  detail::ContextText* live = pool::thread_context.current;
+  while (live != nullptr && live != inherited && live->ended)
+    live = live->outer.text != nullptr ? live->outer.text : inherited;
+  if (live != pool::thread_context.current)
+    pool::exchange_context({detail::ContextRef(live), detail::ContextRef(inherited)});
+  return live;
+}
+
 detail::ContextText* new_thread_context(std::string_view text, const TaskContext* holder) {
   // Contexts that each replace the one before must not keep them all alive.
   constexpr std::size_t most_links = 32;
-  detail::ContextText* outer = pool::thread_context.current;
+  detail::ContextText* outer = live_context();
   const bool linked =
       outer != nullptr && outer != pool::thread_context.inherited && outer->depth < most_links;
   return new detail::ContextText{.text = std::string(text),
@@ -80,7 +91,7 @@ detail::ContextText* new_thread_context(std::string_view text, const TaskContext
 
 using pool::thread_context;
 
-detail::ContextRef detail::ContextRef::current() noexcept { return ContextRef(thread_context.current); }
+detail::ContextRef detail::ContextRef::current() noexcept { return ContextRef(live_context()); }
 
 void detail::ContextRef::retain() const noexcept { text->references.fetch_add(1, std::memory_order_relaxed); }
 
@@ -144,7 +155,7 @@ void pool::leave_with_coroutine(const SuspendedFrame& frame) noexcept {
     return !is_on_own_stack(holder) || is_on_own_stack(frame.start);
   };
   detail::ContextText* const inherited = thread_context.inherited;
-  detail::ContextText* kept = thread_context.current;
+  detail::ContextText* kept = live_context();
   for (const detail::ContextText* each = kept; each != nullptr && each != inherited;
        each = each->outer.text) {
     if (each->ended_early ? each == kept : may_have_left(each->holder))
@@ -164,18 +175,24 @@ TaskContext::TaskContext(std::string_view text)
       outer_(pool::exchange_context({own_, detail::ContextRef(thread_context.inherited)})) {}
 
 TaskContext::~TaskContext() {
-  if (thread_context.current != own_.text && thread_context.inherited != own_.text) {
+  const bool is_innermost = live_context() == own_.text;
+  const bool has_moved = thread_context.inherited == own_.text;
+  own_.text->ended = true;
+  if (!is_innermost && !has_moved) {
     own_.text->ended_early = true;
     return;
   }
   for (detail::ContextRef* outer : {&outer_.current, &outer_.inherited}) {
     if (outer->text != nullptr && outer->text->ended_early) *outer = {};
   }
+  // A coroutine goes on in the context that it was started in, as a task does, even if that has ended.
+  if (has_moved) outer_.inherited = outer_.current;
   pool::exchange_context(std::move(outer_));
 }
 
 std::string TaskContext::current() {
-  return thread_context.current != nullptr ? thread_context.current->text : std::string();
+  const detail::ContextText* const context = live_context();
+  return context != nullptr ? context->text : std::string();
 }
 
 void relabel(std::string_view label) noexcept {

@@ -22,6 +22,8 @@ struct ContextText {
   const ContextRef outer = {};
   const std::size_t depth = 0;
   std::atomic<std::size_t> references{0};
+  /// Its `TaskContext` has ended, perhaps on another thread. Only the tasks that it was given to keep it.
+  std::atomic<bool> ended{false};
   /// Its `TaskContext` ended while a later one was in force, so that one must not bring it back.
   std::atomic<bool> ended_early{false};
 };
