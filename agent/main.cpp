@@ -152,7 +152,7 @@ void add_sidecar_options(CLI::App& command, SidecarOptions& options) {
             });
   add_value(command, "--alertmanager.url", "URL", "Post each incident to this Alertmanager; repeatable",
             [&options](const std::string& text) {
-              for (const http::Destination& one : http::alertmanager_at(text))
+              for (const http::Destination& one : http::alertmanagers_at(text))
                 options.alertmanagers.push_back(one);
             })
       ->envname(alertmanager_variable);

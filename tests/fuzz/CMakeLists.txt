@@ -83,7 +83,7 @@ threadvitals_fuzzer(
 if(THREADVITALS_UNWIND_LIBRARY)
   threadvitals_fuzzer(
     stack_bytes
-    FILES observer/base/file.cpp observer/base/own_thread.cpp observer/model/spelling.cpp
+    FILES observer/base/file.cpp observer/base/fuse.cpp observer/base/own_thread.cpp observer/model/spelling.cpp
     COMPONENTS ledger source symbols unwind
     OPTIONS -lgcc_s ${THREADVITALS_UNWIND_LIBRARY} ${threadvitals_zlib_LINK_LIBRARIES} ${threadvitals_lzma_LINK_LIBRARIES}
             -idirafter ${THREADVITALS_UNWIND_HEADERS}

@@ -61,8 +61,8 @@ struct SilentBackend {
 };
 
 struct StagedOutage {
-  StagedOutage(Outage given, const std::string& program, const SilentBackend& backend)
-      : outage(std::move(given)), service({built(program), outage.name, backend.port}) {}
+  StagedOutage(Outage given, const std::string& program, const SilentBackend& backend, const Words& port = {})
+      : outage(std::move(given)), service(Words{built(program), outage.name, backend.port} + port) {}
 
   std::string id() const { return std::to_string(service.pid()); }
 
@@ -167,6 +167,33 @@ TEST_CASE("clients in another network namespace are seen, also without the right
     CHECK_MESSAGE(served.comes_to(1, "incidents_total", {"kind=\"exhaustion\""}), served.agent.errors());
     CHECK(served.metric("listener_waiting_connections") == 2);
   }
+}
+
+TEST_CASE("a process is not blamed for the queue of another that shares its port") {
+  const SilentBackend backend;
+  const Outage stuck{"loop"};
+  StagedOutage first(stuck, "outages", backend, {"0"});
+  Child second(
+      {built("outages"), "sessions", backend.port, first.address.substr(first.address.find(':') + 1)});
+  REQUIRE(second.read_line() == first.address);
+  // The kernel deals them out between the two.
+  for (int round = 0; round < 4; ++round) first.send_clients();
+  const auto dump_of = [](pid_t pid) {
+    return run(Words{built("threadvitals"), "dump", std::to_string(pid)} + after_a_second).out;
+  };
+  REQUIRE(eventually([&] { return has(dump_of(first.service.pid()), "exhaustion: "); }));
+  CHECK_HAS(dump_of(second.pid()), "\nFindings\n  none\n");
+}
+
+TEST_CASE("Unix clients that have gone are counted, but have no age") {
+  const SilentBackend backend;
+  StagedOutage one({"unix"}, "outages", backend);
+  one.send_clients();
+  one.clients.clear();
+  const std::string dump =
+      run(Words{built("threadvitals"), "dump", one.id(), "--format=json"} + after_a_second).out;
+  CHECK(
+      std::regex_search(dump, std::regex(R"("unaccepted":\{"connections":(9|1\d),"oldestSeconds":0\.0\})")));
 }
 
 TEST_CASE("a limit of 0 turns it off") {

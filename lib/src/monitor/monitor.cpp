@@ -217,7 +217,7 @@ class RunningMonitor {
     notify::NotifierOptions made{.labels = notify::parse_labels(options.alertmanager_labels)};
     if (options.alertmanager_url.empty()) return made;
     try {
-      auto alertmanagers = http::alertmanager_at(options.alertmanager_url);
+      auto alertmanagers = http::alertmanagers_at(options.alertmanager_url);
       for (http::Destination& each : alertmanagers) each.before_exit = stop_monitors_at_exit;
       http::post_to(alertmanagers, made);
     } catch (const std::runtime_error& failure) {

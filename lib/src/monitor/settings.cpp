@@ -66,7 +66,7 @@ int signal_of(std::string_view text) {
 }
 
 std::string checked_url(std::string_view text) {
-  if (!text.empty()) http::alertmanager_at(text);
+  if (!text.empty()) http::alertmanagers_at(text);
   return std::string(text);
 }
 

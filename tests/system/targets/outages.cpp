@@ -1,6 +1,6 @@
-// A service in an outage, or a healthy one that looks like it: outages NAME BACKEND_PORT. It prints the
-// address that it listens on. The backend takes requests and never answers. What the service makes is never
-// destroyed.
+// A service in an outage, or a healthy one that looks like it: outages NAME BACKEND_PORT [PORT]. It prints
+// the address that it listens on. The backend takes requests and never answers. What the service makes is
+// never destroyed.
 #include <arpa/inet.h>
 #include <poll.h>
 #include <sys/epoll.h>
@@ -27,6 +27,8 @@ using Handler = void (*)(int client);
 
 int listener = -1;
 std::uint16_t backend_port = 0;
+/// With SO_REUSEPORT, the kernel may give two programs the same free port.
+bool shares_port = false;
 volatile long sink;
 
 void start_workers(const std::string& name, int count, const std::function<void()>& body) {
@@ -146,10 +148,12 @@ void event_loop(Handler handle) {
 
 void listen_on(const sockaddr* address, socklen_t size) {
   listener = ::socket(address->sa_family, SOCK_STREAM, 0);
+  const int on = shares_port ? 1 : 0;
+  ::setsockopt(listener, SOL_SOCKET, SO_REUSEPORT, &on, sizeof on);
   if (::bind(listener, address, size) != 0 || ::listen(listener, 64) != 0) std::abort();
 }
 
-std::string start_listening(bool on_unix_socket) {
+std::string start_listening(bool on_unix_socket, std::uint16_t port) {
   if (on_unix_socket) {
     sockaddr_un address{AF_UNIX, {}};
     const std::string name = "threadvitals-outage-" + std::to_string(::getpid());
@@ -158,7 +162,7 @@ std::string start_listening(bool on_unix_socket) {
               static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name.size()));
     return '@' + name;
   }
-  sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
+  sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
   socklen_t size = sizeof address;
   listen_on(reinterpret_cast<sockaddr*>(&address), size);
   ::getsockname(listener, reinterpret_cast<sockaddr*>(&address), &size);
@@ -167,7 +171,7 @@ std::string start_listening(bool on_unix_socket) {
 
 }  // namespace outage
 
-int main(int /*count*/, char** arguments) {
+int main(int count, char** arguments) {
   using namespace outage;
   const Hangs cases{{"upstream", [] { acceptor_and_pool(fetch_prices); }},
                     {"connection-pool", [] { acceptor_and_pool(find_product); }},
@@ -197,8 +201,11 @@ int main(int /*count*/, char** arguments) {
                     {"publisher", [] { event_loop([](int client) { ::send(client, "news\n", 5, 0); }); }}};
   ::prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
   const std::string name = arguments[1];
+  shares_port = count > 3;
   backend_port = static_cast<std::uint16_t>(std::stoi(arguments[2]));
-  std::puts(start_listening(name == "unix").c_str());
+  std::puts(
+      start_listening(name == "unix", static_cast<std::uint16_t>(count > 3 ? std::stoi(arguments[3]) : 0))
+          .c_str());
   std::fflush(stdout);
   cases.at(name)();
   while (true) ::pause();

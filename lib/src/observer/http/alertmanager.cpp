@@ -53,7 +53,7 @@ void read_host_and_port(std::string_view authority, Destination& destination) {
   if (destination.port == 0) refuse_url("has no valid port");
 }
 
-Destination one_alertmanager_at(std::string_view url) {
+Destination alertmanager_at(std::string_view url) {
   constexpr std::string_view wrapping = " \t\r\n\"'";
   url = url.substr(0, url.find_last_not_of(wrapping) + 1);
   url.remove_prefix(std::min(url.find_first_not_of(wrapping), url.size()));
@@ -99,11 +99,11 @@ std::size_t end_of_first_url(std::string_view urls) {
 
 }  // namespace
 
-std::vector<Destination> alertmanager_at(std::string_view urls) {
+std::vector<Destination> alertmanagers_at(std::string_view urls) {
   std::vector<Destination> all;
   do {
     const std::size_t end = end_of_first_url(urls);
-    all.push_back(one_alertmanager_at(urls.substr(0, end)));
+    all.push_back(alertmanager_at(urls.substr(0, end)));
     urls.remove_prefix(std::min(end + 1, urls.size()));
   } while (!urls.empty());
   return all;

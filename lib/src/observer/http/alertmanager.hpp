@@ -14,7 +14,7 @@ namespace threadvitals::http {
 /// Reads [http[s]://][USER:PASSWORD@]HOST[:PORT][/PREFIX], with or without /api/v2/alerts; or several, with
 /// commas between. Throws std::invalid_argument, whose message quotes nothing of a URL, since any part of a
 /// bad one may be a secret.
-std::vector<Destination> alertmanager_at(std::string_view urls);
+std::vector<Destination> alertmanagers_at(std::string_view urls);
 
 /// Makes the options post to each. It loads the HTTP module, and throws as `load_engine` does.
 void post_to(const std::vector<Destination>& alertmanagers, notify::NotifierOptions& options);

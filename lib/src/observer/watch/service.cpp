@@ -21,8 +21,12 @@ void add_descendant_status(model::ProcessStatus& sum, model::ProcessStatus statu
     sum.unchecked = where + status.unchecked;
   }
   for (model::Listener& listener : status.listeners) {
-    if (std::ranges::count(sum.listeners, listener.name, &model::Listener::name) == 0)
+    const auto same = std::ranges::find(sum.listeners, listener.name, &model::Listener::name);
+    if (same == sum.listeners.end()) {
       sum.listeners.push_back(std::move(listener));
+    } else if (listener.waiting() > same->waiting()) {
+      *same = std::move(listener);
+    }
   }
   std::ranges::move(status.findings, std::back_inserter(sum.findings));
   for (const std::string& line : status.summary) {

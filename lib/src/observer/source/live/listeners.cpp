@@ -1,12 +1,14 @@
 #include "observer/source/live/listeners.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <span>
 #include <thread>
 
 #include "observer/base/fields.hpp"
 #include "observer/base/file.hpp"
-#include "observer/source/live/proc/task_folder.hpp"
+#include "observer/source/live/target.hpp"
 
 namespace threadvitals::live {
 
@@ -36,28 +38,37 @@ std::vector<model::Listener> Listeners::read(base::Clock::time_point now, bool h
   // It may also have entered another namespace, or been handed a listener that was open already.
   const bool is_search_due = !searched_at_ || fresh || now - *searched_at_ >= (names_.empty() ? 3s : 60s);
   const bool has_new_listeners =
-      !names_.empty() && network_->read(pid_, names_, now, false)->sum_of_inodes != searched_for_;
+      !names_.empty() && network_->read(task_, names_, now, false)->sum_of_inodes != searched_for_;
   if (has_run_since_search_ && (is_search_due || has_new_listeners)) {
     has_run_since_search_ = false;
     searched_at_ = now;
     names_.clear();
-    const std::set<std::uint64_t> sockets = sockets_of(pid_);
-    network_ = sockets.empty() ? nullptr : networks_->of(pid_);
+    inodes_.clear();
+    task_ = first_live_thread(pid_, proc::TaskFolder(pid_));
+    const std::set<std::uint64_t> sockets = sockets_of(task_);
+    network_ = sockets.empty() ? nullptr : networks_->of(task_);
     if (!network_) return {};
-    const auto all = network_->read(pid_, {}, now, fresh);
+    const auto all = network_->read(task_, {}, now, fresh);
     searched_for_ = all->sum_of_inodes;
     // A listener that is newer than the shared reading is found by the next search.
     has_run_since_search_ = all->time < now;
     for (const auto& [name, listener] : all->listeners) {
       if (has_listener(sockets, listener)) names_.push_back(name);
+      std::ranges::set_intersection(listener.inodes, sockets, std::inserter(inodes_, inodes_.end()));
     }
   }
   std::vector<model::Listener> listeners;
   if (names_.empty()) return listeners;
-  const auto reading = network_->read(pid_, names_, now, false);
+  const auto reading = network_->read(task_, names_, now, false);
   for (const std::string& name : names_) {
-    if (const auto found = reading->listeners.find(name); found != reading->listeners.end())
-      listeners.push_back(found->second);
+    const auto found = reading->listeners.find(name);
+    if (found == reading->listeners.end()) continue;
+    model::Listener& listener = listeners.emplace_back(found->second);
+    // Through SO_REUSEPORT, other processes may have queues of their own at the same address.
+    if (std::erase_if(listener.inodes, [&](std::uint64_t inode) { return !inodes_.contains(inode); }) > 0 &&
+        !has_listener(reading->with_accept_queue, listener)) {
+      listener.unaccepted = {};
+    }
   }
   return listeners;
 }
@@ -71,7 +82,8 @@ std::vector<model::Listener> Listeners::read_for_dump(double limit, bool may_lin
     const double oldest = listener.unaccepted.oldest_seconds;
     return listener.unaccepted.connections > 0 && oldest == watched && oldest < limit;
   };
-  while (may_linger && std::ranges::any_of(listeners, is_undecided)) {
+  // A thread that asks for its own process's dump may be the one that should accept them.
+  while (may_linger && pid_ != ::getpid() && std::ranges::any_of(listeners, is_undecided)) {
     std::this_thread::sleep_for(std::chrono::duration<double>(std::clamp(watched, 0.02, 0.5)));
     const base::Clock::time_point now = base::Clock::now();
     watched = std::chrono::duration<double>(now - start).count();

@@ -30,7 +30,10 @@ class Listeners {
   const std::shared_ptr<Networks> networks_;
   std::mutex mutex_;
   std::shared_ptr<Network> network_;
+  pid_t task_ = 0;
   std::vector<std::string> names_;
+  /// Its own sockets among the listeners of those names.
+  std::set<std::uint64_t> inodes_;
   /// The namespace's listeners when the process's descriptors were last searched for them, and when that was.
   std::uint64_t searched_for_ = 0;
   std::optional<base::Clock::time_point> searched_at_;

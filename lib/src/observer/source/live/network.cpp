@@ -51,20 +51,15 @@ void Network::count_clients(pid_t task, const std::vector<SocketReport>& sockets
     accept_queues[socket.local] += socket.unread;
     if (socket.port != 0) ports.insert(socket.port);
     wants_unix = wants_unix || socket.port == 0;
+    // Clients that have gone all have the inode 0, so nothing tells whether they are the same ones.
     for (const std::uint32_t client : socket.unaccepted_clients)
       add_client(reading.listeners[socket.local].unaccepted,
-                 seconds_seen(socket.local, std::to_string(client)));
+                 client != 0 ? seconds_seen(socket.local, std::to_string(client)) : 0);
   }
 
-  std::vector<SocketReport> connections;
-  if (!ports.empty()) connections = diagnostics_.tcp_connections(task, ports, false);
-  // The times cost the kernel a lock on each socket, so they are asked for only when someone waits.
-  if (std::ranges::any_of(connections, is_waiting))
-    connections = diagnostics_.tcp_connections(task, ports, true);
-  if (wants_unix) std::ranges::move(diagnostics_.unix_connections(), std::back_inserter(connections));
-  for (const SocketReport& connection : connections) {
+  const auto count = [&](const SocketReport& connection) {
     model::Listener* listener = listener_of(connection, reading.listeners);
-    if (listener == nullptr) continue;
+    if (listener == nullptr) return;
     const auto& tcp = connection.tcp;
     if (tcp && tcp->has_sent)
       listener->silent_seconds =
@@ -78,7 +73,16 @@ void Network::count_clients(pid_t task, const std::vector<SocketReport>& sockets
       add_client(is_untouched ? listener->untouched : listener->follow_ups,
                  tcp ? tcp->seconds_since_received : 0);
     }
+  };
+  // The times cost the kernel a lock on each socket, so they are asked for only when someone waits.
+  bool does_anyone_wait = false;
+  if (!ports.empty()) {
+    diagnostics_.tcp_connections(task, ports, false, [&](const SocketReport& one) {
+      does_anyone_wait = does_anyone_wait || is_waiting(one);
+    });
   }
+  if (does_anyone_wait) diagnostics_.tcp_connections(task, ports, true, count);
+  if (wants_unix) diagnostics_.unix_connections(count);
   // A connection that its client has reset is still in the queue, but no longer among the sockets.
   for (const auto& [name, length] : accept_queues) {
     std::size_t& counted = reading.listeners[name].unaccepted.connections;
@@ -102,6 +106,7 @@ std::shared_ptr<const Network::Reading> Network::read(pid_t task, const std::vec
     listener.port = socket.port;
     listener.inodes.insert(std::ranges::upper_bound(listener.inodes, socket.inode), socket.inode);
     reading.sum_of_inodes += socket.inode;
+    if (socket.unread > 0) reading.with_accept_queue.insert(socket.inode);
   }
   std::erase_if(wanted_, [&](const std::string& name) { return !reading.listeners.contains(name); });
   count_clients(task, sockets, reading);

@@ -20,6 +20,8 @@ class Network {
     base::Clock::time_point time;
     /// By name. Clients are counted only for the listeners that have been asked for.
     std::map<std::string, model::Listener> listeners;
+    /// The inodes of the listeners that have a connection to accept.
+    std::set<std::uint64_t> with_accept_queue;
     /// It changes when a listener is opened or closed.
     std::uint64_t sum_of_inodes = 0;
   };

@@ -18,6 +18,7 @@
 #include "observer/base/file.hpp"
 #include "observer/base/own_thread.hpp"
 #include "observer/source/live/proc/sockets.hpp"
+#include "observer/source/live/seccomp.hpp"
 
 namespace threadvitals::live {
 namespace {
@@ -51,6 +52,8 @@ std::string_view attribute_in(std::string_view message, std::size_t fixed_size, 
 }
 
 base::Descriptor open_diagnostics() {
+  // A host's own filter may kill it for a kind of socket that it never uses.
+  if (has_sandboxed_itself()) return {};
   const base::StandardNumbersHeld held;
   return base::Descriptor(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
 }
@@ -118,8 +121,8 @@ SocketReport tcp_report(std::string_view message) {
   return report;
 }
 
-void add_from_proc(std::string_view table, unsigned states, const std::set<int>& ports,
-                   std::vector<SocketReport>& reports) {
+void visit_proc_table(std::string_view table, unsigned states, const std::set<int>& ports,
+                      const SocketDiagnostics::Visitor& visit) {
   while (!table.empty()) {
     std::string_view line = base::take_until(table, '\n');
     std::array<std::string_view, 10> fields;
@@ -129,9 +132,9 @@ void add_from_proc(std::string_view table, unsigned states, const std::set<int>&
     const unsigned state = hex(fields[3]) % 32;
     if ((states >> state & 1) == 0 || (!ports.empty() && !ports.contains(port))) continue;
     const unsigned unsent = hex(base::take_until(fields[4], ':'));
-    reports.push_back({base::to_number<std::uint64_t>(fields[9]).value_or(0), proc::endpoint_of(fields[1]),
-                       proc::endpoint_of(fields[2]), port, state == state_listen, state == state_close_wait,
-                       hex(fields[4]), unsent});
+    visit({base::to_number<std::uint64_t>(fields[9]).value_or(0), proc::endpoint_of(fields[1]),
+           proc::endpoint_of(fields[2]), port, state == state_listen, state == state_close_wait,
+           hex(fields[4]), unsent});
   }
 }
 
@@ -148,11 +151,10 @@ SocketDiagnostics::SocketDiagnostics(pid_t task) {
   }).join();
 }
 
-std::vector<SocketReport> SocketDiagnostics::tcp_sockets(pid_t task, unsigned states,
-                                                         const std::set<int>& ports, bool with_info) {
-  constexpr std::size_t most_filtered_ports = 4096, most_proc_bytes = 16 << 20;
+void SocketDiagnostics::tcp_sockets(pid_t task, unsigned states, const std::set<int>& ports, bool with_info,
+                                    const Visitor& visit) {
+  constexpr std::size_t most_filtered_ports = 4096, most_proc_bytes = 4 << 20;
   const base::Descriptor own = is_own_ ? open_diagnostics() : base::Descriptor();
-  std::vector<SocketReport> reports;
   for (const std::uint8_t family : {std::uint8_t{AF_INET}, std::uint8_t{AF_INET6}}) {
     std::string query;
     append_bytes(query, inet_diag_req_v2{
@@ -161,24 +163,23 @@ std::vector<SocketReport> SocketDiagnostics::tcp_sockets(pid_t task, unsigned st
                             .idiag_ext = static_cast<std::uint8_t>(with_info ? 1 << (INET_DIAG_INFO - 1) : 0),
                             .idiag_states = states});
     if (!ports.empty() && ports.size() <= most_filtered_ports) query += port_filter(ports);
-    const std::size_t before = reports.size();
-    if (ask_kernel(is_own_ ? own : foreign_, query,
-                   [&](std::string_view one) { reports.push_back(tcp_report(one)); }))
-      continue;
-    reports.resize(before);
+    bool has_answered = false;
+    const auto take = [&](std::string_view message) {
+      has_answered = true;
+      visit(tcp_report(message));
+    };
+    if (ask_kernel(is_own_ ? own : foreign_, query, take) || has_answered) continue;
     const std::string table = base::path_of(task, family == AF_INET ? "net/tcp" : "net/tcp6");
-    add_from_proc(base::read_first_lines(table, most_proc_bytes), states, ports, reports);
+    visit_proc_table(base::read_first_lines(table, most_proc_bytes), states, ports, visit);
   }
-  return reports;
 }
 
-std::vector<SocketReport> SocketDiagnostics::unix_sockets(unsigned states) {
+void SocketDiagnostics::unix_sockets(unsigned states, const Visitor& visit) {
   const base::Descriptor own = is_own_ ? open_diagnostics() : base::Descriptor();
   std::string query;
   append_bytes(query, unix_diag_req{.sdiag_family = AF_UNIX,
                                     .udiag_states = states,
                                     .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_RQLEN | UDIAG_SHOW_ICONS});
-  std::vector<SocketReport> reports;
   ask_kernel(is_own_ ? own : foreign_, query, [&](std::string_view message) {
     const auto socket = value_in<unix_diag_msg>(message);
     std::string name(attribute_in(message, sizeof socket, UNIX_DIAG_NAME));
@@ -187,28 +188,30 @@ std::vector<SocketReport> SocketDiagnostics::unix_sockets(unsigned states) {
     if (name.front() != '\0') name.resize(std::strlen(name.c_str()));
     std::ranges::replace(name, '\0', '@');
     const auto queues = value_in<unix_diag_rqlen>(attribute_in(message, sizeof socket, UNIX_DIAG_RQLEN));
-    SocketReport& report = reports.emplace_back(SocketReport{.inode = socket.udiag_ino,
-                                                             .local = std::move(name),
-                                                             .listening = socket.udiag_state == state_listen,
-                                                             .unread = queues.udiag_rqueue});
+    SocketReport report{.inode = socket.udiag_ino,
+                        .local = std::move(name),
+                        .listening = socket.udiag_state == state_listen,
+                        .unread = queues.udiag_rqueue};
     for (auto clients = attribute_in(message, sizeof socket, UNIX_DIAG_ICONS); clients.size() >= 4;
          clients.remove_prefix(4))
       report.unaccepted_clients.push_back(value_in<std::uint32_t>(clients));
+    visit(std::move(report));
   });
-  return reports;
 }
 
 std::vector<SocketReport> SocketDiagnostics::listeners(pid_t task) {
-  std::vector<SocketReport> all = tcp_sockets(task, 1U << state_listen, {}, false);
-  std::ranges::move(unix_sockets(1U << state_listen), std::back_inserter(all));
+  std::vector<SocketReport> all;
+  const Visitor add = [&](SocketReport listener) { all.push_back(std::move(listener)); };
+  tcp_sockets(task, 1U << state_listen, {}, false, add);
+  unix_sockets(1U << state_listen, add);
   return all;
 }
 
-std::vector<SocketReport> SocketDiagnostics::tcp_connections(pid_t task, const std::set<int>& ports,
-                                                             bool with_info) {
-  return tcp_sockets(task, connected_states, ports, with_info);
+void SocketDiagnostics::tcp_connections(pid_t task, const std::set<int>& ports, bool with_info,
+                                        const Visitor& visit) {
+  tcp_sockets(task, connected_states, ports, with_info, visit);
 }
 
-std::vector<SocketReport> SocketDiagnostics::unix_connections() { return unix_sockets(connected_states); }
+void SocketDiagnostics::unix_connections(const Visitor& visit) { unix_sockets(connected_states, visit); }
 
 }  // namespace threadvitals::live

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
@@ -48,16 +49,19 @@ class SocketDiagnostics {
   /// that, TCP sockets are read from /proc, which has no times, and Unix sockets are left out.
   explicit SocketDiagnostics(pid_t task);
 
+  /// Is given the sockets one at a time, since there may be hundreds of thousands.
+  using Visitor = std::function<void(SocketReport)>;
+
   /// `task` is any that is still in the namespace.
   std::vector<SocketReport> listeners(pid_t task);
   /// Those with one of these local ports, or all if none is given.
-  std::vector<SocketReport> tcp_connections(pid_t task, const std::set<int>& ports, bool with_info);
-  std::vector<SocketReport> unix_connections();
+  void tcp_connections(pid_t task, const std::set<int>& ports, bool with_info, const Visitor& visit);
+  void unix_connections(const Visitor& visit);
 
  private:
-  std::vector<SocketReport> tcp_sockets(pid_t task, unsigned states, const std::set<int>& ports,
-                                        bool with_info);
-  std::vector<SocketReport> unix_sockets(unsigned states);
+  void tcp_sockets(pid_t task, unsigned states, const std::set<int>& ports, bool with_info,
+                   const Visitor& visit);
+  void unix_sockets(unsigned states, const Visitor& visit);
 
   /// Whether the namespace is the caller's. The socket is then opened for each question, so that a `Monitor`
   /// holds no descriptor for it.

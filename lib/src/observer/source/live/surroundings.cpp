@@ -9,9 +9,13 @@
 #include "observer/model/lookup.hpp"
 #include "observer/source/live/listeners.hpp"
 #include "observer/source/live/proc/cgroup.hpp"
+#include "observer/source/live/target.hpp"
 
 namespace threadvitals::live {
 namespace {
+
+/// By inode.
+using Connections = std::unordered_multimap<std::uint64_t, model::Resource*>;
 
 model::PeerSilence silence_of(const SocketReport& socket, bool outbound) {
   using enum model::PeerSilence::Kind;
@@ -25,9 +29,9 @@ model::PeerSilence silence_of(const SocketReport& socket, bool outbound) {
 }
 
 /// The TCP connections that the threads of `process` wait on, but for those of event loops.
-void add_awaited_connections(model::Snapshot& process, std::vector<model::Resource*>& connections) {
+void add_awaited_connections(model::Snapshot& process, Connections& connections) {
   const auto add = [&](model::Resource& one) {
-    if (one.kind == model::Resource::Kind::tcp && !one.peer.empty()) connections.push_back(&one);
+    if (one.kind == model::Resource::Kind::tcp && !one.peer.empty()) connections.emplace(one.inode, &one);
   };
   for (model::Thread& thread : process.threads) {
     if (!thread.wait) continue;
@@ -51,34 +55,31 @@ std::optional<std::uint64_t> descriptor_limit(pid_t pid) {
 }  // namespace
 
 void add_peer_states(model::Snapshot& snapshot) {
-  std::vector<model::Resource*> awaited;
+  Connections awaited;
   add_awaited_connections(snapshot, awaited);
   for (model::Snapshot& other : snapshot.others) add_awaited_connections(other, awaited);
   const bool spins = std::ranges::any_of(snapshot.threads, [&](const model::Thread& thread) {
     return is_runnable(thread) && !model::is_observer_at_rest(snapshot, thread);
   });
-  const std::set<std::uint64_t> own = spins ? sockets_of(snapshot.pid) : std::set<std::uint64_t>();
+  if (awaited.empty() && !spins) return;
+  const pid_t task = first_live_thread(snapshot.pid, proc::TaskFolder(snapshot.pid));
+  const std::set<std::uint64_t> own = spins ? sockets_of(task) : std::set<std::uint64_t>();
   if (awaited.empty() && own.empty()) return;
 
-  const std::vector<SocketReport> sockets =
-      SocketDiagnostics(snapshot.pid).tcp_connections(snapshot.pid, {}, true);
-  std::unordered_map<std::uint64_t, const SocketReport*> by_inode;
-  for (const SocketReport& socket : sockets) {
-    if (!socket.tcp) continue;
-    by_inode.emplace(socket.inode, &socket);
+  SocketDiagnostics(task).tcp_connections(task, {}, true, [&](const SocketReport& socket) {
+    if (!socket.tcp) return;
     // All that is left is the FIN, or not even that, and nobody has closed it for a while.
     if (socket.closed_by_peer && socket.unread <= 1 && socket.tcp->seconds_since_acknowledged >= 1 &&
         own.contains(socket.inode))
       snapshot.closed_peers.push_back(socket.remote);
-  }
-  for (model::Resource* connection : awaited) {
-    if (const auto socket = by_inode.find(connection->inode); socket != by_inode.end())
-      connection->silence = silence_of(*socket->second, connection->outbound);
-  }
+    for (auto [one, end] = awaited.equal_range(socket.inode); one != end; ++one)
+      one->second->silence = silence_of(socket, one->second->outbound);
+  });
 }
 
 void add_reached_limits(model::Snapshot& snapshot) {
-  const std::string folder = "/proc/" + std::to_string(snapshot.pid);
+  const std::string folder =
+      "/proc/" + std::to_string(first_live_thread(snapshot.pid, proc::TaskFolder(snapshot.pid)));
   const auto limit = descriptor_limit(snapshot.pid);
   const std::vector<int> open = base::list_numbers(folder + "/fd").value_or(std::vector<int>());
   // The limit is on a descriptor's number.
