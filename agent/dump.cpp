@@ -12,6 +12,7 @@
 #include "exit_status.hpp"
 #include "observer/snapshot/pools/pool_source.hpp"
 #include "observer/snapshot/take_dump.hpp"
+#include "observer/source/live/ptrace_interrupter.hpp"
 #include "observer/symbols/resymbolize.hpp"
 #include "observer/symbols/shared_tables.hpp"
 #include "observer/watch/capture_turn.hpp"
@@ -98,6 +99,7 @@ class Sampler {
         .stall_after = options_.stall_after,
         .may_read = [](pid_t) { return true; },
         .exhausted_after = options_.exhausted_after};
+    const live::StopsDeferred deferred;
     base::Errand<model::Dump> capture(
         [snapshotter = snapshotter_, request,
          context = snapshot::DumpContext{target_.name, read_pools(), {}, listeners_}] {

@@ -74,7 +74,7 @@ std::vector<Saved> read_saved(const std::string& file) {
   try {
     for (const std::string_view document : documents) all.push_back(render::parse_json(document));
   } catch (const std::runtime_error& error) {
-    const std::string place = documents.size() > 1 ? ", document " + std::to_string(all.size() + 1) : "";
+    const std::string place = all.empty() ? "" : ", document " + std::to_string(all.size() + 1);
     throw std::runtime_error(file + place + ": " + error.what());
   }
   return all;

@@ -2,6 +2,7 @@
 #include <deque>
 #include <fstream>
 #include <optional>
+#include <sstream>
 
 #include "observer/base/file.hpp"
 #include "observer/source/live/proc/task_folder.hpp"
@@ -225,7 +226,11 @@ TEST_CASE("10,000 pools and threads come and go, and neither series nor memory g
       service.order("churn");
       metrics = served.get("/metrics").body;
     }
-    return std::count(metrics.begin(), metrics.end(), '\n');
+    // The kinds of wait that a thread was caught in come and go.
+    std::istringstream lines(metrics);
+    long count = 0;
+    for (std::string line; std::getline(lines, line);) count += has(line, "threads_waiting") ? 0 : 1;
+    return count;
   };
   const auto kilobytes = [&] {
     const std::string status = base::read_file(base::path_of(served.agent.pid(), "status")).value();

@@ -31,9 +31,13 @@ inline bool is_settled(pid_t process) {
 }
 
 /// The first child of a process, such as the one that `unshare --fork` makes.
+/// The first, of whichever thread; 0 if there is none.
 inline pid_t child_of(pid_t parent) {
-  return std::stoi(
-      base::read_file(base::path_of(parent, "task/" + std::to_string(parent) + "/children")).value());
+  for (const int thread : base::list_numbers(base::path_of(parent, "task")).value_or(std::vector<int>())) {
+    const auto children = proc::TaskFolder(parent).children(thread);
+    if (children && !children->empty()) return children->front();
+  }
+  return 0;
 }
 
 /// A target program that has reached its scene.

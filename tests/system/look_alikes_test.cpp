@@ -244,8 +244,9 @@ TEST_CASE("the holder of a lock on another device's file with the same inode num
     return !waiters.empty() && base::read_file(base::path_of(waiters[0], "comm")) == "flock\n";
   }));
   dump_showing(waiters[0], "held by sh (pid " + std::to_string(holder.pid()) + ')');
-  const auto holders =
-      live::opener(waiters[0])()->kernel()->file_lock_holders(3, {.is_flock = true, .exclusive = true});
+  const auto source = live::opener(waiters[0])();
+  const auto descriptor = static_cast<int>(source->system_call(waiters[0]).value().arguments[0]);
+  const auto holders = source->kernel()->file_lock_holders(descriptor, {.is_flock = true, .exclusive = true});
   CHECK(holders.pids == std::vector{holder.pid()});
 }
 

@@ -103,8 +103,7 @@ TEST_CASE_FIXTURE(MovedLibrary, "the agent does not take the helper's supervisor
   const Child host({built("lines_host")}, {"LD_LIBRARY_PATH=" + folder.path().string()});
   host.write_line("lines");
   const std::string id = std::to_string(host.pid());
-  const std::string children = base::path_of(host.pid(), "task/" + id + "/children");
-  REQUIRE(eventually([&] { return !base::read_file(children).value().empty(); }));
+  REQUIRE(eventually([&] { return child_of(host.pid()) != 0; }));
   const std::string supervisor = std::to_string(child_of(host.pid()));
   const std::string dump = run({built("threadvitals"), "dump", "--all", "--children", id}).out;
   CHECK_HAS(dump, "(pid " + id + ")");

@@ -26,24 +26,6 @@ using namespace std::chrono_literals;
 /// Shared by all who hold a tracee.
 std::shared_mutex tracing_mutex;
 
-/// Ctrl-Z would stop the tracer too, and leave its tracee stopped for as long.
-class StopsDeferred {
- public:
-  StopsDeferred() {
-    sigset_t stops;
-    ::sigemptyset(&stops);
-    for (const int number : {SIGTSTP, SIGTTIN, SIGTTOU}) ::sigaddset(&stops, number);
-    ::pthread_sigmask(SIG_BLOCK, &stops, &before_);
-  }
-  StopsDeferred(const StopsDeferred&) = delete;
-  StopsDeferred& operator=(const StopsDeferred&) = delete;
-  ~StopsDeferred() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-  std::shared_lock<std::shared_mutex> tracing_{tracing_mutex};
-};
-
 /// Nothing until the thread has stopped.
 std::optional<source::Registers> registers_of_tracee(pid_t thread) {
   source::RegisterSet set{};
@@ -163,6 +145,7 @@ std::unique_lock<std::shared_mutex> PtraceInterrupter::suspend_all() {
 
 std::vector<Interruption> PtraceInterrupter::interrupt(const Order& order) {
   const StopsDeferred deferred;
+  const std::shared_lock tracing_turn(tracing_mutex);
   // A thread of its own, because a tracee that never stops can be let go only by its tracer's exit.
   try {
     auto tracing = std::async(std::launch::async, [&] {

@@ -1,11 +1,32 @@
 #pragma once
 
+#include <pthread.h>
+
+#include <csignal>
 #include <mutex>
 #include <shared_mutex>
 
 #include "observer/source/live/interrupter.hpp"
 
 namespace threadvitals::live {
+
+/// Ctrl-Z would stop the tracer too, and leave its tracee stopped for as long. Any thread that takes signals
+/// holds one of these while it, or a thread that it waits for, may trace.
+class StopsDeferred {
+ public:
+  StopsDeferred() {
+    sigset_t stops;
+    ::sigemptyset(&stops);
+    for (const int number : {SIGTSTP, SIGTTIN, SIGTTOU}) ::sigaddset(&stops, number);
+    ::pthread_sigmask(SIG_BLOCK, &stops, &before_);
+  }
+  StopsDeferred(const StopsDeferred&) = delete;
+  StopsDeferred& operator=(const StopsDeferred&) = delete;
+  ~StopsDeferred() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
 
 /// Interrupts threads of another process with ptrace, each only while its own stack is copied.
 ///
