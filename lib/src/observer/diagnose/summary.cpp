@@ -29,8 +29,7 @@ std::set<int> threads_told_elsewhere(const model::Dump& dump, const model::Threa
 }
 
 bool is_told_by_want(Role role, const model::Thread& thread) {
-  return (role == Role::blocked || role == Role::unknown) && classify::wants_something(thread) &&
-         !thread.wait->signals_events;
+  return (role == Role::blocked || role == Role::unknown) && classify::wants_something(thread);
 }
 
 auto crowd_key(const model::Snapshot& snapshot, const model::Thread& thread) {
@@ -55,7 +54,8 @@ std::tuple<Role, double> rank_of(const Crowd& crowd) {
   if (crowd.role != Role::unknown) return {crowd.role, -static_cast<double>(crowd.threads.size())};
   double latest = std::numeric_limits<double>::infinity();
   for (const model::Thread* thread : crowd.threads) {
-    if (const double asleep = model::seconds_asleep(*thread); asleep >= 1) latest = std::min(latest, asleep);
+    if (const double asleep = model::seconds_asleep(*thread); asleep >= 1 || crowd.threads.size() >= 3)
+      latest = std::min(latest, asleep);
   }
   return {crowd.role, latest};
 }

@@ -32,7 +32,8 @@ struct Summary {
 Summary summarise(const model::Dump& dump);
 
 /// The lower, the sooner it is told. Threads that stopped when the trouble began are likelier to be part of
-/// it than those that have slept since the start, and those that keep waking have not stopped at all.
+/// it than those that have slept since the start. One or two that keep waking are most likely timers, and
+/// come last.
 std::tuple<classify::Role, double> rank_of(const Crowd& crowd);
 
 }  // namespace threadvitals::diagnose

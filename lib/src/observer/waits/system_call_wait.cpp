@@ -179,6 +179,19 @@ void name_poll_list(const source::SystemCall& call, const Scene& scene, model::W
   }
 }
 
+/// The kernel leaves the set as it was given until the call returns.
+void name_select_set(const source::SystemCall& call, const Scene& scene, model::Wait& wait) {
+  const auto readable = scene.source.read_value<std::uint64_t>(call.arguments[1]);
+  // A set of more than one word is not read.
+  if (!readable || static_cast<int>(call.arguments[0]) > 64) return;
+  std::vector<int> descriptors;
+  for (int descriptor = 0; descriptor < static_cast<int>(call.arguments[0]); ++descriptor) {
+    if ((*readable >> descriptor & 1) != 0) descriptors.push_back(descriptor);
+  }
+  if (!descriptors.empty())
+    wait.resource = set_of(model::Resource::Kind::poll_list, descriptors, descriptors.size(), scene);
+}
+
 void name_epoll_set(int descriptor, const Scene& scene, model::Wait& wait) {
   name_descriptor(descriptor, scene, wait);
   source::KernelView* kernel = scene.source.kernel();
@@ -268,6 +281,7 @@ void name_subject(const source::SystemCall& call, const Scene& scene, model::Wai
       if (!wait.resource.name.empty()) wait.resource.kind = model::Resource::Kind::other;
       return;
     case Subject::select_count:
+      return name_select_set(call, scene, wait);
     case Subject::none:
       return;
   }
