@@ -43,8 +43,9 @@ TEST_CASE("the cpp-httplib example") {
   example.check_comes_to({{"pool_tasks_completed_total", 300}, {"pool_active_threads", 0}});
 
   Child served(customers("/checkout?cart=[1-4]", "4"));
-  REQUIRE(
-      eventually([&] { return times_in(example.get("/threaddump?format=json"), "\"reserve_stock") == 4; }));
+  REQUIRE(eventually([&] {
+    return times_in(example.get("/threaddump?format=json"), R"("methodName":"reserve_stock)") == 4;
+  }));
   Child waiting(customers("/checkout?cart=[1-8]", "8"));
   example.check_comes_to({{"pool_active_threads", 4}, {"pool_queued_tasks", 8}});
   // A version of httplib that can refuse a connection closes it without an answer.

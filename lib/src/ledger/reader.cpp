@@ -22,7 +22,8 @@ Reader::Reader(Fetch fetch, std::int64_t clock_offset_ns) : fetch_(std::move(fet
   if (copy.magic.bits != format_magic) throw std::runtime_error("its ledger is damaged: wrong magic number");
   if (copy.version.bits < format_version) {
     throw std::runtime_error(
-        "it links threadvitals 0.1, whose pools this release cannot read. Rebuild the program with a later "
+        "its ledger is too old: it links threadvitals 0.1, whose pools this release cannot read. Rebuild the "
+        "program with a later "
         "release to see its pools. Its threads are still watched");
   }
   if (copy.version.bits > format_version) {
