@@ -73,27 +73,21 @@ constexpr auto well_known_calls =
                                      "pclose",         "posix_spawn",      "posix_spawnp",  "fork",
                                      "dlopen",         "dlclose",          "exit"});
 
-/// `name` is `function`'s short name.
-std::string name_unless_runtime(std::string name, std::string_view function) {
-  if (!is_runtime_name(name)) return name;
-  // The lambda of a wait is its predicate, and its caller is the next frame.
-  return name.find("wait") != std::string::npos ? "" : inlined_lambda(function);
-}
-
 }  // namespace
 
 std::string application_name(const model::Snapshot& snapshot, const model::Frame& frame) {
-  return model::is_in_runtime(snapshot, frame)
-             ? ""
-             : name_unless_runtime(model::frame_text(snapshot, frame), frame.function);
+  if (model::is_in_runtime(snapshot, frame)) return {};
+  std::string name = model::frame_text(snapshot, frame);
+  if (!is_runtime_name(name)) return name;
+  // The lambda of a wait is its predicate, and its caller is the next frame.
+  return name.find("wait") != std::string::npos ? "" : inlined_lambda(frame.function);
 }
 
 const FunctionNames::Entry& FunctionNames::of(const model::Frame& frame) {
   const auto [entry, is_new] = entries_.try_emplace(frame.function);
-  if (is_new && !frame.function.empty()) {
-    const std::string name = model::short_function_name(frame.function);
-    const std::string own = name_unless_runtime(name, frame.function);
-    entry->second = {own.empty() ? name : own, own.empty()};
+  if (is_new) {
+    entry->second.short_name = model::short_function_name(frame.function);
+    entry->second.is_runtime = is_runtime_name(entry->second.short_name);
   }
   return entry->second;
 }

@@ -52,7 +52,7 @@ std::string link_text(Node node) {
 std::string awaited_text(const classify::Awaited& awaited) {
   using enum classify::Awaited::Kind;
   constexpr std::array streams{"stdin", "stdout", "stderr"};
-  const std::string name =
+  std::string name =
       awaited.name + (awaited.stream ? std::string(" (its ") + streams.at(*awaited.stream) + ')' : "");
   switch (awaited.kind) {
     case lock:
@@ -137,7 +137,7 @@ std::string rest_of_chain(const model::Snapshot& top, Node waiter) {
 
 std::string rest_of_chains(const model::Snapshot& top, Threads waiters) {
   const Node first{&top, waiters.front()};
-  const std::string rest = rest_of_chain(top, first);
+  std::string rest = rest_of_chain(top, first);
   const Node next = awaited_by(top, first);
   const bool is_shared = std::ranges::all_of(waiters, [&](const model::Thread* one) {
     return awaited_by(top, {&top, one}) == next;
