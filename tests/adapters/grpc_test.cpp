@@ -104,7 +104,8 @@ TEST_CASE("the gRPC example") {
     held.push_back(std::async(std::launch::async, call, channel, "CheckOut"));
     ++blocked;
     REQUIRE(eventually([&] {
-      return static_cast<int>(times_in(example.get("/threaddump?format=json"), "\"reserve_stock")) == blocked;
+      return static_cast<int>(times_in(example.get("/threaddump?format=json"),
+                                       R"("methodName":"reserve_stock)")) == blocked;
     }));
   }
   std::vector<std::future<int>> customers(4);
