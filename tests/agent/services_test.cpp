@@ -6,6 +6,7 @@
 
 #include "served.hpp"
 #include "support/log_lines.hpp"
+#include "support/sanitized.hpp"
 #include "targets/follower.hpp"
 
 namespace threadvitals::test {
@@ -34,7 +35,9 @@ using Listed = std::map<std::string, int>;
 
 }  // namespace
 
-TEST_CASE("a target and its descendants have one name, one set of series, one history and one dump") {
+// ThreadSanitizer ends a forked child of a threaded program when it starts a thread.
+TEST_CASE("a target and its descendants have one name, one set of series, one history and one dump" *
+          doctest::skip(sanitized)) {
   const UniqueProgram program;
   Service master({program.path});
   master.order("fill");

@@ -151,8 +151,9 @@ TEST_CASE("a stale task leaves the queue, and its future says why") {
   const std::shared_future<void> overdue = add_overdue(held).share();
   const std::shared_future<void> stopped = held.add('s', {.stop_token = stop.get_token()}).share();
   held.add('a', {.expires_after = std::chrono::hours::max()});
+  // It is the timer's thread that takes the overdue one out.
+  CHECK(eventually([&] { return held.pool.stats().queued == 2; }));
   const tv::PoolStats before = held.pool.stats();
-  CHECK(before.queued == 2);
   stop.request_stop();
   CHECK(held.pool.stats().queued == 1);
   CHECK(held.run_all() == "a");
