@@ -34,13 +34,13 @@ bool has_listener(const std::set<std::uint64_t>& sockets, const model::Listener&
 std::vector<model::Listener> Listeners::read(base::Clock::time_point now, bool has_run, bool fresh) {
   using namespace std::chrono_literals;
   const std::lock_guard lock(mutex_);
-  has_run_since_search_ = has_run_since_search_ || has_run;
+  if (has_run || !searched_at_) last_run_ = now;
   // It may also have entered another namespace, or been handed a listener that was open already.
   const bool is_search_due = !searched_at_ || fresh || now - *searched_at_ >= (names_.empty() ? 3s : 60s);
   const bool has_new_listeners =
       !names_.empty() && network_->read(task_, names_, now, false)->sum_of_inodes != searched_for_;
-  if (has_run_since_search_ && (is_search_due || has_new_listeners)) {
-    has_run_since_search_ = false;
+  if ((fresh || last_run_ > known_until_) && (is_search_due || has_new_listeners)) {
+    known_until_ = now;
     searched_at_ = now;
     names_.clear();
     inodes_.clear();
@@ -51,7 +51,7 @@ std::vector<model::Listener> Listeners::read(base::Clock::time_point now, bool h
     const auto all = network_->read(task_, {}, now, fresh);
     searched_for_ = all->sum_of_inodes;
     // A listener that is newer than the shared reading is found by the next search.
-    has_run_since_search_ = all->time < now;
+    known_until_ = all->time;
     for (const auto& [name, listener] : all->listeners) {
       if (has_listener(sockets, listener)) names_.push_back(name);
       std::ranges::set_intersection(listener.inodes, sockets, std::inserter(inodes_, inodes_.end()));

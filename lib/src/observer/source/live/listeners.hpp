@@ -37,7 +37,9 @@ class Listeners {
   /// The namespace's listeners when the process's descriptors were last searched for them, and when that was.
   std::uint64_t searched_for_ = 0;
   std::optional<base::Clock::time_point> searched_at_;
-  bool has_run_since_search_ = true;
+  /// Only a process that runs can open a listener. Those opened until `known_until_` have been found.
+  base::Clock::time_point last_run_;
+  base::Clock::time_point known_until_;
 };
 
 /// The inodes of the sockets among a process's first few thousand descriptors.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <ctime>
+#include <mutex>
 
 #include "observer/base/file.hpp"
 #include "observer/model/spelling.hpp"
@@ -40,22 +41,21 @@ std::string title_of(pid_t task) {
 
 class LiveProcess final : public source::ProcessSource {
  public:
-  LiveProcess(pid_t pid, std::optional<int> signal)
-      : pid_(pid), tasks_(pid), live_thread_(pid), by_signal_(signal) {}
+  LiveProcess(pid_t pid, std::optional<int> signal) : pid_(pid), live_thread_(pid), by_signal_(signal) {}
 
   pid_t pid() const override { return pid_; }
 
   std::size_t read(std::uint64_t address, std::span<std::byte> into) const override {
     const std::size_t size = proc::read_memory(live_thread_, address, into);
     if (size != 0 || errno != ESRCH) return size;
-    const pid_t other = first_live_thread(pid_, tasks_);
+    const pid_t other = first_live_thread(pid_, tasks());
     if (other == 0) return 0;
     live_thread_ = other;
     return proc::read_memory(other, address, into);
   }
 
   source::ProcessInfo describe() override {
-    target_ = open_target(pid_, tasks_);
+    target_ = open_target(pid_, tasks());
     pid_ = target_.pid;
     live_thread_ = target_.live_thread;
     return {.threads = target_.threads,
@@ -67,30 +67,30 @@ class LiveProcess final : public source::ProcessSource {
   }
 
   bool has_exited() const override {
-    const auto leader = tasks_.stat(pid_);
+    const auto leader = tasks().stat(pid_);
     return leader ? leader->state == 'Z' && leader->threads == 1 : errno == ENOENT || errno == ESRCH;
   }
 
   std::optional<std::vector<pid_t>> list_threads() const override {
-    // `tasks_` may have failed to open for lack of descriptors, and every thread would then seem gone.
-    return tasks_.is_open() ? base::list_numbers(base::path_of(pid_, "task")) : std::nullopt;
+    // `tasks()` may have failed to open for lack of descriptors, and every thread would then seem gone.
+    return tasks().is_open() ? base::list_numbers(base::path_of(pid_, "task")) : std::nullopt;
   }
 
   std::optional<source::ThreadInfo> thread_info(pid_t thread) const override {
-    auto stat = tasks_.stat(thread);
+    auto stat = tasks().stat(thread);
     if (!stat) return std::nullopt;
     return source::ThreadInfo{std::move(stat->name), stat->state, stat->start_ticks};
   }
 
   std::optional<source::RunCounts> run_counts(pid_t thread) const override {
-    return tasks_.schedstat(thread);
+    return tasks().schedstat(thread);
   }
   std::optional<source::SystemCall> system_call(pid_t thread) const override {
-    return tasks_.system_call(thread);
+    return tasks().system_call(thread);
   }
 
   std::optional<std::uint64_t> sleep_count(pid_t thread) const override {
-    const auto status = tasks_.status(thread);
+    const auto status = tasks().status(thread);
     return status ? std::optional(status->voluntary_switches) : std::nullopt;
   }
 
@@ -107,13 +107,13 @@ class LiveProcess final : public source::ProcessSource {
 
   bool in_other_namespace() const override {
     if (namespace_depth_ == 0) {
-      if (const auto status = tasks_.status(pid_)) namespace_depth_ = status->namespace_depth;
+      if (const auto status = tasks().status(pid_)) namespace_depth_ = status->namespace_depth;
     }
     return namespace_depth_ != 1;
   }
 
   pid_t namespace_id(pid_t thread) const override {
-    return in_other_namespace() ? tasks_.status(thread).value_or(proc::Status()).namespace_id : thread;
+    return in_other_namespace() ? tasks().status(thread).value_or(proc::Status()).namespace_id : thread;
   }
 
   std::vector<source::Mapping> mappings() const override {
@@ -130,8 +130,8 @@ class LiveProcess final : public source::ProcessSource {
   }
 
   std::optional<source::PerfMapPlace> perf_map_place() const override {
-    const auto status = tasks_.status(pid_);
-    const auto stat = tasks_.stat(pid_);
+    const auto status = tasks().status(pid_);
+    const auto stat = tasks().stat(pid_);
     if (!status || !stat) return std::nullopt;
     const std::chrono::duration<double> age(proc::age_in_seconds(*stat));
     return source::PerfMapPlace{
@@ -143,16 +143,16 @@ class LiveProcess final : public source::ProcessSource {
 
   void capture(std::span<source::Sample* const> samples, std::span<const source::Mapping> mappings,
                const source::CaptureOptions& options, source::StackSink& sink) override {
-    StackCapture(target_, tasks_, mappings, options, interrupter(), sink).capture(samples);
+    StackCapture(target_, tasks(), mappings, options, interrupter(), sink).capture(samples);
   }
 
   void capture_again(std::span<source::Sample* const> samples, std::span<const source::Mapping> mappings,
                      const source::CaptureOptions& options, source::StackSink& sink) override {
-    StackCapture(target_, tasks_, mappings, options, interrupter(), sink).interrupt_all(samples);
+    StackCapture(target_, tasks(), mappings, options, interrupter(), sink).interrupt_all(samples);
   }
 
   source::KernelView* kernel() override {
-    if (!kernel_) kernel_.emplace(pid_, live_thread_, tasks_);
+    if (!kernel_) kernel_.emplace(pid_, live_thread_, tasks());
     return &*kernel_;
   }
 
@@ -161,10 +161,17 @@ class LiveProcess final : public source::ProcessSource {
   }
 
  private:
+  /// Opened at first need, since a look at a process that has not run needs only its CPU clock.
+  const proc::TaskFolder& tasks() const {
+    std::call_once(opening_, [this] { tasks_.emplace(pid_); });
+    return *tasks_;
+  }
+
   Interrupter& interrupter() { return target_.is_self ? static_cast<Interrupter&>(by_signal_) : by_ptrace_; }
 
   pid_t pid_;
-  const proc::TaskFolder tasks_;
+  mutable std::once_flag opening_;
+  mutable std::optional<proc::TaskFolder> tasks_;
   /// Memory and files are reached through this thread.
   mutable std::atomic<pid_t> live_thread_;
   /// 0 until it has been read.
