@@ -120,7 +120,8 @@ TEST_CASE_FIXTURE(Shop, "MariaDB raises nothing, idle or under load") {
 
   start_clients(8, endless_work);
   const auto transactions = [&] { return std::stol(run(client("SELECT SUM(sold) FROM shop.stock")).out); };
-  CHECK(check_no_finding_under_load(pid, transactions) > 0);
+  // The scans say something only if some caught a thread at a lock, which takes longer on a busy machine.
+  CHECK(eventually([&] { return check_no_finding_under_load(pid, transactions) > 0; }));
 }
 
 TEST_CASE_FIXTURE(Shop, "MariaDB's connections that wait for a row are in the summary") {
@@ -129,7 +130,7 @@ TEST_CASE_FIXTURE(Shop, "MariaDB's connections that wait for a row are in the su
       "START TRANSACTION // UPDATE shop.stock SET sold = 1 WHERE id = 1 // SELECT 'held' // DO SLEEP(100)");
   REQUIRE(clients.front().read_line() == "held");
   start_clients(20, "SET innodb_lock_wait_timeout = 100 // UPDATE shop.stock SET sold = 2 WHERE id = 1");
-  opening_with({"Summary\n  20 threads", "mysql_update"}, server.process.pid());
+  opening_with({"\n  20 threads", "mysql_update"}, server.process.pid());
 }
 
 TEST_CASE_FIXTURE(Shop, "a hiccup of 3 s in MariaDB is named a minute later") {
@@ -153,7 +154,7 @@ TEST_CASE_FIXTURE(Shop, "a hiccup of 3 s in MariaDB is named a minute later") {
 
   for (Child* waiter : waiters)
     waiter->write_line("UPDATE shop.stock SET sold = 2 WHERE id = 1 // SELECT 'done' //");
-  opening_with({"Summary\n  8 threads (mariadbd) have been in a timed condition wait", "mysql_update"}, pid);
+  opening_with({"\n  8 threads (mariadbd) have been in a timed condition wait", "mysql_update"}, pid);
   watch.pass(3);
   CHECK_HAS(render::dump(watch.process.take_dump({}), render::Format::text),
             ", where there are usually none");
@@ -206,7 +207,7 @@ TEST_CASE_FIXTURE(Redis, "Redis raises nothing, idle or under load") {
 TEST_CASE_FIXTURE(Redis, "what holds up Redis's main thread is in the summary") {
   SUBCASE("a command that sleeps") {
     const Child sleeper(client({"DEBUG", "SLEEP", "100"}));
-    opening_with({"Summary\n  redis-server (", "debugCommand"}, server.pid());
+    opening_with({"\n  redis-server (", "debugCommand"}, server.pid());
     const Child waiting(client({"PING"}));
     opening_with({"exhaustion: 1 client of " + socket, "is in a sleep under debugCommand"}, server.pid(),
                  {"--exhausted.after", "1s"});

@@ -1,6 +1,7 @@
 #include "observer/history/states.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "observer/classify/role.hpp"
 #include "observer/model/lookup.hpp"
