@@ -48,11 +48,16 @@ std::string url_of(pid_t server) {
   std::string url;
   const auto listens = [&] {
     const proc::TaskFolder tasks(server);
-    live::LiveKernel kernel(server, server, tasks);
-    for (const int descriptor :
-         base::list_numbers(base::path_of(server, "fd")).value_or(std::vector<int>())) {
-      const model::Resource socket = kernel.open_file(descriptor);
-      if (socket.listening && socket.is_internet()) url = "http://" + socket.name;
+    // A Monitor's threads have a table of descriptors of their own.
+    for (const pid_t thread :
+         base::list_numbers(base::path_of(server, "task")).value_or(std::vector<int>())) {
+      if (thread != server && !tasks.stat(thread).value_or(proc::Stat()).name.starts_with("tv-")) continue;
+      live::LiveKernel kernel(server, thread, tasks);
+      for (const int descriptor :
+           base::list_numbers(base::path_of(thread, "fd")).value_or(std::vector<int>())) {
+        const model::Resource socket = kernel.open_file(descriptor);
+        if (socket.listening && socket.is_internet()) url = "http://" + socket.name;
+      }
     }
     return !url.empty();
   };
