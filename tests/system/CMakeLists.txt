@@ -1,3 +1,11 @@
+# Builds <target>_stripped beside a program.
+function(add_stripped_copy target)
+  add_custom_command(
+    TARGET ${target}
+    POST_BUILD
+    COMMAND ${CMAKE_STRIP} -o $<TARGET_FILE:${target}>_stripped $<TARGET_FILE:${target}>)
+endfunction()
+
 if(TARGET dump_targets)
   threadvitals_test(
     dump_command
@@ -9,10 +17,7 @@ endif()
 add_executable(ailing targets/ailing/locks.cpp targets/ailing/main.cpp targets/ailing/pools.cpp)
 threadvitals_compile_options(ailing)
 target_link_libraries(ailing PRIVATE threadvitals::threadvitals)
-add_custom_command(
-  TARGET ailing
-  POST_BUILD
-  COMMAND ${CMAKE_STRIP} -o $<TARGET_FILE:ailing>_stripped $<TARGET_FILE:ailing>)
+add_stripped_copy(ailing)
 
 # Optimised as a service is, whatever the preset's flags are.
 add_executable(hangs targets/hangs/main.cpp targets/hangs/pools.cpp targets/hangs/processes.cpp
@@ -20,10 +25,7 @@ add_executable(hangs targets/hangs/main.cpp targets/hangs/pools.cpp targets/hang
 threadvitals_compile_options(hangs)
 target_compile_options(hangs PRIVATE -O2)
 target_link_libraries(hangs PRIVATE threadvitals::core)
-add_custom_command(
-  TARGET hangs
-  POST_BUILD
-  COMMAND ${CMAKE_STRIP} -o $<TARGET_FILE:hangs>_stripped $<TARGET_FILE:hangs>)
+add_stripped_copy(hangs)
 
 if(TARGET dump_targets)
   threadvitals_test(
@@ -134,10 +136,7 @@ add_executable(outages targets/outages.cpp)
 threadvitals_compile_options(outages)
 target_compile_options(outages PRIVATE -O2)
 target_link_libraries(outages PRIVATE Threads::Threads)
-add_custom_command(
-  TARGET outages
-  POST_BUILD
-  COMMAND ${CMAKE_STRIP} -o $<TARGET_FILE:outages>_stripped $<TARGET_FILE:outages>)
+add_stripped_copy(outages)
 if(TARGET dump_targets)
   threadvitals_test(
     outages

@@ -33,6 +33,9 @@ std::string finding_text(const model::Snapshot& snapshot, const model::Finding& 
 /// ", waiting on 10.0.0.7:3306, which has not answered for 19 s". Empty unless each waits on one connection.
 std::string peers_text(Threads threads);
 
+/// " on CPU in Parser::run", or " on CPU, mostly in Parser::run". The function is named if most are in it.
+std::string on_cpu_text(const model::Snapshot& process, const diagnose::Threads& threads, bool with_callers);
+
 /// "it is throttled by its cgroup, which ran out of CPU quota in 80% of recent periods".
 std::string throttled_text(const model::Snapshot& snapshot);
 

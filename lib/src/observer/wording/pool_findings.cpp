@@ -19,14 +19,8 @@ std::string workers_text(std::size_t some, std::size_t all, const std::string& o
 }
 
 std::string cpu_verdict(const model::Snapshot& snapshot, const diagnose::Threads& runnable, std::size_t all) {
-  const auto function_of = [&](const model::Thread* worker) {
-    return classify::location_of(snapshot, *worker).function;
-  };
-  const diagnose::Threads alike = diagnose::crowds_by(runnable, function_of).front();
-  std::string on_cpu = workers_text(runnable.size(), all, "is", "are") + " on CPU";
-  if (const std::string function = function_of(alike.front());
-      !function.empty() && alike.size() * 2 > runnable.size())
-    on_cpu += (alike.size() == runnable.size() ? " in " : ", mostly in ") + function;
+  std::string on_cpu =
+      workers_text(runnable.size(), all, "is", "are") + on_cpu_text(snapshot, runnable, false);
   if (snapshot.throttled_share >= 0.25) return throttled_text(snapshot) + "; " + on_cpu;
   const auto kept_waiting = std::count_if(runnable.begin(), runnable.end(), [](const model::Thread* worker) {
     return classify::waits_for_cpu(*worker);
@@ -96,6 +90,17 @@ std::string what_holds_it(const model::Snapshot& snapshot, const model::Thread& 
 }
 
 }  // namespace
+
+std::string on_cpu_text(const model::Snapshot& process, const diagnose::Threads& threads, bool with_callers) {
+  const auto function_of = [&](const model::Thread* thread) {
+    return classify::location_of(process, *thread).function;
+  };
+  const diagnose::Threads most = diagnose::crowds_by(threads, function_of).front();
+  const std::string function = function_of(most.front());
+  if (function.empty() || most.size() * 2 <= threads.size()) return " on CPU";
+  return (most.size() == threads.size() ? " on CPU in " : " on CPU, mostly in ") + function +
+         (with_callers ? callers_text(process, most) : "");
+}
 
 std::string throttled_text(const model::Snapshot& snapshot) {
   return "it is throttled by its cgroup, which ran out of CPU quota in " +

@@ -32,15 +32,7 @@ std::string suspects_text(const model::Snapshot& snapshot, const diagnose::Waiti
 
 std::string running_text(const model::Snapshot& snapshot, const model::Snapshot& process,
                          const diagnose::Threads& threads) {
-  const auto function_of = [&](const model::Thread* thread) {
-    return classify::location_of(process, *thread).function;
-  };
-  const diagnose::Threads most = diagnose::crowds_by(threads, function_of).front();
-  const std::string function = function_of(most.front());
-  std::string text = " on CPU";
-  if (!function.empty() && most.size() * 2 > threads.size())
-    text +=
-        (most.size() == threads.size() ? " in " : ", mostly in ") + function + callers_text(process, most);
+  std::string text = on_cpu_text(process, threads, true);
   return snapshot.throttled_share >= 0.25 ? text + ", and " + throttled_text(snapshot) : text;
 }
 
