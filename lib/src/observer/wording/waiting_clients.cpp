@@ -48,7 +48,7 @@ std::string wait_text(const model::Snapshot& snapshot, const std::vector<model::
   const bool is_futex = first->wait->lock_address != 0 && first->wait->kind != model::WaitKind::future;
   const bool has_one_lock = std::ranges::all_of(threads, [&](const model::Thread* one) {
     // A condition variable's waiters take turns at two words that lie side by side.
-    return one->wait->lock_address / 8 == first->wait->lock_address / 8;
+    return one->wait && one->wait->lock_address / 8 == first->wait->lock_address / 8;
   });
   text += is_futex && has_one_lock ? ", on " + first->wait->lock_name : resources_text(threads);
   return first.process == &snapshot ? text + rest_of_chains(snapshot, threads) : text;
