@@ -20,6 +20,7 @@
 #include "core/observed.hpp"
 #include "core/pool/coroutines.hpp"
 #include "core/pools.hpp"
+#include "support/gate.hpp"
 
 namespace {
 
@@ -246,6 +247,22 @@ std::uint64_t runs_timed_by_kind() {
   return runs;
 }
 
+/// The callers outlive the workers. libstdc++ knows a thread that requested a stop only by its id, and if a
+/// new worker reuses that id, ThreadSanitizer reports a race with the thread that has ended.
+tv::PoolStats run_callers(MixedScenario& scenario, std::mt19937& random, bool may_shut_down) {
+  tv::test::Gate finished;
+  std::vector<std::jthread> callers(1 + random() % 4);
+  for (std::jthread& caller : callers)
+    caller = std::jthread([&, seed = random()](const std::stop_token& stop) {
+      const std::stop_callback leaves(stop, [&] { finished.open(); });
+      MixedCaller(scenario, seed).run(may_shut_down);
+      finished.pass();
+    });
+  finished.await(callers.size());
+  REQUIRE(scenario.pool.wait_idle(2min));
+  return drained(scenario.pool);
+}
+
 }  // namespace
 
 TEST_CASE("with every option at once, each accepted task runs once, expires or is handed back") {
@@ -262,13 +279,7 @@ TEST_CASE("with every option at once, each accepted task runs once, expires or i
     MixedScenario scenario(random);
     // A periodic run has no future to tell its fate, so the counts are exact only without jobs.
     scenario.has_jobs = seed % 3 == 0;
-    {
-      std::vector<std::jthread> callers(1 + random() % 4);
-      for (std::jthread& caller : callers)
-        caller = std::jthread([&, own = random()] { MixedCaller(scenario, own).run(seed % 2 == 0); });
-    }
-    REQUIRE(scenario.pool.wait_idle(2min));
-    const tv::PoolStats stats = drained(scenario.pool);
+    const tv::PoolStats stats = run_callers(scenario, random, seed % 2 == 0);
     const Outcomes outcomes = checked_outcomes(scenario.records);
     total.ran += outcomes.ran;
     total.expired += outcomes.expired;
