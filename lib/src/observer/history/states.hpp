@@ -25,8 +25,10 @@ struct StoredFrame {
   model::Frame frame;
   std::shared_ptr<const StoredModule> module;
 
-  auto key() const { return std::tie(frame.address, module, frame.interrupted, frame.function); }
-  std::size_t bytes() const { return frame.function.capacity(); }
+  auto key() const {
+    return std::tie(frame.address, module, frame.interrupted, frame.interpreter, frame.function);
+  }
+  std::size_t bytes() const { return frame.function.capacity() + frame.file.capacity(); }
 };
 
 struct StoredStack {

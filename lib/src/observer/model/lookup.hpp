@@ -31,13 +31,14 @@ inline const Module* module_of(const Snapshot& snapshot, const Frame& frame) {
   return frame.module && *frame.module < snapshot.modules.size() ? &snapshot.modules[*frame.module] : nullptr;
 }
 
-/// Whether a frame lies in the C or C++ runtime, a sanitizer's, or one of our own libraries.
+/// Whether a frame lies in the C or C++ runtime, an interpreter, a sanitizer, or one of our own libraries.
 inline bool is_in_runtime(const Snapshot& snapshot, const Frame& frame) {
   constexpr std::array<std::string_view, 22> prefixes{
       "libc.so",  "libc-",     "libpthread", "libstdc++", "libc++",   "libgcc_s",        "libm.so",
       "ld-linux", "[vdso]",    "linux-vdso", "libtsan",   "libasan",  "libthreadvitals", "threadvitals-http-",
       "libnss_",  "libresolv", "ld-2.",      "ld-musl",   "libdl.so", "libdl-2.",        "libm-2.",
       "librt-2."};
+  if (frame.interpreter) return true;
   const Module* module = module_of(snapshot, frame);
   return module != nullptr &&
          std::any_of(prefixes.begin(), prefixes.end(),

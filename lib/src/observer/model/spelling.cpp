@@ -169,6 +169,10 @@ std::string short_function_name(std::string_view demangled) {
 }
 
 std::string frame_text(const Snapshot& snapshot, const Frame& frame) {
+  if (frame.language != Language::native) {
+    return frame.function + " (" + frame.file.substr(frame.file.rfind('/') + 1) +
+           (frame.line != 0 ? ':' + std::to_string(frame.line) : "") + ')';
+  }
   if (!frame.function.empty()) return short_function_name(frame.function);
   const Module* module = module_of(snapshot, frame);
   return module != nullptr ? module->name + '+' + hex_text(frame.module_offset) : hex_text(frame.address);

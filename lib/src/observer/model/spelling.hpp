@@ -19,6 +19,7 @@ inline constexpr std::array<std::string_view, 12> wait_kind_names{"mutex", "rwlo
                                                                   "lock",  "file_lock", "future", "child"};
 inline constexpr std::array<std::string_view, 12> resource_kind_names{
     "none", "other", "file", "device", "pipe", "tcp", "udp", "unix", "socket", "poll", "epoll", "children"};
+inline constexpr std::array<std::string_view, 2> language_names{"native", "python"};
 inline constexpr std::array<std::string_view, 3> pool_kind_names{"thread_pool", "probe", "group"};
 inline constexpr std::array<std::string_view, 3> pool_state_names{"running", "shutting_down", "terminated"};
 inline constexpr std::array<std::string_view, 3> trigger_names{"rejected", "blocked", "backlog"};
@@ -59,7 +60,8 @@ std::string task_text(std::string_view label, std::string_view context = {});
 /// A demangled name without its return type, template arguments and parameters: "shop::Cart::pay".
 std::string short_function_name(std::string_view demangled);
 
-/// The short name of a frame's function, else "libc.so.6+0x1234", else its address.
+/// The short name of a frame's function, else "libc.so.6+0x1234", else its address. For Python,
+/// "fetch_prices (app.py:12)".
 std::string frame_text(const Snapshot& snapshot, const Frame& frame);
 
 inline double seconds_between(Time earlier, Time later) {

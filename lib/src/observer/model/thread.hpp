@@ -18,6 +18,10 @@ struct Module {
   std::uint64_t load_bias = 0;
 };
 
+enum class Language : std::uint8_t { native, python };
+
+/// A frame that is not native has no module and no stack pointer. Its two addresses only identify it: they
+/// are equal for the same function, and the same line, in any process, and are never those of native code.
 struct Frame {
   /// The program counter in the first frame, the return address in the others.
   std::uint64_t address = 0;
@@ -33,6 +37,9 @@ struct Frame {
   bool inlined = false;
   /// The address is a program counter although the frame is not the first: a signal interrupted it.
   bool interrupted = false;
+  Language language = Language::native;
+  /// Native code that only runs the frames of another language, which are on this stack too.
+  bool interpreter = false;
   /// Where its function begins, which needs no symbol, and where its part of the stack does. They are 0 if
   /// unknown, as in a dump that was read back from a file.
   std::uint64_t function_address = 0;
@@ -126,7 +133,7 @@ struct Thread {
   /// As the observer sees it, and as the process does.
   int id = 0;
   int namespace_id = 0;
-  /// The kernel's: at most 15 bytes, of any kind.
+  /// The kernel's, or a runtime's where that says more. It may have bytes of any kind.
   std::string name;
   ThreadState state = ThreadState::runnable;
   KernelState kernel_state = KernelState::running;

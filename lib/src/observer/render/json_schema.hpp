@@ -48,7 +48,10 @@ void members(auto& io, Is<model::Frame> auto& frame, const model::Snapshot& proc
   io.if_set("lineNumber", frame.line);
   io.if_set("inlined", frame.inlined);
   io.if_set("interrupted", frame.interrupted);
+  io.if_set("language", frame.language);
+  io.if_set("interpreter", frame.interpreter);
   if constexpr (is_written<decltype(frame)>) {
+    if (frame.language != model::Language::native) return;
     const classify::FunctionNames::Entry& entry = io.function_names.of(frame);
     if (entry.short_name != frame.function) io.derived("shortName", entry.short_name);
     io.derived("runtime", entry.is_runtime || model::is_in_runtime(process, frame));

@@ -12,6 +12,7 @@
 namespace threadvitals::render::schema {
 
 inline const auto& names_of(model::ThreadState) { return model::thread_state_names; }
+inline const auto& names_of(model::Language) { return model::language_names; }
 inline const auto& names_of(model::WaitKind) { return model::wait_kind_names; }
 inline const auto& names_of(model::Resource::Kind) { return model::resource_kind_names; }
 inline const auto& names_of(model::PoolKind) { return model::pool_kind_names; }
