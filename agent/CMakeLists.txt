@@ -1,9 +1,18 @@
 # A library, so that a test can follow targets on a clock of its own.
-add_library(threadvitals_targets STATIC targets/follower.cpp targets/pid_file.cpp targets/process.cpp
-                                        targets/process_handle.cpp targets/selection.cpp targets/service_names.cpp)
+add_library(
+  threadvitals_targets STATIC
+  targets/follower.cpp
+  targets/host.cpp
+  targets/identity.cpp
+  targets/name_file.cpp
+  targets/pid_file.cpp
+  targets/process.cpp
+  targets/process_handle.cpp
+  targets/selection.cpp
+  targets/service_names.cpp)
 threadvitals_compile_options(threadvitals_targets)
 target_include_directories(threadvitals_targets PUBLIC .)
-target_link_libraries(threadvitals_targets PUBLIC threadvitals_watch)
+target_link_libraries(threadvitals_targets PUBLIC threadvitals_watch PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(
   threadvitals_agent
@@ -16,6 +25,7 @@ add_executable(
   run.cpp
   serve.cpp
   show.cpp
+  timeout.cpp
   top/terminal.cpp
   top/terminal_rescue.cpp
   top/top.cpp

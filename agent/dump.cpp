@@ -1,5 +1,7 @@
 #include "dump.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <deque>
@@ -10,6 +12,8 @@
 
 #include "debuginfod.hpp"
 #include "exit_status.hpp"
+#include "observer/model/lookup.hpp"
+#include "observer/render/text.hpp"
 #include "observer/snapshot/pools/pool_source.hpp"
 #include "observer/snapshot/take_dump.hpp"
 #include "observer/source/live/ptrace_interrupter.hpp"
@@ -17,6 +21,7 @@
 #include "observer/symbols/shared_tables.hpp"
 #include "observer/watch/capture_turn.hpp"
 #include "observer/wording/examine.hpp"
+#include "targets/process_handle.hpp"
 
 namespace threadvitals::agent {
 namespace {
@@ -59,11 +64,16 @@ class Sampler {
       note_if_unreadable(dump.snapshot);
       note_if_unchecked(dump.snapshot);
       auto whole = options_.report.debuginfod ? std::optional(dump.snapshot) : std::nullopt;
+      if (options_.count == 1) snapshotter_->forget_modules();
+      const std::optional<std::string>& pool = options_.report.pool;
+      if (options_.selection.host && pool && model::pool_named(dump.snapshot, *pool) == nullptr) return 0;
       dumps_.push_back(narrowed(std::move(dump), options_.report));
       if (whole) to_rename_.push_back(std::move(*whole));
     } catch (const std::runtime_error& error) {
       // A process that ends while it is profiled still leaves its profile.
       ended_ = true;
+      // On a whole machine, some process always ends meanwhile.
+      if (options_.selection.host && ProcessHandle(target_).ended()) return 0;
       failed_ |= dumps_.empty();
       warn(dumps_.empty() ? error.what() : after_samples(dumps_.size()) + ": " + error.what());
       return 0;
@@ -128,7 +138,7 @@ class Sampler {
     // --thorough may get stacks where the waits stay hidden, but no check can pass without those.
     if (snapshot.stacks_readable || (!no_frames && options_.thorough && !options_.report.check)) return;
     ended_ = failed_ = true;
-    if (!snapshot.notes.empty()) warn(snapshot.notes.front());
+    if (!snapshot.notes.empty() && !options_.selection.host) warn(snapshot.notes.front());
   }
 
   /// A check that could not look everywhere has not passed.
@@ -207,17 +217,28 @@ void rename_samples(std::deque<Sampler>& samplers, Debuginfod& debuginfod, const
 
 }  // namespace
 
-int dump(const DumpOptions& options) {
+int dump(const DumpOptions& options) { return dump(targets_now(options.selection), options); }
+
+int dump(std::vector<Target> targets, const DumpOptions& options) {
   std::optional<Debuginfod> debuginfod;
   if (options.report.debuginfod) debuginfod.emplace();
-  std::vector<Target> targets = targets_now(options.selection);
   std::deque<Sampler> samplers;
   const auto shared = targets.size() > 1 ? std::make_shared<symbols::SharedTables>() : nullptr;
   for (Target& target : targets) samplers.emplace_back(std::move(target), options, shared);
   take_samples(samplers, options);
   if (debuginfod) rename_samples(samplers, *debuginfod, options.report);
 
-  render::write_processes(samples_of(samplers), options.report.format, output_style(options.report), print);
+  const std::vector<render::Samples> samples = samples_of(samplers);
+  const render::Style style = output_style(options.report);
+  const bool is_overview = options.selection.host && options.report.format == render::Format::text &&
+                           !style.all && !options.report.pool && options.count == 1 && !samples.empty();
+  if (is_overview) {
+    print(render::text_of_host(samples, style));
+  } else {
+    render::write_processes(samples, options.report.format, style, print);
+  }
+  if (options.selection.host && ::geteuid() != 0 && std::ranges::any_of(samplers, &Sampler::failed))
+    warn("reading other users' services takes root, or CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH.");
   if (std::any_of(samplers.begin(), samplers.end(), std::mem_fn(&Sampler::failed_check)))
     return exit_check_failed;
   return std::any_of(samplers.begin(), samplers.end(), std::mem_fn(&Sampler::failed)) ? exit_failure

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <vector>
 
 #include "report.hpp"
 #include "targets/selection.hpp"
@@ -19,5 +20,7 @@ struct DumpOptions {
 
 /// `threadvitals dump`. Returns the exit status.
 int dump(const DumpOptions& options);
+/// The same of these processes, in place of the selection.
+int dump(std::vector<Target> targets, const DumpOptions& options);
 
 }  // namespace threadvitals::agent

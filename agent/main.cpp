@@ -56,6 +56,15 @@ int positive_number(const std::string& text) {
   return number;
 }
 
+std::uint64_t size_in_bytes(std::string text) {
+  const std::string typed = text;
+  const auto bytes =
+      CLI::AsSizeValue(true)(text).empty() ? base::to_number<std::uint64_t>(text) : std::nullopt;
+  if (!bytes || *bytes == 0)
+    throw std::invalid_argument('"' + typed + "\" is not a size, such as 500MB or 2GiB");
+  return *bytes;
+}
+
 /// An id or a name. The jstack format has a thread's id in hex.
 ThreadChoice thread_choice(const std::string& text) {
   if (text.empty()) throw std::invalid_argument("it is empty");
@@ -116,13 +125,19 @@ void add_target_options(CLI::App& command, Selection& selection) {
   add_value(command, "--pid-file", "FILE", "The process whose id is in this file",
             append_to(selection.pid_files));
   command.add_flag("--children", selection.children, "Their descendants too");
+  CLI::Option* host = command.add_flag("--host", selection.host, "Every service of this machine");
+  add_value(command, "--exclude", "REGEX", "With --host, leave out the services whose whole names match",
+            append_to(selection.excludes))
+      ->needs(host);
 }
 
 void require_target(const Selection& selection, const std::string& other_kinds = "") {
-  if (selection.pids.empty() && selection.names.empty() && selection.pid_files.empty() &&
-      !selection.instrumented) {
-    throw CLI::RequiredError("A target (a PID, " + other_kinds + "--name NAME or --pid-file FILE)");
-  }
+  const bool has_some = !selection.pids.empty() || !selection.names.empty() || !selection.pid_files.empty() ||
+                        selection.instrumented;
+  if (has_some && selection.host)
+    throw CLI::ValidationError("--host", "it selects every service, so it takes no other target");
+  if (!has_some && !selection.host)
+    throw CLI::RequiredError("A target (a PID, " + other_kinds + "--host, --name NAME or --pid-file FILE)");
 }
 
 void add_sidecar_options(CLI::App& command, SidecarOptions& options) {
@@ -150,6 +165,8 @@ void add_sidecar_options(CLI::App& command, SidecarOptions& options) {
             [&options](const std::string& text) {
               options.observer.max_dumps = text == "0" ? 0 : positive_number(text);
             });
+  add_value(command, "--dump.total-size", "SIZE", "The most that all incidents may take on disk [1GiB]",
+            [&options](const std::string& text) { options.observer.max_total_bytes = size_in_bytes(text); });
   add_value(command, "--alertmanager.url", "URL", "Post each incident to this Alertmanager; repeatable",
             [&options](const std::string& text) {
               for (const http::Destination& one : http::alertmanagers_at(text))
@@ -209,8 +226,8 @@ void add_core_options(CLI::App& command, CoreOptions& options) {
 }
 
 void refuse_live_options(const CLI::App& command) {
-  for (const char* name : {"PID", "--name", "--pid-file", "--children", "--thorough", "--stall.after",
-                           "--exhausted.after", "--count", "--interval"}) {
+  for (const char* name : {"PID", "--name", "--pid-file", "--children", "--host", "--thorough",
+                           "--stall.after", "--exhausted.after", "--count", "--interval"}) {
     if (command.count(name) > 0)
       throw CLI::ValidationError(name, "this is for a live process, and does not go with --core");
   }
@@ -292,15 +309,20 @@ void add_run(CLI::App& app, Action& action, const std::vector<std::string>& prog
   CLI::App& command =
       *app.add_subcommand("run", "Start a command and serve for it: run [OPTIONS] -- COMMAND...");
   command.add_flag("--children", options->selection.children, "Watch its descendants too");
+  const auto timeout = std::make_shared<std::chrono::milliseconds>();
+  add_value(command, "--timeout", "DURATION", "Then dump it and its descendants, end them, and exit with 124",
+            [timeout](const std::string& text) { *timeout = base::parse_duration(text); });
   add_sidecar_options(command, *options);
-  command.allow_extras()->callback([options, &command, &action, &program] {
+  command.allow_extras()->callback([options, timeout, &command, &action, &program] {
     if (!command.remaining().empty()) {
       throw CLI::ValidationError(command.remaining().front(), "no such option. The command goes after --");
     }
     if (program.empty()) throw CLI::RequiredError("A command, after --,");
     // It may hold a password, and a command with a Monitor would post every incident a second time.
     ::unsetenv(alertmanager_variable);
-    action = [options, program] { return run(*options, program); };
+    // Jobs that run side by side must not compete for a port.
+    options->serves = command.count("--timeout") == 0 || command.count("--web.listen-address") > 0;
+    action = [options, program, timeout] { return run(*options, program, *timeout); };
   });
 }
 

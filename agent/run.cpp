@@ -8,12 +8,14 @@
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
+#include <optional>
 #include <system_error>
 
 #include "exit_status.hpp"
 #include "job_control.hpp"
 #include "signal_queue.hpp"
 #include "targets/process_handle.hpp"
+#include "timeout.hpp"
 
 namespace threadvitals::agent {
 namespace {
@@ -89,12 +91,15 @@ int collect(pid_t command) {
 
 }  // namespace
 
-int run(const SidecarOptions& options, const std::vector<std::string>& command) {
+int run(const SidecarOptions& options, const std::vector<std::string>& command,
+        std::chrono::milliseconds timeout) {
   sigset_t all{};
   ::sigfillset(&all);
   const SignalQueue signals(all);
 
   Sidecar sidecar(options);
+  std::optional<Timeout> limit;
+  if (timeout.count() > 0) limit.emplace(timeout);
   Target target = target_of(start_command(command, signals.inherited_mask()));
   target.name = std::filesystem::path(command.front()).filename();
   const ProcessHandle handle(target);
@@ -113,6 +118,10 @@ int run(const SidecarOptions& options, const std::vector<std::string>& command) 
     ended = handle.ended();
     sidecar.follower().update();
     reap_orphans(target.pid);
+    if (ended || !limit || !limit->has_passed()) continue;
+    limit->dump_and_end(target, options.observer);
+    reap_orphans(0);
+    return exit_timed_out;
   }
   return collect(target.pid);
 }

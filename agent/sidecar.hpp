@@ -1,6 +1,5 @@
 #pragma once
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <optional>
@@ -22,6 +21,7 @@ struct SidecarOptions {
   watch::ObserverOptions observer{.dump_directory = watch::default_dump_directory()};
   base::LogOptions log;
   std::vector<http::Destination> alertmanagers;
+  bool serves = true;
 };
 
 /// What `serve` and `run` share: an observer that follows the selection, and the server in front of it.
@@ -31,9 +31,11 @@ class Sidecar {
   explicit Sidecar(const SidecarOptions& options)
       : log_(options.log),
         observer_(observer_options(options), log_),
-        follower_(options.selection, observer_, log_),
-        server_(logging(options.server), http::routes_of(observer_)) {
-    observer_.set_url(http::url_for_links(server_, options.server));
+        follower_(options.selection, observer_, log_,
+                  options.observer.max_dumps > 0 ? watch::anchored(options.observer.dump_directory) : "") {
+    if (!options.serves) return;
+    server_.emplace(logging(options.server), http::routes_of(observer_));
+    observer_.set_url(http::url_for_links(*server_, options.server));
   }
 
   Follower& follower() { return follower_; }
@@ -42,17 +44,15 @@ class Sidecar {
   /// Finds the first targets, then says where it serves them. It also takes all the descriptors that it may,
   /// so a command that is to keep the inherited limit must be started before.
   void start() {
-    rlimit descriptors{};
-    ::getrlimit(RLIMIT_NOFILE, &descriptors);
-    descriptors.rlim_cur = descriptors.rlim_max;
-    ::setrlimit(RLIMIT_NOFILE, &descriptors);
+    take_all_descriptors();
     follower_.update();
-    log_.info("serving " + server_.url());
+    if (server_) log_.info("serving " + server_->url());
   }
 
  private:
   static watch::ObserverOptions observer_options(const SidecarOptions& options) {
     watch::ObserverOptions made = options.observer;
+    made.crosses_users = options.selection.host;
     http::post_to(options.alertmanagers, made.alertmanager);
     return made;
   }
@@ -65,7 +65,7 @@ class Sidecar {
   base::Log log_;
   watch::Observer observer_;
   Follower follower_;
-  http::Server server_;
+  std::optional<http::Server> server_;
 };
 
 }  // namespace threadvitals::agent

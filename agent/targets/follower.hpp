@@ -1,22 +1,31 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "observer/watch/observer.hpp"
+#include "targets/host.hpp"
+#include "targets/name_file.hpp"
 #include "targets/process_handle.hpp"
 #include "targets/selection.hpp"
 #include "targets/service_names.hpp"
 
 namespace threadvitals::agent {
 
+/// Raises the limit on descriptors as far as it may, since that limits how many processes are followed.
+void take_all_descriptors();
+
 /// Keeps an observer attached to the selected processes as they start and end. For one thread.
 class Follower {
  public:
-  /// Throws std::runtime_error if a PID is not that of a live process.
-  Follower(const Selection& selection, watch::Observer& observer, base::Log& log);
+  /// Throws std::runtime_error if a PID is not that of a live process. The names of instances are kept in
+  /// `directory`, if there is one.
+  Follower(const Selection& selection, watch::Observer& observer, base::Log& log,
+           const std::filesystem::path& directory = {});
 
   /// Watches one more, outside the selection.
   void add(const Target& target) { add_target(target, {}, base::Clock::now()); }
@@ -40,7 +49,13 @@ class Follower {
   void search(base::Clock::time_point now);
   void follow_pid_file(std::size_t file, const std::map<std::size_t, Target>& all,
                        base::Clock::time_point now);
-  bool has_room();
+  void search_host(base::Clock::time_point now);
+  void follow_member(const Host::Member& member, base::Clock::time_point now);
+  void replace_lost_targets(base::Clock::time_point now);
+  void make_room_for_target(base::Clock::time_point now);
+  /// If there is none, the process is counted as unwatched.
+  bool has_room(const Target& target);
+  void attach(Followed followed);
   void add_target(const Target& target, ServiceNames::Arrival arrival, base::Clock::time_point now);
   void add_descendant(const Target& target, const std::string& service);
   void release(pid_t pid, watch::Ending ending, base::Clock::time_point now);
@@ -53,7 +68,16 @@ class Follower {
   const bool with_children_;
   TargetFinder finder_;
   ServiceNames names_;
+  NameFile name_file_;
+  std::optional<Host> host_;
   std::map<pid_t, Followed> followed_;
+  /// An epoll set of their handles, and those whose handles have no descriptor.
+  base::Descriptor ends_;
+  std::set<pid_t> without_descriptor_;
+  /// The services that have a target, and those of `host_` whose target has ended since the last search.
+  std::set<std::string> with_target_;
+  std::set<std::string> lost_targets_;
+  std::set<pid_t> unwatched_;
   std::set<std::string> logged_absences_;
   bool warned_of_limit_ = false;
   bool has_searched_ = false;

@@ -6,19 +6,12 @@
 #include "observer/base/fields.hpp"
 #include "observer/base/file.hpp"
 #include "observer/source/live/proc/hidden.hpp"
+#include "observer/symbols/hidden_child.hpp"
 
 namespace threadvitals::agent {
 namespace {
 
 std::string file_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
-
-/// Empty if this user may not know.
-std::string executable_of(pid_t pid) {
-  constexpr std::string_view deleted = " (deleted)";
-  std::string path = base::read_link(base::path_of(pid, "exe")).value_or("");
-  if (path.ends_with(deleted)) path.resize(path.size() - deleted.size());
-  return path;
-}
 
 std::string started_as(pid_t pid) {
   const std::string words = base::read_record(base::path_of(pid, "cmdline")).value_or("");
@@ -29,6 +22,13 @@ std::string started_as(pid_t pid) {
 
 std::optional<proc::Stat> stat_of(pid_t pid) {
   return proc::parse_stat(base::read_record(base::path_of(pid, "stat")).value_or(""));
+}
+
+std::string executable_of(pid_t pid) {
+  constexpr std::string_view deleted = " (deleted)";
+  std::string path = base::read_link(base::path_of(pid, "exe")).value_or("");
+  if (path.ends_with(deleted)) path.resize(path.size() - deleted.size());
+  return path;
 }
 
 std::string program_name(pid_t pid, const proc::Stat& stat) {
@@ -55,6 +55,11 @@ std::string program_name(pid_t pid, const proc::Stat& stat) {
 bool goes_by(pid_t pid, const proc::Stat& stat, const std::string& name) {
   const auto is_name = [&](const std::string& path) { return path == name || file_name(path) == name; };
   return stat.name == name || is_name(executable_of(pid)) || is_name(started_as(pid));
+}
+
+bool supervises_helper(const proc::Stat& stat) {
+  // Until that child has taken its name, it is known by having no exit signal.
+  return stat.name == symbols::supervisor_name || stat.exit_signal == 0;
 }
 
 bool links_threadvitals(pid_t pid) {

@@ -9,7 +9,7 @@
 
 #include "observer/base/file.hpp"
 #include "observer/source/live/proc/hidden.hpp"
-#include "observer/symbols/hidden_child.hpp"
+#include "targets/host.hpp"
 
 namespace threadvitals::agent {
 namespace {
@@ -17,25 +17,6 @@ namespace {
 /// A young process may be a script that is about to exec the service. An old one rarely changes.
 constexpr double young_seconds = 60;
 constexpr std::chrono::seconds old_process_pause(5);
-
-/// While an observer reads lines, a child shares its memory, and would pass for a second copy of it.
-/// Until that child has taken its name, it is known by having no exit signal.
-bool supervises_helper(const proc::Stat& stat) {
-  return stat.name == symbols::supervisor_name || stat.exit_signal == 0;
-}
-
-/// A master and its workers often start within one tick, and ids wrap around, so descent counts before them.
-void sort_oldest_first(std::vector<Target>& targets) {
-  std::map<pid_t, pid_t> parents;
-  for (const Target& target : targets)
-    parents[target.pid] = stat_of(target.pid).value_or(proc::Stat()).parent;
-  std::ranges::sort(targets, {}, [&](const Target& target) {
-    std::size_t depth = 0;
-    for (pid_t pid = target.pid; parents.contains(pid) && depth <= parents.size(); pid = parents.at(pid))
-      ++depth;
-    return std::tuple(target.start_ticks, depth, target.pid);
-  });
-}
 
 /// A sentence to add when no process is found; empty if /proc shows them all.
 std::string hiding_note() {
@@ -68,8 +49,11 @@ TargetFinder::Found TargetFinder::find(const std::set<pid_t>& known) {
       found.absences.emplace_back(error.what());
     }
   }
-  if (!selection_.names.empty() || selection_.instrumented || selection_.children) search(chosen, found);
-  sort_oldest_first(found.targets);
+  if (!selection_.names.empty() || selection_.instrumented || (selection_.children && !selection_.host))
+    search(chosen, found);
+  sort_oldest_first(found.targets, [](const Target& target) {
+    return std::tuple(target.start_ticks, stat_of(target.pid).value_or(proc::Stat()).parent);
+  });
   return found;
 }
 
@@ -126,6 +110,12 @@ void TargetFinder::search(std::set<pid_t>& chosen, Found& found) {
 
 std::vector<Target> targets_now(const Selection& selection) {
   TargetFinder::Found found = TargetFinder(selection).find({});
+  if (selection.host) {
+    ServiceNames names;
+    for (Host::Member& member : Host(selection.excludes, names).look(base::Clock::now())) {
+      if (!member.target.name.empty()) found.targets.push_back(std::move(member.target));
+    }
+  }
   if (!found.absences.empty()) throw std::runtime_error(found.absences.front());
   if (found.targets.empty()) throw std::runtime_error("no process matches." + hiding_note());
   return std::move(found.targets);

@@ -18,6 +18,9 @@ struct Selection {
   std::vector<std::string> pid_files;
   bool instrumented = false;
   bool children = false;
+  /// Every service, in place of all the above, but for those whose whole names match these patterns.
+  bool host = false;
+  std::vector<std::string> excludes;
 };
 
 /// Finds the selected processes again and again, cheaply. It never matches the agent by name or descent.

@@ -71,6 +71,7 @@ TargetReader::TargetReader(const Selection& selection, watch::ObserverOptions op
                          }}),
       observer_(for_top(std::move(options)), silent_log_),
       follower_(selection, observer_, follower_log_) {
+  take_all_descriptors();
   const TargetFinder::Found found = TargetFinder(selection).find({});
   if (!found.absences.empty()) throw std::runtime_error(found.absences.front());
 }

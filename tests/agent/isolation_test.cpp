@@ -1,21 +1,11 @@
 #include "observer/base/file.hpp"
+#include "pid_namespace.hpp"
 #include "public_copy.hpp"
 #include "served.hpp"
 #include "support/requirement.hpp"
 
 namespace threadvitals::test {
 namespace {
-
-/// Its first process is the command that follows, and all in it end with `unshare`.
-Words own_pid_namespace() {
-  const Words as_root = ::geteuid() == 0 ? Words{} : Words{"--map-root-user"};
-  return Words{"unshare"} + as_root + Words{"--pid", "--fork", "--mount-proc", "--kill-child"};
-}
-
-bool namespaces_work() {
-  const Outcome outcome = run(own_pid_namespace() + Words{"true"});
-  return available(outcome.status == 0, "PID namespaces are not allowed: " + outcome.err);
-}
 
 std::string children_of(pid_t pid) {
   return base::read_file(base::path_of(pid, "task/" + std::to_string(pid) + "/children")).value();

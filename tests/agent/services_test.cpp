@@ -14,7 +14,10 @@ namespace {
 
 /// The agent's follower, on a clock that moves only when it is told to.
 struct Following {
-  explicit Following(const agent::Selection& selection) : follower(selection, observer, log) { pass({}); }
+  explicit Following(const agent::Selection& selection, const std::filesystem::path& directory = {})
+      : follower(selection, observer, log, directory) {
+    pass({});
+  }
 
   /// Each listed name, with its target's pid.
   std::map<std::string, int> pass(std::chrono::seconds time = std::chrono::seconds(1)) {
@@ -142,6 +145,49 @@ TEST_CASE("two instances that restart in the other order keep their names") {
   CHECK(following.pass() == Listed{{program.name, 0}, {program.name + "-2", second.pid()}});
   const Service first(red);
   CHECK(following.pass() == Listed{{program.name, first.pid()}, {program.name + "-2", second.pid()}});
+}
+
+TEST_CASE("a new agent gives the instances their names again, and does not wait for a retired one") {
+  const UniqueProgram program;
+  const agent::Selection selection{.names = {program.name}};
+  const Words red{program.path, "--port", "1"};
+  const Words blue{program.path, "--port", "2"};
+  {
+    const Service first(red);
+    const Service second(blue);
+    CHECK(Following(selection, program.folder.path()).pass().at(program.name) == first.pid());
+  }
+  const Service second(blue);
+  {
+    const Service first(red);
+    CHECK(Following(selection, program.folder.path()).pass().at(program.name) == first.pid());
+  }
+  CHECK(Following(selection, program.folder.path()).pass(std::chrono::minutes(5)) ==
+        Listed{{program.name + "-2", second.pid()}});
+}
+
+TEST_CASE("a service's history goes on over a restart") {
+  const UniqueProgram program;
+  Following following({.names = {program.name}});
+  const auto last_span_of = [&](pid_t pid) {
+    following.pass();
+    std::optional<model::Span> last;
+    for (const auto& named : following.observer.histories()) {
+      for (const model::ThreadHistory& thread : named.store->read({}).threads) {
+        if (thread.id == pid && !thread.spans.empty()) last = thread.spans.back();
+      }
+    }
+    return last;
+  };
+  std::optional<Service> first(Words{program.path});
+  const pid_t ended = first->pid();
+  REQUIRE(eventually([&] { return last_span_of(ended).has_value(); }));
+  first.reset();
+  const Service second({program.path});
+  REQUIRE(eventually([&] { return last_span_of(second.pid()).has_value(); }));
+  REQUIRE(last_span_of(ended));
+  const model::Time end = last_span_of(ended).value().end;
+  CHECK(end < last_span_of(second.pid()).value().end);
 }
 
 TEST_CASE("a second instance that has ended stays down, but a worker and a brief command do not") {

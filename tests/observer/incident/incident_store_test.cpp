@@ -258,6 +258,30 @@ TEST_CASE_FIXTURE(Storage, "lesser incidents do not push out the newest deadlock
   CHECK(summaries(store) == left);
 }
 
+TEST_CASE_FIXTURE(Storage, "the directory has a total size, which the service that takes most gives way to") {
+  options.max_dumps = 50;
+  {
+    incident::IncidentStore earlier(options, log);
+    earlier.add(incident_at(1, "till"));
+    for (const int second : {2, 3, 4}) earlier.add(incident_at(second));
+    CHECK(earlier.evicted() == 0);
+  }
+  options.max_total_bytes = 100;
+  for (const auto& entry : fs::recursive_directory_iterator(folder.path()))
+    options.max_total_bytes += entry.is_regular_file() ? entry.file_size() : 0;
+  incident::IncidentStore store(options, log);
+  store.add(incident_at(5, "cart"));
+  store.add(incident_at(6, "cart"));
+  CHECK(summaries(store) == "6 5 4 1 ");
+  CHECK(store.evicted() == 2);
+
+  options.max_total_bytes = 1;
+  incident::IncidentStore smallest(options, log);
+  smallest.add(incident_at(7, "cart"));
+  CHECK(summaries(smallest) == "7 ");
+  CHECK_FALSE(fs::exists(folder.path() / "shop"));
+}
+
 TEST_CASE_FIXTURE(Storage, "incidents of one instant get different ids") {
   incident::IncidentStore store(options, log);
   CHECK(store.add(incident_at(1)).path != store.add(incident_at(1)).path);

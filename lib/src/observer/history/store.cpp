@@ -74,7 +74,25 @@ void Store::join(int pid) {
   const std::scoped_lock locks(write_mutex_, mutex_);
   writers_[pid];
   was_ever_joined_ = true;
-  shared_.closed.reset();
+  reopen();
+}
+
+bool Store::succeed(int pid, std::optional<std::uint32_t> owner, base::Clock::time_point now) {
+  const std::scoped_lock locks(write_mutex_, mutex_);
+  // Only root may see what has no owner.
+  if (writers_.empty() && owner.value_or(0) != shared_.process.owner.value_or(0)) return false;
+  reopen();
+  note_owner(owner, now);
+  writers_[pid];
+  shared_.process.pid = pid;
+  return true;
+}
+
+void Store::reopen() {
+  const auto closed = std::exchange(shared_.closed, std::nullopt);
+  if (!closed) return;
+  shared_.problems.clear();
+  if (!last_threads_.empty()) append(changes_between(std::exchange(last_threads_, {}), {}), *closed);
 }
 
 void Store::leave(int pid, base::Clock::time_point now) {
@@ -84,6 +102,7 @@ void Store::leave(int pid, base::Clock::time_point now) {
   current_threads_ -= writer.mapped().threads.size();
   if (writers_.empty()) {
     shared_.closed = now;
+    last_threads_ = std::move(writer.mapped().threads);
     return;
   }
   shared_.problems.erase(pid);

@@ -35,6 +35,9 @@ class Store {
 
   /// Lets another process write, until it leaves.
   void join(int pid);
+  /// Makes a restarted service's new target the first writer. Returns false, and does nothing, if it is alone
+  /// and has another owner: it then needs a store of its own.
+  bool succeed(int pid, std::optional<std::uint32_t> owner, base::Clock::time_point now);
   /// The process has gone, so its last sample holds no longer.
   void leave(int pid, base::Clock::time_point now);
 
@@ -115,6 +118,7 @@ class Store {
 
   Shared copy() const;
   static Timeline timeline_of(const Shared& shared, const Now& now);
+  void reopen();
   void note_visit(base::Clock::time_point now);
   void forget_all(base::Clock::time_point now);
   void note_owner(std::optional<std::uint32_t> owner, base::Clock::time_point now);
@@ -137,6 +141,8 @@ class Store {
   States states_;
   /// By pid.
   std::map<int, Writer> writers_;
+  /// Those of the last writer to leave, which end when another comes.
+  std::vector<Entry> last_threads_;
   bool was_ever_joined_ = false;
   std::size_t current_threads_ = 0;
   /// Where the last sample ends, if the writers have since been away for long.

@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "observer/base/file.hpp"
+#include "observer/base/private_file.hpp"
 #include "observer/model/spelling.hpp"
 
 namespace threadvitals::incident {
@@ -17,37 +18,14 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t largest_file = std::size_t{1} << 30;
-constexpr std::string_view unfinished = ".tmp";
 
-[[noreturn]] void fail_on(const char* action, const fs::path& path) {
-  const int error = errno;
-  throw std::system_error(error, std::generic_category(),
-                          std::string("cannot ") + action + ' ' + path.string());
-}
+using base::fail_on;
 
 bool is_incident_id(std::string_view text) {
   constexpr std::string_view shape = "00000000T000000000000000Z-";
   const auto fits = [](char wanted, char c) { return wanted == '0' ? c >= '0' && c <= '9' : c == wanted; };
   return text.size() > shape.size() && std::equal(shape.begin(), shape.end(), text.begin(), fits) &&
          model::kind_named(text.substr(shape.size())).has_value();
-}
-
-void write_whole(const fs::path& path, std::string_view content) {
-  const std::string temporary = path.string().append(unfinished);
-  const base::StandardNumbersHeld held;
-  const base::Descriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (!file) fail_on("write", path);
-  while (!content.empty()) {
-    const ssize_t written = ::write(file.get(), content.data(), content.size());
-    if (written < 0 && errno != EINTR) break;
-    content.remove_prefix(std::max<ssize_t>(written, 0));
-  }
-  if (content.empty() && ::fdatasync(file.get()) == 0 && ::rename(temporary.c_str(), path.c_str()) == 0)
-    return;
-  const int error = errno;
-  ::unlink(temporary.c_str());
-  errno = error;
-  fail_on("write", path);
 }
 
 }  // namespace
@@ -88,14 +66,10 @@ std::vector<std::string> names_in(const fs::path& path) {
 }
 
 void IncidentFolder::write(const std::string& id, std::string_view text, std::string_view json) const {
-  fs::path made;
-  for (const fs::path& part : path) {
-    made /= part;
-    if (::mkdir(made.c_str(), 0700) != 0 && errno != EEXIST) fail_on("make", made);
-  }
-  write_whole(path_of(id, ".txt"), text);
+  base::make_private_folders(path);
+  base::write_whole(path_of(id, ".txt"), text);
   try {
-    write_whole(path_of(id, ".json"), json);
+    base::write_whole(path_of(id, ".json"), json);
   } catch (const std::system_error&) {
     ::unlink(path_of(id, ".txt").c_str());
     throw;
@@ -144,6 +118,8 @@ void IncidentFolder::remove(const std::string& id) const {
     const fs::path name = path_of(id, extension);
     if (::unlink(name.c_str()) != 0 && errno != ENOENT) fail_on("remove", name);
   }
+  // Only if it is empty. Pods come and go under ever new names.
+  ::rmdir(path.c_str());
 }
 
 }  // namespace threadvitals::incident

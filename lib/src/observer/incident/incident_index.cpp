@@ -76,6 +76,38 @@ std::vector<std::string> IncidentIndex::trim(const Key& newest, std::size_t most
   return excess;
 }
 
+std::vector<IncidentIndex::Key> IncidentIndex::trim_total(const Key& newest) {
+  std::map<std::string, std::uint64_t> bytes_by_folder;
+  std::uint64_t total = 0;
+  for (const auto& [key, kept] : index_) {
+    if (kept.in_memory) continue;
+    total += kept.bytes;
+    if (key != newest) bytes_by_folder[key.second] += kept.bytes;
+  }
+  std::vector<Key> excess;
+  while (total > options_.max_total_bytes && !bytes_by_folder.empty()) {
+    // The service that takes most room gives up the oldest of its least grave, so a noisy one does not push
+    // out another's only deadlock.
+    const auto largest =
+        std::ranges::max_element(bytes_by_folder, {}, [](const auto& each) { return each.second; });
+    auto least = index_.end();
+    for (auto each = index_.begin(); each != index_.end(); ++each) {
+      if (each->first.second != largest->first || each->second.in_memory || each->first == newest) continue;
+      if (least == index_.end() || model::is_graver(least->second.entry.kind, each->second.entry.kind))
+        least = each;
+    }
+    if (least == index_.end()) {
+      bytes_by_folder.erase(largest);
+      continue;
+    }
+    total -= least->second.bytes;
+    largest->second -= least->second.bytes;
+    excess.push_back(least->first);
+    index_.erase(least);
+  }
+  return excess;
+}
+
 IncidentIndex::Key IncidentIndex::keep(model::Incident& incident) {
   std::unique_lock lock(mutex_);
   // The id has this moment, and not the event's, which another observer may record too.
@@ -154,14 +186,20 @@ Receipt IncidentIndex::write(const Key& key) {
   lock.unlock();
 
   refresh(key.second, true);
+  if (!knows_all_folders_) refresh_all();
   lock.lock();
   if (!index_.contains(key)) return written;
   const std::vector<std::string> excess = trim(
       key, options_.max_dumps, options_.max_dump_bytes,
       [&](const std::string& name, const Kept& other) { return !other.in_memory && name == key.second; });
+  const std::vector<Key> evicted = trim_total(key);
   lock.unlock();
   try {
     for (const std::string& id : excess) folder.remove(id);
+    for (const auto& [id, name] : evicted) {
+      folder_at(name).remove(id);
+      ++evicted_;
+    }
   } catch (const std::system_error& error) {
     warn(std::string("Old incidents are piling up: ") + error.what());
   }
@@ -214,6 +252,7 @@ void IncidentIndex::refresh_all() noexcept try {
     for (std::string& name : names_in(options_.dump_directory)) folders.insert(std::move(name));
   }
   for (const std::string& folder : folders) refresh(folder, false);
+  knows_all_folders_ = true;
 } catch (const std::bad_alloc&) {
   warn("Cannot list the stored incidents: out of memory");
 } catch (const std::exception&) {

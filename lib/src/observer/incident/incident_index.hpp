@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <filesystem>
 #include <map>
@@ -27,6 +28,8 @@ struct StorageOptions {
   std::chrono::milliseconds disk_patience = std::chrono::seconds(10);
   /// If false, only the subfolders of the included services are read.
   bool lists_every_name = true;
+  /// Of all the subfolders that are read. The newest incident is kept whatever its size.
+  std::uint64_t max_total_bytes = std::uint64_t{1} << 30;
 };
 
 struct Receipt {
@@ -58,10 +61,12 @@ class IncidentIndex {
   /// Null unless it is in memory.
   std::shared_ptr<const model::Incident> find_in_memory(const std::string& id);
   std::vector<Key> unwritten();
+  /// How many have been removed for the total size.
+  std::uint64_t evicted() const { return evicted_; }
 
   // These use the disk.
 
-  /// Once it is written, the oldest of its service beyond the limits are removed.
+  /// Once it is written, those beyond its service's limits, and beyond the total, are removed.
   Receipt write(const Key& key);
   /// Looks for what others have added or removed.
   void refresh_all() noexcept;
@@ -95,7 +100,13 @@ class IncidentIndex {
   template <class Test>
   std::vector<std::string> trim(const Key& newest, std::size_t most, std::uint64_t most_bytes, Test test);
 
+  /// Forgets the incidents on disk that are beyond the total, and returns them.
+  std::vector<Key> trim_total(const Key& newest);
+
   const StorageOptions options_;
+  std::atomic<std::uint64_t> evicted_ = 0;
+  /// For the thread that uses the disk.
+  bool knows_all_folders_ = false;
 
   /// Guards what follows, and is never held while the disk is used.
   std::mutex mutex_;

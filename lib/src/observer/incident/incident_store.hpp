@@ -28,6 +28,7 @@ class IncidentStore {
   std::vector<model::IncidentEntry> list();
   /// Null if there is none. Throws std::runtime_error if its file is damaged, or the disk does not answer.
   std::shared_ptr<const model::Incident> find(const std::string& id);
+  std::uint64_t evicted() const { return index_->evicted(); }
 
  private:
   struct Job;

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -12,8 +13,9 @@ namespace threadvitals::incident {
 
 /// What belongs to a service's name, and so is shared by its processes and carries on over a restart.
 struct ProcessRecord {
-  ProcessRecord(std::string process, base::Clock::duration dump_interval)
-      : name(std::move(process)), recorded(dump_interval) {}
+  ProcessRecord(std::string process, base::Clock::duration dump_interval,
+                std::shared_ptr<RecordedFindings::Peers> peers = nullptr)
+      : name(std::move(process)), recorded(dump_interval, std::move(peers)) {}
 
   const std::string name;
   /// By `model::Kind`.

@@ -17,6 +17,17 @@ bool is_pool_exhaustion(const model::Finding& finding) {
 
 }  // namespace
 
+RecordedFindings::RecordedFindings(base::Clock::duration dump_interval, std::shared_ptr<Peers> peers)
+    : peers_(peers ? std::move(peers) : std::make_shared<Peers>()), limit_(dump_interval) {
+  const std::lock_guard lock(peers_->mutex);
+  peers_->all.insert(this);
+}
+
+RecordedFindings::~RecordedFindings() {
+  const std::lock_guard lock(peers_->mutex);
+  peers_->all.erase(this);
+}
+
 RecordedFindings::Entry& RecordedFindings::entry_of(const model::Finding& finding, int pid, TimePoint now) {
   Entry& entry = entries_[model::id_of(finding)];
   // The watch sees at once what the ledger shows, but a hang may need a sweep of thousands of threads.
@@ -32,17 +43,22 @@ void RecordedFindings::expire(TimePoint now) {
 
 bool RecordedFindings::joins_another(const model::Finding& finding, Entry& entry) {
   const model::Cause cause = model::cause_of(finding);
+  entry.is_told_by_peer = false;
   if (!cause) return false;
-  const model::FindingId id = model::id_of(finding);
-  const auto other = std::ranges::find_if(entries_, [&](const auto& each) {
-    const std::optional<model::FindingId>& told_by = each.second.told_by;
-    // Its own earlier incident does not count: a pool's next stuck task may be another matter.
-    return each.second.cause == cause && told_by && told_by != id &&
-           !model::is_graver(id.kind, told_by->kind);
-  });
   entry.cause = cause;
-  if (other != entries_.end()) entry.told_by = other->second.told_by;
-  return other != entries_.end();
+  const model::FindingId id = model::id_of(finding);
+  for (const RecordedFindings* service : peers_->all) {
+    for (const auto& [other_id, other] : service->entries_) {
+      if (other.cause != cause || !other.told_by || model::is_graver(id.kind, other.told_by->kind)) continue;
+      // Its own earlier incident does not count: a pool's next stuck task may be another matter. Nor does a
+      // service that has itself left the telling to another, which may be this one.
+      if (service == this ? other.told_by == id : other.is_told_by_peer) continue;
+      entry.told_by = other.told_by;
+      entry.is_told_by_peer = service != this || other.is_told_by_peer;
+      return true;
+    }
+  }
+  return false;
 }
 
 bool RecordedFindings::is_due(const model::Finding& finding, Entry& entry, int pid, TimePoint now) {
@@ -57,7 +73,7 @@ RecordedFindings::Decision RecordedFindings::follow(std::span<const model::HeldF
                                                     TimePoint now) {
   std::set<model::FindingId> ids;
   for (const model::HeldFinding& held : holding) ids.insert(model::id_of(held.finding));
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(peers_->mutex);
   expire(now);
   std::erase_if(entries_,
                 [&](const auto& each) { return each.second.raise != 0 && !ids.contains(each.first); });
@@ -78,7 +94,7 @@ RecordedFindings::Decision RecordedFindings::follow(std::span<const model::HeldF
 
 std::vector<model::Finding> RecordedFindings::take_new(std::span<const model::Finding> findings, int pid,
                                                        TimePoint now) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(peers_->mutex);
   expire(now);
   std::vector<model::Finding> due;
   for (const model::Finding& finding : findings) {
@@ -89,12 +105,12 @@ std::vector<model::Finding> RecordedFindings::take_new(std::span<const model::Fi
 }
 
 bool RecordedFindings::admit(model::Kind kind, const std::string& pool, TimePoint now) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(peers_->mutex);
   return limit_.admit(kind, pool, now);
 }
 
 bool RecordedFindings::confirm(const model::Finding& finding, int pid, TimePoint now) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(peers_->mutex);
   // One that has cleared meanwhile must not be remembered, or its next raise would pass for this one.
   const bool is_kept = is_pool_exhaustion(finding) || entries_.contains(model::id_of(finding));
   Entry cleared;
@@ -105,7 +121,7 @@ bool RecordedFindings::confirm(const model::Finding& finding, int pid, TimePoint
 }
 
 void RecordedFindings::forget(int pid) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(peers_->mutex);
   std::erase_if(entries_, [&](const auto& each) { return each.second.raise == 0 && each.second.pid == pid; });
   limit_.allow_another(pid, most_in_crash_loop);
 }

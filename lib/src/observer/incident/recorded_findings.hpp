@@ -1,8 +1,10 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -28,7 +30,17 @@ class RecordedFindings {
     std::vector<model::Finding> held_back;
   };
 
-  explicit RecordedFindings(base::Clock::duration dump_interval) : limit_(dump_interval) {}
+  /// The services of one observer, among which a hang that crosses them has one incident.
+  struct Peers {
+    /// Guards each of them too.
+    std::mutex mutex;
+    std::set<const RecordedFindings*> all;
+  };
+
+  explicit RecordedFindings(base::Clock::duration dump_interval, std::shared_ptr<Peers> peers = nullptr);
+  RecordedFindings(const RecordedFindings&) = delete;
+  RecordedFindings& operator=(const RecordedFindings&) = delete;
+  ~RecordedFindings();
 
   /// Takes all that holds, gravest first, and decides on those that were found in that process. Exhaustions
   /// are left out, since their incidents come from events.
@@ -51,6 +63,8 @@ class RecordedFindings {
     model::Cause cause;
     /// The finding whose incident tells of this one.
     std::optional<model::FindingId> told_by;
+    /// That finding is another service's.
+    bool is_told_by_peer = false;
     bool is_held_back = false;
   };
 
@@ -60,7 +74,7 @@ class RecordedFindings {
   bool joins_another(const model::Finding& finding, Entry& entry);
   bool is_due(const model::Finding& finding, Entry& entry, int pid, TimePoint now);
 
-  std::mutex mutex_;
+  const std::shared_ptr<Peers> peers_;
   RateLimit limit_;
   std::map<model::FindingId, Entry> entries_;
 };

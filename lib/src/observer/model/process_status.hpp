@@ -47,6 +47,20 @@ struct Exit {
   std::optional<int> signal;
 };
 
+/// Where a service runs. What is not known is empty.
+struct Identity {
+  std::string unit;
+  std::string container;
+  std::string pod;
+  std::string pod_namespace;
+};
+
+/// What the agent's limits have left out.
+struct Omissions {
+  std::uint64_t unwatched_processes = 0;
+  std::uint64_t evicted_incidents = 0;
+};
+
 /// What is known of one service without taking a dump.
 struct ProcessStatus {
   std::string process;
@@ -80,6 +94,8 @@ struct ProcessStatus {
   std::vector<Listener> listeners;
   /// The pids of its other processes, which may outlive the target.
   std::vector<int> descendants;
+  /// Only the agent looks for it.
+  std::optional<Identity> identity;
 
   bool is_running() const { return pid != 0 || !descendants.empty(); }
 };

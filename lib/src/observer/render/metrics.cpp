@@ -184,9 +184,20 @@ void add_findings(Families& out, const Labels& labels, const model::ProcessStatu
   }
 }
 
+void add_identity(Families& out, Labels labels, const model::Identity& identity) {
+  for (const auto& [name, value] : {std::pair("unit", &identity.unit),
+                                    {"container", &identity.container},
+                                    {"pod", &identity.pod},
+                                    {"namespace", &identity.pod_namespace}}) {
+    if (!value->empty()) labels = with_label(std::move(labels), name, *value);
+  }
+  out.gauge("process_info", labels, 1, "Always 1; the labels say where the service runs.");
+}
+
 void add_process(Families& out, const model::ProcessStatus& status) {
   const Labels labels = with_label({}, "process", status.process);
   out.gauge("up", labels, status.pid != 0, "Whether the process is there.");
+  if (status.identity) add_identity(out, labels, *status.identity);
   for (const model::Kind kind : model::all_kinds) {
     out.counter("incidents_total", with_label(labels, "kind", model::name_of(kind)),
                 status.incidents.at(static_cast<std::size_t>(kind)), "Incidents recorded.");
@@ -233,16 +244,24 @@ void add_process(Families& out, const model::ProcessStatus& status) {
 }  // namespace
 
 std::vector<prometheus::MetricFamily> metric_families(std::span<const model::ProcessStatus> processes,
-                                                      double scrape_seconds) {
+                                                      double scrape_seconds,
+                                                      std::optional<model::Omissions> omissions) {
   Families out;
   out.gauge("build_info", {{"version", THREADVITALS_VERSION}}, 1, "Always 1; the label has the version.");
   out.gauge("scrape_duration_seconds", {}, scrape_seconds, "How long it took to gather these metrics.");
+  if (omissions) {
+    out.gauge("unwatched_processes", {}, omissions->unwatched_processes,
+              "Processes that a limit leaves out.");
+    out.counter("evicted_incidents_total", {}, omissions->evicted_incidents,
+                "Incidents removed to keep the dump directory within its total size.");
+  }
   for (const model::ProcessStatus& status : processes) add_process(out, status);
   return out.take();
 }
 
-std::string metrics(std::span<const model::ProcessStatus> processes, double scrape_seconds) {
-  return prometheus::TextSerializer().Serialize(metric_families(processes, scrape_seconds));
+std::string metrics(std::span<const model::ProcessStatus> processes, double scrape_seconds,
+                    std::optional<model::Omissions> omissions) {
+  return prometheus::TextSerializer().Serialize(metric_families(processes, scrape_seconds, omissions));
 }
 
 }  // namespace threadvitals::render

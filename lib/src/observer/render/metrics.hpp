@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,9 +15,11 @@ namespace threadvitals::render {
 
 /// Every metric, as prometheus-cpp's values. A family with no series is left out.
 std::vector<prometheus::MetricFamily> metric_families(std::span<const model::ProcessStatus> processes,
-                                                      double scrape_seconds);
+                                                      double scrape_seconds,
+                                                      std::optional<model::Omissions> omissions = {});
 
 /// The same in Prometheus's text format 0.0.4.
-std::string metrics(std::span<const model::ProcessStatus> processes, double scrape_seconds);
+std::string metrics(std::span<const model::ProcessStatus> processes, double scrape_seconds,
+                    std::optional<model::Omissions> omissions = {});
 
 }  // namespace threadvitals::render

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -90,13 +91,11 @@ class Remarks {
   std::vector<Remark> remarks_;
 };
 
-void write_common_opening(TextPage& page, const diagnose::Dumps& dumps, const diagnose::Combined& combined) {
+void write_common_findings(TextPage& page, const diagnose::Dumps& dumps, const diagnose::Combined& combined) {
   constexpr std::size_t most_findings = 8;
-  Remarks unchecked, notes, hints;
+  Remarks unchecked;
   for (const model::Dump* dump : dumps) {
     if (!dump->snapshot.unchecked.empty()) unchecked.add(dump->snapshot.unchecked, dump);
-    for (const std::string& note : dump->snapshot.notes) notes.add(note, dump);
-    for (const std::string& hint : dump->hints) hints.add(hint, dump);
   }
   page.heading("Findings");
   const std::span findings(combined.findings);
@@ -111,6 +110,15 @@ void write_common_opening(TextPage& page, const diagnose::Dumps& dumps, const di
     page.note_folded();
   }
   unchecked.write(page, "not checked for deadlock or starvation: ", Ink::caution);
+}
+
+void write_common_opening(TextPage& page, const diagnose::Dumps& dumps, const diagnose::Combined& combined) {
+  write_common_findings(page, dumps, combined);
+  Remarks notes, hints;
+  for (const model::Dump* dump : dumps) {
+    for (const std::string& note : dump->snapshot.notes) notes.add(note, dump);
+    for (const std::string& hint : dump->hints) hints.add(hint, dump);
+  }
   const std::vector<std::string> summary = wording::summary_lines(combined);
   if (!summary.empty()) page.heading("Summary");
   for (const std::string& line : summary) page.add("  ").sentences(line);
@@ -201,6 +209,22 @@ std::string text_profile(std::span<const model::Dump> dumps, Style style) {
   write_pools(page, last.snapshot);
   write_profile(page, dumps);
   return finished(page, std::array{&last});
+}
+
+std::string text_of_host(std::span<const Samples> processes, Style style) {
+  diagnose::Dumps dumps;
+  std::set<std::string> rest;
+  for (const Samples& samples : processes) rest.insert(dumps.emplace_back(&samples.back())->snapshot.process);
+  TextPage page(style);
+  page.line(model::count_text(rest.size(), "service") + " in " + common_heading(dumps), Ink::bold);
+  write_common_findings(page, dumps, diagnose::combine(dumps));
+  for (const model::Dump* dump : dumps) {
+    if (!dump->findings.empty() || !dump->snapshot.unchecked.empty()) rest.erase(dump->snapshot.process);
+  }
+  page.line();
+  if (!rest.empty()) page.sentences(wording::without_findings_text(rest));
+  page.sentences("For the stacks, run: threadvitals dump PID", Ink::faint);
+  return page.take();
 }
 
 std::string text_of_processes(std::span<const Samples> processes, Style style) {

@@ -17,4 +17,7 @@ std::string text_profile(std::span<const model::Dump> dumps, Style style);
 /// The findings of all and one summary, and then the processes that matter. None of `processes` is empty.
 std::string text_of_processes(std::span<const Samples> processes, Style style);
 
+/// A whole machine on one screen: the findings of all its services, and a line for the rest.
+std::string text_of_host(std::span<const Samples> processes, Style style);
+
 }  // namespace threadvitals::render

@@ -9,7 +9,8 @@ incident::StorageOptions storage_options(const ObserverOptions& options) {
           .max_dump_bytes = options.max_dump_bytes,
           .disk_patience = options.disk_patience,
           // A program must not serve the dumps of the others that share its directory.
-          .lists_every_name = options.own_ledger.empty()};
+          .lists_every_name = options.own_ledger.empty(),
+          .max_total_bytes = options.max_total_bytes};
 }
 
 }  // namespace

@@ -21,6 +21,8 @@ class Incidents {
   std::vector<model::IncidentEntry> list() { return store_.list(); }
   std::shared_ptr<const model::Incident> find(const std::string& id) { return store_.find(id); }
 
+  std::uint64_t evicted() const { return store_.evicted(); }
+
   /// Where the observer is served, for the links in its alerts.
   void set_url(const std::string& url) { notifier_.set_url(url); }
 
@@ -31,6 +33,8 @@ class Incidents {
   friend class ServiceFindings;
 
   const std::chrono::milliseconds dump_interval_;
+  const std::shared_ptr<incident::RecordedFindings::Peers> peers_ =
+      std::make_shared<incident::RecordedFindings::Peers>();
   base::Log& log_;
   incident::IncidentStore store_;
   /// Outlives the recorder, to post its last incidents.

@@ -2,10 +2,12 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <stdexcept>
 
+#include "observer/base/errand.hpp"
 #include "observer/render/metrics.hpp"
 #include "observer/render/printable.hpp"
 #include "observer/watch/watch_loop.hpp"
@@ -74,18 +76,29 @@ struct Observer::State {
     return statuses;
   }
 
+  /// The caller follows every other process too, so it must not hang with this one's memory.
+  void prepare(const std::shared_ptr<WatchLoop>& loop) const {
+    if (!patience_for_looks(options)) return loop->prepare();
+    const auto work = [loop] {
+      loop->prepare();
+      return true;
+    };
+    base::Errand<bool>(work, std::chrono::seconds(1)).wait();
+  }
+
   // These three are called with `change_mutex` held.
 
-  /// A descendant is given its target's history.
-  void start(Service& service, pid_t pid, const std::shared_ptr<history::Store>& history) {
-    const auto process = std::make_shared<Process>(service.findings().record(), pid, options, namer, history);
+  void start(Service& service, pid_t pid, bool is_descendant) {
+    const auto process = std::make_shared<Process>(service.findings().record(), pid, options, namer,
+                                                   service.history(), is_descendant);
     if (pid == ::getpid() && !options.own_ledger.empty())
       process->set_ledger(snapshot::PoolSource::of_memory(options.own_ledger));
     const auto loop =
         std::make_shared<WatchLoop>(process, WatchLoop::Surroundings{service, incidents, listener, log});
     loops[{&service, pid}] = loop;
     try {
-      history ? service.add_descendant(process) : service.set_target(process);
+      prepare(loop);
+      is_descendant ? service.add_descendant(process) : service.set_target(process);
       scheduler.add(loop);
     } catch (const std::exception&) {
       remove(service, pid, {.died = false});
@@ -114,6 +127,8 @@ struct Observer::State {
   Incidents incidents;
   Scheduler scheduler;
   LedgerListener listener{scheduler};
+  std::atomic<bool> has_limits = false;
+  std::atomic<std::size_t> unwatched = 0;
 
   /// Guards `services`.
   std::mutex mutex;
@@ -138,17 +153,25 @@ std::string Observer::attach(std::string_view name, pid_t pid) {
   std::shared_ptr<Service> service = state_->listed(base);
   for (int suffix = 2; service->target(); ++suffix)
     service = state_->listed(base + '-' + std::to_string(suffix));
-  state_->start(*service, pid, nullptr);
+  state_->start(*service, pid, false);
   return service->name();
+}
+
+void Observer::set_identity(std::string_view name, model::Identity identity) {
+  if (const auto service = state_->find(name)) service->set_identity(std::move(identity));
+}
+
+void Observer::set_unwatched(std::size_t processes) {
+  state_->unwatched = processes;
+  state_->has_limits = true;
 }
 
 void Observer::attach_descendant(std::string_view name, pid_t pid) {
   const std::lock_guard change(state_->change_mutex);
   const auto service = state_->find(name);
-  const auto history = service ? service->history() : nullptr;
-  if (!history)
+  if (!service || !service->history())
     throw std::invalid_argument("no process named '" + render::printable(name) + "' has been watched");
-  state_->start(*service, pid, history);
+  state_->start(*service, pid, true);
 }
 
 void Observer::detach(std::string_view name, Ending ending) {
@@ -192,7 +215,10 @@ std::vector<model::ProcessStatus> Observer::scrape() { return state_->statuses(t
 std::string Observer::metrics() {
   const base::Clock::time_point start = base::Clock::now();
   const std::vector<model::ProcessStatus> statuses = scrape();
-  return render::metrics(statuses, std::chrono::duration<double>(base::Clock::now() - start).count());
+  std::optional<model::Omissions> omissions;
+  if (state_->has_limits) omissions = model::Omissions{state_->unwatched, state_->incidents.evicted()};
+  return render::metrics(statuses, std::chrono::duration<double>(base::Clock::now() - start).count(),
+                         omissions);
 }
 
 std::shared_ptr<const model::Dump> Observer::dump(std::string_view name, bool lines) {

@@ -44,9 +44,15 @@ class Observer {
 
   /// Starts to watch a process, and returns the name it goes by: the first of `name`, `name-2`, ... that no
   /// live process has. It carries on the counters, intervals and incidents of an absent one of that name.
-  /// The observer itself notices a ledger that appears later, and an exec.
+  /// The observer itself notices a ledger that appears later, and an exec. This waits at most a second for a
+  /// process whose memory does not answer.
   /// Throws std::system_error if it cannot start a thread.
   std::string attach(std::string_view name, pid_t pid);
+
+  /// Says where a listed service runs.
+  void set_identity(std::string_view name, model::Identity identity);
+  /// How many processes a limit leaves out. From the first call on, the metrics count what is left out.
+  void set_unwatched(std::size_t processes);
 
   /// Adds a process to a service whose target has run. Throws as `attach` does.
   void attach_descendant(std::string_view name, pid_t pid);
@@ -96,7 +102,7 @@ class Observer {
     std::shared_ptr<const history::Store> store;
   };
 
-  /// In order of name. That of a process which has gone stays until its name is used again or forgotten.
+  /// In order of name. A service's goes on over restarts, until it is forgotten or has another owner.
   std::vector<NamedHistory> histories() const;
   std::chrono::milliseconds history_length() const;
 

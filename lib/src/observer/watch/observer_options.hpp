@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -74,6 +75,10 @@ struct ObserverOptions {
   std::chrono::milliseconds exhausted_after = std::chrono::seconds(5);
   /// Shared by the copies of these options.
   std::shared_ptr<live::Networks> networks = std::make_shared<live::Networks>();
+  /// The agent's whole dump directory is kept within this.
+  std::uint64_t max_total_bytes = std::uint64_t{1} << 30;
+  /// A hang is followed into another user's watched process. What shows that process has no owner.
+  bool crosses_users = false;
 };
 
 }  // namespace threadvitals::watch

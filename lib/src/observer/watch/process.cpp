@@ -23,22 +23,23 @@ void mark_unchecked(Process::ScanResult& result, std::string reason) {
 }  // namespace
 
 Process::Process(std::shared_ptr<incident::ProcessRecord> record, pid_t pid, const ObserverOptions& options,
-                 GroupNamer namer, const std::shared_ptr<history::Store>& target_history)
+                 GroupNamer namer, const std::shared_ptr<history::Store>& history, bool is_descendant)
     : record_(std::move(record)),
       pid_(pid),
-      is_descendant_(target_history != nullptr),
+      is_descendant_(is_descendant),
       open_source_(options.source ? options.source : live::opener(pid, options.dump_signal)),
       stall_after_(options.stall_after),
       exhausted_after_(options.exhausted_after),
       listeners_(options.source ? nullptr : std::make_shared<live::Listeners>(pid, options.networks)),
       for_terminal_(options.for_terminal),
+      crosses_users_(options.crosses_users),
       watched_(options.watched),
       snapshotter_({.debug_directories = options.debug_directories,
                     .source = open_source_,
                     .shared = pid == ::getpid() ? nullptr : options.tables}),
       threads_(open_source_, std::move(namer)),
-      history_(target_history
-                   ? target_history
+      history_(history && (is_descendant || history->succeed(pid, recent_owner(), base::Clock::now()))
+                   ? history
                    : std::make_shared<history::Store>(
                          model::Snapshot{.pid = pid, .process = record_->name, .owner = recent_owner()},
                          options.history)) {
@@ -76,6 +77,8 @@ snapshot::PoolSource::Reading Process::read_pools() const {
 }
 
 void Process::publish(ScanResult scan_result) {
+  if (scan_result.findings.empty()) has_crossed_users_ = false;
+  scan_result.shows_other_user = has_crossed_users_;
   recent_owner();
   const std::lock_guard lock(mutex_);
   scan_result_ = std::move(scan_result);
@@ -129,7 +132,7 @@ model::ProcessStatus Process::status(bool with_groups, base::Clock::time_point n
   status.unchecked = std::move(known.unchecked);
   status.listeners = std::move(known.listeners);
   status.locks_readable = locks_readable_;
-  status.owner = recent_owner();
+  if (!known.shows_other_user) status.owner = recent_owner();
   briefing_.add_to(status);
   if (with_groups) status.groups = threads_.groups(status.pools, now);
   return status;
@@ -145,9 +148,15 @@ model::Dump Process::take_dump(snapshot::Request request, std::optional<base::Cl
   request.may_linger = for_terminal_ && request.running_threads && !request.brief && !has_been_looked_at();
   if (for_terminal_) request.may_interrupt = false;
   // Whoever may see this process's dump must not see another user's code in it.
+  // Scans, which give their time, may cross to one. Other dumps do so only once that has shown a finding, so
+  // that a healthy service keeps its owner.
+  const bool may_cross = crosses_users_ && (now || scan_result().shows_other_user);
+  bool has_crossed = false;
   request.may_read = [&](pid_t other) {
-    return !request.brief &&
-           (for_terminal_ || (watched_->contains(other) && (!owner || ProcessOwner(other).read() == owner)));
+    if (request.brief || (!for_terminal_ && !watched_->contains(other))) return false;
+    if (for_terminal_ || owner.value_or(0) == 0 || ProcessOwner(other).read() == owner) return true;
+    has_crossed = may_cross;
+    return may_cross;
   };
   // Counted from the start of the dump, so that no wait is overstated.
   request.annotate = [&, start = now.value_or(base::Clock::now())](model::Thread& thread) {
@@ -156,7 +165,8 @@ model::Dump Process::take_dump(snapshot::Request request, std::optional<base::Cl
 
   const auto complete = [&](model::Snapshot& snapshot) {
     // An incident has the service's history in it.
-    if (owner_.read() == owner && !history_->has_mixed_owners()) snapshot.owner = owner;
+    if (!has_crossed && owner_.read() == owner && !history_->has_mixed_owners()) snapshot.owner = owner;
+    if (has_crossed && now) has_crossed_users_ = true;
     // The dump goes by the service's name, so this is what tells which program it is of.
     if (is_descendant_ && snapshot.title.empty()) snapshot.title = main_thread_name();
     locks_readable_ = snapshot.locks_readable;
@@ -216,7 +226,7 @@ model::Snapshot Process::ledger_snapshot() const {
           .pools = std::move(reading.pools),
           .notes = std::move(reading.notes),
           .unchecked = "it has no stacks",
-          .owner = history_->has_mixed_owners() ? std::nullopt : recent_owner()};
+          .owner = has_crossed_users_ || history_->has_mixed_owners() ? std::nullopt : recent_owner()};
 }
 
 std::shared_ptr<const model::Dump> Process::requested_dump(bool lines) {

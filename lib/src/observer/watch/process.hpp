@@ -42,11 +42,14 @@ class Process : public std::enable_shared_from_this<Process> {
     std::string unchecked = not_looked_at;
     std::optional<model::ThreadGrowth> thread_growth;
     std::vector<model::Listener> listeners;
+    /// The findings may show another user's code, so the process has no owner while they hold.
+    bool shows_other_user = false;
   };
 
-  /// A descendant joins its target's history; a target has its own.
+  /// A descendant joins the service's history. A target carries it on, or starts one.
   Process(std::shared_ptr<incident::ProcessRecord> record, pid_t pid, const ObserverOptions& options,
-          GroupNamer namer, const std::shared_ptr<history::Store>& target_history = nullptr);
+          GroupNamer namer, const std::shared_ptr<history::Store>& history = nullptr,
+          bool is_descendant = false);
 
   ~Process();
 
@@ -131,6 +134,9 @@ class Process : public std::enable_shared_from_this<Process> {
   const std::chrono::milliseconds exhausted_after_;
   const std::shared_ptr<live::Listeners> listeners_;
   const bool for_terminal_;
+  const bool crosses_users_;
+  /// A scan has followed a wait into another user's process since the last one that had no findings.
+  std::atomic<bool> has_crossed_users_ = false;
   const std::shared_ptr<WatchedProcesses> watched_;
   /// Also read at each scan and for each new ledger, so that it is recent when the process dies.
   const ProcessOwner owner_{pid_};

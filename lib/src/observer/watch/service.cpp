@@ -38,6 +38,11 @@ void add_descendant_status(model::ProcessStatus& sum, model::ProcessStatus statu
 
 }  // namespace
 
+void Service::set_identity(model::Identity identity) {
+  const std::lock_guard lock(mutex_);
+  identity_ = std::move(identity);
+}
+
 void Service::set_target(std::shared_ptr<Process> process) {
   const std::lock_guard lock(mutex_);
   history_ = process->shared_history();
@@ -100,6 +105,7 @@ model::ProcessStatus Service::status(bool with_groups) {
   const bool is_summed = is_summed_;
   const std::shared_ptr<Process> target = target_;
   const std::optional<model::Exit> exit = exit_;
+  std::optional<model::Identity> identity = identity_;
   lock.unlock();
   model::ProcessStatus status;
   if (is_summed) {
@@ -108,6 +114,7 @@ model::ProcessStatus Service::status(bool with_groups) {
     status = target->status(with_groups);
   }
   if (status.pid == 0) status.exit = exit;
+  status.identity = std::move(identity);
   findings_.add_to(status);
   return status;
 }

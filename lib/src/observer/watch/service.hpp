@@ -23,7 +23,7 @@ class Service {
   const std::string& name() const { return findings_.record()->name; }
   ServiceFindings& findings() { return findings_; }
 
-  /// A new target's history takes the place of the last one's.
+  void set_identity(model::Identity identity);
   void set_target(std::shared_ptr<Process> process);
   void add_descendant(std::shared_ptr<Process> process);
   /// `exit` is set if it died.
@@ -67,6 +67,7 @@ class Service {
   /// Of the last target.
   std::optional<model::Exit> exit_;
   std::shared_ptr<history::Store> history_;
+  std::optional<model::Identity> identity_;
 };
 
 }  // namespace threadvitals::watch

@@ -7,7 +7,8 @@
 namespace threadvitals::watch {
 
 ServiceFindings::ServiceFindings(std::string name, Incidents& incidents)
-    : record_(std::make_shared<incident::ProcessRecord>(std::move(name), incidents.dump_interval_)),
+    : record_(std::make_shared<incident::ProcessRecord>(std::move(name), incidents.dump_interval_,
+                                                        incidents.peers_)),
       notifier_(incidents.notifier_),
       reporter_(*record_, incidents.recorder_, incidents.log_) {
   incidents.store_.include(record_->name);

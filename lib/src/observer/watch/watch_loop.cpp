@@ -37,12 +37,17 @@ WatchLoop::WatchLoop(std::shared_ptr<Process> process, Surroundings surroundings
       scanner_(*process_),
       sampler_(*process_),
       finder_(*process_),
-      unreadable_(live::why_unreadable(process_->pid())),
-      surroundings_(surroundings) {
+      surroundings_(surroundings) {}
+
+void WatchLoop::prepare() {
+  const std::lock_guard lock(prepare_mutex_);
+  if (is_prepared_) return;
+  unreadable_ = live::why_unreadable(process_->pid());
   if (!process_->ledger()) finder_.look(base::Clock::now());
   Process::ScanResult first = readability(unreadable_, finder_);
   if (first.unchecked.empty()) first.unchecked = Process::not_looked_at;
   process_->publish(std::move(first));
+  is_prepared_ = true;
 }
 
 template <class Step>
@@ -78,6 +83,7 @@ base::Clock::time_point WatchLoop::run(base::Clock::time_point now) noexcept {
   const bool ticks = now >= next_tick_;
   if (ticks) next_tick_ = process_->watched().beat_near(now + std::chrono::seconds(1));
   try {
+    if (!is_prepared_) prepare();
     follow_ledger(now);
     if (ticks) tick(now);
   } catch (const source::ProcessGone&) {

@@ -32,8 +32,11 @@ class WatchLoop final : public Scheduler::Job {
     base::Log& log;
   };
 
-  /// Looks for the ledger, unless the process has been given one.
   WatchLoop(std::shared_ptr<Process> process, Surroundings surroundings);
+
+  /// Looks for the ledger, unless the process has been given one. It reads the process's memory, and so may
+  /// block. Any thread may call it; the first run waits for it, or does it.
+  void prepare();
 
   /// Reports the last events. Call it once, from any thread, and remove the job from the scheduler.
   void finish(Ending ending) noexcept;
@@ -73,6 +76,9 @@ class WatchLoop final : public Scheduler::Job {
   bool has_noted_unreadable_ = false;
   /// The last few seconds' readings, oldest first.
   std::vector<proc::Throttling> throttling_;
+
+  std::mutex prepare_mutex_;
+  std::atomic<bool> is_prepared_ = false;
 
   /// Guards `surroundings_`. Nothing that is done under it waits for the process's files.
   std::mutex mutex_;

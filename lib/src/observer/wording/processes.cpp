@@ -79,6 +79,16 @@ std::string processes_text(std::span<const model::Dump* const> dumps) {
   return text + (dumps.size() > most_pids ? ", and more)" : ")");
 }
 
+std::string without_findings_text(const std::set<std::string>& services) {
+  constexpr std::size_t most_names = 12;
+  std::string text = "No findings in " + model::count_text(services.size(), "service") + ": ";
+  std::size_t named = 0;
+  for (auto name = services.begin(); name != services.end() && named < most_names; ++name)
+    text += (named++ == 0 ? "" : ", ") + *name;
+  return text +
+         (named < services.size() ? ", and " + std::to_string(services.size() - named) + " more." : ".");
+}
+
 std::vector<std::string> summary_lines(const diagnose::Combined& combined) {
   const std::string idle_line = idle_line_text(combined.idle, combined.other_idle_threads);
   const std::size_t room = idle_line.empty() ? 8 : 7;

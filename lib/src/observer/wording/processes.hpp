@@ -1,6 +1,7 @@
 // Several processes in words.
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,5 +15,8 @@ std::string processes_text(std::span<const model::Dump* const> dumps);
 
 /// At most eight lines, most telling first, with the idle in the last.
 std::vector<std::string> summary_lines(const diagnose::Combined& combined);
+
+/// "No findings in 31 services: cron, nginx, and 29 more."
+std::string without_findings_text(const std::set<std::string>& services);
 
 }  // namespace threadvitals::wording
