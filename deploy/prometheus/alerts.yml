@@ -254,3 +254,18 @@ groups:
             lack their cause. The log says why.
           runbook: docs/alerts.md#threadvitalsnotificationsfailing
           dashboard: /d/threadvitals-fleet?var-job={{ urlquery $labels.job }}&var-instance={{ urlquery $labels.instance }}
+
+      - alert: ThreadvitalsLimitReached
+        expr: |
+          label_replace(threadvitals_unwatched_processes > 0, "limit", "processes", "", "")
+          or label_replace(increase(threadvitals_evicted_incidents_total[1h]) > 0, "limit", "disk", "", "")
+          or label_replace(threadvitals_ledger_overflow > 0, "limit", "ledger", "", "")
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: A limit makes threadvitals leave something out.
+          description: >-
+            threadvitals on {{ $labels.instance }} has reached its {{ $labels.limit }} limit, and leaves out
+            about {{ printf "%.0f" $value }}.
+          runbook: docs/alerts.md#threadvitalslimitreached
+          dashboard: /d/threadvitals-fleet?var-job={{ urlquery $labels.job }}&var-instance={{ urlquery $labels.instance }}

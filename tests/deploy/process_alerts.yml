@@ -261,3 +261,37 @@ tests:
               runbook: docs/alerts.md#threadvitalsnotificationsfailing
               dashboard: /d/threadvitals-fleet?var-job=j&var-instance=a%3A1
       - { eval_time: 20m, alertname: ThreadvitalsNotificationsFailing }
+
+  - name: limits leave out processes, incidents and pools
+    interval: 1m
+    input_series:
+      - series: threadvitals_unwatched_processes{job="j", instance="a:1"}
+        values: 0x60 40x30 0x60
+      - series: threadvitals_evicted_incidents_total{job="j", instance="a:1"}
+        values: 0x60 3x90
+      - series: threadvitals_ledger_overflow{job="j", instance="a:1", process="shop"}
+        values: 0x60 2x30 0x60
+    alert_rule_test:
+      - { eval_time: 70m, alertname: ThreadvitalsLimitReached }
+      - eval_time: 80m
+        alertname: ThreadvitalsLimitReached
+        exp_alerts:
+          - exp_labels: { job: j, instance: "a:1", limit: processes, severity: warning }
+            exp_annotations:
+              summary: A limit makes threadvitals leave something out.
+              description: threadvitals on a:1 has reached its processes limit, and leaves out about 40.
+              runbook: docs/alerts.md#threadvitalslimitreached
+              dashboard: /d/threadvitals-fleet?var-job=j&var-instance=a%3A1
+          - exp_labels: { job: j, instance: "a:1", limit: disk, severity: warning }
+            exp_annotations:
+              summary: A limit makes threadvitals leave something out.
+              description: threadvitals on a:1 has reached its disk limit, and leaves out about 3.
+              runbook: docs/alerts.md#threadvitalslimitreached
+              dashboard: /d/threadvitals-fleet?var-job=j&var-instance=a%3A1
+          - exp_labels: { job: j, instance: "a:1", process: shop, limit: ledger, severity: warning }
+            exp_annotations:
+              summary: A limit makes threadvitals leave something out.
+              description: threadvitals on a:1 has reached its ledger limit, and leaves out about 2.
+              runbook: docs/alerts.md#threadvitalslimitreached
+              dashboard: /d/threadvitals-fleet?var-job=j&var-instance=a%3A1
+      - { eval_time: 130m, alertname: ThreadvitalsLimitReached }
