@@ -58,6 +58,8 @@ set(proc observer/source/live/proc)
 threadvitals_fuzzer(proc_text FILES observer/base/file.cpp ${proc}/file_locks.cpp ${proc}/maps.cpp ${proc}/sockets.cpp
                                     ${proc}/task.cpp)
 threadvitals_fuzzer(prologue FILES observer/unwind/x86_64/frame_depth.cpp observer/unwind/x86_64/instruction.cpp)
+threadvitals_fuzzer(python_heap FILES observer/runtimes/python/layout.cpp observer/runtimes/python/objects.cpp
+                                      observer/runtimes/python/threads.cpp)
 threadvitals_fuzzer(
   pool_url
   FILES core/options/cgroup_quota.cpp core/options/parameter_key.cpp core/options/parameter_line.cpp

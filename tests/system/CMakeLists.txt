@@ -101,6 +101,21 @@ if(THREADVITALS_HEAVY_TESTS)
     LABELS heavy)
   target_compile_definitions(runtime_hangs_test PRIVATE THREADVITALS_PYTHON="${THREADVITALS_PYTHON}")
 
+  if(TARGET dump_targets)
+    threadvitals_test(
+      python
+      SOURCES python_test.cpp
+      LIBRARIES threadvitals_render nlohmann_json::nlohmann_json
+      DEPENDS threadvitals_agent
+      LABELS heavy)
+    set(pythons ${PROJECT_BINARY_DIR}/pythons)
+    target_compile_definitions(python_test PRIVATE THREADVITALS_PYTHON="${THREADVITALS_PYTHON}"
+                                                   THREADVITALS_PYTHONS="${pythons}")
+    add_test(NAME pythons COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/pythons.sh ${pythons} 3.12 3.13 3.14 py-spy)
+    set_tests_properties(pythons PROPERTIES FIXTURES_SETUP pythons LABELS heavy TIMEOUT 1200)
+    set_tests_properties(python PROPERTIES FIXTURES_REQUIRED pythons)
+  endif()
+
   if(TARGET dump_targets AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     find_program(THREADVITALS_MUSL_GCC musl-gcc REQUIRED)
     set(hang_musl ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/hang_musl)

@@ -13,8 +13,8 @@ std::vector<Hang> runtime_hangs() {
           {python + Words{"held"}, "stall", {"GIL", "engine", "sleep"}},
           {{built("bank"), "cross"}, "stall", {"bank::transfer", "SAVINGS", "CHECKING"}},
           {{built("hang_abseil"), "cross"}, "stall", {"reserve", "g_orders", "g_stock"}},
-          {python + Words{"busy"}, "", {"py-spy"}},
-          {python + Words{"parked"}, "", {"a Python lock"}},
+          {python + Words{"busy"}, "", {"compute (gil.py:"}},
+          {python + Words{"parked"}, "", {"4 threads are idle"}},
           {{built("bank"), "parked"}, "", {"3 threads (bank) have waited"}},
           {{built("hang_abseil"), "parked"}, ""},
           {{"node", sources + "fifo.js"}, "", {"4 threads", "fifo0", "node inspect"}}};

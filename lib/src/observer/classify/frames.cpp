@@ -73,12 +73,23 @@ constexpr auto well_known_calls =
                                      "pclose",         "posix_spawn",      "posix_spawnp",  "fork",
                                      "dlopen",         "dlclose",          "exit"});
 
+bool is_python_package(std::string_view path) {
+  return path.find("/site-packages/") != std::string_view::npos ||
+         path.find("/dist-packages/") != std::string_view::npos;
+}
+
+bool has_python_frames(const model::Snapshot& snapshot) {
+  return std::ranges::any_of(snapshot.threads, [](const model::Thread& thread) {
+    return std::ranges::count(thread.frames, model::Language::python, &model::Frame::language) > 0;
+  });
+}
+
 }  // namespace
 
 std::string application_name(const model::Snapshot& snapshot, const model::Frame& frame) {
   if (model::is_in_runtime(snapshot, frame)) return {};
   std::string name = model::frame_text(snapshot, frame);
-  if (!is_runtime_name(name)) return name;
+  if (frame.language != model::Language::native || !is_runtime_name(name)) return name;
   // The lambda of a wait is its predicate, and its caller is the next frame.
   return name.find("wait") != std::string::npos ? "" : inlined_lambda(frame.function);
 }
@@ -93,9 +104,26 @@ const FunctionNames::Entry& FunctionNames::of(const model::Frame& frame) {
 }
 
 bool is_in_system_library(const model::Snapshot& snapshot, const model::Frame& frame) {
+  if (frame.language == model::Language::python)
+    return is_in_python_library(frame) || is_python_package(frame.file);
   const model::Module* module = model::module_of(snapshot, frame);
-  return module != nullptr && module->name.starts_with("lib") &&
-         (module->path.starts_with("/usr/lib") || module->path.starts_with("/lib"));
+  if (module == nullptr) return false;
+  return is_python_package(module->path) ||
+         (module->name.starts_with("lib") &&
+          (module->path.starts_with("/usr/lib") || module->path.starts_with("/lib")));
+}
+
+bool is_in_python_library(const model::Frame& frame) {
+  const std::string& file = frame.file;
+  return file.starts_with("<frozen ") ||
+         (!is_python_package(file) && (file.find("/lib/python3") != std::string::npos ||
+                                       file.find("/lib64/python3") != std::string::npos));
+}
+
+bool is_free_python_worker(const model::Thread& thread) {
+  const auto frame = std::ranges::find(thread.frames, model::Language::python, &model::Frame::language);
+  return frame != thread.frames.end() && thread.wait && thread.wait->kind == model::WaitKind::condition &&
+         frame->function == "_worker" && frame->file.ends_with("/concurrent/futures/thread.py");
 }
 
 bool is_well_known_call(const model::Snapshot& snapshot, const model::Frame& frame) {
@@ -121,7 +149,8 @@ Runtime runtime_of(const model::Snapshot& snapshot) {
   for (const model::Module& module : snapshot.modules) {
     const std::string& name = module.name;
     if (name.starts_with("libjvm.so")) return Runtime::jvm;
-    if (name.starts_with("python") || name.starts_with("libpython")) return Runtime::python;
+    if ((name.starts_with("python") || name.starts_with("libpython")) && !has_python_frames(snapshot))
+      return Runtime::python;
     if (name.starts_with("libnode.so") || name == "node" || name == "nodejs") return Runtime::node;
   }
   const bool is_go = std::ranges::any_of(snapshot.threads, [](const model::Thread& thread) {

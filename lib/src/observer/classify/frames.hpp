@@ -30,9 +30,15 @@ class FunctionNames {
   std::unordered_map<std::string, Entry> entries_;
 };
 
-/// Whether it is in a library that the system provides, such as libcurl, rather than in the program's own
-/// code.
+/// Whether it is in a library that the system provides, such as libcurl, or in an installed Python
+/// package, rather than in the program's own code.
 bool is_in_system_library(const model::Snapshot& snapshot, const model::Frame& frame);
+
+/// Whether a Python frame is in Python's standard library.
+bool is_in_python_library(const model::Frame& frame);
+
+/// Whether it is a worker of a `ThreadPoolExecutor` that waits for a task.
+bool is_free_python_worker(const model::Thread& thread);
 
 /// Whether it is a call of the C library that says more than the system call under it does.
 bool is_well_known_call(const model::Snapshot& snapshot, const model::Frame& frame);
@@ -40,7 +46,7 @@ bool is_well_known_call(const model::Snapshot& snapshot, const model::Frame& fra
 /// Whether it is part of taking a lock, as `Mutex::Lock` and `uwsgi_lock_fast` are.
 bool is_lock_function(const model::Frame& frame);
 
-/// A runtime whose program does not show in native stacks.
+/// A runtime whose program does not show in the stacks.
 enum class Runtime { none, jvm, python, node, go };
 Runtime runtime_of(const model::Snapshot& snapshot);
 

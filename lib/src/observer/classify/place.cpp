@@ -34,6 +34,35 @@ std::string outermost_well_known_call(const model::Snapshot& snapshot, Frames fr
   return call != frames.rend() ? call->function : "";
 }
 
+bool is_python(const model::Frame& frame) { return frame.language == model::Language::python; }
+
+/// Whether it is the program's own, and not a script that only starts an installed one.
+bool is_own_python(const model::Snapshot& snapshot, const model::Frame& frame) {
+  const bool is_launcher = frame.function == "<module>" && frame.file.find("bin/") != std::string::npos &&
+                           !frame.file.ends_with(".py");
+  return is_python(frame) && !is_launcher && !is_in_system_library(snapshot, frame);
+}
+
+/// `frames` has some of Python's. A program may itself be an installed package.
+Location python_location(const model::Snapshot& snapshot, Frames frames) {
+  auto own = std::ranges::find_if(frames, [&](const auto& frame) { return is_own_python(snapshot, frame); });
+  if (own == frames.end())
+    own = std::ranges::find_if(
+        frames, [](const auto& frame) { return is_python(frame) && !is_in_python_library(frame); });
+  if (own == frames.end()) own = std::ranges::find_if(frames, is_python);
+  const Frames inside(frames.begin(), own);
+  Location location{.call = outermost_well_known_call(snapshot, inside),
+                    .function = model::frame_text(snapshot, *own)};
+  // What the program has called says the most: "urlopen", and not "SocketIO.readinto".
+  if (const auto called = std::find_if(inside.rbegin(), inside.rend(), is_python); called != inside.rend()) {
+    location.library_function = called->function;
+  } else if (const auto native = innermost_named(snapshot, inside);
+             native != inside.end() && !native->function.empty()) {
+    location.library_function = application_name(snapshot, *native);
+  }
+  return location;
+}
+
 Place::State state_of(const model::Snapshot& snapshot, const model::Thread& thread) {
   using enum Place::State;
   if (model::is_stopped(thread.kernel_state)) return stopped;
@@ -47,6 +76,7 @@ Place::State state_of(const model::Snapshot& snapshot, const model::Thread& thre
 
 Location location_of(const model::Snapshot& snapshot, const model::Thread& thread) {
   const Frames frames = thread.frames;
+  if (std::ranges::any_of(frames, is_python)) return python_location(snapshot, frames);
   const auto inner = innermost_named(snapshot, frames);
   Location location{.call = outermost_well_known_call(snapshot, {frames.begin(), inner}),
                     .during = outermost_well_known_call(snapshot, {inner, frames.end()})};
@@ -105,6 +135,12 @@ std::vector<std::string> callers_of(const model::Snapshot& snapshot, const model
     if (frame.function.empty()) continue;
     std::string name = application_name(snapshot, frame);
     is_outside = is_outside || name == location.function;
+    if (is_python(frame)) {
+      if (name == location.function) named.insert(frame.function);
+      if (is_outside && is_own_python(snapshot, frame) && named.insert(frame.function).second)
+        callers.push_back(frame.function);
+      continue;
+    }
     // The name of a template that a lambda was inlined into is no function's.
     if (is_outside && name == model::short_function_name(frame.function) && named.insert(name).second)
       callers.push_back(std::move(name));

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "observer/classify/followers.hpp"
+#include "observer/classify/frames.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 
@@ -60,7 +61,7 @@ Idle is_idle(const model::Snapshot& snapshot, const model::Thread& thread) {
   if (wait.kind == WaitKind::io) {
     if (const Idle idle = is_idle_on(wait)) return idle;
   }
-  const bool is_free_worker = !thread.pool.empty() && !thread.task;
+  const bool is_free_worker = (!thread.pool.empty() && !thread.task) || is_free_python_worker(thread);
   const bool is_supervisor = wait.resource.kind == Resource::Kind::children;
   return is_free_worker || is_supervisor || waits_only_for_signals(thread) ? true : Idle();
 }

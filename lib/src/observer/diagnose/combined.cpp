@@ -69,6 +69,15 @@ auto activity_key(const model::Snapshot& process, const model::Thread& thread) {
 }
 using ActivityKey = std::invoke_result_t<decltype(activity_key), model::Snapshot, model::Thread>;
 
+bool has_thread_in_finding(std::span<const model::Dump* const> dumps, const model::Snapshot& process) {
+  const auto is_its = [&](int id) { return model::thread_with_id(process, id) != nullptr; };
+  return std::ranges::any_of(dumps, [&](const model::Dump* dump) {
+    return std::ranges::any_of(dump->findings, [&](const model::Finding& finding) {
+      return is_its(finding.root_thread_id) || std::ranges::any_of(finding.thread_ids, is_its);
+    });
+  });
+}
+
 std::vector<std::vector<Line>> alike_lines(std::span<const model::Dump* const> dumps) {
   std::vector<Line> of_threads;
   std::vector<Line> of_processes;
@@ -97,7 +106,20 @@ std::vector<std::vector<Line>> alike_lines(std::span<const model::Dump* const> d
     return line.highlight->about_runtime ? std::pair(classify::runtime_of(line.dump->snapshot), 0)
                                          : std::pair(classify::Runtime::none, line.dump->snapshot.pid);
   };
-  std::ranges::move(grouped(of_processes, topic), std::back_inserter(groups));
+  // Another tool is named for the first of a runtime's processes, so that must be the one at fault.
+  const auto blame = [&](const Line& line) {
+    if (has_thread_in_finding(dumps, line.dump->snapshot)) return std::ptrdiff_t{-1};
+    return std::ranges::find_if(
+               groups,
+               [&](const auto& lines) { return std::ranges::count(lines, line.dump, &Line::dump) > 0; }) -
+           groups.begin();
+  };
+  auto topics = grouped(of_processes, topic);
+  for (std::vector<Line>& lines : topics) {
+    if (lines.front().highlight->about_runtime)
+      std::iter_swap(lines.begin(), std::ranges::min_element(lines, {}, blame));
+  }
+  std::ranges::move(topics, std::back_inserter(groups));
   return groups;
 }
 

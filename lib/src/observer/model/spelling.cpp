@@ -115,6 +115,9 @@ std::string resource_text(const Resource& resource) {
 std::string thread_text(const Thread& thread) { return thread.name + " (" + std::to_string(thread.id) + ')'; }
 
 std::string name_without_number(std::string_view name) {
+  // Python calls a thread "Thread-3 (refresh)", after the function that it runs.
+  if (const std::size_t open = name.find(" ("); name.starts_with("Thread-") && open != std::string_view::npos)
+    return "Thread" + std::string(name.substr(open));
   const std::size_t digits = name.find_last_not_of("0123456789") + 1;
   if (digits < name.size()) name = name.substr(0, name.substr(0, digits).find_last_not_of("-_#:/. ") + 1);
   return name.empty() ? "unnamed" : std::string(name);

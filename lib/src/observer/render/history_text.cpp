@@ -34,8 +34,12 @@ void write_last_seen(TextPage& page, const model::History& history, const model:
   if (activity.task) line += ", in " + model::task_text(*activity.task);
   page.line("  " + line + ", since " + clock_text(thread.spans.back().start));
   const std::vector<model::Frame>& frames = history.stacks.at(activity.stack).frames;
-  const std::size_t shown = page.folds() ? std::min(frames.size(), most_frames) : frames.size();
-  for (std::size_t i = 0; i < shown; ++i) page.line("      " + model::frame_text(history.process, frames[i]));
+  std::size_t shown = 0;
+  for (const model::Frame& frame : frames) {
+    if (page.folds() && (frame.interpreter || shown == most_frames)) continue;
+    page.line("      " + model::frame_text(history.process, frame));
+    ++shown;
+  }
   if (shown < frames.size()) page.note_folded();
 }
 

@@ -84,7 +84,10 @@ std::string java_frame(const model::Snapshot& snapshot, const model::Frame& fram
   std::string source = module != nullptr ? module->name : "Unknown Source";
   if (!frame.file.empty())
     source = frame.file.substr(frame.file.rfind('/') + 1) + ':' + std::to_string(frame.line);
-  return "\tat " + printable(model::frame_text(snapshot, frame) + '(' + source + ')') + '\n';
+  const bool is_native = frame.language == model::Language::native;
+  return "\tat " +
+         printable((is_native ? model::frame_text(snapshot, frame) : frame.function) + '(' + source + ')') +
+         '\n';
 }
 
 std::string java_thread(const model::Snapshot& snapshot, const model::Thread& thread,

@@ -95,6 +95,11 @@ PprofWriter::Id PprofWriter::mapping_id(const model::Module& module) {
 PprofWriter::Id PprofWriter::location_id(const model::Snapshot& process, std::span<const model::Frame> frames,
                                          bool innermost) {
   const model::Frame& real = frames.back();
+  if (real.language != model::Language::native) {
+    const Id function = functions_.id_of({real.function, real.file});
+    literal_names_.insert(function);
+    return locations_.id_of({0, 0, {{function, real.line}}});
+  }
   // pprof wants an address within the call instruction, and a return address is just past it.
   const bool returns_here =
       !innermost && !frames.front().interrupted && !real.interrupted && real.address > 0;

@@ -18,7 +18,9 @@ namespace {
 using Ink = TextPage::Ink;
 
 /// Of the runtime's frames from `first` to before `end`, the outermost with a name: the call that was made.
+/// An interpreter's frames only pass a call on.
 std::size_t call_among(const std::vector<model::Frame>& frames, std::size_t first, std::size_t end) {
+  while (end > first + 1 && frames[end - 1].interpreter) --end;
   for (std::size_t i = end; i > first; --i) {
     if (!frames[i - 1].function.empty()) return i - 1;
   }
@@ -38,7 +40,8 @@ std::vector<std::size_t> telling_frames(const model::Snapshot& snapshot, const m
     if (run_start < i) {
       // Between two of the application's frames, templates such as std::function only pass the call on.
       const std::size_t call = call_among(frames, run_start, i);
-      if (run_start == 0 || model::is_in_runtime(snapshot, frames[call])) kept.insert(call);
+      if (!frames[call].interpreter && (run_start == 0 || model::is_in_runtime(snapshot, frames[call])))
+        kept.insert(call);
     }
     kept.insert(i);
     run_start = i + 1;
@@ -61,7 +64,7 @@ void write_frame(TextPage& page, const model::Snapshot& snapshot, const model::F
   std::string mark = "    #" + std::to_string(number);
   mark.resize(std::max<std::size_t>(mark.size() + 1, 9), ' ');
   page.add(mark, Ink::faint);
-  if (page.folds() && frame.function.size() > longest_name) {
+  if (page.folds() && frame.function.size() > longest_name && frame.language == model::Language::native) {
     page.add(shortened_function(snapshot, frame)).note_folded();
   } else {
     page.add(frame.function.empty() ? model::frame_text(snapshot, frame) : frame.function);

@@ -94,11 +94,12 @@ ProcessReading::ProcessReading(std::unique_ptr<source::ProcessSource> source, un
   snapshot_.stall_after_seconds = std::chrono::duration<double>(request.stall_after).count();
   choose_threads(info);
   modules_.begin(*source_);
+  if (!order_.empty()) interpreter_ = runtimes::find_interpreter(modules_, snapshot_.notes);
 
   const source::CaptureOptions options = capture_options();
-  StackUnwinder unwinder(*source_, modules_, options.deadline);
+  StackUnwinder unwinder(*source_, modules_, interpreter_.get(), options.deadline);
   source_->capture(order_, modules_.mappings(), options, unwinder);
-  unwinder.finish();
+  unwinder.finish(order_);
   snapshot_.time =
       info.recorded_at.value_or(unwinder.first_copy_time().value_or(std::chrono::system_clock::now()));
   snapshot_.thread_count -= std::erase_if(order_, [](const source::Sample* sample) { return sample->gone; });
@@ -112,6 +113,7 @@ ProcessReading::ProcessReading(std::unique_ptr<source::ProcessSource> source, un
   scene_.emplace(waits::Scene{.source = *source_,
                               .modules = modules_,
                               .ids = ids_,
+                              .interpreter = interpreter_.get(),
                               .samples = order_,
                               .pools = snapshot_.pools,
                               .has_all_threads = request.only_threads.empty(),
@@ -122,8 +124,15 @@ ProcessReading::ProcessReading(std::unique_ptr<source::ProcessSource> source, un
   snapshot_.locks_readable = scene_->runtime.problem.empty();
   if (snapshot_.unchecked.empty()) snapshot_.unchecked = scene_->runtime.problem;
   snapshot_.notes.insert(snapshot_.notes.end(), waits.notes.begin(), waits.notes.end());
-  if (!request.annotate) return;
-  for (source::Sample* sample : order_) request.annotate(sample->thread);
+  for (source::Sample* sample : order_) {
+    model::Thread& thread = sample->thread;
+    // The kernel's name is better only if the program has set it to something else.
+    std::string name =
+        interpreter_ && thread.id != snapshot_.pid ? interpreter_->name_of(thread.namespace_id) : "";
+    if (!name.empty() && (thread.name == snapshot_.process || name.starts_with(thread.name)))
+      thread.name = std::move(name);
+    if (request.annotate) request.annotate(thread);
+  }
 }
 
 void ProcessReading::choose_threads(const source::ProcessInfo& info) {
@@ -192,9 +201,9 @@ void ProcessReading::complete_stacks() {
       incomplete.push_back(sample);
   }
   const source::CaptureOptions options = capture_options();
-  StackUnwinder unwinder(*source_, modules_, options.deadline);
+  StackUnwinder unwinder(*source_, modules_, interpreter_.get(), options.deadline);
   source_->capture_again(incomplete, modules_.mappings(), options, unwinder);
-  unwinder.finish();
+  unwinder.finish(incomplete);
   name_frames(incomplete);
 }
 
@@ -206,6 +215,9 @@ model::Snapshot ProcessReading::finish() {
   }
   // Only now, because a waiter that has been interrupted can no longer be confirmed.
   if (request_.thorough) complete_stacks();
+  if (interpreter_) {
+    for (source::Sample* sample : order_) runtimes::merge_frames(*interpreter_, *sample);
+  }
   list_modules(modules_, snapshot_);
   modules_.end();
 

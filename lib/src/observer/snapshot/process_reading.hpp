@@ -9,7 +9,7 @@
 
 namespace threadvitals::snapshot {
 
-/// One process's way through a dump: capture, unwind, name, waits.
+/// One process's way through a dump: capture, unwind, name, waits, and an interpreter's frames.
 ///
 /// It is in two steps, since the waits of all the processes in a dump are confirmed together between them.
 class ProcessReading {
@@ -42,6 +42,8 @@ class ProcessReading {
   std::vector<source::Sample> samples_;
   /// Those of them that are read, in that order.
   std::vector<source::Sample*> order_;
+  /// Null if it has none.
+  std::unique_ptr<runtimes::Interpreter> interpreter_;
   std::optional<waits::Scene> scene_;
   std::vector<waits::Claim> claims_;
 };

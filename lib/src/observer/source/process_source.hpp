@@ -59,6 +59,9 @@ class StackSink {
 
   /// How much of a blocked thread's stack to copy; 0 for none. `call` is what the thread is blocked in.
   virtual std::size_t bytes_wanted(const SystemCall& call) = 0;
+  /// Lets the sink add to `copy` while the thread stands still. If it proves to have run, the copy is
+  /// dropped.
+  virtual void extend(const Sample& /*sample*/, StackCopy& /*copy*/) {}
   /// The sink may write to `sample` in this or any later call, so the source is done with it until all have
   /// returned.
   virtual void add(Sample& sample, StackCopy copy) = 0;

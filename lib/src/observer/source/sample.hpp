@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "observer/model/thread.hpp"
+#include "observer/source/interpreted_stack.hpp"
 #include "observer/source/thread_facts.hpp"
 
 namespace threadvitals::source {
@@ -16,6 +17,8 @@ struct Sample {
   bool gone = false;
   /// It may be waiting, but for what could not be read.
   bool unread = false;
+  /// They join the thread's frames last, so that waits are read from native frames alone.
+  InterpretedStack interpreted;
 };
 
 }  // namespace threadvitals::source

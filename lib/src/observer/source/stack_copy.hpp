@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "observer/source/interpreted_stack.hpp"
 #include "observer/source/mapping.hpp"
 #include "observer/source/memory.hpp"
 #include "observer/source/registers.hpp"
@@ -23,6 +24,7 @@ struct StackCopy {
   Registers registers;
   std::uint64_t start = 0;
   std::vector<std::byte> bytes;
+  InterpretedStack interpreted;
 };
 
 struct Extent {

@@ -24,4 +24,4 @@ threadvitals_component(
           tagged_pool.cpp
           waits.cpp
           wakeups.cpp
-  USES ledger model source symbols unwind)
+  USES ledger model runtimes source symbols unwind)

@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "observer/model/spelling.hpp"
 #include "observer/waits/futex_wait.hpp"
 #include "observer/waits/glibc_layout.hpp"
 
@@ -44,8 +45,8 @@ std::optional<LockWait> read_gil(const FutexWait& wait) {
     const auto version =
         wait.memory.read_value<std::uint32_t>(variable_beside(*wait.scene, address, "Py_Version"));
     const std::uint32_t release = version.value_or(0) >> 16;
-    if (release < 0x30b || release > 0x30d) {
-      lock.note = "Cannot tell which thread holds the GIL: that is known only for CPython 3.11 to 3.13.";
+    if (release < 0x30b || release > 0x30e) {
+      lock.note = "Cannot tell which thread holds the GIL: that is known only for CPython 3.11 to 3.14.";
       return lock;
     }
     lock.owner = gil->locked == 1 ? thread_of_state(wait.memory, gil->last_holder) : 0;
@@ -60,14 +61,25 @@ std::optional<LockWait> read_gil(const FutexWait& wait) {
 }  // namespace
 
 std::optional<LockWait> read_python_lock(const FutexWait& wait) {
-  if (wait.operation != FUTEX_WAIT_BITSET) return std::nullopt;
   if (wait.timed && variable_at(*wait.scene, wait.word).starts_with("_PyRuntime+")) {
     if (auto gil = read_gil(wait)) return gil;
+  }
+  runtimes::Interpreter* interpreter = wait.scene->interpreter;
+  // Native code that Python has called may wait too, for things of its own.
+  const bool is_pythons = interpreter != nullptr && wait.library_frames < wait.frames.size() &&
+                          interpreter->owns(wait.frames[wait.library_frames]);
+  if (auto awaited = is_pythons ? interpreter->awaited_by(*wait.sample, wait.word) : std::nullopt) {
+    const bool is_lock = awaited->address != 0;
+    return LockWait{.kind = awaited->kind,
+                    .address = is_lock ? awaited->address : wait.word,
+                    .owner = awaited->owner,
+                    .evidence = LockWait::Evidence::layout,
+                    .name = is_lock ? awaited->name + " at " + model::hex_text(awaited->address) : ""};
   }
   if (wait.frame_named("PyThread_acquire_lock") == nullptr && wait.frame_named("_PyMutex_Lock") == nullptr) {
     return std::nullopt;
   }
-  // Python builds its queues, events and joins from the same locks.
+  // Without Python's frames, nothing tells a lock from the queues, events and joins that are built on it.
   return LockWait{
       .kind = model::WaitKind::lock, .address = wait.word, .name = "a Python lock", .signals_events = true};
 }

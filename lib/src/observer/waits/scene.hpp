@@ -4,6 +4,7 @@
 #include <span>
 
 #include "observer/model/pool.hpp"
+#include "observer/runtimes/interpreter.hpp"
 #include "observer/source/kernel_view.hpp"
 #include "observer/source/thread_ids.hpp"
 #include "observer/unwind/module_map.hpp"
@@ -16,6 +17,8 @@ struct Scene {
   source::ProcessSource& source;
   unwind::ModuleMap& modules;
   source::ThreadIds& ids;
+  /// Null if the process has none that can be read.
+  runtimes::Interpreter* interpreter = nullptr;
   /// Their frames have their names, and none has been interrupted while it was blocked.
   std::span<source::Sample* const> samples;
   std::span<const model::Pool> pools;

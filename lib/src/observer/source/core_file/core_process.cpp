@@ -122,6 +122,7 @@ class CoreProcess::Source final : public source::ProcessSource {
     const std::size_t bytes = is_still_waiting(sample) ? source::usual_stack_bytes : whole_stack_bytes;
     source::StackCopy copy = stack_of(recorded->registers, process_.core_, bytes);
     if (sample.call) copy.registers.set(source::Registers::pc, sample.call->program_counter);
+    sink.extend(sample, copy);
     sink.add(sample, std::move(copy));
   }
 

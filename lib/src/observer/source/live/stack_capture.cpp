@@ -171,8 +171,10 @@ StackCapture::Look StackCapture::copy_if_blocked(source::Sample& sample, const p
 
   const std::size_t bytes = sink_.bytes_wanted(*call);
   source::StackCopy copy;
-  if (bytes > 0)
+  if (bytes > 0) {
     copy = source::copy_stack(proc::TaskMemory(thread.id), source::registers_of(*call), mappings_, bytes);
+    sink_.extend(sample, copy);
+  }
   const auto later = stat == nullptr || stat->state == 'R' ? tasks_.stat(thread.id) : std::nullopt;
   const auto after = tasks_.schedstat(thread.id, counts);
   if (!after || after->run_count != before->run_count) return Look::running;
