@@ -13,10 +13,10 @@ scrape_configs:
   - job_name: threadvitals
     scrape_interval: 15s
     static_configs:
-      # A Monitor listens on 10074.
+      # A Monitor listens on 10074. An agent needs an entry for each of its services. Do not name a service in
+      # `params`: the `seconds` of one profile would leak into the other, and contention would read as 0.
       - targets: ["127.0.0.1:10075"]
-    # An agent with several targets needs a job for each.
-    # params: { process: [shop] }
+        labels: { service: shop, __param_process: shop }
     profiling_config:
       pprof_config:
         fgprof: { enabled: true, path: /debug/fgprof, delta: true }
