@@ -7,6 +7,7 @@ import "./cause_test.js";
 import "./ended_test.js";
 import "./dump_test.js";
 import "./history_test.js";
+import "./machine_test.js";
 import "./narrow_test.js";
 import "./service_test.js";
 import "./serving_test.js";

@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { dumpsTaken, scene, shows, visit } from "./rig.js";
+import { fileURLToPath } from "node:url";
+import { agent, dumpsTaken, polled, scene, shows, start, visit } from "./rig.js";
 
 /** @import { Locator, Page } from "playwright-core" */
 
@@ -180,19 +182,78 @@ test("among 2,000 threads any one can be found, and the document stays small", a
   await shows(tally, /^0 of/);
 });
 
-test("threads with a number inside their name are one tower, and full frames keep the zoom", async (t) => {
-  const shop = await scene(t, ["connections"]);
-  const page = await visit(t, shop.url);
+test("the flame graph's towers are the server's groups, and full frames keep the zoom", async (t) => {
+  const shop = await scene(t, ["connections"], { THREADVITALS_DISABLE: "1" });
+  const { url } = await agent(t, ["--group=conn-.*=receivers", shop.pid]);
+  const page = await visit(t, url);
   await page.getByRole("button", { name: "Take dump" }).click();
   await page.getByRole("button", { name: "Flame graph" }).click();
   const flame = page.getByRole("group", { name: "Flame graph" });
-  await flame.getByRole("button", { name: "conn-N-rx: 600 threads" }).click();
+  await flame.getByRole("button", { name: "receivers: 600 threads" }).click();
   const families = flame.locator(".family");
-  assert.deepEqual(await families.allTextContents(), ["all threads", "conn-N-rx"]);
+  assert.deepEqual(await families.allTextContents(), ["all threads", "receivers"]);
 
   await page.getByRole("checkbox", { name: "Full frames" }).check();
   await shows(flame, "std::__invoke");
-  assert.deepEqual(await families.allTextContents(), ["all threads", "conn-N-rx"]);
+  assert.deepEqual(await families.allTextContents(), ["all threads", "receivers"]);
+});
+
+test("with full frames, each instance of a template is under its own name", async (t) => {
+  const shop = await scene(t, ["shelves"]);
+  const page = await visit(t, `${shop.url}#stacks?as=flame`);
+  await page.getByRole("button", { name: "Take a dump of shop" }).click();
+  await page.getByRole("button", { name: "shop::fill_shelf: 10 threads" }).waitFor();
+  await page.getByRole("checkbox", { name: "Full frames" }).check();
+  for (let size = 0; size < 10; ++size)
+    await page.getByRole("button", { name: new RegExp(`fill_shelf<${size}>.*: 1 thread,`) }).waitFor();
+});
+
+test("a search finds what rows and findings print, and the address holds it", async (t) => {
+  const shop = await scene(t, ["exhaust", "deadlock", "lock", "reports wait"]);
+  const page = await visit(t, shop.url);
+  await page.getByRole("link", { name: "Incidents" }).first().click();
+  await page.getByRole("row", { name: "Pool reports" }).getByRole("link", { name: "UTC" }).click();
+  const threads = page.getByRole("region", { name: "Threads" });
+  const rows = threads.getByRole("list", { name: "Threads" }).getByRole("listitem");
+  await threads.getByRole("searchbox").fill("refund");
+  const [name, id] = (await rows.locator(".who").innerText()).split(" ");
+  for (const [query, found] of Object.entries({
+    [`${name} (${id})`]: "refund",
+    [`${name} (${id}),`]: "refund",
+    '"charge card"': "charge card",
+    "“charge card”": "charge card",
+    'task "monthly report" [req=r7]': "monthly report",
+    "waits for g_ledger, held by": "monthly report",
+  })) {
+    await threads.getByRole("searchbox").fill(query);
+    assert.match(await threads.getByRole("status").innerText(), /^1 of/, query);
+    await shows(rows, found);
+  }
+
+  const colleague = await visit(t, page.url());
+  await shows(colleague.getByRole("region", { name: "Threads" }).getByRole("status"), /^1 of/);
+  assert.equal(await colleague.getByRole("searchbox").inputValue(), "waits for g_ledger, held by");
+});
+
+test("an incident's two flame graphs keep their own focus", async (t) => {
+  const shop = await scene(t, ["hold up clerks"]);
+  const page = await visit(t, shop.url);
+  await polled(page, 4);
+  await shop.order("exhaust");
+  await page
+    .getByRole("article", { name: "Exhaustion" })
+    .getByRole("link", { name: "Open incident" })
+    .click();
+  await page.getByRole("button", { name: "What the threads did in the minute before" }).click();
+  await page.getByRole("button", { name: "Flame graph" }).click();
+  const flames = await page.getByRole("group", { name: "Flame graph" }).all();
+  assert.equal(flames.length, 2);
+  for (const flame of flames) {
+    await flame.getByRole("button", { name: "all threads" }).press("ArrowDown");
+    assert.equal(await flame.locator(":focus").count(), 1);
+  }
+  const ids = await page.locator("[id]").evaluateAll((elements) => elements.map(({ id }) => id));
+  assert.equal(new Set(ids).size, ids.length);
 });
 
 test("a dump that comes late leaves the reader where they have gone", async (t) => {
@@ -203,7 +264,23 @@ test("a dump that comes late leaves the reader where they have gone", async (t) 
   await page.getByRole("link", { name: "Incidents", exact: true }).click();
   await (await request).continue();
   await page.getByRole("button", { name: "Take dump" }).waitFor();
-  assert.match(page.url(), /#incidents$/);
+  assert.match(page.url(), /#incidents\?process=shop$/);
   await page.getByRole("link", { name: "Stacks", exact: true }).click();
   await shows(page.getByRole("heading"), "Stacks of shop");
+});
+
+test("Python's frames are shown as such, with their files and lines", async (t) => {
+  const script = fileURLToPath(new URL("targets/clerks.py", import.meta.url));
+  const { child } = start(t, "/usr/bin/python3", [script]);
+  await once(child.stdout, "data");
+  const { url } = await agent(t, [String(child.pid)]);
+  const page = await visit(t, `${url}#stacks?search=clerks.py`);
+  await page.getByRole("button", { name: "Take dump" }).click();
+  const frames = page.getByRole("list", { name: "Frames" });
+  await shows(frames.getByRole("listitem"), /^\d+price_cart Pythonclerks\.py:10$/);
+  await shows(frames.getByRole("listitem"), /^\d+send_mail Pythonclerks\.py:14$/);
+  // Their native stacks are the same.
+  assert.equal(await frames.filter({ hasText: "price_cart" }).filter({ hasText: "send_mail" }).count(), 0);
+  await page.getByRole("button", { name: "Flame graph" }).click();
+  await page.getByRole("button", { name: "price_cart (clerks.py): 1 thread" }).waitFor();
 });

@@ -33,6 +33,22 @@ test("pools, workers and findings appear as they come about, and no dump is take
   assert.equal(await dumpsTaken(shop.url), 1);
 });
 
+test("a pool opens with its last minute, and shows its next tasks", async (t) => {
+  const shop = await scene(t, ["lock", "reports wait"]);
+  const first = await visit(t, shop.url);
+  await shows(
+    first.getByRole("article", { name: "Pool reports" }),
+    /Next in the queue, as of .* UTCnext report/,
+  );
+  await polled(first, 2);
+  await shop.order("unlock");
+  await shop.order("reports drain");
+
+  const pool = (await visit(t, shop.url)).getByRole("article", { name: "Pool reports" });
+  await pool.getByRole("group", { name: "Queued" }).getByRole("img", { name: "At most 1 in" }).waitFor();
+  assert.doesNotMatch(await pool.innerText(), /Next in the queue/);
+});
+
 test("a deadlock is drawn as a closed cycle of its threads and locks", async (t) => {
   for (const [size, stops] of /** @type {const} */ ([
     [1, 2],
@@ -114,12 +130,18 @@ test("an agent's processes are shown apart, each is dumped alone, and one that e
   const second = await scene(t, ["exhaust", "deadlock"], unmonitored);
   const { url } = await agent(t, [first.pid, second.pid]);
   const page = await visit(t, url);
+  const rows = page.getByRole("table", { name: "Services" }).locator("tbody tr");
+  await shows(
+    rows.first(),
+    /^page_scene-2DeadlockExhaustion.*Deadlock of 2 threads.*g_carts.*payments 2 of 2/,
+  );
+  await shows(rows.last(), /^page_sceneNo findings.*orders \d+ of 16/);
+
+  await rows.first().getByRole("link").click();
   await shows(page.getByRole("figure"), "g_carts");
   const sections = page.getByRole("region", { name: "Process" });
-  await shows(sections.first(), new RegExp(`^page_scene-2pid ${second.pid}.*payments`));
-  await shows(sections.last(), new RegExp(`^page_scenepid ${first.pid}.*orders`));
-
-  await sections.first().getByRole("button", { name: "Take dump" }).click();
+  await shows(sections, new RegExp(`^page_scene-2pid ${second.pid}.*payments`));
+  await page.getByRole("button", { name: "Take dump" }).click();
   await shows(
     page.getByRole("main"),
     new RegExp(`Stacks of page_scene-2.*pid ${second.pid}.*shop::reserve_stock`),
@@ -127,11 +149,11 @@ test("an agent's processes are shown apart, each is dumped alone, and one that e
   assert.deepEqual([await dumpsTaken(url, "page_scene"), await dumpsTaken(url, "page_scene-2")], [0, 1]);
 
   await page.goBack();
-  await page.getByRole("combobox", { name: "Process" }).selectOption("page_scene");
+  await page.getByRole("combobox", { name: "Service" }).selectOption("page_scene");
   await shows(page.getByRole("region", { name: "Findings" }), "No findings");
   assert.equal(await sections.count(), 1);
 
-  await page.getByRole("combobox", { name: "Process" }).selectOption("page_scene-2");
+  await page.getByRole("combobox", { name: "Service" }).selectOption("page_scene-2");
   await second.end();
   await shows(sections, "Not running");
   assert.equal(await page.getByRole("button", { name: "Take dump" }).count(), 0);

@@ -4,8 +4,9 @@ import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
+import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
 
@@ -26,10 +27,10 @@ export const browser = await chromium.launch({
  * @param {string[]} words
  * @param {Record<string, string>} environment
  */
-function start(owner, program, words, environment) {
+export function start(owner, program, words, environment = {}) {
   const folder = mkdtempSync(join(tmpdir(), "threadvitals-test-"));
   const env = { ...process.env, XDG_STATE_HOME: folder, ...environment };
-  const child = spawn(join(programs, program), words, { env });
+  const child = spawn(resolve(programs, program), words, { env });
   const ended = once(child, "exit");
   const end = async () => {
     child.kill("SIGKILL");
@@ -72,6 +73,28 @@ export async function scene(owner, orders = [], environment = {}) {
 }
 
 /**
+ * A service of tests/system/targets/outages.cpp, which does not link the library. Its backend never answers.
+ * @param {Owner} owner
+ * @param {string} name
+ */
+export async function outage(owner, name) {
+  const backend = createServer((socket) => socket.on("error", () => {}).unref());
+  await once(backend.listen(0, "127.0.0.1"), "listening");
+  owner.after(() => backend.close());
+  const { port } = /** @type {import("node:net").AddressInfo} */ (backend.address());
+  const { child } = start(owner, "outages", [name, String(port)]);
+  const address = await lineReader(child.stdout)();
+  const sendClients = () => {
+    for (let i = 0; i < 12; ++i) {
+      const client = connect(Number(address.split(":")[1]), "127.0.0.1").on("error", () => {});
+      client.write("GET\n");
+      owner.after(() => client.destroy());
+    }
+  };
+  return { pid: String(child.pid), address, backend: `127.0.0.1:${port}`, sendClients };
+}
+
+/**
  * `threadvitals serve`.
  * @param {Owner} owner
  * @param {string[]} words
@@ -82,7 +105,7 @@ export async function agent(owner, words, port = "0") {
   const readLine = lineReader(child.stderr);
   for (;;) {
     const [url] = (await readLine()).match(/http:\/\/127\.0\.0\.1:\d+/) ?? [];
-    if (url) return { url: `${url}/`, end };
+    if (url) return { url: `${url}/`, end, pid: Number(child.pid) };
   }
 }
 
@@ -107,7 +130,8 @@ export async function visit(owner, url, options = {}) {
   page.on(
     "request",
     (request) =>
-      withoutPassword(request.url()).startsWith(withoutPassword(url)) || problems.push(request.url()),
+      withoutPassword(request.url()).startsWith(withoutPassword(url).replace(/#.*/, "")) ||
+      problems.push(request.url()),
   );
   owner.after(async () => {
     await context.close();

@@ -10,9 +10,11 @@ test("the dumps of a service's processes are shown as one", () => {
   const worker = { ...shared, pid: 8, title: "cron", notes: ["Stopped."], threads: [{ threadId: 8 }] };
   assert.deepEqual(joinDumps(`${JSON.stringify(master)}\n`), master);
 
-  const joined = joinDumps(`${JSON.stringify(master)}\n${JSON.stringify({ ...worker, unchecked: "no time" })}\n`);
+  const joined = joinDumps(
+    `${JSON.stringify(master)}\n${JSON.stringify({ ...worker, unchecked: "no time" })}\n`,
+  );
   assert.deepEqual([joined.pid, joined.descendants], [7, [8]]);
-  assert.deepEqual(joined.threads, [{ threadId: 7 }, { threadId: 8 }]);
+  assert.deepEqual(joined.threads, [{ threadId: 7 }, { threadId: 8, process: "pid 8 (cron)" }]);
   assert.deepEqual(joined.findings, [cycle]);
   assert.deepEqual(joined.notes, ["pid 8 (cron): Stopped."]);
   assert.equal(joined.unchecked, "in pid 8 (cron), no time");

@@ -31,6 +31,16 @@ test("the page works behind a proxy that adds a path prefix and asks for a passw
   );
   await page.getByRole("link", { name: "Open incident" }).click();
   await shows(page.getByRole("main"), "shop::await_reply");
+
+  // An alert's link is text for a program, and the page for a browser.
+  const id = page.url().split("/").at(-1);
+  assert.match(await (await fetch(`${shop.url}incidents/${id}`)).text(), /As of the rejection/);
+  await page.goto(page.url().replace("#", ""));
+  await shows(page.getByRole("heading", { level: 1 }), "Exhaustion in shop");
+  assert.equal(new URL(page.url()).pathname, prefix);
+  await page.getByRole("searchbox").fill("refund");
+  await shows(page.getByRole("region", { name: "Threads" }).getByRole("status"), /^1 of/);
+
   const paths = await page
     .locator("a")
     .evaluateAll((links) => links.map((link) => Reflect.get(link, "pathname")));
@@ -63,5 +73,6 @@ test("what the page polls is kept from strangers, like the page", async (t) => {
   };
   assert.equal(await statusOf("page/status", "localhost"), 200);
   assert.equal(await statusOf("page/status", "shop.example"), 403);
+  assert.equal(await statusOf("page/minute?process=shop", "shop.example"), 403);
   assert.equal(await statusOf("page/absent.js", "localhost"), 404);
 });

@@ -40,7 +40,7 @@ TEST_CASE_FIXTURE(ServiceLife, "life cycle: a finding holds until no process sho
   const model::HeldFinding left = look(1, {}).at(0);
   CHECK(left.raise == raise);
   CHECK(left.pid == 2);
-  CHECK(status_of({}).held_since.at({model::Kind::stall, ""}) == raised);
+  CHECK(status_of({}).held_since.at(model::id_of(stall)) == raised);
   CHECK(look(2, {}).empty());
   CHECK(status_of({}).held_since.empty());
   CHECK(look(1, {stall}).at(0).raise != raise);

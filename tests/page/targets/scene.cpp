@@ -1,6 +1,8 @@
 // Something for the live page to show. Prints its Monitor's port, then obeys one order a line, and says
 // "done" to each. What it starts is never stopped.
+#include <fcntl.h>
 #include <pthread.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <array>
@@ -13,10 +15,11 @@
 #include <string>
 #include <thread>
 #include <threadvitals/threadvitals.hpp>
+#include <utility>
 
 namespace tv = threadvitals;
 
-std::mutex g_carts, g_stock, g_ledger;
+std::mutex g_carts, g_stock, g_ledger, g_gate;
 std::array<std::mutex, 9> g_forks;
 
 namespace {
@@ -80,6 +83,39 @@ void post_entry() { const std::lock_guard lock(g_ledger); }
 void hold_up_clerks() {
   g_ledger.lock();
   for (int i = 0; i < 3; ++i) start_thread("clerk-" + std::to_string(i), post_entry);
+}
+
+void open_gate() { const std::lock_guard lock(g_gate); }
+
+/// A second stall: the keeper holds `g_gate`, two porters want it, and a foreman joins one of them.
+void hold_up_porters() {
+  static std::latch held(1);
+  start_thread("keeper", [] {
+    g_gate.lock();
+    await_reply(held);
+  });
+  held.wait();
+  start_thread("porter-0", open_gate);
+  start_thread("foreman", [] {
+    std::thread([] {
+      pthread_setname_np(pthread_self(), "porter-1");
+      open_gate();
+    }).join();
+  });
+}
+
+void lock_file(const std::string& path) { ::flock(::open(path.c_str(), O_RDONLY | O_CLOEXEC), LOCK_EX); }
+
+template <int Size>
+void fill_shelf(std::latch& started) {
+  await_reply(started);
+}
+
+template <int... Sizes>
+void fill_shelves(std::integer_sequence<int, Sizes...> /*sizes*/) {
+  static std::latch started(sizeof...(Sizes));
+  for (auto* fill : {fill_shelf<Sizes>...}) start_thread("shelver", [fill] { fill(started); });
+  started.wait();
 }
 
 [[noreturn]] void crunch_numbers() {
@@ -167,6 +203,11 @@ int main() {
     if (order == "crowd") crowd::gather();
     if (order == "connections") crowd::connect_all();
     if (order == "hold up clerks") shop::hold_up_clerks();
+    if (order == "hold up porters") shop::hold_up_porters();
+    if (order == "shelves") shop::fill_shelves(std::make_integer_sequence<int, 10>());
+    if (order.starts_with("hold /")) shop::lock_file(order.substr(order.find('/')));
+    if (order.starts_with("want /"))
+      start_thread("filer", [order] { shop::lock_file(order.substr(order.find('/'))); });
     if (order == "lock") g_ledger.lock();
     if (order == "unlock") g_ledger.unlock();
     if (order == "reports wait") shop::fill_reports(shop::post_entry);

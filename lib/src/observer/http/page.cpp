@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <chrono>
+#include <iterator>
 #include <string>
 #include <string_view>
 
 #include "observer/http/page_files.hpp"
+#include "observer/http/parameters.hpp"
 #include "observer/render/json.hpp"
 
 namespace threadvitals::http {
@@ -42,7 +44,19 @@ Response page_status(watch::Observer& observer, const Request& request) {
     if (key == "brief") observer.want_briefing(value);
   }
   return {.content_type = "application/json",
-          .body = render::status_json(processes, std::chrono::system_clock::now())};
+          .body = render::status_json(processes, std::chrono::system_clock::now(), observer.unwatched())};
+}
+
+/// The last minute of a process's pools, which is kept even while the history of its threads is off.
+Response page_minute(watch::Observer& observer, const Request& request) {
+  model::History minute;
+  for (const auto& history : observer.histories()) {
+    if (history.process != parameter(request, "process")) continue;
+    if (!request.access.covers(history.owner)) return forbidden(request);
+    for (const std::string& pool : history.store->pool_names())
+      std::ranges::move(history.store->last_minute_of(pool), std::back_inserter(minute.pools));
+  }
+  return {.content_type = "application/json", .body = render::json(minute)};
 }
 
 }  // namespace
@@ -54,6 +68,7 @@ std::vector<Route> page_routes(watch::Observer& observer) {
   };
   const auto part = [&observer](const Request& request) {
     const std::string name = request.path.substr(page_prefix.size());
+    if (name == "minute") return answer_by(page_minute, observer)(request);
     return name == "status" ? page_status(observer, request) : page_file(name);
   };
   return {

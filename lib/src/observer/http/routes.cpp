@@ -176,6 +176,10 @@ Response incident_page(watch::Observer& observer, const Request& request) {
   if (!incident)
     return refusal(404, "There is no incident \"" + id + "\". /incidents lists those that are kept.");
   if (!request.access.covers(incident->entry.owner)) return forbidden(request);
+  // An alert's link opens the page in a browser. The address is relative, for a proxy that adds a prefix.
+  if (request.parameters.empty() && request.accept.starts_with("text/html") &&
+      request.access.covers_processes(observer.status()))
+    return {.status = 303, .headers = {{"Location", "../#incidents/" + incident->entry.id}}};
   if (format == render::Format::json)
     return streamed_response(format, [incident](const auto& sink) { render::json(*incident, sink); });
   return formatted_response(format, render::incident(*incident, format, style));

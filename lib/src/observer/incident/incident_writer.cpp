@@ -174,6 +174,11 @@ void IncidentWriter::write(Captured captured) {
   entry.owner = snapshot.owner;
   entry.pid = subject.pid();
   entry.process_start_time = subject.start_time();
+  const auto add_cause = [&](const model::Finding& finding) {
+    if (const model::Cause cause = model::id_of(finding).cause) entry.cause_ids.push_back(cause.id);
+  };
+  add_cause(request.finding);
+  std::ranges::for_each(captured.further, add_cause);
   incident->exhaustion = std::move(request.exhaustion);
   incident->history = std::move(captured.history);
   incident->lead_up = subject.thread_history(request.time - std::chrono::minutes(1), snapshot.time);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -37,8 +38,9 @@ int rank_of(Kind kind);
 
 inline bool is_graver(Kind kind, Kind other) { return rank_of(kind) < rank_of(other); }
 
-/// One thread of a chain of waits, in words.
+/// One step of a chain of waits, in words.
 struct ChainLink {
+  /// 0 for what is no thread: the clients, a peer, a limit.
   int thread_id = 0;
   /// Its name, with its process if that is another: "refresher (4103)".
   std::string who;
@@ -49,6 +51,10 @@ struct ChainLink {
   /// What it waits for, and how the next is tied to that: "g_db", "held by". Empty where the chain ends.
   std::string awaited;
   std::string tie;
+  /// Set if the thread is another process's.
+  int pid = 0;
+  /// Set if it stands for several threads.
+  std::vector<int> thread_ids;
 };
 
 /// What a hang comes down to. Findings with equal known causes are one hang, also in different processes.
@@ -100,12 +106,14 @@ struct Finding {
   int root_thread_id = 0;
   /// Of a starvation: its cycle is known, so it is proven unable to clear, as a deadlock always is.
   bool proven = false;
-  /// Of a stall: the longest chain from a waiter to the root.
+  /// Of a stall, the longest chain from a waiter to the root. Of an exhaustion, from the work to the cause.
   std::vector<ChainLink> chain;
   /// Set where the root thread is only one of several that could stand for the hang. Read it with `cause_of`.
   Cause shared_cause;
   /// Of an exhaustion: the listener whose clients wait. Empty for that of a declared pool.
   std::string listener;
+  /// Of the snapshot that its words tell of. It is zero for the ledger alone, which is read on the spot.
+  std::chrono::system_clock::time_point time;
 };
 
 inline Cause cause_of(const Finding& finding) {

@@ -26,6 +26,8 @@ struct IncidentEntry {
   /// These tell the process from others that have had its name. Older files have no start time.
   int pid = 0;
   std::optional<Time> process_start_time;
+  /// The ids of the causes in its findings' `FindingId`s, which tell two stalls of one process apart.
+  std::vector<std::uint64_t> cause_ids;
 };
 
 /// The threads that were never on a CPU between an incident's dump and a second look.

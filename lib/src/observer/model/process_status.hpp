@@ -86,8 +86,8 @@ struct ProcessStatus {
   Notifications notifications;
   /// Set while it is absent, if it has run.
   std::optional<Exit> exit;
-  /// Since when there has been a finding of each kind and pool without a break. A very new one is missing.
-  std::map<std::pair<Kind, std::string>, Time> held_since;
+  /// When each finding was raised. A very new one is missing.
+  std::map<FindingId, Time> held_since;
   /// The lines of a recent dump's summary, while someone asks for them: see `Observer::want_briefing`.
   std::vector<std::string> summary;
   std::optional<Time> summary_time;

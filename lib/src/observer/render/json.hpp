@@ -29,7 +29,8 @@ std::string pools_json(std::span<const model::ProcessStatus> processes, model::T
 /// Every process's findings: {"findings": [{"process", "kind", "pool", "summary", "threadIds"}]}.
 std::string findings_json(std::span<const model::ProcessStatus> processes);
 /// What the live page polls: both of those, and the processes themselves.
-std::string status_json(std::span<const model::ProcessStatus> processes, model::Time now);
+std::string status_json(std::span<const model::ProcessStatus> processes, model::Time now,
+                        std::uint64_t unwatched);
 
 /// Cuts a text that holds one JSON value after another into those. There is always at least one piece.
 std::vector<std::string_view> json_documents(std::string_view text);

@@ -218,6 +218,8 @@ void members(auto& io, Is<model::ChainLink> auto& link) {
   io.if_set("work", link.work);
   io.if_set("awaited", link.awaited);
   io.if_set("tie", link.tie);
+  io.if_set("pid", link.pid);
+  io.if_set("threadIds", link.thread_ids);
 }
 
 void members(auto& io, Is<model::Finding> auto& finding) {
@@ -338,6 +340,7 @@ inline std::int64_t offset_of(model::Time time, const model::History& history) {
 void members(auto& io, Is<model::ThreadHistory> auto& thread, const model::History& history) {
   io("id", thread.id);
   io("name", thread.name);
+  io.derived("group", classify::default_group(thread.name, {}));
   std::vector<std::array<std::int64_t, 3>> spans;
   for (const auto& [start, end, activity] : thread.spans)
     spans.push_back(
@@ -389,6 +392,7 @@ void members(auto& io, Is<model::IncidentEntry> auto& entry, EntryIn place) {
   io("summary", entry.summary);
   if (io.when(listed)) io("pid", entry.pid);
   io.if_set("processStartTime", entry.process_start_time);
+  io.if_set("causeIds", entry.cause_ids);
   if (!listed) io.if_set("ownerId", entry.owner);
 }
 

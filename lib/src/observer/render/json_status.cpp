@@ -8,8 +8,6 @@
 namespace threadvitals::render {
 namespace schema {
 
-using Held = decltype(model::ProcessStatus::held_since)::value_type;
-
 void members(Output& out, const model::ThreadGroup& group) {
   out("name", group.name);
   out("running", group.running);
@@ -20,16 +18,17 @@ void members(Output& out, const model::ThreadGroup& group) {
   out("runqueueWaitSeconds", group.runqueue_wait_seconds);
 }
 
-void members(Output& out, const Held& held) {
-  out("kind", held.first.first);
-  out("pool", held.first.second);
-  out("since", held.second);
-}
-
 void members(Output& out, const model::Exit& exit) {
   out("pid", exit.pid);
   out("time", exit.time);
   if (exit.signal) out("signalName", model::signal_text(*exit.signal));
+}
+
+void members(Output& out, const model::Identity& identity) {
+  out.if_set("unit", identity.unit);
+  out.if_set("namespace", identity.pod_namespace);
+  out.if_set("pod", identity.pod);
+  out.if_set("container", identity.container);
 }
 
 void members(Output& out, const model::ProcessStatus& status) {
@@ -41,7 +40,8 @@ void members(Output& out, const model::ProcessStatus& status) {
   out("groups", status.groups);
   out("summary", status.summary);
   out.if_set("summaryTime", status.summary_time);
-  out("held", status.held_since);
+  out("listeners", status.listeners);
+  out.if_set("origin", status.identity);
   out.if_set("exit", status.exit);
 }
 
@@ -51,27 +51,38 @@ namespace {
 
 using Statuses = std::span<const model::ProcessStatus>;
 
-/// One array of what all the processes have in `list`, each with its process's name.
-void write_merged(schema::Output& out, Statuses processes, auto list, const auto&... context) {
-  out.array(processes, [&](const model::ProcessStatus& status) {
-    for (const auto& element : status.*list) {
+void write_pools(schema::Output& out, Statuses processes, model::Time now) {
+  out("time", now);
+  out.key("pools").array(processes, [&](const model::ProcessStatus& status) {
+    for (const model::Pool& pool : status.pools) {
       out.object([&] {
         out("process", status.process);
-        members(out, element, context...);
+        members(out, pool, now);
       });
     }
   });
 }
 
-void write_pools(schema::Output& out, Statuses processes, model::Time now) {
-  out("time", now);
-  out.key("pools");
-  write_merged(out, processes, &model::ProcessStatus::pools, now);
+void write_life_cycle(schema::Output& out, const model::ProcessStatus& status,
+                      const model::Finding& finding) {
+  const model::FindingId id = model::id_of(finding);
+  out.if_set("causeId", id.cause.id);
+  if (const auto held = status.held_since.find(id); held != status.held_since.end())
+    out("since", held->second);
+  if (finding.time != model::Time()) out("time", finding.time);
 }
 
-void write_findings(schema::Output& out, Statuses processes) {
+void write_findings(schema::Output& out, Statuses processes, bool with_life_cycle) {
   out.key("findings");
-  write_merged(out, processes, &model::ProcessStatus::findings);
+  out.array(processes, [&](const model::ProcessStatus& status) {
+    for (const model::Finding& finding : status.findings) {
+      out.object([&] {
+        out("process", status.process);
+        members(out, finding);
+        if (with_life_cycle) write_life_cycle(out, status, finding);
+      });
+    }
+  });
   if (std::ranges::all_of(processes, &std::string::empty, &model::ProcessStatus::unchecked)) return;
   out.key("unchecked").array(processes, [&](const model::ProcessStatus& status) {
     if (status.unchecked.empty()) return;
@@ -94,14 +105,15 @@ std::string pools_json(Statuses processes, model::Time now) {
 }
 
 std::string findings_json(Statuses processes) {
-  return schema::document({}, [&](schema::Output& out) { write_findings(out, processes); });
+  return schema::document({}, [&](schema::Output& out) { write_findings(out, processes, false); });
 }
 
-std::string status_json(Statuses processes, model::Time now) {
+std::string status_json(Statuses processes, model::Time now, std::uint64_t unwatched) {
   return schema::document({}, [&](schema::Output& out) {
     out("version", THREADVITALS_VERSION);
     out("processes", processes);
-    write_findings(out, processes);
+    out.if_set("unwatched", unwatched);
+    write_findings(out, processes, true);
     write_pools(out, processes, now);
   });
 }

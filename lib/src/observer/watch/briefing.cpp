@@ -7,10 +7,8 @@ namespace {
 
 constexpr std::chrono::seconds briefing_lifetime{5};
 
-/// The scan makes these from the ledger, which has their numbers but not their cause.
-bool lacks_cause(const model::Finding& finding) {
-  return finding.kind == model::Kind::exhaustion || finding.kind == model::Kind::stuck_task;
-}
+/// A deadlock is told without times. What is said of any other finding grows old.
+bool grows_old(const model::Finding& finding) { return finding.kind != model::Kind::deadlock; }
 
 }  // namespace
 
@@ -31,12 +29,13 @@ bool Briefing::follow(std::span<const model::Finding> findings, base::Clock::tim
   std::erase_if(causes_, [&](const auto& cause) { return !wanted || !held_.contains(cause.first); });
   if (!wanted) {
     summary_.clear();
+    next_tasks_.clear();
     summary_time_.reset();
     stale_at_ = now;
   }
   // A new finding's incident takes its stacks first.
   return wanted && !changed && now >= affordable_at_ &&
-         (now >= stale_at_ || std::ranges::any_of(findings, lacks_cause));
+         (now >= stale_at_ || std::ranges::any_of(findings, grows_old));
 }
 
 void Briefing::refresh(std::span<const model::Finding> findings, base::Clock::time_point now,
@@ -53,9 +52,9 @@ void Briefing::refresh(std::span<const model::Finding> findings, base::Clock::ti
   const std::lock_guard lock(mutex_);
   stale_at_ = now + briefing_lifetime;
   causes_.clear();
-  for (model::Finding& finding : dump.findings) {
-    if (lacks_cause(finding)) causes_.emplace(model::id_of(finding), std::move(finding.summary));
-  }
+  for (model::Finding& finding : dump.findings) causes_.emplace(model::id_of(finding), std::move(finding));
+  next_tasks_.clear();
+  for (model::Pool& pool : dump.snapshot.pools) next_tasks_.emplace(pool.name, std::move(pool.queued_labels));
   summary_.clear();
   for (model::Highlight& highlight : dump.highlights) summary_.push_back(std::move(highlight.summary));
   summary_time_ = dump.snapshot.time;
@@ -69,8 +68,16 @@ void Briefing::add_to(model::ProcessStatus& status) const {
   status.summary = summary_;
   status.summary_time = summary_time_;
   for (model::Finding& finding : status.findings) {
-    if (const auto cause = causes_.find(model::id_of(finding)); cause != causes_.end())
-      finding.summary = cause->second;
+    const auto cause = causes_.find(model::id_of(finding));
+    if (cause == causes_.end() || cause->second.time < finding.time) continue;
+    // Whether it is proven, which can fail a health check, stays the scanner's to say.
+    const bool proven = finding.proven;
+    finding = cause->second;
+    finding.proven = proven;
+  }
+  for (model::Pool& pool : status.pools) {
+    const auto next = next_tasks_.find(pool.name);
+    if (pool.queued > 0 && next != next_tasks_.end()) pool.queued_labels = next->second;
   }
 }
 

@@ -15,9 +15,9 @@
 
 namespace threadvitals::watch {
 
-/// What a person who watches a process is told beyond the scan: the present cause of the findings that the
-/// ledger alone shows, and the summary. They need a dump, so they are kept up only while someone asks, for at
-/// most 1% of a core. Any thread may call `want` and `add_to`.
+/// What a person who watches a process is told beyond the scan: its findings with their present causes, the
+/// summary and the next tasks, all from one dump. So they are kept up only while someone asks, for at most 1%
+/// of a core. Any thread may call `want` and `add_to`.
 class Briefing {
  public:
   /// Returns nothing if another dump is under way.
@@ -45,7 +45,8 @@ class Briefing {
   base::Clock::time_point stale_at_;
 
   // From the last dump. A cause goes as soon as its finding does, so that it never explains a later one.
-  std::map<model::FindingId, std::string> causes_;
+  std::map<model::FindingId, model::Finding> causes_;
+  std::map<std::string, std::vector<std::string>> next_tasks_;
   std::vector<std::string> summary_;
   std::optional<model::Time> summary_time_;
   std::optional<std::uint32_t> owner_;

@@ -83,10 +83,7 @@ void LifeCycle::add_to(model::ProcessStatus& status) const {
       add_missing(status.findings[place->second].waiting_thread_ids, finding.waiting_thread_ids);
     }
   }
-  for (const auto& [id, entry] : entries_) {
-    model::Time& since = status.held_since.try_emplace({id.kind, id.pool}, entry.since).first->second;
-    since = std::min(since, entry.since);
-  }
+  for (const auto& [id, entry] : entries_) status.held_since.emplace(id, entry.since);
 }
 
 }  // namespace threadvitals::watch

@@ -210,6 +210,8 @@ void Observer::want_briefing(std::string_view name) {
   for (const auto& process : service->processes()) process->briefing().want(base::Clock::now());
 }
 
+std::uint64_t Observer::unwatched() const { return state_->unwatched; }
+
 std::vector<model::ProcessStatus> Observer::scrape() { return state_->statuses(true); }
 
 std::string Observer::metrics() {

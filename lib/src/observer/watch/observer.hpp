@@ -53,6 +53,7 @@ class Observer {
   void set_identity(std::string_view name, model::Identity identity);
   /// How many processes a limit leaves out. From the first call on, the metrics count what is left out.
   void set_unwatched(std::size_t processes);
+  std::uint64_t unwatched() const;
 
   /// Adds a process to a service whose target has run. Throws as `attach` does.
   void attach_descendant(std::string_view name, pid_t pid);

@@ -16,6 +16,11 @@ model::Finding worded(const model::Snapshot& snapshot, diagnose::Diagnosis diagn
       [&](const auto& evidence) { return finding_text(snapshot, finding, evidence); }, diagnosis.evidence);
   if (const auto* stall = std::get_if<diagnose::Stall>(&diagnosis.evidence))
     finding.chain = chain_links(snapshot, {&snapshot, stall->crowds.front().front()});
+  if (const auto* pool = std::get_if<diagnose::Exhaustion>(&diagnosis.evidence))
+    finding.chain = chain_of(snapshot, *pool);
+  if (const auto* clients = std::get_if<diagnose::WaitingClients>(&diagnosis.evidence))
+    finding.chain = chain_of(snapshot, *clients);
+  finding.time = snapshot.time;
   return std::move(finding);
 }
 

@@ -12,24 +12,6 @@
 namespace threadvitals::wording {
 namespace {
 
-std::string limit_text(const model::ReachedLimit& reached) {
-  const std::string limit = std::to_string(reached.limit);
-  return reached.kind == model::ReachedLimit::Kind::descriptors
-             ? "It has all " + limit + " descriptors open that its limit allows"
-             : "Its cgroup has all " + limit + " threads and processes that pids.max allows";
-}
-
-/// "All 8 workers of pool http are", "main (4100) is".
-std::string suspects_text(const model::Snapshot& snapshot, const diagnose::WaitingClients& clients) {
-  const model::Node first = clients.workers.front();
-  const std::size_t count = clients.workers.size();
-  if (count == 1) return node_text(snapshot, first) + " is";
-  const std::string group = classify::group_of(*first.thread);
-  // The threads of a program that names none are all in one group, whatever their jobs.
-  return count == clients.group_size ? "All " + std::to_string(count) + " workers of pool " + group + " are"
-                                     : std::to_string(count) + " threads (" + group + ") are";
-}
-
 std::string running_text(const model::Snapshot& snapshot, const model::Snapshot& process,
                          const diagnose::Threads& threads) {
   std::string text = on_cpu_text(process, threads, true);
@@ -56,7 +38,24 @@ std::string wait_text(const model::Snapshot& snapshot, const std::vector<model::
 
 }  // namespace
 
-std::string peers_text(Threads threads) {
+std::string limit_text(const model::ReachedLimit& reached) {
+  const std::string limit = std::to_string(reached.limit);
+  return reached.kind == model::ReachedLimit::Kind::descriptors
+             ? "It has all " + limit + " descriptors open that its limit allows"
+             : "Its cgroup has all " + limit + " threads and processes that pids.max allows";
+}
+
+std::string suspects_text(const model::Snapshot& snapshot, const diagnose::WaitingClients& clients) {
+  const model::Node first = clients.workers.front();
+  const std::size_t count = clients.workers.size();
+  if (count == 1) return node_text(snapshot, first);
+  const std::string group = classify::group_of(*first.thread);
+  // The threads of a program that names none are all in one group, whatever their jobs.
+  return count == clients.group_size ? "All " + std::to_string(count) + " workers of pool " + group
+                                     : std::to_string(count) + " threads (" + group + ')';
+}
+
+std::optional<model::ChainLink> peers_link(Threads threads) {
   const model::Resource* first = diagnose::awaited_connection(*threads.front());
   std::set<std::string> peers, hosts;
   // The shortest silence holds for all, if theirs are of one kind.
@@ -65,23 +64,30 @@ std::string peers_text(Threads threads) {
   for (const model::Thread* thread : threads) {
     const model::Resource* connection = diagnose::awaited_connection(*thread);
     if (connection == nullptr || connection->peer.empty() || connection->outbound != first->outbound)
-      return {};
+      return std::nullopt;
     peers.insert(connection->peer);
     hosts.insert(connection->peer.substr(0, connection->peer.rfind(':')));
     const model::PeerSilence silence = connection->silence.value_or(model::PeerSilence());
     kinds.insert(silence.kind);
     seconds = std::min(seconds, silence.seconds);
   }
-  std::string text =
-      ", waiting on " + (peers.size() == 1
-                             ? (first->outbound ? "" : "the client ") + *peers.begin()
-                             : model::count_text(peers.size(), first->outbound ? "peer" : "client"));
-  if (peers.size() > 1 && hosts.size() == 1) text += " at " + *hosts.begin();
-  if (kinds.size() > 1 || seconds < 1) return text;
+  model::ChainLink link{.who = peers.size() == 1
+                                   ? (first->outbound ? "" : "the client ") + *peers.begin()
+                                   : model::count_text(peers.size(), first->outbound ? "peer" : "client")};
+  if (peers.size() > 1 && hosts.size() == 1) link.who += " at " + *hosts.begin();
+  if (kinds.size() > 1 || seconds < 1) return link;
   // By `PeerSilence::Kind`.
   constexpr std::array verbs{"not answered", "not acknowledged anything", "not read", "sent nothing"};
-  return text + (peers.size() == 1 ? ", which has " : ", which have ") +
-         verbs.at(static_cast<std::size_t>(*kinds.begin())) + " for " + model::duration_text(seconds);
+  link.activity = std::string(peers.size() == 1 ? "has " : "have ") +
+                  verbs.at(static_cast<std::size_t>(*kinds.begin())) + " for " +
+                  model::duration_text(seconds);
+  return link;
+}
+
+std::string peers_text(Threads threads) {
+  const std::optional<model::ChainLink> link = peers_link(threads);
+  if (!link) return {};
+  return ", waiting on " + link->who + (link->activity.empty() ? "" : ", which " + link->activity);
 }
 
 std::string finding_text(const model::Snapshot& snapshot, const model::Finding& /*finding*/,
@@ -108,7 +114,7 @@ std::string finding_text(const model::Snapshot& snapshot, const model::Finding& 
   std::erase_if(in_first, [&](const model::Thread* one) {
     return model::thread_with_id(*first.process, one->id) == nullptr;
   });
-  text += "nobody is free. " + suspects_text(snapshot, clients);
+  text += "nobody is free. " + suspects_text(snapshot, clients) + (threads.size() == 1 ? " is" : " are");
   text +=
       first->kernel_state == model::KernelState::running
           ? running_text(snapshot, *first.process, in_first)

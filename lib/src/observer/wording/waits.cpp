@@ -155,6 +155,7 @@ std::vector<model::ChainLink> chain_links(const model::Snapshot& top, Node waite
         links.emplace_back(model::ChainLink{.thread_id = node->id, .who = node_text(top, node)});
     if (node->task) link.work = "pool " + node->pool + ", " + model::task_text(*node->task, node->context);
     link.activity = activity_text(node);
+    if (node.process != &top) link.pid = node.process->pid;
     const bool goes_on = node != chain.nodes.back() || chain.closes_on;
     if (goes_on || (node->wait && should_be_short(*node.thread) &&
                     node->kernel_state != model::KernelState::uninterruptible))
@@ -164,7 +165,8 @@ std::vector<model::ChainLink> chain_links(const model::Snapshot& top, Node waite
   if (chain.closes_on) {
     links.push_back({.thread_id = chain.closes_on->id,
                      .who = node_text(top, chain.closes_on),
-                     .activity = "closes the cycle"});
+                     .activity = "closes the cycle",
+                     .pid = chain.closes_on.process == &top ? 0 : chain.closes_on.process->pid});
   }
   return links;
 }

@@ -1,8 +1,10 @@
 // What the server answers, and how it is asked.
 
 /**
- * @typedef {object} Link One thread of a chain of waits.
- * @property {number} threadId
+ * @typedef {object} Link One step of a chain of waits.
+ * @property {number} threadId 0 for what is no thread.
+ * @property {number[]} [threadIds] If it stands for several.
+ * @property {number} [pid] If it is another process's.
  * @property {string} who
  * @property {string} activity
  * @property {string} [work]
@@ -17,7 +19,14 @@
  * @property {number[]} threadIds In a deadlock each waits for the next, and the last for the first.
  * @property {number[]} [waitingThreadIds]
  * @property {string} [pool]
- * @property {string} [process] Absent in a dump.
+ * @property {string} [listener]
+ * @property {string} [process] Absent in a dump, as the rest are.
+ * @property {number} [causeId] Tells it from others of its kind.
+ * @property {string} [since] When it was raised.
+ * @property {string} [time] Of what its words and its chain tell, if that is not the status's.
+ *
+ * @typedef {{connections: number, oldestSeconds: number}} Queue
+ * @typedef {{name: string, unaccepted: Queue, untouched: Queue, followUps: Queue}} Listener
  *
  * @typedef {object} Worker
  * @property {number} namespaceThreadId
@@ -36,27 +45,28 @@
  * @property {number} [haltedSeconds]
  * @property {string} [failure]
  *
- * @typedef {object} Pool The optional members after `workers` are an executor group's.
+ * @typedef {object} Pool An inferred one has only what can be measured. Those after `workers` are a group's.
  * @property {string} [process] Absent in a dump.
  * @property {string} name
- * @property {string} kind
+ * @property {string} [kind]
+ * @property {string} [source]
  * @property {string} state
  * @property {number} threads
- * @property {number} active
+ * @property {number} [active]
  * @property {number} largest
- * @property {number} maxThreads 0 if unknown.
- * @property {number} queued
- * @property {number | null} queueCapacity
- * @property {number} completed
- * @property {number} failed
- * @property {number} dropped
+ * @property {number} [maxThreads] 0 if unknown.
+ * @property {number} [queued]
+ * @property {number | null} [queueCapacity]
+ * @property {number} [completed]
+ * @property {number} [failed]
+ * @property {number} [dropped]
  * @property {number} [expired]
  * @property {Kind[]} [kinds]
- * @property {string[]} [queuedTasks] Only in a dump.
- * @property {Record<string, number>} rejected
- * @property {Record<string, number>} workerDeaths
- * @property {number} stuckAfterSeconds
- * @property {number} oldestQueuedSeconds
+ * @property {string[]} [queuedTasks] As of the dump, or of the summary.
+ * @property {Record<string, number>} [rejected]
+ * @property {Record<string, number>} [workerDeaths]
+ * @property {number} [stuckAfterSeconds]
+ * @property {number} [oldestQueuedSeconds]
  * @property {Worker[]} workers
  * @property {number} [keys]
  * @property {number | null} [keyCapacity]
@@ -82,13 +92,15 @@
  * @property {ThreadGroup[]} groups Empty unless they were asked for.
  * @property {string[]} summary Empty until shortly after it was asked for.
  * @property {string} [summaryTime]
- * @property {{kind: string, pool: string, since: string}[]} held When each of its findings began.
+ * @property {Listener[]} listeners
+ * @property {Record<string, string>} [origin] Its unit, or its pod and container.
  * @property {{pid: number, time: string, signalName?: string}} [exit] While it is absent, if it has run.
  *
  * @typedef {object} Status
  * @property {string} version
  * @property {string} time
  * @property {Process[]} processes
+ * @property {number} [unwatched] Processes that a limit leaves out.
  * @property {Finding[]} findings
  * @property {{process: string, reason: string}[]} [unchecked] Those for which no finding means nothing.
  * @property {Pool[]} pools
@@ -103,10 +115,13 @@
  * @property {string} [fileName]
  * @property {number} [lineNumber]
  * @property {boolean} [inlined]
+ * @property {string} [language] Absent for native code.
  *
  * @typedef {object} Thread
  * @property {number} threadId
  * @property {string} threadName
+ * @property {string} group
+ * @property {string} [process] In a service's dumps that were joined, if it is a descendant's.
  * @property {string} threadState
  * @property {string} kernelState
  * @property {string} [waitKind]
@@ -134,19 +149,20 @@
  * @property {string} [stackProblem]
  * @property {Frame[]} stackTrace Innermost first.
  *
- * @typedef {{time: string, active: number, queued: number, completions: number, rejections: number}} Second
+ * @typedef {{time: string, active: number, queued?: number, completions?: number, rejections?: number}} Second
  *
- * @typedef {{start: string, end: string, summary: string}} Episode
- * @typedef {{stack: number, state: string, idle: boolean, pool?: string}} Activity
+ * @typedef {{start: string, end: string, summary: string, threadIds: number[], pool?: string}} Episode
+ * @typedef {{stack: number, state: string, idle: boolean, pool?: string, group?: string}} Activity
  *
  * @typedef {object} History
+ * @property {number} pid
  * @property {string} since
  * @property {string} until
  * @property {string[]} notes
  * @property {Episode[]} episodes Worst first.
  * @property {{complete: boolean, frames: Frame[]}[]} stacks
  * @property {Activity[]} activities
- * @property {{id: number, name: string, spans: [number, number, number][]}[]} threads A span is its start and
+ * @property {{id: number, group: string, spans: [number, number, number][]}[]} threads A span is its start and
  *   its end, in milliseconds from `since`, and its activity.
  *
  * @typedef {object} Dump An incident is a dump with the optional members.
@@ -163,6 +179,7 @@
  * @property {string[]} hints
  * @property {string[]} notes
  * @property {Pool[]} pools
+ * @property {Listener[]} [listeners]
  * @property {Thread[]} threads
  * @property {string} [id]
  * @property {string} [kind]
@@ -179,6 +196,7 @@
  * @property {string} pool
  * @property {string} time
  * @property {string} summary
+ * @property {number[]} [causeIds]
  */
 
 /** No connection could be made, which the next successful request disproves. */
@@ -225,6 +243,10 @@ export async function fetchStatus(withGroups, briefed) {
 export const fetchHistory = async (process, range) =>
   JSON.parse(await get(`history?${new URLSearchParams({ format: "json", process, ...range })}`, 120));
 
+/** @param {string} process @returns {Promise<NonNullable<Dump["history"]>>} */
+export const fetchLastMinute = async (process) =>
+  JSON.parse(await get(`page/minute?${new URLSearchParams({ process })}`, 10)).pools;
+
 /** @returns {Promise<Entry[]>} */
 export const fetchIncidents = async () => JSON.parse(await get("incidents", 10)).incidents;
 
@@ -234,6 +256,10 @@ export const incidentPath = (id, format) => `incidents/${encodeURIComponent(id)}
 /** @param {string} id @returns {Promise<Dump>} */
 export const fetchIncident = async (id) => JSON.parse(await get(incidentPath(id, "json"), 120));
 
+/** @type {<Item>(items: Item[], keyOf: (item: Item) => string) => Item[]} */
+const distinct = (items, keyOf) =>
+  [...new Map(items.toReversed().map((item) => [keyOf(item), item])).values()].reverse();
+
 /**
  * A service's dump is one document a line, the target's first. Thread ids are unique among them.
  * @param {string} lines
@@ -241,36 +267,38 @@ export const fetchIncident = async (id) => JSON.parse(await get(incidentPath(id,
  */
 export function joinDumps(lines) {
   /** @type {Dump[]} */
-  const dumps = lines.trim().split('\n').map((line) => JSON.parse(line));
+  const dumps = lines
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
   if (dumps.length === 1) return dumps[0];
-  const where = (/** @type {Dump} */ {pid, title}) => `pid ${pid}${title ? ` (${title})` : ''}`;
+  const where = (/** @type {Dump} */ { pid, title }) => `pid ${pid}${title ? ` (${title})` : ""}`;
   const said = (/** @type {Dump} */ dump) => (/** @type {string} */ text) => `${where(dump)}: ${text}`;
   const unchecked = dumps.find((dump) => dump.unchecked);
   // Each process that is part of a hang reports it.
-  const findings = new Map(
-      dumps.flatMap((dump) => dump.findings)
-          .map(
-              (each) =>
-                  [JSON.stringify([
-                    each.kind, each.pool, each.threadIds.toSorted(), each.threadIds.length || each.summary
-                  ]),
-                   each]),
-  );
+  const identity = (/** @type {Finding} */ { kind, pool, listener, threadIds, summary }) =>
+    JSON.stringify([kind, pool, listener ?? (threadIds.length > 0 ? threadIds.toSorted() : summary)]);
+  const findings = dumps.flatMap((dump) => dump.findings);
+  const listeners = dumps.flatMap((dump) => dump.listeners ?? []);
   return {
     ...dumps[0],
     descendants: dumps.slice(1).map((dump) => dump.pid),
-    findings: [...findings.values()],
+    findings: distinct(findings, identity),
+    listeners: distinct(listeners, ({ name }) => name),
     unchecked: unchecked && `in ${where(unchecked)}, ${unchecked.unchecked}`,
-    highlights: dumps.flatMap(
-        (dump) => (dump.highlights ?? []).map((line) => ({...line, summary: said(dump)(line.summary)})),
-        ),
+    highlights: dumps.flatMap((dump) =>
+      (dump.highlights ?? []).map((line) => ({ ...line, summary: said(dump)(line.summary) })),
+    ),
     hints: dumps.flatMap((dump) => dump.hints.map(said(dump))),
     notes: dumps.flatMap((dump) => dump.notes.map(said(dump))),
-    pools: dumps.flatMap(
-        (dump) => dump.pools.map(
-            (pool) => (dump === dumps[0] ? pool : {...pool, name: `${pool.name}, in pid ${dump.pid}`})),
-        ),
-    threads: dumps.flatMap((dump) => dump.threads),
+    pools: dumps.flatMap((dump) =>
+      dump.pools.map((pool) =>
+        dump === dumps[0] ? pool : { ...pool, name: `${pool.name}, in pid ${dump.pid}` },
+      ),
+    ),
+    threads: dumps.flatMap((dump) =>
+      dump.threads.map((thread) => (dump === dumps[0] ? thread : { ...thread, process: where(dump) })),
+    ),
   };
 }
 

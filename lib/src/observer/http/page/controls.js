@@ -68,6 +68,14 @@ export function checkbox(label, checked, changed) {
   );
 }
 
+/** @param {string} label @param {string} placeholder @param {string} value @param {(text: string) => void} changed */
+export function searchField(label, placeholder, value, changed) {
+  const oninput = (/** @type {{target: HTMLInputElement}} */ event) => changed(event.target.value);
+  const plain = { type: "search", spellcheck: "false", autocomplete: "off", "aria-keyshortcuts": "/" };
+  const input = h("input", { ...plain, id: "search", "aria-label": label, placeholder, value, oninput });
+  return h("div.search", null, input, h("kbd", { "aria-hidden": true }, "/"));
+}
+
 /** A task's context, if it has one. @param {unknown} text */
 export const contextChip = (text) => text && h("span.context", { title: "Whose request it is" }, text);
 
@@ -105,7 +113,9 @@ export function table(label, headings, rows) {
     h(
       "tr",
       { key },
-      cells.map((cell, i) => h("td", { class: classes[i], "data-label": headings[i]?.replace(">", "") }, cell)),
+      cells.map((cell, i) =>
+        h("td", { class: classes[i], "data-label": headings[i]?.replace(">", "") }, cell),
+      ),
     ),
   );
   return h(

@@ -3,11 +3,12 @@
 
 import { h } from "./dom.js";
 import { placeOf } from "./stacks.js";
-import {otherProcess} from './waits.js';
+import { otherProcess } from "./waits.js";
 import { count } from "./words.js";
 
 /** @import { Finding, Thread } from "./api.js" */
-/** @typedef {{kind: string, name: string, detail: string, onward: string, id?: number}} Stop */
+/** @import { Opener } from "./chain.js" */
+/** @typedef {{kind: string, name: string, detail: string, onward: string, id?: number, pid?: number}} Stop */
 
 const mostThreads = 6;
 
@@ -23,14 +24,21 @@ function stopsOf(id, thread) {
   if (!thread) return [{ ...member, name: `Thread ${id}`, detail: "" }, lock];
   const named = { ...member, name: `${thread.threadName} (${id})`, detail: placeOf(thread) };
   if (thread.waitKind === "join") return [named, { ...lock, name: "the end", detail: "join", onward: "of" }];
-  const {awaited: name = thread.resource ?? lock.name, tie = 'needs'} = thread;
+  const { awaited: name = thread.resource ?? lock.name, tie = "needs" } = thread;
   const stops = [named, { ...lock, name, detail: thread.waitKind ?? "", onward: tie }];
   const process = otherProcess(thread);
   if (!process) return stops;
   // The dump has none of that process's threads, so the ring goes on from the process as a whole.
   return [
     ...stops,
-    { kind: "thread", name: process, detail: "another process", onward: "waits for" },
+    {
+      kind: "thread",
+      name: process,
+      detail: "another process",
+      onward: "waits for",
+      id: thread.lockOwnerId ?? 0,
+      pid: thread.lockOwnerPid,
+    },
     { ...lock, name: "its own wait", detail: "the finding names it", onward: "needs" },
   ];
 }
@@ -48,8 +56,8 @@ function cellsOf(index, rows) {
   return { stop: `${row} / 1`, arrow: `${row - 1} / 1`, direction: "up" };
 }
 
-/** @param {Finding} finding @param {Thread[]} threads @param {(id: number) => void} [showThread] */
-export function cycle({ threadIds, waitingThreadIds = [] }, threads, showThread) {
+/** @param {Finding} finding @param {Thread[]} threads @param {Opener} opener */
+export function cycle({ threadIds, waitingThreadIds = [] }, threads, opener) {
   const drawn = threadIds.length > mostThreads ? threadIds.slice(0, mostThreads - 1) : threadIds;
   const stops = drawn.flatMap((id) =>
     stopsOf(
@@ -73,9 +81,9 @@ export function cycle({ threadIds, waitingThreadIds = [] }, threads, showThread)
       ).slice(1),
     );
   }
-  const parts = stops.map(({ kind, name, detail, onward, id }, index) => {
+  const parts = stops.map(({ kind, name, detail, onward, id, pid }, index) => {
     const cells = cellsOf(index, stops.length / 2);
-    const onclick = showThread && id !== undefined ? () => showThread(id) : undefined;
+    const onclick = id === undefined ? undefined : opener({ threadId: id, pid }).onclick;
     const lines = [h("strong", null, name), h("span", null, detail)];
     return [
       h(

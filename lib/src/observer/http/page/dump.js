@@ -1,15 +1,19 @@
 // One dump or incident: its findings, its pools as they were, and its threads.
 
+import { address, hrefOf } from "./address.js";
 import { summaryCard, Unfolding } from "./controls.js";
 import { h } from "./dom.js";
 import { Explorer } from "./explorer.js";
+import { samplesOf } from "./feed.js";
 import { findingCard } from "./findings.js";
 import { HistoryView } from "./history.js";
 import { downloadLink, formats } from "./incidents.js";
+import { listenerCard } from "./listeners.js";
 import { poolCard } from "./pool.js";
 import { count, duration, moment, spaced } from "./words.js";
 
 /** @import { Dump, Finding, Pool } from "./api.js" */
+/** @import { Opener } from "./chain.js" */
 /** @import { Sample } from "./feed.js" */
 
 const exhaustionMoments = new Map([
@@ -33,9 +37,9 @@ function save(name, json) {
  */
 function samplesUpTo({ history = [], exhaustion, time }, { name, active, queued }) {
   const seconds = Date.parse(exhaustion?.time ?? time) / 1000;
-  const before = (history.find((each) => each.pool === name)?.samples ?? [])
-    .map((second) => ({ ...second, seconds: Date.parse(second.time) / 1000 }))
-    .filter((sample) => sample.seconds < seconds);
+  const before = samplesOf(history.find((each) => each.pool === name)?.samples ?? []).filter(
+    (sample) => sample.seconds < seconds,
+  );
   if (before.length === 0) return [];
   const rejected = exhaustion?.trigger === "rejected";
   const rejections = Math.max(before.at(-1)?.rejections ?? 0, Number(rejected));
@@ -50,19 +54,24 @@ export class DumpView {
   #unfolding;
   /** Kept until the reader changes something, so that the polls leave it alone. @type {unknown} */
   #shape;
+  #shapedAt = "";
+  #liveOpener;
+  #hadRange = "from" in address().choices;
 
   /**
    * @param {Dump} dump
    * @param {() => void} changed
+   * @param {(own: string) => Opener} liveOpener For the threads of other processes.
    * @param {string} [json] As it came, if the server keeps no copy.
    */
-  constructor(dump, changed, json) {
+  constructor(dump, changed, liveOpener, json) {
     const redraw = () => {
       this.#shape = undefined;
       changed();
     };
     this.#dump = dump;
     this.#json = json;
+    this.#liveOpener = liveOpener;
     this.#explorer = new Explorer(dump, redraw);
     this.#leadUp = dump.leadUp && new HistoryView(dump.leadUp, redraw);
     this.#unfolding = new Unfolding(redraw);
@@ -76,16 +85,22 @@ export class DumpView {
     return this.#dump.pid;
   }
 
-  /** It must have been drawn. @param {number} id */
-  showThread(id) {
-    if (this.#dump.threads.some((thread) => thread.threadId === id)) this.#explorer.showThreads([id]);
-  }
+  /** @type {Opener} */
+  #opener = (link) => {
+    const { threadId, threadIds = [threadId], pid } = link;
+    if (this.#dump.threads.some((thread) => thread.threadId === threadId))
+      return { onclick: () => this.#explorer.showThreads(threadIds) };
+    return pid ? this.#liveOpener(this.process)(link) : {};
+  };
 
   shape() {
+    if (this.#shapedAt !== location.hash) this.#shape = undefined;
+    this.#shapedAt = location.hash;
     this.#shape ??= [
       this.#heading(),
       this.#findings(),
       this.#summary(),
+      listenerCard(this.#dump.listeners ?? [], this.#dump.findings, this.#unfolding),
       this.#pools(),
       this.#minuteBefore(),
       this.#dump.threads.length > 0 && this.#explorer.shape(),
@@ -94,9 +109,9 @@ export class DumpView {
   }
 
   #heading() {
-    const {id, kind, process, pid, host, time, incidentTime, threads, descendants} = this.#dump;
+    const { id, kind, process, pid, host, time, incidentTime, threads, descendants } = this.#dump;
     const name = `${process.replace(/[^\w.-]/g, "_")}-${time.replace(/[-:]|\.\d+/g, "")}.json`;
-    const pids = `pid ${pid}${descendants ? ` and ${count(descendants.length, 'descendant')}` : ''}`;
+    const pids = `pid ${pid}${descendants ? ` and ${count(descendants.length, "descendant")}` : ""}`;
     const downloads = id
       ? (threads.length > 0 ? Object.keys(formats) : ["text", "json"]).map((format) =>
           downloadLink("a.button", id, format),
@@ -107,28 +122,29 @@ export class DumpView {
           "JSON",
         );
     return h(
-        'header.heading.title',
-        {key: 'heading'},
+      "header.heading.title",
+      { key: "heading" },
+      h(
+        "div",
+        null,
+        h("h1", null, kind ? `${spaced(kind)} in ${process}` : `Stacks of ${process}`),
         h(
-            'div',
-            null,
-            h('h1', null, kind ? `${spaced(kind)} in ${process}` : `Stacks of ${process}`),
-            h(
-                'p.faint',
-                null,
-                [incidentTime ? moment(incidentTime) : `Taken ${moment(time)}`, pids, host]
-                    .filter(Boolean)
-                    .join(' · '),
-                ),
-            ),
-        h('div.downloads', null, h('span.faint', null, 'Download'), downloads),
+          "p.faint",
+          null,
+          [incidentTime ? moment(incidentTime) : `Taken ${moment(time)}`, pids, host]
+            .filter(Boolean)
+            .join(" · "),
+          id && [" · ", h("a", { href: hrefOf("overview", { process }) }, `${process} now`)],
+        ),
+      ),
+      h("div.downloads", null, h("span.faint", null, "Download"), downloads),
     );
   }
 
   /** @param {number[]} wanted Those that are not in the dump are left out. */
   #showButton(wanted) {
     const present = new Set(this.#dump.threads.map((thread) => thread.threadId));
-    const ids = wanted.filter((id) => present.has(id));
+    const ids = [...new Set(wanted)].filter((id) => present.has(id));
     const onclick = () => this.#explorer.showThreads(ids);
     return ids.length > 0 && h("button.link.action", { onclick }, `Show ${count(ids.length, "thread")}`);
   }
@@ -138,14 +154,18 @@ export class DumpView {
     return summaryCard(lines.map(({ summary, threadIds }) => [summary, " ", this.#showButton(threadIds)]));
   }
 
-  /** It is open at first if it is all that is left of the threads. */
+  /** It is open at first if it is all that is left of the threads, or if the address has a range of it. */
   #minuteBefore() {
     if (!this.#leadUp) return false;
-    const atFirst = this.#dump.threads.length === 0;
+    const atFirst = this.#dump.threads.length === 0 || this.#hadRange;
     return h(
       "section.stack",
       { key: "lead-up", "aria-label": "The minute before" },
-      h("button.disclosure.card", this.#unfolding.toggle("lead-up", atFirst), "What the threads did in the minute before"),
+      h(
+        "button.disclosure.card",
+        this.#unfolding.toggle("lead-up", atFirst),
+        "What the threads did in the minute before",
+      ),
       this.#unfolding.isOpen("lead-up", atFirst) && this.#leadUp.shape(),
     );
   }
@@ -154,7 +174,7 @@ export class DumpView {
     const { findings, threads, notes, hints, unchecked } = this.#dump;
     const card = (/** @type {Finding} */ finding) => {
       const action = this.#showButton([...finding.threadIds, ...(finding.waitingThreadIds ?? [])]);
-      return findingCard(finding, threads, action, (id) => this.showThread(id));
+      return findingCard(finding, threads, action, this.#opener);
     };
     const remarks = [
       ...(unchecked ? [h("li.warn", null, `Not checked for deadlock or starvation: ${unchecked}.`)] : []),
@@ -184,7 +204,9 @@ export class DumpView {
     if (pools.length === 0) return false;
     const { shown, more } = this.#unfolding.part("pools", pools, 12);
     const cards = shown.map((pool) =>
-      poolCard(pool, samplesUpTo(this.#dump, pool), findings, this.#unfolding, threads.length === 0),
+      poolCard(pool, samplesUpTo(this.#dump, pool), findings, this.#unfolding, {
+        withWorkers: threads.length === 0,
+      }),
     );
     const title = exhaustion ? `As of ${exhaustionMoments.get(exhaustion.trigger)}` : "Pools";
     const remark = [

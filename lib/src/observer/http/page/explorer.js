@@ -1,7 +1,8 @@
 // A dump's threads, with the search and the filters, as a list of stacks or as a flame graph.
 
-import { checkbox, emptyState, Unfolding } from "./controls.js";
-import { byId, h } from "./dom.js";
+import { address, choose } from "./address.js";
+import { checkbox, emptyState, searchField, Unfolding } from "./controls.js";
+import { h } from "./dom.js";
 import { Flame } from "./flame.js";
 import { stackList } from "./stack_list.js";
 import { groupStacks, narrowed, stateTones, termsOf } from "./stacks.js";
@@ -9,19 +10,18 @@ import { count, number, spaced } from "./words.js";
 
 /** @import { Dump } from "./api.js" */
 /** @import { StackGroup } from "./stacks.js" */
+/** @import { Choices } from "./address.js" */
 
-/**
- * @typedef {object} Choices
- * @property {string} query
- * @property {string} state Empty for any.
- * @property {Set<number> | undefined} only The ids of the threads that were picked.
- * @property {boolean} full Whether library frames and whole signatures are shown.
- * @property {boolean} asFlame
- */
+/** Takes the reader to the threads that the address names, once they are drawn. */
+export function revealThreads() {
+  const threads = address().choices.threads ? document.getElementById("threads") : null;
+  threads?.focus({ preventScroll: true });
+  threads?.scrollIntoView();
+}
 
 export class Explorer {
-  /** @type {Choices} */
-  #choices = { query: "", state: "", only: undefined, full: false, asFlame: false };
+  /** Those of the address, as of the last drawing: `search`, `state`, `threads`, `frames` and `as`. @type {Choices} */
+  #choices = {};
   /** @type {Flame | undefined} */
   #flame;
   /** The graph before "Full frames" was switched. @type {Flame | undefined} */
@@ -44,14 +44,16 @@ export class Explorer {
    * @param {number[]} ids
    */
   showThreads(ids) {
-    this.#choose({ query: "", state: "", only: new Set(ids), asFlame: false });
-    byId("threads").focus({ preventScroll: true });
-    byId("threads").scrollIntoView();
+    choose({ search: "", state: "", threads: ids.join(), as: "" }, true);
+    this.#changed();
+    revealThreads();
   }
 
   shape() {
-    const { query, state, only } = this.#choices;
-    const terms = termsOf(query);
+    this.#followAddress();
+    const { search = "", state, threads } = this.#choices;
+    const only = threads ? new Set(threads.split(",").map(Number)) : undefined;
+    const terms = termsOf(search);
     const found = narrowed(this.#groups, terms, (thread) => only?.has(thread.threadId) ?? true);
     const groups = found.filter((group) => !state || group.example.threadState === state);
     const listed = groups.reduce((sum, group) => sum + group.threads.length, 0);
@@ -68,26 +70,32 @@ export class Explorer {
           { role: "status" },
           `${part}${count(this.#threadCount, "thread")} in ${count(groups.length, "stack")}`,
         ),
-        only && h("button.link", { onclick: () => this.#choose({ only: undefined }) }, "Show all threads"),
+        only && h("button.link", { onclick: () => this.#choose({ threads: "" }) }, "Show all threads"),
       ),
       this.#toolbar(found),
       this.#results(groups, terms),
     );
   }
 
-  /** @param {Partial<Choices>} choices */
+  /** @param {Choices} choices */
   #choose(choices) {
-    Object.assign(this.#choices, choices);
-    this.#earlierFlame = "full" in choices ? this.#flame : undefined;
-    this.#flame = undefined;
-    if (!("full" in choices)) this.#unfolding = new Unfolding(this.#changed);
+    choose(choices, false);
     this.#changed();
+  }
+
+  #followAddress() {
+    const [before, now] = [this.#choices, (this.#choices = address().choices)];
+    const isOtherList = ["search", "state", "threads", "as"].some((name) => before[name] !== now[name]);
+    if (isOtherList) this.#unfolding = new Unfolding(this.#changed);
+    if (!isOtherList && before.frames === now.frames) return;
+    this.#earlierFlame = isOtherList ? undefined : this.#flame;
+    this.#flame = undefined;
   }
 
   /** @param {StackGroup[]} found In any state. */
   #toolbar(found) {
-    const { query, state, full, asFlame } = this.#choices;
-    /** @param {boolean} pressed @param {Partial<Choices>} choices @param {unknown[]} label */
+    const { search = "", state = "", frames, as } = this.#choices;
+    /** @param {boolean} pressed @param {Choices} choices @param {unknown[]} label */
     const option = (pressed, choices, ...label) =>
       h("button", { "aria-pressed": pressed, onclick: () => this.#choose(choices) }, label);
     const states = ["", ...stateTones.keys()].map((each) => {
@@ -103,42 +111,37 @@ export class Explorer {
         h("span.tally", null, number(size)),
       );
     });
-    const search = h("input", {
-      id: "search",
-      type: "search",
-      value: query,
-      placeholder: "Function, thread, task or lock",
-      spellcheck: "false",
-      autocomplete: "off",
-      "aria-label": "Search threads",
-      "aria-keyshortcuts": "/",
-      oninput: (/** @type {{target: HTMLInputElement}} */ event) =>
-        this.#choose({ query: event.target.value, only: undefined }),
-    });
     return h(
       "div.toolbar",
       { key: "toolbar" },
-      h("div.search", null, search, h("kbd", { "aria-hidden": true }, "/")),
+      searchField("Search threads", "Function, thread, task or lock", search, (text) =>
+        this.#choose({ search: text, threads: "" }),
+      ),
       h("div.segments", { role: "group", "aria-label": "State" }, states),
       h(
         "div.segments",
         { role: "group", "aria-label": "Show as" },
-        option(!asFlame, { asFlame: false }, "Grouped"),
-        option(asFlame, { asFlame: true }, "Flame graph"),
+        option(as !== "flame", { as: "" }, "Grouped"),
+        option(as === "flame", { as: "flame" }, "Flame graph"),
       ),
-      checkbox("Full frames", full, (checked) => this.#choose({ full: checked })),
+      checkbox("Full frames", frames === "full", (checked) =>
+        this.#choose({ frames: checked ? "full" : "" }),
+      ),
     );
   }
 
   /** @param {StackGroup[]} groups @param {string[]} terms */
   #results(groups, terms) {
-    const { full, asFlame, state } = this.#choices;
+    const { frames, as, state, threads } = this.#choices;
+    const full = frames === "full";
+    if (groups.length === 0 && threads && !state)
+      return emptyState("Not in this dump", `It has no thread with the id ${threads}.`);
     if (groups.length === 0)
       return emptyState(
         state ? `No thread matches that is ${spaced(state).toLowerCase()}` : "No thread matches",
         "Every word must be in a thread's frames, name, id, pool, task, context, lock or socket.",
       );
-    if (!asFlame)
+    if (as !== "flame")
       return stackList(groups, {
         terms,
         full,

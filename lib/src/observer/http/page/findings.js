@@ -4,9 +4,10 @@ import { chain } from "./chain.js";
 import { badge } from "./controls.js";
 import { cycle } from "./cycle.js";
 import { h } from "./dom.js";
-import { spaced } from "./words.js";
+import { spaced, timeOfDay } from "./words.js";
 
 /** @import { Finding, Thread } from "./api.js" */
+/** @import { Opener } from "./chain.js" */
 
 /** Those that do not clear by themselves. */
 const grave = new Set(["deadlock", "abandoned_lock", "starvation", "halted_key", "unclean_exit"]);
@@ -24,21 +25,23 @@ export const gravestFirst = (findings) => findings.toSorted((a, b) => (a.rank ??
  * @param {Finding} finding
  * @param {Thread[]} threads What is known of a deadlock's threads.
  * @param {unknown} action
- * @param {(id: number) => void} [showThread]
+ * @param {Opener} opener
  */
-export function findingCard(finding, threads, action, showThread) {
-  const { kind, process, pool, summary } = finding;
-  const place = [process, pool].filter(Boolean).join(" / ");
+export function findingCard(finding, threads, action, opener) {
+  const { kind, pool, listener, causeId, summary, since, time } = finding;
+  const place = pool ?? listener;
+  const times = [since && `found at ${timeOfDay(since)}`, time && `as of ${timeOfDay(time)}`].filter(Boolean);
   return h(
     "article.card.finding",
-    { key: `${kind} ${place}`, class: toneOf(kind), "aria-label": spaced(kind) },
+    { key: `${kind} ${place} ${causeId}`, class: toneOf(kind), "aria-label": spaced(kind) },
     h(
       "div.account",
       null,
       h("header", null, h("h3", null, spaced(kind)), h("span.faint.clipped", null, place), action),
       h("p", null, summary),
+      times.length > 0 && h("p.faint.small", null, spaced(times.join(", ")), " UTC"),
     ),
-    kind === "deadlock" && cycle(finding, threads, showThread),
-    finding.chain && chain(finding, showThread),
+    kind === "deadlock" && cycle(finding, threads, opener),
+    finding.chain && chain(finding, opener),
   );
 }

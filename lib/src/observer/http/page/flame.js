@@ -2,13 +2,13 @@
 // or, for a history, as the time that they spent there.
 
 import { h } from "./dom.js";
-import {frameName, frameText, stateTones} from './stacks.js';
+import { frameName, frameText, stateTones } from "./stacks.js";
 import { count, duration, percent, spaced } from "./words.js";
 
 /** @import { Frame } from "./api.js" */
 
 /**
- * @typedef {{threadId: number, threadName: string, threadState: string, pool?: string, seconds?: number}} Thread
+ * @typedef {{threadId: number, group: string, threadState: string, seconds?: number}} Thread
  * @typedef {{example: {stackTrace: Frame[], stackComplete: boolean}, threads: Thread[]}} StackGroup
  *
  * @typedef {object} Cell
@@ -32,14 +32,12 @@ const mostFamilies = 20;
 const weightOf = (threads) => threads.reduce((sum, thread) => sum + (thread.seconds ?? 1), 0);
 
 /**
- * A thread's family is its pool, else its name without its numbers. Where names still differ too much for each
- * to be seen, the small families are drawn as one.
+ * A thread's family is its group. Where there are too many for each to be seen, the small ones are drawn as one.
  * @param {Thread[]} threads
  * @returns {(thread: Thread) => string}
  */
 function families(threads) {
-  const nameOf = (/** @type {Thread} */ { pool, threadName }) =>
-    pool ?? (threadName.replace(/[-_#:/. ]*\d+$/, "").replace(/\d+/g, "N") || "unnamed");
+  const nameOf = (/** @type {Thread} */ thread) => thread.group;
   const byName = [...Map.groupBy(threads, nameOf)];
   if (byName.length <= mostFamilies) return nameOf;
   const least = weightOf(threads) / mostFamilies / 2;
@@ -52,7 +50,8 @@ function families(threads) {
  * @param {Cell} cell
  * @returns {string}
  */
-function pathOf({ name, parent }) {
+function pathOf({ name: label, frame, parent }) {
+  const name = frame ? frameName(frame) : label;
   let above = parent;
   while (above?.frame?.runtime) above = above.parent;
   return above ? `${pathOf(above)}\n${name}` : name;
@@ -68,12 +67,23 @@ function counterpart(root, other) {
   const cells = [root];
   for (const cell of cells) cells.push(...cell.children.values());
   const path = pathOf(other);
-  const found = cells.find((cell) => cell.name === other.name && pathOf(cell) === path);
+  const found = cells.find(
+    (cell) =>
+      (cell.frame?.methodName ?? cell.name) === (other.frame?.methodName ?? other.name) &&
+      pathOf(cell) === path,
+  );
   return found ?? (other.parent ? counterpart(root, other.parent) : root);
 }
 
-/** @param {StackGroup[]} groups @param {(frame: Frame, depth: number) => boolean} isDrawn */
-function treeOf(groups, isDrawn) {
+/** Functions of an interpreted language are told apart by their files. @param {Frame} frame @param {boolean} full */
+function cellName(frame, full) {
+  if (frame.language)
+    return `${frameName(frame)} (${full ? frame.fileName : frame.fileName?.split("/").at(-1)})`;
+  return (full && frame.methodName) || frameName(frame);
+}
+
+/** @param {StackGroup[]} groups @param {boolean} full @param {(frame: Frame, depth: number) => boolean} isDrawn */
+function treeOf(groups, full, isDrawn) {
   /** @type {Cell} */
   const root = {
     id: 0,
@@ -86,7 +96,7 @@ function treeOf(groups, isDrawn) {
   const cells = [root];
   const familyOf = families(root.threads);
   for (const { example, threads } of groups) {
-    const calls = example.stackTrace.filter(isDrawn).map((frame) => ({ name: frameName(frame), frame }));
+    const calls = example.stackTrace.filter(isDrawn).map((frame) => ({ name: cellName(frame, full), frame }));
     const path = [...(example.stackComplete ? [] : [{ name: "[incomplete]" }]), ...calls.reverse()];
     for (const [family, members] of Map.groupBy(threads, familyOf)) {
       let parent = root;
@@ -149,6 +159,9 @@ function toneOf({ threads }) {
 }
 
 export class Flame {
+  static #made = 0;
+  /** An incident shows two graphs, whose cells must not share ids. */
+  #id = ++Flame.#made;
   #root;
   /** @type {Cell} */
   #zoomed;
@@ -166,8 +179,9 @@ export class Flame {
   constructor(groups, { terms, full, changed, showThreads }, earlier) {
     this.#terms = terms;
     this.#root = treeOf(
-        groups,
-        (frame, depth) => full || depth === 0 || !frame.runtime || this.#isFound(frame),
+      groups,
+      full,
+      (frame, depth) => full || depth === 0 || !frame.runtime || this.#isFound(frame),
     );
     this.#zoomed = this.#current = earlier ? counterpart(this.#root, earlier.#zoomed) : this.#root;
     this.#changed = changed;
@@ -207,7 +221,7 @@ export class Flame {
       h(
         "div.chosen",
         null,
-        h("span.mono.clipped", null, this.#current.frame?.methodName ?? this.#current.name),
+        h("span.mono.clipped", null, this.#current.name),
         this.#showThreads
           ? h(
               "button.link.action",
@@ -243,7 +257,7 @@ export class Flame {
       "button.cell",
       {
         key: cell.id,
-        id: `cell-${cell.id}`,
+        id: `cell-${this.#id}-${cell.id}`,
         class: classes.filter(Boolean).join(" "),
         style: { left: `${left * 100}%`, width: `${width * 100}%`, "--row": cell.depth },
         tabindex: cell === this.#current ? 0 : -1,
@@ -260,7 +274,7 @@ export class Flame {
     this.#current = current;
     this.#zoomed = zoomed;
     this.#changed();
-    document.getElementById(`cell-${current.id}`)?.focus();
+    document.getElementById(`cell-${this.#id}-${current.id}`)?.focus();
   }
 
   /** @param {KeyboardEvent} event @param {Cell[]} cells Those that are drawn. */

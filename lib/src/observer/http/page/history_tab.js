@@ -1,12 +1,11 @@
 // The History tab: the history of one process, fetched when it is opened and when the reader asks.
 
+import { hrefOf } from "./address.js";
 import { fetchHistory } from "./api.js";
 import { emptyState } from "./controls.js";
 import { h } from "./dom.js";
 import { HistoryView } from "./history.js";
 import { moment } from "./words.js";
-
-/** @import { Process } from "./api.js" */
 
 export class HistoryTab {
   /** @type {{process: string, view?: HistoryView, until?: string, error?: Error} | undefined} */
@@ -18,11 +17,13 @@ export class HistoryTab {
     this.#changed = changed;
   }
 
-  /** @param {Process[]} processes Those that the reader has chosen. @param {(name: string) => void} pick */
-  shape(processes, pick) {
+  /** @param {{name: string}[]} processes Those that the reader has chosen, worst first. */
+  shape(processes) {
     if (processes.length !== 1) {
-      const buttons = processes.map(({ name }) => h("button.button", { onclick: () => pick(name) }, name));
-      return emptyState("History", "Choose a process.", h("span.choices", null, buttons));
+      const links = processes
+        .slice(0, 12)
+        .map(({ name }) => h("a.button", { href: hrefOf("history", { process: name }) }, name));
+      return emptyState("History", "Choose a service, here or at the top.", h("span.choices", null, links));
     }
     const { name } = processes[0];
     if (this.opened?.process !== name) this.#open(name);
@@ -52,10 +53,9 @@ export class HistoryTab {
     try {
       const history = await fetchHistory(process);
       opening.until = history.until;
-      opening.view = new HistoryView(history, this.#changed, async ({ start, end }) => {
-        const range = { since: new Date(start).toISOString(), until: new Date(end).toISOString() };
-        return (await fetchHistory(process, range)).episodes;
-      });
+      opening.view = new HistoryView(history, this.#changed, ({ start, end }) =>
+        fetchHistory(process, { since: new Date(start).toISOString(), until: new Date(end).toISOString() }),
+      );
     } catch (error) {
       opening.error = /** @type {Error} */ (error);
     }

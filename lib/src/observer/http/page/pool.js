@@ -25,7 +25,7 @@ function sparkline(samples, measure, ceiling) {
   let area = "";
   let previous = -Infinity;
   for (const { seconds, [measure]: value } of samples) {
-    if (value === undefined) continue;
+    if (value === undefined || end - seconds > historySeconds) continue;
     const x = (100 - ((end - seconds) * 100) / historySeconds).toFixed(1);
     const y = (31 - (value / top) * 29).toFixed(1);
     const joined = seconds - previous <= longestGapSeconds;
@@ -45,13 +45,16 @@ function sparkline(samples, measure, ceiling) {
 /** @param {Pool} pool */
 function roomOf({ keys, queueCapacity }) {
   if (keys !== undefined) return `in ${count(keys, "key")}`;
+  if (queueCapacity === undefined) return "";
   if (queueCapacity === null) return "unbounded";
   return queueCapacity === 0 ? "hand-off" : `of ${number(queueCapacity)}`;
 }
 
 /** @param {Pool} pool @param {Sample[]} samples */
 function gauges(pool, samples) {
-  const { active, maxThreads, queued, queueCapacity } = pool;
+  const { active, maxThreads = 0, queued, queueCapacity } = pool;
+  const isInferred = pool.source === "inferred";
+  const limit = maxThreads || pool.threads;
   /**
    * @param {Measure} measure
    * @param {string} label
@@ -64,9 +67,11 @@ function gauges(pool, samples) {
       "div.gauge",
       { class: tone, role: "group", "aria-label": label },
       h("div.reading", null, h("span", null, label), h("span", null, h("strong", null, value), " ", unit)),
-      samples.length > 0 && sparkline(samples, measure, measure === "active" ? maxThreads : 0),
+      samples.length > 0 &&
+        (measure !== "active" || active !== undefined) &&
+        sparkline(samples, measure, measure === "active" ? limit : 0),
     );
-  const queueIsFull = pool.kind !== "group" && queued > 0 && queued >= (queueCapacity ?? Infinity);
+  const queueIsFull = pool.kind !== "group" && (queued || -1) >= (queueCapacity ?? Infinity);
   const { rejections, atLeast } = samples.at(-1) ?? {};
   const completions = samples.slice(-2).findLast((each) => each.completions !== undefined)?.completions;
   const rateText = (/** @type {number | undefined} */ value) => (value === undefined ? "–" : rate(value));
@@ -76,21 +81,22 @@ function gauges(pool, samples) {
     gauge(
       "active",
       "Busy",
-      number(active),
-      `of ${number(maxThreads || pool.threads)}`,
-      maxThreads > 0 && active >= maxThreads ? "warn" : "",
+      active === undefined ? "unknown" : number(active),
+      `of ${number(limit)}`,
+      (maxThreads > 0 || isInferred) && (active || -1) >= limit ? "warn" : "",
     ),
-    gauge("queued", "Queued", number(queued), roomOf(pool), queueIsFull ? "bad" : ""),
-    samples.length > 0 && [
-      gauge("completions", "Completed", rateText(completions), "/s", ""),
-      gauge(
-        "rejections",
-        "Rejected",
-        (atLeast ? "≥ " : "") + rateText(rejections),
-        "/s",
-        samples.some((each) => each.rejections) ? "bad" : "",
-      ),
-    ],
+    queued !== undefined && gauge("queued", "Queued", number(queued), roomOf(pool), queueIsFull ? "bad" : ""),
+    samples.length > 0 &&
+      !isInferred && [
+        gauge("completions", "Completed", rateText(completions), "/s", ""),
+        gauge(
+          "rejections",
+          "Rejected",
+          (atLeast ? "≥ " : "") + rateText(rejections),
+          "/s",
+          samples.some((each) => each.rejections) ? "bad" : "",
+        ),
+      ],
   );
 }
 
@@ -100,8 +106,8 @@ function totals(pool) {
   const fact = (label, value, alarming) =>
     h("div", null, h("dt", null, label), h("dd", { class: alarming ? "bad" : undefined }, value));
   const mishaps = {
-    Failed: pool.failed,
-    Dropped: pool.dropped,
+    Failed: pool.failed ?? 0,
+    Dropped: pool.dropped ?? 0,
     Expired: pool.expired ?? 0,
     Rejected: total(pool.rejected),
     Deaths: total(pool.workerDeaths),
@@ -113,9 +119,9 @@ function totals(pool) {
     null,
     fact("Threads", number(pool.threads)),
     fact("Largest", number(pool.largest)),
-    fact("Completed", number(pool.completed)),
+    pool.completed !== undefined && fact("Completed", number(pool.completed)),
     Object.entries(mishaps).map(([label, value]) => value > 0 && fact(label, number(value), true)),
-    pool.queued > 0 && fact("Oldest queued", duration(pool.oldestQueuedSeconds)),
+    !!pool.queued && fact("Oldest queued", duration(pool.oldestQueuedSeconds ?? 0)),
   );
 }
 
@@ -123,7 +129,7 @@ function totals(pool) {
 function workerRow(pool, { namespaceThreadId, task, context, taskSeconds = 0, exempt }) {
   const id = h("span.mono", null, namespaceThreadId || "starting");
   if (task === undefined) return { key: namespaceThreadId, cells: [id, h("span.faint", null, "idle"), ""] };
-  const stuck = !exempt && pool.stuckAfterSeconds > 0 && taskSeconds >= pool.stuckAfterSeconds;
+  const stuck = !exempt && taskSeconds >= (pool.stuckAfterSeconds || Infinity);
   const what = [
     h("span", { class: task ? "" : "faint" }, taskLabel(task)),
     contextChip(context),
@@ -179,7 +185,8 @@ function keys(pool, openAtFirst, unfolding) {
 
 /** @param {Pool} pool @param {boolean} openAtFirst @param {Unfolding} unfolding */
 function workers(pool, openAtFirst, unfolding) {
-  if (pool.workers.length === 0) return false;
+  // Where nobody knows which workers are free, none may be called idle.
+  if (pool.workers.length === 0 || pool.active === undefined) return false;
   const key = `workers ${poolKey(pool)}`;
   const longestFirst = pool.workers.toSorted((a, b) => (b.taskSeconds ?? -1) - (a.taskSeconds ?? -1));
   const { task, taskSeconds = 0 } = longestFirst[0] ?? {};
@@ -208,8 +215,9 @@ function workers(pool, openAtFirst, unfolding) {
  * @param {Sample[]} samples
  * @param {Finding[]} findings Of its process.
  * @param {Unfolding} unfolding
+ * @param {{withWorkers?: boolean, queueAsOf?: string}} options
  */
-export function poolCard(pool, samples, findings, unfolding, withWorkers = false) {
+export function poolCard(pool, samples, findings, unfolding, { withWorkers = false, queueAsOf }) {
   const kinds = new Set(
     findings.filter((finding) => finding.pool === pool.name).map((finding) => finding.kind),
   );
@@ -217,7 +225,7 @@ export function poolCard(pool, samples, findings, unfolding, withWorkers = false
     "header",
     null,
     h("h3.clipped", { title: pool.name }, pool.name),
-    h("span.faint.kind", null, spaced(pool.kind)),
+    h("span.faint.kind", null, pool.kind ? spaced(pool.kind) : "Inferred from where its threads wait"),
     pool.state !== "running" && badge("plain", spaced(pool.state)),
     [...kinds].map(kindBadge),
   );
@@ -229,7 +237,7 @@ export function poolCard(pool, samples, findings, unfolding, withWorkers = false
       h(
         "p.next",
         null,
-        h("span.faint", null, "Next in the queue"),
+        h("span.faint", null, "Next in the queue", queueAsOf && `, ${queueAsOf}`),
         pool.queuedTasks.map((label) => h("span.context", null, label)),
       ),
     taskKinds(pool, unfolding),

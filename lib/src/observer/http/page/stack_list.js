@@ -3,8 +3,8 @@
 import { badge, contextChip } from "./controls.js";
 import { h } from "./dom.js";
 import { kindBadge } from "./findings.js";
-import {frameName, frameText, placeOf, stateTones} from './stacks.js';
-import {otherProcess, timeWaited} from './waits.js';
+import { frameName, frameText, placeOf, stateTones } from "./stacks.js";
+import { otherProcess, timeWaited } from "./waits.js";
 import { count, duration, number, spaced, taskLabel } from "./words.js";
 
 /** @import { Frame, Thread } from "./api.js" */
@@ -37,11 +37,14 @@ function waitDetail(thread, { terms, showThread }) {
       { onclick: () => showThread(lockOwnerId) },
       `${lockOwnerName ?? "thread"} (${lockOwnerId})`,
     );
-  if (!owner && lockOwnerNamespaceId) owner = `thread ${lockOwnerNamespaceId}, which is gone from this process`;
+  if (!owner && lockOwnerNamespaceId)
+    owner = `thread ${lockOwnerNamespaceId}, which is gone from this process`;
   if (waitKind === "join" && owner) return ["joins ", owner];
   if (thread.awaited)
     return [
-      'waits for ', h('code', null, marked(thread.awaited, terms)), owner && [`, ${thread.tie} `, owner]
+      "waits for ",
+      h("code", null, marked(thread.awaited, terms)),
+      owner && [`, ${thread.tie} `, owner],
     ];
   const source = [descriptor !== undefined && `fd ${descriptor}`, resource].filter(Boolean).join(": ");
   return source && [marked(source, terms), owner && [", with ", owner, " at the other end"]];
@@ -51,12 +54,14 @@ function waitDetail(thread, { terms, showThread }) {
 function threadRow(thread, options) {
   const { threadId, threadName, task, context, taskSeconds = 0 } = thread;
   const details = [
-    task === undefined ? thread.role === 'idle' && 'idle' :
-                         [
-                           h('span.task', null, marked(taskLabel(task), options.terms)),
-                           contextChip(context && marked(context, options.terms)),
-                           ` for ${duration(taskSeconds)}`,
-                         ],
+    thread.process && marked(thread.process, options.terms),
+    task === undefined
+      ? thread.role === "idle" && "idle"
+      : [
+          h("span.task", null, marked(taskLabel(task), options.terms)),
+          contextChip(context && marked(context, options.terms)),
+          ` for ${duration(taskSeconds)}`,
+        ],
     waitDetail(thread, options),
     timeWaited(thread),
   ];
@@ -80,23 +85,25 @@ function threadRow(thread, options) {
 
 /** @param {Frame} frame @param {number} depth @param {Options} options */
 function frameRow(frame, depth, { terms, full }) {
-  const { methodName, module, moduleOffset, fileName, lineNumber, inlined } = frame;
+  const { methodName, module, moduleOffset, fileName, lineNumber, inlined, language } = frame;
   const name = frameName(frame);
   const foundInSignature = terms.some(
     (term) => methodName?.toLowerCase().includes(term) && !name.toLowerCase().includes(term),
   );
-  const source = fileName && `${full ? fileName : fileName.split("/").at(-1)}:${lineNumber}`;
+  const source =
+    fileName && `${full ? fileName : fileName.split("/").at(-1)}${lineNumber ? `:${lineNumber}` : ""}`;
   const binary = methodName && module && (full ? `${module}+${moduleOffset}` : module);
   return h(
-      'li',
-      {key: depth, class: frame.runtime ? 'plumbing' : undefined},
-      h('span.depth', null, depth),
-      h(
-          'span.function',
-          {title: methodName},
-          marked((full || foundInSignature) && methodName ? methodName : name, terms),
-          ),
-      h('span.origin', {title: fileName}, inlined && 'inlined · ', marked(source ?? binary ?? '', terms)),
+    "li",
+    { key: depth, class: frame.runtime ? "plumbing" : undefined },
+    h("span.depth", null, depth),
+    h(
+      "span.function",
+      { title: methodName },
+      marked((full || foundInSignature) && methodName ? methodName : name, terms),
+      language && [" ", badge("info", spaced(language))],
+    ),
+    h("span.origin", { title: fileName }, inlined && "inlined · ", marked(source ?? binary ?? "", terms)),
   );
 }
 
@@ -108,8 +115,8 @@ function frameRow(frame, depth, { terms, full }) {
 function frameRows({ id, example: { stackTrace } }, options) {
   const { terms, full, unfolding } = options;
   const foldable = stackTrace.map(
-      (frame, depth) =>
-          !full && depth > 0 && frame.runtime && !terms.some((term) => frameText(frame).includes(term)),
+    (frame, depth) =>
+      !full && depth > 0 && frame.runtime && !terms.some((term) => frameText(frame).includes(term)),
   );
   let start = 0;
   return stackTrace.map((frame, depth) => {
@@ -153,44 +160,44 @@ function groupBody(group, options) {
 function groupCard(group, openAtFirst, options) {
   const { example, threads, kinds } = group;
   const key = `group ${group.id}`;
-  const condition = {T: 'stopped', t: 'stopped', D: 'uninterruptible'}[example.kernelState];
+  const condition = { T: "stopped", t: "stopped", D: "uninterruptible" }[example.kernelState];
   const names = threads.slice(0, 3).map((thread) => thread.threadName);
   return h(
-      'article.card.group',
-      {key},
+    "article.card.group",
+    { key },
+    h(
+      "button.disclosure",
+      options.unfolding.toggle(key, openAtFirst),
       h(
-          'button.disclosure',
-          options.unfolding.toggle(key, openAtFirst),
-          h(
-              'span.size',
-              {title: count(threads.length, 'thread')},
-              number(threads.length),
-              h('span.unseen', null, threads.length === 1 ? ' thread' : ' threads'),
-              ),
-          h(
-              'span.state',
-              null,
-              badge(stateTones.get(example.threadState) ?? 'plain', spaced(example.threadState)),
-              ),
-          example.role === 'idle' && h('span', null, example.pool ? 'Idle in a pool' : 'Idle'),
-          (example.role !== 'idle' || example.function) &&
-              h('strong.mono.clipped', {title: example.place}, placeOf(example)),
-          h(
-              'span.faint.wait',
-              null,
-              [example.waitKind, example.systemCall && `in ${example.systemCall}`, condition]
-                  .filter(Boolean)
-                  .join(' '),
-              ),
-          kinds.map(kindBadge),
-          h(
-              'span.faint.clipped.names',
-              null,
-              [...new Set(names)].join(', '),
-              threads.length > names.length && ', …',
-              ),
-          ),
-      options.unfolding.isOpen(key, openAtFirst) && groupBody(group, options),
+        "span.size",
+        { title: count(threads.length, "thread") },
+        number(threads.length),
+        h("span.unseen", null, threads.length === 1 ? " thread" : " threads"),
+      ),
+      h(
+        "span.state",
+        null,
+        badge(stateTones.get(example.threadState) ?? "plain", spaced(example.threadState)),
+      ),
+      example.role === "idle" && h("span", null, example.pool ? "Idle in a pool" : "Idle"),
+      (example.role !== "idle" || example.function) &&
+        h("strong.mono.clipped", { title: example.place }, placeOf(example)),
+      h(
+        "span.faint.wait",
+        null,
+        [example.waitKind, example.systemCall && `in ${example.systemCall}`, condition]
+          .filter(Boolean)
+          .join(" "),
+      ),
+      kinds.map(kindBadge),
+      h(
+        "span.faint.clipped.names",
+        null,
+        [...new Set(names)].join(", "),
+        threads.length > names.length && ", …",
+      ),
+    ),
+    options.unfolding.isOpen(key, openAtFirst) && groupBody(group, options),
   );
 }
 

@@ -1,13 +1,18 @@
 // The Stacks tab: the dumps that the reader has taken, the last one of each process that ran.
 
-import {joinDumps, takeDump} from './api.js';
+import { address, hrefOf } from "./address.js";
+import { joinDumps, takeDump } from "./api.js";
 import { checkbox, emptyState } from "./controls.js";
 import { h } from "./dom.js";
 import { DumpView } from "./dump.js";
+import { revealThreads } from "./explorer.js";
 
-/** @import { Process } from "./api.js" */
+/** @import { Choices } from "./address.js" */
+/** @typedef {{name: string, pid: number}} Process */
+/** @import { Opener } from "./chain.js" */
 
 const mostKept = 8;
+const mostOffered = 12;
 
 export class StacksTab {
   /** Why the last dump failed. @type {{process: string, cause: Error} | undefined} */
@@ -18,33 +23,34 @@ export class StacksTab {
   #pending = "";
   #lines = false;
   #changed;
+  #liveOpener;
 
-  /** @param {() => void} changed */
-  constructor(changed) {
+  /** @param {() => void} changed @param {(own: string) => Opener} liveOpener */
+  constructor(changed, liveOpener) {
     this.#changed = changed;
+    this.#liveOpener = liveOpener;
   }
 
   /**
    * Goes to this tab at once, so that a dump that comes late takes the reader nowhere.
    * @param {string} process
+   * @param {Choices} [choices] What to show of it. A pasted address has them before there is a dump.
    */
-  async take(process) {
-    if (this.#pending) return undefined;
+  async take(process, choices = address().tab === "stacks" ? address().choices : {}) {
+    if (this.#pending) return;
     this.#pending = process;
     this.failure = undefined;
-    location.hash = "stacks";
+    location.assign(hrefOf("stacks", { ...choices, process }));
     this.#changed();
-    let view;
     try {
       const json = await takeDump(process, this.#lines);
-      view = new DumpView(joinDumps(json), this.#changed, json);
-      this.#bringForward(view);
+      this.#bringForward(new DumpView(joinDumps(json), this.#changed, this.#liveOpener, json));
     } catch (cause) {
       this.failure = { process, cause: /** @type {Error} */ (cause) };
     }
     this.#pending = "";
     this.#changed();
-    return view;
+    if (address().tab === "stacks") revealThreads();
   }
 
   /** @param {string} selector @param {string} process @param {string} label */
@@ -61,12 +67,12 @@ export class StacksTab {
   /**
    * The button dumps the process whose stacks are shown, and never another in its place.
    * @param {Process[]} processes Those that the reader has chosen.
-   * @param {boolean} isAll Whether that is every one, those that are no longer listed too.
+   * @param {string} picked Empty for every one, those that are no longer listed too.
    * @param {boolean} isOpen Whether this tab is.
    */
-  controls(processes, isAll, isOpen) {
+  controls(processes, picked, isOpen) {
     const running = processes.filter((process) => process.pid !== 0);
-    const [shown] = isOpen ? this.#viewsOf(processes, isAll) : [];
+    const [shown] = isOpen ? this.#viewsOf(picked) : [];
     const only = processes.length === 1 ? running[0] : undefined;
     const target = shown ? running.find(({ pid }) => pid === shown.pid) : only;
     const setLines = (/** @type {boolean} */ checked) => {
@@ -75,23 +81,30 @@ export class StacksTab {
     };
     return [
       isOpen && running.length > 0 && checkbox("With source lines", this.#lines, setLines),
-      target && this.button("button.button.primary", target.name, this.#pending ? "Taking dump…" : "Take dump"),
+      target &&
+        this.button("button.button.primary", target.name, this.#pending ? "Taking dump…" : "Take dump"),
     ];
   }
 
-  /** @param {Process[]} processes Those that the reader has chosen. @param {boolean} isAll */
-  shape(processes, isAll) {
+  /** @param {Process[]} processes Those that the reader has chosen. @param {string} picked */
+  shape(processes, picked) {
     const running = processes.filter((process) => process.pid !== 0);
-    const offers = running.map(({ name }) => this.button("button.button", name, `Take a dump of ${name}`));
-    const [shown, ...others] = this.#viewsOf(processes, isAll);
-    if (this.#pending && shown?.process !== this.#pending)
+    const offers = running
+      .slice(0, mostOffered)
+      .map(({ name }) => this.button("button.button", name, `Take a dump of ${name}`));
+    const [shown, ...others] = this.#viewsOf(picked);
+    // An older dump must not answer for threads that were asked for now.
+    if (this.#pending && (shown?.process !== this.#pending || address().choices.threads))
       return h("p.faint", null, `Taking a dump of ${this.#pending}…`);
     if (!shown) {
       const explanation =
         running.length > 0
           ? "A dump has every thread's stack, and does not stop the process."
           : "No chosen process is running.";
-      return [h("h1.unseen", null, "Stacks"), emptyState("No dump yet", explanation, h("span.choices", null, offers))];
+      return [
+        h("h1.unseen", null, "Stacks"),
+        emptyState("No dump yet", explanation, h("span.choices", null, offers)),
+      ];
     }
     const switches = others.map((view) => {
       const onclick = () => {
@@ -112,14 +125,15 @@ export class StacksTab {
             offers,
           ),
         ),
-      switches.length > 0 && h("p.heading", { key: "others" }, h("span.faint", null, "Other dumps:"), switches),
+      switches.length > 0 &&
+        h("p.heading", { key: "others" }, h("span.faint", null, "Other dumps:"), switches),
       shown.shape(),
     ];
   }
 
-  /** @param {Process[]} processes @param {boolean} isAll */
-  #viewsOf(processes, isAll) {
-    return this.#views.filter((view) => isAll || processes.some(({ name }) => name === view.process));
+  /** @param {string} picked */
+  #viewsOf(picked) {
+    return this.#views.filter((view) => !picked || view.process === picked);
   }
 
   /** @param {DumpView} view */

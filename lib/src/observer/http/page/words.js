@@ -47,6 +47,9 @@ export const ago = (time, now) => `${duration(Math.max((Date.parse(now) - Date.p
 /** "16:02:11", in UTC. @param {number} milliseconds */
 export const clockTime = (milliseconds) => new Date(milliseconds).toISOString().slice(11, 19);
 
+/** @param {string} time */
+export const timeOfDay = (time) => time.slice(11, 19);
+
 /**
  * "stuck_task" and "TIMED_WAITING" as words.
  * @param {string} name
@@ -55,4 +58,4 @@ export const spaced = (name) =>
   name.charAt(0).toUpperCase() + name.slice(1).toLowerCase().replaceAll("_", " ");
 
 /** @param {string} label */
-export const taskLabel = (label) => label || 'unlabelled task';
+export const taskLabel = (label) => label || "unlabelled task";
