@@ -1,10 +1,13 @@
-// ThreadPool, with all its accounting, beside bare pools.
+// ThreadPool, with all its accounting, beside bare pools. `bench_pool options` times only the task options.
+#include <array>
 #include <cstdio>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include <threadvitals/thread_pool.hpp>
 
+#include "core/pool/coroutines.hpp"
 #include "pool/peers.hpp"
 #include "pool/workloads.hpp"
 
@@ -78,15 +81,45 @@ struct PoolWithOptions : OurPool {
   tv::TaskOptions options;
 };
 
+/// The context is each producer's own, as a request's would be.
+struct PoolWithContext : OurPool {
+  using OurPool::OurPool;
+  void execute(auto function) {
+    static thread_local const tv::CoroutineContext context("req=7");
+    context.run([&] { OurPool::execute(std::move(function)); });
+  }
+};
+
+struct PoolWithFutures : OurPool {
+  using OurPool::OurPool;
+  void execute(auto function) { submit(std::move(function)); }
+};
+
+struct PoolWithCoroutines : OurPool {
+  using OurPool::OurPool;
+  template <class Function>
+  Detached execute(Function function) {
+    co_await schedule();
+    function();
+  }
+};
+
 void task_options() {
+  using namespace std::chrono_literals;
+  const auto with = [](const tv::TaskOptions& options) { return tiny<PoolWithOptions>(2, 2, options); };
+  const std::array names{"Plain",      "A kind",    "A deadline", "A deadline and a kind",
+                         "A priority", "A context", "submit",     "A coroutine"};
   const auto rates =
-      interleaved({tiny<OurPool>(2, 2), tiny<PoolWithOptions>(2, 2, tv::TaskOptions{.kind = "price"}),
-                   tiny<PoolWithOptions>(2, 2, tv::TaskOptions{.priority = tv::Priority::high}),
-                   tiny<PoolWithOptions>(2, 2, tv::TaskOptions{.expires_after = std::chrono::hours(1)}),
-                   tiny<AsioPool>(2, 2)});
-  std::puts("\n| TaskOptions | None | Kind | Priority | Deadline | Asio, bare |\n|---|---|---|---|---|---|");
-  std::printf("| 2/2 | %.1f | %.2f | %.2f | %.2f | %.2f |\n", rates[0], rates[1], rates[2], rates[3],
-              rates[4]);
+      interleaved({tiny<AsioPool>(2, 2), tiny<TbbPool>(2, 2), tiny<OurPool>(2, 2), with({.kind = "price"}),
+                   with({.expires_after = 200ms}), with({.kind = "price", .expires_after = 200ms}),
+                   with({.priority = tv::Priority::high}), tiny<PoolWithContext>(2, 2),
+                   tiny<PoolWithFutures>(2, 2), tiny<PoolWithCoroutines>(2, 2)});
+  std::printf(
+      "\n| At 2/2 | ThreadPool | To the faster of bare Asio, %.2f, and oneTBB, %.2f |\n|---|---|---|\n",
+      rates[0], rates[1]);
+  for (std::size_t i = 0; i < names.size(); ++i)
+    std::printf("| %s | %.2f | %.1fx |\n", names[i], rates[i + 2],
+                rates[i + 2] / std::max(rates[0], rates[1]));
 }
 
 void bursts_of_tasks(Jdk& jdk) {
@@ -123,7 +156,11 @@ void idle_pool() {
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
+  if (argc == 2 && std::string_view(argv[1]) == "options") {
+    task_options();
+    return 0;
+  }
   {
     Jdk jdk;
     tiny_tasks(jdk);

@@ -35,6 +35,24 @@ inline std::string lowercase(std::string_view text) {
   return lower;
 }
 
+/// A "%" that no two hexadecimal digits follow stays as it is.
+inline std::string percent_decoded(std::string_view text) {
+  std::string bytes;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    unsigned char byte = text[i];
+    if (byte == '%' && i + 2 < text.size()) {
+      unsigned char decoded = 0;
+      const char* end = text.data() + i + 3;
+      if (std::from_chars(end - 2, end, decoded, 16).ptr == end) {
+        byte = decoded;
+        i += 2;
+      }
+    }
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
+}
+
 /// "0", or numbers with units from the largest to the smallest: "500ms", "1.5s", "1h30m", "5 min".
 /// Nothing for any other text, or for more than the 292 years that fit.
 inline std::optional<std::chrono::nanoseconds> duration_in(std::string_view text) {

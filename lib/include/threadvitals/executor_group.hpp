@@ -27,6 +27,7 @@
 #include <vector>
 
 #include <threadvitals/detail/typed_client.hpp>
+#include <threadvitals/drain.hpp>
 #include <threadvitals/group_options.hpp>
 #include <threadvitals/thread_pool.hpp>
 

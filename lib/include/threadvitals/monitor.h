@@ -81,6 +81,21 @@ THREADVITALS_EXPORT int threadvitals_monitor_port(const threadvitals_monitor* mo
 /* What went wrong as it started; "" if nothing did. Valid as long as the monitor. */
 THREADVITALS_EXPORT const char* threadvitals_monitor_error(const threadvitals_monitor* monitor);
 
+typedef struct threadvitals_response {
+  int status;
+  const char* content_type;
+  /* Further headers, each as "Name: value\r\n". */
+  const char* headers;
+  /* Any bytes, with a zero after them. */
+  const char* body;
+  size_t body_size;
+} threadvitals_response;
+
+/* As the C++ Monitor::handle: answers a GET such as "/metrics" for your own server, which must check who
+ * asks. Returns one block for the caller to free(), or null if it fails. */
+THREADVITALS_EXPORT threadvitals_response* threadvitals_monitor_handle(const threadvitals_monitor* monitor,
+                                                                       const char* target);
+
 /* These take a THREADVITALS_DUMP_ format, and return text for the caller to free(), or null if they fail. */
 
 /* Every thread's stack, with files and lines unless `lines` is 0. It needs no monitor. */

@@ -23,6 +23,7 @@
 #include <string_view>
 #include <threadvitals/detail/metric_source.hpp>
 #include <threadvitals/dump.hpp>
+#include <utility>
 #include <vector>
 
 namespace threadvitals {
@@ -106,6 +107,16 @@ struct MonitorOptions {
   THREADVITALS_EXPORT static MonitorOptions parse(std::string_view parameters);
 };
 
+/// What to send for a request.
+struct Response {
+  int status = 200;
+  std::string content_type;
+  /// Any bytes.
+  std::string body;
+  /// Names and values that keep a browser from caching an answer, or running what is not the live page.
+  std::vector<std::pair<std::string, std::string>> headers;
+};
+
 /// Any thread may call its members. In a forked child an inherited one is inert, and a new one works.
 class THREADVITALS_EXPORT Monitor {
  public:
@@ -125,6 +136,12 @@ class THREADVITALS_EXPORT Monitor {
 
   /// What went wrong as it started, which is also logged; empty if nothing did.
   std::string error() const;
+
+  /// Answers a GET for your own server, also if `listen` is empty. `target` is the path after your prefix,
+  /// and the query, as they were sent: "/threaddump?format=json". Trouble is a status, and its body says why.
+  ///
+  /// It shows everything, so you must check who asks. It waits for a dump, and for a profile's `seconds`.
+  Response handle(std::string_view target) const;
 
  private:
   friend detail::MetricSource detail::metric_source(const Monitor& monitor);

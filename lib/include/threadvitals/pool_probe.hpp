@@ -121,11 +121,17 @@ class THREADVITALS_EXPORT PoolProbe {
   /// Makes this thread a worker now, rather than with its first task.
   [[nodiscard]] WorkerGuard worker() noexcept;
 
-  /// The pool refused a task for lack of room: counted, and reported as an exhaustion.
+  /// The pool refused a task for lack of room: counted, and reported as an exhaustion. If the task that
+  /// this thread wrapped last is destroyed here unrun, before or after, it is not also submitted and dropped.
   void rejected() noexcept;
   /// The queue's depth, which from now on replaces the count of wrapped tasks.
   void set_queued(std::size_t tasks) noexcept;
+  /// The pool's size, which from now on replaces the count of threads that have worked for it.
+  void set_threads(std::size_t threads) noexcept;
   void set_max_threads(std::size_t threads) noexcept;
+  /// Reports a death that the probe has not seen. `label` names the task that the worker died in, and is
+  /// empty if there was none. In a `catch` block, the cause is that exception.
+  void worker_died(std::string_view label) noexcept;
 
   PoolStats stats() const;
 

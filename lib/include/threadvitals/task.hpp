@@ -22,6 +22,7 @@
 #include <utility>
 
 #include <threadvitals/detail/export.h>
+#include <threadvitals/detail/context_ref.hpp>
 
 namespace threadvitals {
 
@@ -123,17 +124,18 @@ class THREADVITALS_EXPORT Task {
   void operator()();
 
   /// For pools.
-  void run(detail::Runner& runner) { operations_->run(payload_, runner); }
+  void run(detail::Runner& runner) {
+    if (has_terms()) apply_terms(runner);
+    operations_->run(payload_, runner);
+  }
+  /// For pools, and like the next two not for an empty task. The deadline is on the pool's clock, and 0 is
+  /// none. A task that has been refused or handed back keeps its kind and context, unless it gets new ones.
+  void set_terms(std::uint64_t deadline, std::string_view kind, detail::ContextRef context);
+  bool has_terms() const noexcept { return function_size_ != operations_->size; }
+  std::uint64_t deadline() const noexcept { return has_terms() ? terms().deadline : 0; }
   /// For pools: what tells observers where a task with a future is. Null for any other task.
   ledger::TaskTag* tag() noexcept {
     return operations_ != nullptr && operations_->tag != nullptr ? operations_->tag(payload_) : nullptr;
-  }
-
-  /// For pools: the function, if it has this type and is small enough to be stored inline. Else null.
-  template <class Function>
-  Function* target() noexcept {
-    return operations_ == &operations_of<Function> ? std::launder(reinterpret_cast<Function*>(payload_))
-                                                   : nullptr;
   }
 
   /// For pools: destroys it unrun, and puts `error` in its future if it has one.
@@ -145,6 +147,7 @@ class THREADVITALS_EXPORT Task {
   [[gnu::always_inline]] void reset() noexcept {
     if (operations_ == nullptr) return;
     if (label_spilled()) delete[] spilled_label();
+    if (has_terms()) const detail::ContextRef released = take_context();
     label_size_ = 0;
     if (const auto destroy = std::exchange(operations_, nullptr)->destroy) destroy(payload_);
   }
@@ -157,6 +160,13 @@ class THREADVITALS_EXPORT Task {
     void (*destroy)(void* function) noexcept;
     ledger::TaskTag* (*tag)(void* function) noexcept;
     void (*abandon)(void* function, const std::exception_ptr& error) noexcept;
+    std::uint32_t size;
+  };
+
+  struct Terms {
+    std::uint64_t deadline;
+    /// Holds a reference.
+    detail::ContextText* context;
   };
 
   template <class Function>
@@ -182,7 +192,11 @@ class THREADVITALS_EXPORT Task {
     Operations operations{[](void* function, detail::Runner& runner) {
                             static_cast<void>(detail::call(*static_cast<Function*>(function), runner));
                           },
-                          nullptr, nullptr, nullptr, nullptr};
+                          nullptr,
+                          nullptr,
+                          nullptr,
+                          nullptr,
+                          sizeof(Function)};
     if constexpr (detail::CanAbandon<Function>) {
       operations.abandon = [](void* function, const std::exception_ptr& error) noexcept {
         static_cast<Function*>(function)->abandon(error);
@@ -226,6 +240,21 @@ class THREADVITALS_EXPORT Task {
     if (operations_->relocate != nullptr) operations_->relocate(other.payload_, payload_);
   }
 
+  Terms terms() const noexcept {
+    Terms copy;
+    std::memcpy(&copy, payload_ + operations_->size, sizeof copy);
+    return copy;
+  }
+  detail::ContextRef take_context() noexcept {
+    detail::ContextRef context;
+    context.text = terms().context;
+    std::memset(payload_ + operations_->size + offsetof(Terms, context), 0, sizeof(void*));
+    return context;
+  }
+  void apply_terms(detail::Runner& runner) noexcept;
+  /// Moves the label on, to leave that many more bytes before it.
+  void move_label(std::size_t distance);
+
   void set_label(std::string_view label);
   bool label_spilled() const noexcept { return function_size_ + label_size_ > sizeof payload_; }
   const char* spilled_label() const noexcept {
@@ -236,9 +265,10 @@ class THREADVITALS_EXPORT Task {
 
   // Observers read a queued task's label from these, as `ledger::QueueSlot` describes them.
   const Operations* operations_ = nullptr;
+  /// Includes the terms and the kind, so that an observer need not know of them.
   std::uint32_t function_size_ = 0;
   std::uint32_t label_size_ = 0;
-  /// The function, then the label or a pointer to it.
+  /// The function, any `Terms` followed by the kind's name, and then the label or a pointer to it.
   alignas(void*) char payload_[104];
 };
 

@@ -23,8 +23,7 @@ namespace threadvitals {
 /// inside another as "outer > inner", but leave out an outer one with the same key, which is the text before
 /// '='.
 ///
-/// It belongs to the thread, so a coroutine uses a `CoroutineContext` instead. The one wait that it may live
-/// across is `co_await pool.schedule()`, as a local variable.
+/// It belongs to the thread, so it must not live across a `co_await`: use a `CoroutineContext` there.
 class THREADVITALS_EXPORT TaskContext {
  public:
   explicit TaskContext(std::string_view text);

@@ -24,6 +24,7 @@
 #include <threadvitals/allow_agent.hpp>
 #include <threadvitals/detail/promised.hpp>
 #include <threadvitals/detail/schedule_awaiter.hpp>
+#include <threadvitals/drain.hpp>
 #include <threadvitals/periodic.hpp>
 #include <threadvitals/pool_options.hpp>
 #include <threadvitals/pool_stats.hpp>
@@ -178,7 +179,8 @@ class THREADVITALS_EXPORT ThreadPool {
   /// maximum finish their task first.
   void resize(std::size_t core_threads, std::size_t max_threads);
 
-  /// Refuses new tasks, and lets the queued ones run. Delayed tasks that are not yet due are dropped.
+  /// Refuses new tasks, and lets the queued ones run. Delayed tasks that are not yet due are dropped. To lose
+  /// neither those nor follow-up tasks, call `drain` first.
   void shutdown();
   /// Also triggers the stop token, and returns the queued tasks by priority and age, then the delayed ones.
   std::vector<Task> shutdown_now();

@@ -87,6 +87,10 @@ THREADVITALS_EXPORT void threadvitals_probe_destroy(threadvitals_probe* probe);
 THREADVITALS_EXPORT void threadvitals_probe_rejected(threadvitals_probe* probe);
 /* The queue's depth, for a pool that keeps no tickets. From now on it replaces their count. */
 THREADVITALS_EXPORT void threadvitals_probe_set_queued(threadvitals_probe* probe, size_t tasks);
+/* The pool's size, which from now on replaces the count of threads that have worked for it. */
+THREADVITALS_EXPORT void threadvitals_probe_set_threads(threadvitals_probe* probe, size_t threads);
+/* Reports a death that the probe has not seen, in the task with that label; null if it was in none. */
+THREADVITALS_EXPORT void threadvitals_probe_worker_died(threadvitals_probe* probe, const char* label);
 THREADVITALS_EXPORT void threadvitals_probe_set_max_threads(threadvitals_probe* probe, size_t threads);
 /* `size` is `sizeof *stats`. Returns 0, or -1 if it fails. */
 THREADVITALS_EXPORT int threadvitals_probe_stats(const threadvitals_probe* probe,

@@ -2,6 +2,7 @@
 // C++17 gets all but ThreadPool, ExecutorGroup and TransferQueue.
 #pragma once
 
+#include <threadvitals/drain.hpp>
 #include <threadvitals/dump.hpp>
 #include <threadvitals/monitor.hpp>
 #include <threadvitals/pool_probe.hpp>

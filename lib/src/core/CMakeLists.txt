@@ -11,6 +11,9 @@ set_target_properties(
 target_include_directories(threadvitals_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib/include>
                                                     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_options(threadvitals_core PRIVATE -fno-semantic-interposition)
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  target_compile_options(threadvitals_core PRIVATE -include${CMAKE_CURRENT_SOURCE_DIR}/threading/wrapped_atomics.hpp)
+endif()
 target_link_libraries(threadvitals_core PUBLIC Threads::Threads PRIVATE threadvitals_ledger_writer ${CMAKE_DL_LIBS})
 # It is never unloaded: threads, fork handlers and the process's one ledger outlive a plug-in that loaded it.
 target_link_options(threadvitals_core PRIVATE LINKER:-z,nodelete

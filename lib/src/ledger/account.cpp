@@ -73,8 +73,11 @@ WorkerSlot Account::reserve_slot() {
 }
 
 void Account::occupy(WorkerSlot slot) noexcept {
-  const std::uint64_t threads = record_->threads.get() + 1;
   slot.record().occupied.set(1);
+  set_threads(record_->threads.get() + 1);
+}
+
+void Account::set_threads(std::uint64_t threads) noexcept {
   record_->largest.set(std::max(record_->largest.get(), threads));
   record_->threads.set(threads);
 }

@@ -61,6 +61,7 @@ class Account {
   WorkerSlot reserve_slot();
   void occupy(WorkerSlot slot) noexcept;
   void vacate(WorkerSlot slot) noexcept;
+  void set_threads(std::uint64_t threads) noexcept;
   const std::vector<WorkerRecord*>& slots() const { return slots_; }
 
   Counts counts() const;

@@ -21,7 +21,10 @@ class Kinds {
 
   /// The record for a name of at most `max_label_bytes`. Only a kind's first task takes a lock.
   /// Null if memory is short.
-  KindRecord* find_or_add(std::string_view name) noexcept;
+  KindRecord* find_or_add(std::string_view name) noexcept {
+    KindRecord* known = find(name);
+    return known != nullptr ? known : add(name);
+  }
 
   void observe(Histogram& histogram, std::uint64_t from, std::uint64_t to) const noexcept {
     const std::uint64_t ticks = ticks_between(from, to);
@@ -30,8 +33,9 @@ class Kinds {
   }
 
  private:
-  /// The record with this name, or that of the other kinds once there is no room for more.
   KindRecord* find(std::string_view name) const noexcept;
+  /// Returns the record of the other kinds once there is no room for more.
+  KindRecord* add(std::string_view name) noexcept;
 
   Region& region_;
   /// The first `count_` are set, and never change.

@@ -119,6 +119,14 @@ std::vector<PoolReading> Reader::pools(std::optional<std::uint64_t> fixed_now) c
       reading.kinds = std::move(kinds);
     }
   }
+  auto before = std::exchange(shown_of_probes_, {});
+  for (PoolReading& pool : pools) {
+    Counts& counts = pool.counts;
+    if (counts.kind != PoolKind::probe) continue;
+    counts.submitted = std::max(counts.submitted, before[counts.id].submitted);
+    counts.dropped = std::max(counts.dropped, before[counts.id].dropped);
+    shown_of_probes_[counts.id] = {counts.submitted, counts.dropped};
+  }
   std::sort(pools.begin(), pools.end(),
             [](const auto& a, const auto& b) { return a.counts.id < b.counts.id; });
   return pools;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -53,6 +54,13 @@ class Reader {
   std::int64_t offset_ticks_ = 0;
   std::uint64_t exhaustions_read_ = 0;
   std::uint64_t deaths_read_ = 0;
+  /// A probe takes a refused task out of these counters again, and Prometheus takes any fall for a restart.
+  /// So they are never shown lower than before.
+  struct Shown {
+    std::uint64_t submitted = 0;
+    std::uint64_t dropped = 0;
+  };
+  mutable std::map<std::uint64_t, Shown> shown_of_probes_;
 };
 
 }  // namespace threadvitals::ledger

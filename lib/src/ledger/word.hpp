@@ -14,15 +14,15 @@ namespace threadvitals::ledger {
 /// Eight shared bytes. Unlike std::atomic it can be copied, so a reader works on copies of whole records.
 ///
 /// Every store releases and every load acquires. That orders a record's fields without fences, and is
-/// free on x86-64.
+/// free on x86-64. The parentheses keep the built-ins from the macros of wrapped_atomics.hpp.
 struct Word {
   std::uint64_t bits;
 
   [[gnu::always_inline]] std::uint64_t get() const noexcept {
-    return __atomic_load_n(&bits, __ATOMIC_ACQUIRE);
+    return (__atomic_load_n)(&bits, __ATOMIC_ACQUIRE);
   }
   [[gnu::always_inline]] void set(std::uint64_t value) noexcept {
-    __atomic_store_n(&bits, value, __ATOMIC_RELEASE);
+    (__atomic_store_n)(&bits, value, __ATOMIC_RELEASE);
   }
 
   /// For a word with one writer at a time.
@@ -35,9 +35,9 @@ struct Word {
   }
 
   /// Sequentially consistent, for words with many writers.
-  std::uint64_t load() const noexcept { return __atomic_load_n(&bits, __ATOMIC_SEQ_CST); }
+  std::uint64_t load() const noexcept { return (__atomic_load_n)(&bits, __ATOMIC_SEQ_CST); }
   std::uint64_t add(std::uint64_t amount = 1) noexcept {
-    return __atomic_fetch_add(&bits, amount, __ATOMIC_SEQ_CST);
+    return (__atomic_fetch_add)(&bits, amount, __ATOMIC_SEQ_CST);
   }
   void add_real(std::uint64_t amount) noexcept {
     const auto plus = [&](std::uint64_t old) {
@@ -45,10 +45,10 @@ struct Word {
     };
     for (std::uint64_t old = get(); !replace(old, plus(old));) old = get();
   }
-  void raise(std::uint64_t flag) noexcept { __atomic_fetch_or(&bits, flag, __ATOMIC_SEQ_CST); }
-  void lower(std::uint64_t flag) noexcept { __atomic_fetch_and(&bits, ~flag, __ATOMIC_SEQ_CST); }
+  void raise(std::uint64_t flag) noexcept { (__atomic_fetch_or)(&bits, flag, __ATOMIC_SEQ_CST); }
+  void lower(std::uint64_t flag) noexcept { (__atomic_fetch_and)(&bits, ~flag, __ATOMIC_SEQ_CST); }
   bool replace(std::uint64_t expected, std::uint64_t value) noexcept {
-    return __atomic_compare_exchange_n(&bits, &expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+    return (__atomic_compare_exchange_n)(&bits, &expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
   }
 };
 

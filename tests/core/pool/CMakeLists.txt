@@ -8,6 +8,7 @@ threadvitals_test(
           admission_test.cpp
           coroutine_test.cpp
           death_test.cpp
+          drain_test.cpp
           guest_test.cpp
           life_cycle_test.cpp
           reconfigure_test.cpp

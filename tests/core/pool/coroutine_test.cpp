@@ -1,7 +1,7 @@
 #include <unistd.h>
 
+#include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -37,22 +37,20 @@ std::future<std::string> start_hop(tv::ThreadPool& pool, int times = 1) {
 }
 
 Detached travel(tv::ThreadPool& first, tv::ThreadPool& second, std::promise<std::string> seen) {
-  std::string contexts;
-  {
-    const tv::TaskContext own("inner");
-    co_await first.schedule();
-    contexts += tv::TaskContext::current();
-    co_await second.schedule("urgent", tv::Priority::high);
-    contexts += ' ' + tv::TaskContext::current();
-  }
+  const tv::CoroutineContext own("own");
+  co_await first.schedule();
+  std::string contexts = tv::TaskContext::current();
+  co_await first.schedule(own);
+  contexts += ' ' + tv::TaskContext::current();
+  co_await second.schedule("urgent", tv::Priority::high);
   seen.set_value(contexts + ' ' + tv::TaskContext::current());
 }
 
 Detached fall_back(tv::ThreadPool& first, tv::ThreadPool& second, std::promise<std::string> seen) {
-  const tv::TaskContext own("own");
+  const tv::CoroutineContext own("own");
   std::string contexts = "not rejected";
   try {
-    co_await first.schedule();
+    co_await first.schedule(own);
   } catch (const tv::Rejected&) {
     contexts = tv::TaskContext::current();
   }
@@ -77,7 +75,7 @@ TEST_CASE("a coroutine takes its context along, and leaves none behind") {
   std::future<std::string> future = seen.get_future();
   travel(first, second, std::move(seen));
   CHECK(tv::TaskContext::current() == "outer");
-  CHECK(future.get() == "inner inner outer");
+  CHECK(future.get() == "outer own own");
 }
 
 TEST_CASE("a refused coroutine goes on at once, and however often, its stack does not grow") {
@@ -175,16 +173,7 @@ Awaited awaited_hop(tv::ThreadPool& pool, const tv::CoroutineContext& context) {
 }
 
 Detached through_a_child(tv::ThreadPool& pool, std::string& seen) {
-  const tv::TaskContext own("parent");
   co_await awaited_hop(pool);
-  seen += tv::TaskContext::current() + ' ';
-}
-
-Detached with_optional(tv::ThreadPool& pool, std::string& seen) {
-  const auto made_first = pool.schedule();
-  std::optional<tv::TaskContext> own;
-  own.emplace("optional");
-  co_await made_first;
   seen += tv::TaskContext::current() + ' ';
 }
 
@@ -194,56 +183,34 @@ Detached with_value(tv::ThreadPool& pool, std::string& seen) {
   seen += tv::TaskContext::current() + ' ';
 }
 
-Detached with_pointer(tv::ThreadPool& pool) {
-  const auto own = std::make_unique<tv::TaskContext>("pointer");
-  co_await pool.schedule();
-}
-
-Detached start_another(tv::ThreadPool& pool, std::string& seen) {
-  const tv::TaskContext own("coroutine");
-  start_hop(pool).wait();
-  seen = tv::TaskContext::current();
+Detached in_a_frame(std::function<void()> start) {
+  const tv::TaskContext caller("caller");
+  start();
   co_return;
 }
 
 }  // namespace
 
 TEST_CASE("a caller keeps its context when it starts a coroutine, wherever it holds it") {
-  tv::ThreadPool pool(tv::PoolOptions::fixed("hops", 1, 10));
   std::string seen;
-  // Where a context cannot be told from the coroutine's own, it is lost rather than left with the wrong
-  // request.
-  constexpr bool told_apart = tv::detail::frames_are_ordered;
+  tv::ThreadPool pool(tv::PoolOptions::fixed("hops", 1, 10));
+  const auto start = [&] {
+    through_a_child(pool, seen);
+    with_value(pool, seen);
+    start_hop(pool).wait();
+    CHECK(tv::TaskContext::current() == "caller");
+  };
   SUBCASE("on the stack") {
     const tv::TaskContext caller("caller");
-    through_a_child(pool, seen);
-    with_optional(pool, seen);
-    CHECK(tv::TaskContext::current() == "caller");
-    drained(pool);
-    CHECK(seen == "parent optional ");
+    start();
   }
-  SUBCASE("in a coroutine's frame") {
-    start_another(pool, seen);
-    CHECK((seen == "coroutine" || (!told_apart && seen.empty())));
-  }
+  SUBCASE("in a coroutine's frame") { in_a_frame(start); }
   SUBCASE("on the heap") {
     const auto caller = std::make_unique<tv::TaskContext>("caller");
-    with_value(pool, seen);
-    CHECK(tv::TaskContext::current() == "caller");
-    start_hop(pool).wait();
-    with_optional(pool, seen);
-    CHECK(tv::TaskContext::current() == (told_apart ? "caller" : ""));
-    drained(pool);
-    CHECK(seen == "value optional ");
+    start();
   }
-  SUBCASE("as its task's own") {
-    tv::CoroutineContext("caller").run([&] {
-      through_a_child(pool, seen);
-      CHECK(tv::TaskContext::current() == "caller");
-    });
-    drained(pool);
-    CHECK(seen == "parent ");
-  }
+  SUBCASE("as its task's own") { tv::CoroutineContext("caller").run(start); }
+  CHECK(seen == "caller value ");
   CHECK(tv::TaskContext::current().empty());
 }
 
@@ -252,32 +219,18 @@ TEST_CASE("no coroutine leaves its context to the thread that started it") {
   std::string seen;
   tv::ThreadPool pool(tv::PoolOptions::fixed("hops", 1, 10));
   pool.execute(gate.task());
-  for (const auto start : {through_a_child, with_optional, with_value}) {
-    start(pool, seen);
-    CHECK(tv::TaskContext::current().empty());
-  }
+  with_value(pool, seen);
+  CHECK(tv::TaskContext::current().empty());
   gate.open();
   drained(pool);
-  CHECK(seen == "parent optional value ");
+  CHECK(seen == "value ");
 }
 
 TEST_CASE("a context that has ended on another thread names nothing more on its first") {
-  Gate gate;
   tv::ThreadPool spare;
-  tv::ThreadPool pool(tv::PoolOptions::fixed("hops", 1, 10));
-  pool.execute(gate.task());
-  SUBCASE("with its coroutine") {
-    {
-      const tv::TaskContext caller("caller");
-      with_pointer(pool);
-    }
-    gate.open();
-    drained(pool);
-  }
-  SUBCASE("after any other wait") {
+  {
     const tv::TaskContext caller("caller");
     auto moved = std::make_unique<tv::TaskContext>("moved");
-    gate.open();
     std::thread([&] { moved.reset(); }).join();
     CHECK(spare.submit(tv::TaskContext::current).get() == "caller");
   }
@@ -296,5 +249,5 @@ TEST_CASE("a coroutine keeps the context that it was started in, after its calle
     travel(pool, pool, std::move(seen));
   }
   gate.open();
-  CHECK(future.get() == "inner inner outer");
+  CHECK(future.get() == "outer own own");
 }

@@ -1,5 +1,5 @@
-// Priorities, expiry, delays, periodic jobs, coroutines, contexts, kinds and reconfiguration, at random and
-// all at once. THREADVITALS_STRESS_SEEDS=N runs more scenarios.
+// Priorities, expiry, delays, periodic jobs, coroutines, contexts, kinds, reconfiguration and `drain`, at
+// random and all at once. THREADVITALS_STRESS_SEEDS=N runs more scenarios.
 #include <array>
 #include <atomic>
 #include <cstdlib>
@@ -82,6 +82,7 @@ struct MixedScenario {
   std::mutex mutex;
   std::deque<Record> records;
   bool has_jobs = false;
+  bool drains = false;
   const tv::PoolOptions options;
   tv::ThreadPool pool;
 };
@@ -121,6 +122,9 @@ class MixedCaller {
     const auto action = random_() % 1000;
     if (action < 250) {
       submit({});
+    } else if (action < 400) {
+      // Most of these stay in the queue, and some run out of time there.
+      submit({.kind = "quick", .expires_after = std::chrono::microseconds(1 + random_() % 1000)});
     } else if (action < 720) {
       submit(random_task_options());
     } else if (action < 800) {
@@ -259,7 +263,8 @@ tv::PoolStats run_callers(MixedScenario& scenario, std::mt19937& random, bool ma
       finished.pass();
     });
   finished.await(callers.size());
-  REQUIRE(scenario.pool.wait_idle(2min));
+  // Without `drain`, the shutdown finds delayed tasks.
+  REQUIRE((scenario.drains ? tv::drain(2min) : scenario.pool.wait_idle(2min)));
   return drained(scenario.pool);
 }
 
@@ -279,6 +284,7 @@ TEST_CASE("with every option at once, each accepted task runs once, expires or i
     MixedScenario scenario(random);
     // A periodic run has no future to tell its fate, so the counts are exact only without jobs.
     scenario.has_jobs = seed % 3 == 0;
+    scenario.drains = seed % 4 == 1;
     const tv::PoolStats stats = run_callers(scenario, random, seed % 2 == 0);
     const Outcomes outcomes = checked_outcomes(scenario.records);
     total.ran += outcomes.ran;
@@ -288,6 +294,7 @@ TEST_CASE("with every option at once, each accepted task runs once, expires or i
     const std::uint64_t timed_by_kind = runs_timed_by_kind();
     kind_runs += timed_by_kind;
     REQUIRE(scenario.wrong == 0);
+    if (scenario.drains) REQUIRE(outcomes.not_yet_due == 0);
     REQUIRE(scenario.live_coroutines == 0);
     REQUIRE(stats.submitted == stats.completed + stats.dropped);
     REQUIRE(stats.threads + stats.active + stats.queued == 0);

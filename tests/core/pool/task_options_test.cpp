@@ -1,4 +1,5 @@
 // Priorities, deadlines, stop tokens, `decorate_task` and `wait_idle`.
+#include <array>
 #include <atomic>
 #include <functional>
 #include <memory>
@@ -325,6 +326,79 @@ TEST_CASE("once tasks with options have gone, a small task allocates nothing aga
   CHECK(allocations_of_plain_tasks() > 0);
   pool.submit(high, [] {}).get();
   CHECK(allocations_of_plain_tasks() == 0);
+}
+
+TEST_CASE("a deadline, a kind and a context cost no allocation") {
+  tv::ThreadPool pool(tv::PoolOptions::fixed("terms", 1, 10));
+  const tv::TaskContext context("req=7");
+  const tv::TaskOptions options{.label = "price cart 17", .kind = "price", .expires_after = 1h};
+  const auto allocations = [&] {
+    const std::int64_t before = tv::test::allocations;
+    for (int i = 0; i < 300; ++i) {
+      pool.execute(options, [] {});
+      if (!pool.wait_idle(2min)) return std::int64_t{-1};
+    }
+    return tv::test::allocations - before;
+  };
+  CHECK(allocations() > 0);
+  CHECK(allocations() == 0);
+}
+
+TEST_CASE("a task keeps its function, label, kind and context whatever their sizes, also in the next pool") {
+  const auto check = [](auto bytes) {
+    bytes.fill('b');
+    for (const std::size_t label_size : {0, 1, 20, 70, 103, 120}) {
+      for (const std::size_t kind_size : {1, 9, 71, 120}) {
+        const std::string label(label_size, 'l');
+        const std::string kind(kind_size, 'k');
+        HeldPool held(1);
+        std::future<std::string> seen;
+        {
+          const tv::TaskContext context("req=7");
+          seen = held.pool.submit({.label = label, .kind = kind, .expires_after = 1h}, [bytes] {
+            return std::string(bytes.begin(), bytes.end()) + tv::TaskContext::current();
+          });
+        }
+        tv::Task task = std::move(held.pool.shutdown_now().at(0));
+        CHECK(task.label() == label);
+        tv::ThreadPool next(tv::PoolOptions::fixed("next", 1, 1));
+        next.execute(std::move(task));
+        CHECK(seen.get() == std::string(bytes.size(), 'b') + "req=7");
+        CHECK(observed("next").kinds.at(0).name == kind);
+      }
+    }
+  };
+  check(std::array<char, 1>());
+  check(std::array<char, 31>());
+  check(std::array<char, 39>());
+  check(std::array<char, 200>());
+}
+
+TEST_CASE("a task that is handed back has no deadline in the next pool") {
+  for (auto limit = 1ms;; limit *= 2) {
+    HeldPool held(1);
+    std::future<void> future = held.add('x', {.expires_after = limit});
+    std::vector<tv::Task> tasks = held.pool.shutdown_now();
+    if (tasks.empty()) continue;
+    std::this_thread::sleep_for(2 * limit);
+    tv::ThreadPool().execute(std::move(tasks.at(0)));
+    CHECK_FALSE(has_expired(future));
+    return;
+  }
+}
+
+TEST_CASE("each deadline takes its task out of the queue, whichever came first") {
+  HeldPool held(10);
+  held.add('a', {.expires_after = 1h});
+  auto later = held.add('y', {.expires_after = 60ms});
+  auto sooner = held.add('x', {.expires_after = 20ms});
+  held.add('b');
+  CHECK(eventually([&] { return held.pool.stats().expired == 2; }));
+  auto afterwards = held.add('z', {.expires_after = 20ms});
+  CHECK(eventually([&] { return held.pool.stats().expired == 3; }));
+  CHECK(held.pool.stats().queued == 2);
+  CHECK(held.run_all() == "ab");
+  for (std::future<void>* each : {&sooner, &later, &afterwards}) CHECK(has_expired(*each));
 }
 
 TEST_CASE("a deep queue keeps its memory for the next backlog, and an unbounded one gives it back") {

@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "core/observed.hpp"
 #include "core/pools.hpp"
 #include "support/forked.hpp"
 
@@ -155,6 +156,98 @@ TEST_CASE("a host reports what the probe cannot see") {
   CHECK(probe.stats().queued == 12);
   CHECK(probe.stats().max_threads == 3);
   CHECK(probe.stats().rejected == 1);
+}
+
+TEST_CASE("a size that the host reports replaces the count of threads") {
+  tv::PoolProbe probe;
+  probe.set_threads(6);
+  std::thread(probe.wrap([&] { CHECK(probe.stats().threads == 6); })).join();
+  CHECK(probe.stats().threads == 6);
+  probe.set_threads(2);
+  CHECK(probe.stats().threads == 2);
+  CHECK(probe.stats().largest == 6);
+}
+
+TEST_CASE("a death that the host reports is counted, logged and replaced") {
+  const tv::test::Outcome outcome = tv::test::forked([] {
+    tv::PoolProbe probe({.name = "told"});
+    probe.set_threads(1);
+    probe.worker_died({});
+    try {
+      throw std::range_error("too far");
+    } catch (const std::range_error&) {
+      probe.worker_died("fatal");
+    }
+    probe.set_threads(2);
+    return probe.stats().worker_deaths == 2 && probe.stats().worker_replacements == 1 ? 0 : 1;
+  });
+  CHECK(outcome.status == 0);
+  CHECK_HAS(outcome.err, "a worker of pool told died between tasks");
+  CHECK_HAS(outcome.err, "a worker of pool told died in task \"fatal\", of std::range_error: too far");
+}
+
+TEST_CASE("threads that take turns in a pool do not count past its maximum, but busy ones do") {
+  tv::PoolProbe probe({.max_threads = 4});
+  Gate idle;
+  Gate busy;
+  std::vector<std::jthread> threads;
+  std::size_t expected = 4;
+  SUBCASE("in turn") {
+    for (std::size_t i = 1; i <= 8; ++i) {
+      threads.emplace_back([&] {
+        probe.wrap([] {})();
+        idle.pass();
+      });
+      idle.await(i);
+    }
+  }
+  SUBCASE("at once") {
+    for (std::size_t i = 1; i <= 8; ++i) {
+      threads.emplace_back(probe.wrap(busy.task()));
+      busy.await(i);
+    }
+    expected = 8;
+  }
+  CHECK(probe.stats().threads == expected);
+  idle.open();
+  busy.open();
+  threads.clear();
+  CHECK(probe.stats().largest == expected);
+  CHECK(probe.stats().threads == 0);
+}
+
+TEST_CASE("a wrapped task that the pool refuses is only rejected") {
+  tv::PoolProbe probe({.name = "refusing"});
+  const auto reader = own_ledger();
+  std::uint64_t shown = 0;
+  const auto scrape = [&] {
+    const std::uint64_t submitted = reader.pools().back().counts.submitted;
+    CHECK(submitted >= std::exchange(shown, submitted));
+  };
+  std::size_t accepted = 0;
+  SUBCASE("it is destroyed first, as when the pool throws") {
+    static_cast<void>(probe.wrap([] {}));
+    scrape();
+    probe.rejected();
+  }
+  SUBCASE("it is destroyed afterwards") {
+    const std::function<void()> task = probe.wrap([] {});
+    scrape();
+    probe.rejected();
+  }
+  SUBCASE("it is offered again, and runs") {
+    const auto task = probe.wrap([] {});
+    probe.rejected();
+    task();
+    accepted = 1;
+  }
+  scrape();
+  const tv::PoolStats stats = probe.stats();
+  CHECK(stats.rejected == 1);
+  CHECK(stats.submitted == accepted);
+  CHECK(stats.dropped + stats.queued == 0);
+  static_cast<void>(probe.wrap([] {}));
+  CHECK(probe.stats().dropped == 1);
 }
 
 TEST_CASE("a probe's counts are exact under load") {

@@ -19,6 +19,10 @@ class THREADVITALS_EXPORT StandingSettings {
   /// former lines then still hold. `origin` names the text in the log.
   void replace(std::string_view text, std::string_view origin) const;
 
+  /// Warns of each line whose pool does not exist, unless it has done so. While no pool exists it waits for a
+  /// later call, since a program makes its `Monitor` first.
+  void warn_of_missing_pools() const;
+
   /// Live pools keep their settings, and `replace` does nothing from now on. It waits for no pool.
   void withdraw() const noexcept;
 };

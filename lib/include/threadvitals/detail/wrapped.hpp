@@ -142,14 +142,16 @@ class Wrapped {
   template <class Callee, class... Arguments>
   std::invoke_result_t<Callee&, Arguments...> run(Callee& callee, Arguments&&... arguments) const {
     const Call call(ticket_, Concurrency, context_, label_);
+#if defined(__cpp_exceptions)
     // A handler makes the stack unwind even if nobody else catches, which would spoil the host's core dump.
-    if (!call.guarded()) return std::invoke(callee, std::forward<Arguments>(arguments)...);
-    try {
-      return std::invoke(callee, std::forward<Arguments>(arguments)...);
-    } catch (const std::exception& error) {
-      call.note(error);
-      throw;
-    }
+    if (call.guarded()) try {
+        return std::invoke(callee, std::forward<Arguments>(arguments)...);
+      } catch (const std::exception& error) {
+        call.note(error);
+        throw;
+      }
+#endif
+    return std::invoke(callee, std::forward<Arguments>(arguments)...);
   }
 
   [[no_unique_address]] Label label_;

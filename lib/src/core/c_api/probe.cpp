@@ -32,6 +32,14 @@ void threadvitals_probe_set_queued(threadvitals_probe* probe, size_t tasks) {
   if (probe != nullptr) probe->set_queued(tasks);
 }
 
+void threadvitals_probe_set_threads(threadvitals_probe* probe, size_t threads) {
+  if (probe != nullptr) probe->set_threads(threads);
+}
+
+void threadvitals_probe_worker_died(threadvitals_probe* probe, const char* label) {
+  if (probe != nullptr) probe->worker_died(label != nullptr ? label : "");
+}
+
 void threadvitals_probe_set_max_threads(threadvitals_probe* probe, size_t threads) {
   if (probe != nullptr) probe->set_max_threads(threads);
 }

@@ -40,9 +40,7 @@ ProbeThread* thread_of(threadvitals_probe* probe) { return probe != nullptr ? pr
 
 void threadvitals_task_drop(threadvitals_ticket* ticket) {
   if (ticket == nullptr || ticket->opaque[0] == 0) return;
-  if (const auto probe = threadvitals::pool::Probe::find(std::exchange(ticket->opaque[0], 0))) {
-    probe->account().record().dropped.add();
-  }
+  ProbeThread::count_dropped(std::exchange(ticket->opaque[0], 0), ticket->opaque[1]);
 }
 
 [[gnu::flatten]] void threadvitals_task_begin(threadvitals_task* task, threadvitals_probe* probe,

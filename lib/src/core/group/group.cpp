@@ -73,6 +73,11 @@ PoolStats Group::stats() {
   return stats;
 }
 
+OpenWork Group::drain_step() {
+  const PoolStats now = stats();
+  return {state_.account.name(), now.submitted, now.active, now.queued};
+}
+
 void Group::close() noexcept {
   if (!std::exchange(state_.closed, true)) {
     state_.account.record().state.set(static_cast<std::uint64_t>(ledger::PoolState::shutting_down));

@@ -14,6 +14,7 @@
 #include "core/group/lane_threads.hpp"
 #include "core/group/progress.hpp"
 #include "core/group/supervisor.hpp"
+#include "core/reporting/open_work.hpp"
 
 namespace threadvitals::pool {
 
@@ -43,6 +44,7 @@ class Group : public std::enable_shared_from_this<Group> {
   std::vector<std::string> halted_keys();
   bool resume(std::string_view key);
   PoolStats stats();
+  OpenWork drain_step();
 
   void shutdown();
   void shutdown_now(void* lists, GroupClock::time_point deadline);

@@ -45,6 +45,7 @@ std::shared_ptr<pool::Group> started_group(GroupOptions options, std::unique_ptr
   if (!client->traits.has_handler) throw std::invalid_argument("threadvitals: handler is empty");
 
   auto group = std::make_shared<pool::Group>(std::move(options), std::move(client));
+  pool::add_to_drain(group);
   group->start();
   return group;
 }

@@ -1,7 +1,6 @@
 #include "core/options/parameter_text.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <stdexcept>
 
 #include "core/reporting/label.hpp"
@@ -17,23 +16,6 @@ std::string_view take_line(std::string_view& text) {
 
 bool is_blank_or_comment(std::string_view line) {
   return line.empty() || line.find_first_of("#!;") == 0 || line.starts_with("//");
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string bytes;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    unsigned char byte = text[i];
-    if (byte == '%' && i + 2 < text.size()) {
-      unsigned char decoded = 0;
-      const char* end = text.data() + i + 3;
-      if (std::from_chars(end - 2, end, decoded, 16).ptr == end) {
-        byte = decoded;
-        i += 2;
-      }
-    }
-    bytes += static_cast<char>(byte);
-  }
-  return bytes;
 }
 
 void refuse_line(std::size_t line, std::string_view text, std::string_view problem) {

@@ -15,9 +15,6 @@ std::string_view take_line(std::string_view& text);
 /// Takes a trimmed line.
 bool is_blank_or_comment(std::string_view line);
 
-/// A percent sign without two hexadecimal digits after it stays.
-std::string percent_decoded(std::string_view text);
-
 /// Throws std::invalid_argument that names the line, quotes the text, and gives the problem.
 [[noreturn]] void refuse_line(std::size_t line, std::string_view text, std::string_view problem);
 

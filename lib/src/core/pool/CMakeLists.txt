@@ -1,7 +1,6 @@
 target_sources(
   threadvitals_core
   PRIVATE alarm.cpp
-          annotated_task.cpp
           executor.cpp
           executor_admission.cpp
           executor_scheduling.cpp

@@ -9,6 +9,7 @@
 #include "core/options/validation.hpp"
 #include "core/pool/worker.hpp"
 #include "core/reporting/log.hpp"
+#include "core/threading/race_detector.hpp"
 
 namespace threadvitals::pool {
 namespace {
@@ -203,7 +204,9 @@ ledger::Counts Executor::counts() const {
             .queue_capacity = options_.queue_capacity};
   }
   const std::lock_guard lock(mutex_);
-  return account_.counts();
+  const ledger::Counts counts = account_.counts();
+  race_detector::acquire(&record_.finished);
+  return counts;
 }
 
 }  // namespace threadvitals::pool

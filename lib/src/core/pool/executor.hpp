@@ -20,6 +20,7 @@
 #include "core/pool/priority_lists.hpp"
 #include "core/pool/tagging.hpp"
 #include "core/pool/task_queue.hpp"
+#include "core/reporting/open_work.hpp"
 #include "core/threading/worker_signals.hpp"
 #include "ledger/account.hpp"
 
@@ -44,6 +45,10 @@ struct Refusal {
 /// where `finished` only grows and the limit changes only under the mutex. A submit that passes this test
 /// takes no lock.
 ///
+/// A task whose only option is a deadline takes that path too, and the worker that finds it overdue drops it.
+/// The pool remembers only the earliest such deadline. When that comes, whatever is still queued moves to the
+/// lists, from which an expired task can leave out of turn.
+///
 /// Any thread may call any member.
 class Executor : public std::enable_shared_from_this<Executor> {
  public:
@@ -53,10 +58,11 @@ class Executor : public std::enable_shared_from_this<Executor> {
   const PoolOptions& options() const { return options_; }
   const ledger::Account& account() const { return account_; }
 
-  // Admission. A task that is refused is left as it was. `terms` is null for a plain task. Otherwise it has
-  // the task's priority and deadline, and may be taken if the task is.
+  // Admission. A task that is refused is left as it was. `terms` is null for a task that the queue can hold.
+  // Otherwise it has the task's priority and deadline, and may be taken if the task is.
 
-  std::optional<Refusal> offer(Task& task);
+  std::optional<Refusal> offer(Task& task) { return offer(task, account_.clock().now()); }
+  std::optional<Refusal> offer(Task& task, std::uint64_t now);
   std::optional<Refusal> offer(Task& task, ScheduledPtr& terms);
   /// The task joins the queue when `terms` says that it is due.
   std::optional<Refusal> offer_delayed(Task& task, ScheduledPtr& terms);
@@ -92,6 +98,7 @@ class Executor : public std::enable_shared_from_this<Executor> {
   /// For the destructor of the `ThreadPool`.
   void drain_and_join() noexcept;
   ledger::Counts counts() const;
+  OpenWork drain_step();
 
  private:
   friend Worker;
@@ -100,13 +107,15 @@ class Executor : public std::enable_shared_from_this<Executor> {
   template <class Reach>
   TaskQueue::Claim claim_below(Reach limit, std::uint64_t now, std::int64_t& finished);
   bool enqueue(Task& task, std::uint64_t now);
+  /// Polls before it sleeps, since a task's turn under the mutex is much shorter than a sleep.
+  std::unique_lock<std::mutex> lock_for_one_task() noexcept;
   /// Stale tasks go to `dropped`, for the caller to destroy.
   std::optional<Refusal> offer_under_lock(Task& task, ScheduledPtr& terms, std::uint64_t now,
                                           TaskList& dropped);
   /// Returns early, with the pool still exhausted, if there are tasks in `dropped`.
   std::optional<Refusal> offer_while_blocked(Task& task, ScheduledPtr& terms, TaskList& dropped);
-  /// When the next queued task expires.
-  Instant next_deadline() const;
+  /// No queued task expires before this. If it is `exact`, one does expire then.
+  Instant next_deadline(bool exact);
   /// On the timer thread.
   void on_alarm() noexcept;
   bool has_room() const noexcept;
@@ -117,6 +126,8 @@ class Executor : public std::enable_shared_from_this<Executor> {
   bool has_queued_tasks() const noexcept { return !queue_.empty() || lists_.in_use(); }
   /// Moves the next task into the empty `task`. If that has expired, it stays in the result instead.
   PriorityLists::Taken take_by_priority(Worker& worker, Task& task) noexcept;
+  /// The worker has found its task overdue, and will drop it.
+  void count_overdue(Worker& worker, Task& task) noexcept;
   /// A worker has run out of tasks.
   void note_free_worker() noexcept;
   bool retire(Worker& worker, Retirement why) noexcept;
@@ -154,7 +165,12 @@ class Executor : public std::enable_shared_from_this<Executor> {
   void add_delayed(Task& task, ScheduledPtr& terms) noexcept;
   /// Returns an errno value if there is no timer thread.
   int ring_by(Instant time) noexcept;
+  void count_expired(Task& task) noexcept;
   void count_expired(ScheduledTask& task) noexcept;
+  /// A task with this deadline, or 0, has a position in the queue.
+  void expect_deadline(std::uint64_t deadline) noexcept;
+  void list_queued_deadlines() noexcept;
+  Instant earliest_deadline() const noexcept;
   /// Counts the queued tasks that have expired or been stopped as dropped, so that no observer takes them for
   /// a backlog. Destroying them runs the user's code, which is left to the next worker or submitter.
   void set_stale_aside() noexcept;
@@ -185,6 +201,8 @@ class Executor : public std::enable_shared_from_this<Executor> {
   std::atomic<bool> may_time_out_{false};
   /// Goes up whenever those copies are published, so that a thread about to park can tell that they changed.
   std::atomic<std::uint64_t> revision_{0};
+  /// No task in the queue has an earlier deadline, except while its submitter is on its way to lower this.
+  std::atomic<std::uint64_t> queue_deadline_{ledger::none};
   /// Threads in `wait_idle`.
   std::atomic<unsigned> idle_watchers_{0};
 
@@ -192,7 +210,7 @@ class Executor : public std::enable_shared_from_this<Executor> {
   alignas(64) std::atomic<std::int64_t> known_finished_{0};
 
   TaskQueue queue_;
-  PriorityLists lists_{queue_, record_};
+  PriorityLists lists_{queue_, record_, account_.clock()};
   ParkingLot idle_workers_{ParkingLot::Order::last_in_first_out};
   ParkingLot blocked_submitters_{ParkingLot::Order::first_in_first_out};
   std::stop_source stop_;

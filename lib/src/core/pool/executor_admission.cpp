@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "core/pool/executor.hpp"
+#include "core/threading/deadline.hpp"
 #include "core/threading/spinner.hpp"
 
 namespace threadvitals::pool {
@@ -45,8 +46,11 @@ template <class Reach>
 
   // A retiring worker lowers the limit and then reads the tail, and this thread did the opposite. So either
   // the worker saw this task and stayed, or this thread sees that the task may have no worker.
+  // `list_queued_deadlines` and the earliest deadline are the same kind of pair.
   std::shared_ptr<Executor> needs_check;
-  if (static_cast<std::int64_t>(claim.position()) >= finished + admission_limit_.load())
+  const std::uint64_t deadline = task.deadline();
+  if (static_cast<std::int64_t>(claim.position()) >= finished + admission_limit_.load() ||
+      (deadline != 0 && deadline < queue_deadline_.load()))
     needs_check = shared_from_this();
   {
     // Once the slot is filled, the task may run and destroy the pool, so every use of the pool comes first.
@@ -55,6 +59,7 @@ template <class Reach>
   }
   if (needs_check) {
     const std::lock_guard lock(mutex_);
+    expect_deadline(deadline);
     start_missing_workers();
   }
   return true;
@@ -72,14 +77,15 @@ ParkingLot::Wakeup Executor::queue(const TaskQueue::Claim& claim, Task& task, Sc
     list(claim, std::move(terms), now);
   } else {
     tag_as_accepted(task, tag_);
+    const std::uint64_t deadline = task.deadline();
     claim.fill(task, now);
+    expect_deadline(deadline);
   }
   return idle_workers_.wake_one();
 }
 
-std::optional<Refusal> Executor::offer(Task& task) {
+std::optional<Refusal> Executor::offer(Task& task, std::uint64_t now) {
   if (account_.inherited()) return Refusal{ledger::RejectReason::shutdown};
-  const std::uint64_t now = account_.clock().now();
   if (enqueue(task, now)) return std::nullopt;
   ScheduledPtr no_terms;
   TaskList dropped;
@@ -92,13 +98,20 @@ std::optional<Refusal> Executor::offer(Task& task, ScheduledPtr& terms) {
   return offer_under_lock(task, terms, account_.clock().now(), dropped);
 }
 
+std::unique_lock<std::mutex> Executor::lock_for_one_task() noexcept {
+  std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock && !spin_until(account_.clock(), [&] { return lock.try_lock(); })) lock.lock();
+  return lock;
+}
+
 std::optional<Refusal> Executor::offer_under_lock(Task& task, ScheduledPtr& terms, std::uint64_t now,
                                                   TaskList& dropped) {
   ParkingLot::Wakeup after_unlock;
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock lock = lock_for_one_task();
   if (queue_.closed()) return Refusal{ledger::RejectReason::shutdown};
   if (lists_.has_set_aside()) drop_stale(dropped);
-  if (terms && terms->stale()) {
+  if (terms ? terms->stale() : is_overdue(task, account_.clock().now())) {
+    if (!terms) terms = std::make_unique<ScheduledTask>();
     terms->task = std::move(task);
     // Like a task for a new thread, it is accepted with no position in the queue.
     record_.handed_over.bump();
@@ -196,7 +209,8 @@ std::optional<Refusal> Executor::offer_while_blocked(Task& task, ScheduledPtr& t
       report_at = std::chrono::steady_clock::now() + std::chrono::seconds(10);
       if (account_.exhaustion_due()) report_exhaustion(ledger::ExhaustionTrigger::blocked, *refusal);
     }
-    const Instant until = std::min({wake_at, next_deadline(), terms ? terms->deadline : Instant::max()});
+    const Instant own = terms ? terms->deadline : instant_of(task.deadline(), account_.clock());
+    const Instant until = std::min({wake_at, next_deadline(wake_at == Instant::max()), own});
     search.park(until != Instant::max() ? ParkingLot::Deadline(until) : std::nullopt,
                 [&] { return revision_.load() != revision; });
   }

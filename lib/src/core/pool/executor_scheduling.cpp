@@ -6,6 +6,7 @@
 
 #include "core/pool/executor.hpp"
 #include "core/pool/worker.hpp"
+#include "core/threading/deadline.hpp"
 
 namespace threadvitals::pool {
 
@@ -33,6 +34,7 @@ void Executor::add_delayed(Task& task, ScheduledPtr& terms) noexcept {
 }
 
 int Executor::ring_by(Instant time) noexcept try {
+  if (nobody_joins_) return 0;
   if (!alarm_) alarm_ = std::make_unique<Alarm>([this] { on_alarm(); });
   if (time < rings_at_) alarm_->set(rings_at_ = time);
   return 0;
@@ -76,9 +78,9 @@ void Executor::on_alarm() noexcept {
   const bool has_threads = start_missing_workers();
   const Instant retry_at = std::chrono::steady_clock::now() + retry_after;
   rings_at_ = Instant::max();
-  ring_by(queued ? std::min({delayed_.next_time(), lists_.next_deadline(),
-                             has_threads ? Instant::max() : retry_at})
-                 : retry_at);
+  ring_by(queued
+              ? std::min({delayed_.next_time(), earliest_deadline(), has_threads ? Instant::max() : retry_at})
+              : retry_at);
 }
 
 void Executor::catch_up_with_timer(TaskList& cancelled_runs) noexcept {
@@ -126,15 +128,46 @@ void Executor::note_stopped(ScheduledTask& task) noexcept {
   wake_blocked_submitters();
 }
 
-void Executor::count_expired(ScheduledTask& task) noexcept {
-  task.fate = ScheduledTask::Fate::expired;
-  tag_as_removed(task.task);
+void Executor::expect_deadline(std::uint64_t deadline) noexcept {
+  if (deadline == 0 || deadline >= queue_deadline_) return;
+  queue_deadline_ = deadline;
+  wake_blocked_submitters();
+  ring_by(earliest_deadline());
+}
+
+// A task moves at most once, so this costs no more than listing each as it is submitted.
+void Executor::list_queued_deadlines() noexcept {
+  if (queue_deadline_.exchange(ledger::none) == ledger::none) return;
+  lists_.absorb_queue();
+  wake_blocked_submitters();
+  ring_by(earliest_deadline());
+}
+
+Instant Executor::earliest_deadline() const noexcept {
+  return std::min(lists_.next_deadline(), instant_of(queue_deadline_, account_.clock()));
+}
+
+void Executor::count_expired(Task& task) noexcept {
+  tag_as_removed(task);
   record_.dropped.add();
   record_.expired.add();
 }
 
+void Executor::count_expired(ScheduledTask& task) noexcept {
+  task.fate = ScheduledTask::Fate::expired;
+  count_expired(task.task);
+}
+
+void Executor::count_overdue(Worker& worker, Task& task) noexcept {
+  const std::unique_lock lock = lock_for_one_task();
+  worker.begin_settling();
+  count_expired(task);
+  publish_limits(threads());
+}
+
 // The room is not published here. So a submitter that needs it takes the lock, and destroys these tasks.
 void Executor::set_stale_aside() noexcept {
+  if (account_.clock().now() >= queue_deadline_) list_queued_deadlines();
   if (!lists_.in_use()) return;
   const Instant now = std::chrono::steady_clock::now();
   if (lists_.next_deadline() > now) return;
@@ -150,14 +183,15 @@ bool Executor::drop_stale(TaskList& dropped) noexcept {
   return true;
 }
 
-Instant Executor::next_deadline() const {
-  if (!lists_.in_use()) return Instant::max();
+Instant Executor::next_deadline(bool exact) {
+  if (!exact && !lists_.in_use()) return instant_of(queue_deadline_, account_.clock());
   const std::lock_guard lock(mutex_);
-  return lists_.next_deadline();
+  if (exact) list_queued_deadlines();
+  return earliest_deadline();
 }
 
 PriorityLists::Taken Executor::take_by_priority(Worker& worker, Task& task) noexcept {
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock lock = lock_for_one_task();
   const bool counted = lists_.has_set_aside();
   PriorityLists::Taken taken = counted ? lists_.take_set_aside() : lists_.take_next(task);
   if (!taken.listed) return taken;

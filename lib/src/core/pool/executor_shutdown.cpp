@@ -5,6 +5,7 @@
 
 #include "core/pool/executor.hpp"
 #include "core/pool/worker.hpp"
+#include "core/threading/race_detector.hpp"
 #include "ledger/uncancellable.hpp"
 
 namespace threadvitals::pool {
@@ -12,6 +13,7 @@ namespace threadvitals::pool {
 bool Executor::is_idle() const noexcept {
   // The tail is read last, so that it includes whatever the finished tasks have submitted.
   const std::uint64_t ended = record_.finished.load() + record_.dropped.get();
+  race_detector::acquire(&record_.finished);
   return ended == queue_.tail() + record_.handed_over.get() && !lists_.has_set_aside() &&
          std::ranges::none_of(workers_, &Worker::is_settling);
 }
@@ -36,6 +38,15 @@ bool Executor::wait_idle(std::chrono::steady_clock::time_point deadline) {
   const auto leave = [](std::atomic<unsigned>* watchers) { --*watchers; };
   const std::unique_ptr<std::atomic<unsigned>, decltype(leave)> watching(&idle_watchers_, leave);
   return became_idle_.wait_until(lock, deadline, [this] { return is_idle(); });
+}
+
+OpenWork Executor::drain_step() {
+  const std::lock_guard lock(mutex_);
+  const bool idle = is_idle();
+  const ledger::Counts counts = account_.counts();
+  // A worker that is making a future ready has no task in the counts.
+  return {account_.name(), counts.submitted, std::max<std::uint64_t>(counts.active, idle ? 0 : 1),
+          counts.queued, delayed_.size() - delayed_runs_};
 }
 
 void Executor::close() noexcept {

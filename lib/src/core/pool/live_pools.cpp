@@ -33,6 +33,7 @@ struct StandingLines {
   const detail::StandingSettings* owner = nullptr;
   std::string origin;
   std::vector<PoolChange> changes;
+  bool names_are_checked = false;
 };
 
 struct PoolRegistry {
@@ -82,6 +83,11 @@ std::string pool_names(const PoolRegistry& registry) {
   return names.empty() ? "There is none" : names;
 }
 
+std::string no_pool_yet(std::string_view origin, const PoolChange& change) {
+  return std::string(origin) + ", line " + std::to_string(change.line) + ": there is no ThreadPool " +
+         change.pool + " yet. The line applies once there is";
+}
+
 /// With an `owner` the lines become its standing ones, and may name pools that do not exist yet.
 void change_pools(std::string_view text, std::string_view origin, const detail::StandingSettings* owner) {
   const ledger::Uncancellable uncancellable;
@@ -90,8 +96,10 @@ void change_pools(std::string_view text, std::string_view origin, const detail::
   std::vector<CheckedChange> checked(changes.size());
   PoolRegistry& registry = LivePools::get();
   const std::lock_guard one_at_a_time(registry.reconfiguring);
+  bool has_pools = false;
   {
     const std::lock_guard lock(registry.mutex);
+    has_pools = !registry.pools.empty();
     for (std::size_t i = 0; i < changes.size(); ++i) {
       const PoolChange& change = changes[i];
       auto& [executor, settings] = checked[i];
@@ -121,8 +129,8 @@ void change_pools(std::string_view text, std::string_view origin, const detail::
     const std::string place = std::string(origin) + ", line " + std::to_string(change.line) + ": ";
     if (checked[i].executor) {
       apply_and_log(*checked[i].executor, checked[i].settings, origin);
-    } else {
-      log_notice(place + "there is no ThreadPool " + change.pool + " yet. The line applies once there is");
+    } else if (!has_pools) {
+      log_notice(no_pool_yet(origin, change));
     }
     for (const std::string& key : change.unknown_keys) {
       log_warning(change.pool, "reconfigure",
@@ -161,6 +169,13 @@ void remove_live_pool(const Executor& pool) noexcept {
   if (found != registry.pools.end() && found->second.id == pool.account().id()) registry.pools.erase(found);
 }
 
+std::shared_ptr<Executor> live_pool(std::uint64_t id) {
+  PoolRegistry& registry = LivePools::get();
+  const std::lock_guard lock(registry.mutex);
+  const auto found = std::ranges::find(registry.pools, id, [](const auto& each) { return each.second.id; });
+  return found != registry.pools.end() ? found->second.executor.lock() : nullptr;
+}
+
 void suggest_stuck_after(const Executor& pool, std::chrono::nanoseconds limit) noexcept {
   if (pool.account().inherited()) return;
   PoolRegistry& registry = *LivePools::existing();
@@ -184,6 +199,21 @@ detail::StandingSettings::StandingSettings() {
 
 void detail::StandingSettings::replace(std::string_view text, std::string_view origin) const {
   pool::change_pools(text, origin, this);
+  warn_of_missing_pools();
+}
+
+void detail::StandingSettings::warn_of_missing_pools() const {
+  pool::PoolRegistry& registry = pool::LivePools::get();
+  const std::lock_guard lock(registry.mutex);
+  for (pool::StandingLines& lines : registry.standing) {
+    if (lines.owner != this || registry.pools.empty() || std::exchange(lines.names_are_checked, true))
+      continue;
+    for (const pool::PoolChange& change : lines.changes) {
+      if (registry.pools.contains(change.pool)) continue;
+      pool::log_warning(change.pool, "reconfigure",
+                        pool::no_pool_yet(lines.origin, change) + ". " + pool::pool_names(registry));
+    }
+  }
 }
 
 void detail::StandingSettings::withdraw() const noexcept {

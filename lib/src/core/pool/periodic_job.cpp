@@ -6,7 +6,6 @@
 
 #include <threadvitals/periodic.hpp>
 
-#include "core/pool/annotated_task.hpp"
 #include "core/pool/task_wrappers.hpp"
 #include "core/reporting/log.hpp"
 #include "core/threading/deadline.hpp"
@@ -63,7 +62,7 @@ PeriodicJob::PeriodicJob(Executor& executor, std::chrono::nanoseconds period, co
 
 std::optional<Refusal> PeriodicJob::schedule(Executor& executor) {
   Task task(options_.label, Run(shared_from_this()));
-  annotate(task, options_.kind, context_);
+  task.set_terms(0, options_.kind, context_);
   auto terms = std::make_unique<ScheduledTask>(executor, options_, due_);
   terms->periodic = true;
   // A run that is not accepted must not schedule another as it is destroyed.

@@ -25,6 +25,11 @@ class PeriodicJob : public std::enable_shared_from_this<PeriodicJob> {
   /// Schedules the run that is due next.
   std::optional<Refusal> schedule(Executor& executor);
   void cancel() noexcept;
+  /// For `drain`, which ends the job. Its pool counts a run that is under way.
+  OpenWork drain_step() noexcept {
+    stop_.request_stop();
+    return {};
+  }
   /// True in a child that was forked after the job was made, which must leave it alone.
   bool inherited() const noexcept { return generation_ != ledger::Region::generation(); }
 

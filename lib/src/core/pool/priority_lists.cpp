@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "core/threading/deadline.hpp"
+
 namespace threadvitals::pool {
 namespace {
 
@@ -18,7 +20,6 @@ void PriorityLists::add(const TaskQueue::Claim& claim, ScheduledPtr task, std::u
   record_.listed_version.bump();
   absorb_until(claim.position() + 1);
   task->queued_at = now;
-  if (task->may_expire()) deadlines_.add(*task, task->deadline);
   link(std::move(task));
   publish();
 }
@@ -33,14 +34,18 @@ void PriorityLists::absorb_queue() noexcept {
 void PriorityLists::absorb_until(std::uint64_t end) noexcept try {
   for (std::uint64_t known_tail = 0; queue_.head() < end;) {
     if (!spare_) spare_ = std::make_unique<ScheduledTask>();
+    deadlines_.reserve();
     spare_->queued_at = queue_.pop(spare_->task, known_tail);
-    if (spare_->task) link(std::move(spare_));
+    if (!spare_->task) continue;
+    spare_->deadline = instant_of(spare_->task.deadline(), clock_);
+    link(std::move(spare_));
   }
 } catch (const std::bad_alloc&) {
   // The rest stay in the queue, where workers still find them and pass over the placeholder.
 }
 
 void PriorityLists::link(ScheduledPtr task) noexcept {
+  if (task->may_expire()) deadlines_.add(*task, task->deadline);
   TaskList& list = lists_[index_of(task->priority)];
   list.add(std::move(task));
   ++size_;

@@ -7,10 +7,12 @@
 
 #include "core/pool/scheduled_task.hpp"
 #include "core/pool/task_queue.hpp"
+#include "ledger/clock.hpp"
 
 namespace threadvitals::pool {
 
-/// Where tasks with a priority, a deadline or a stop token wait: between the queue and the workers.
+/// Where tasks with a priority or a stop token wait, and those that may soon expire: between the queue and
+/// the workers.
 ///
 ///                              +--> high ----+
 ///     submitters --> queue ----+--> normal --+--> workers
@@ -31,7 +33,8 @@ class PriorityLists {
     ScheduledPtr listed = nullptr;
   };
 
-  PriorityLists(TaskQueue& queue, ledger::PoolRecord& record) : queue_(queue), record_(record) {}
+  PriorityLists(TaskQueue& queue, ledger::PoolRecord& record, const ledger::Clock& clock)
+      : queue_(queue), record_(record), clock_(clock) {}
 
   /// Any thread. It is set before tasks leave the queue for the lists. So whoever finds the queue empty, and
   /// after that finds this false, has missed no task.
@@ -80,6 +83,7 @@ class PriorityLists {
   alignas(64) std::atomic<bool> in_use_{false};
   TaskQueue& queue_;
   ledger::PoolRecord& record_;
+  const ledger::Clock& clock_;
 
   alignas(64) Timetable deadlines_;
   std::array<TaskList, 3> lists_;

@@ -10,15 +10,23 @@
 #include <threadvitals/thread_pool.hpp>
 
 #include "core/pool/executor.hpp"
+#include "core/pool/live_pools.hpp"
 #include "core/reporting/thread_context.hpp"
 
 namespace threadvitals::detail {
 namespace {
 
-/// One call of `suspend`. Once a pool has the task, another thread may resume the coroutine and destroy
+/// One call of `await_suspend`. Once a pool has the task, another thread may resume the coroutine and destroy
 /// the awaiter, so what the call needs afterwards lies here, on its own stack.
 struct Suspension {
-  static inline std::atomic<std::uint64_t> count{0};
+  /// Each thread takes a range of ids at a time, so that threads do not contend for the count.
+  static std::uint64_t new_id() noexcept {
+    constexpr std::uint64_t range = 1 << 16;
+    static std::atomic<std::uint64_t> taken{0};
+    static thread_local std::uint64_t next = 0;
+    if (next % range == 0) next = taken.fetch_add(range, std::memory_order_relaxed);
+    return next++;
+  }
   static inline thread_local Suspension* innermost = nullptr;
 
   Suspension() = default;
@@ -26,7 +34,7 @@ struct Suspension {
   Suspension& operator=(const Suspension&) = delete;
   ~Suspension() { innermost = outer; }
 
-  const std::uint64_t id = count.fetch_add(1, std::memory_order_relaxed);
+  const std::uint64_t id = new_id();
   Suspension* const outer = std::exchange(innermost, this);
   /// The task was run or destroyed within the call, so the coroutine goes on from there.
   bool settled = false;
@@ -36,13 +44,13 @@ struct Suspension {
 class Resumption {
  public:
   Resumption(std::coroutine_handle<> coroutine, std::exception_ptr& error, std::uint64_t suspension,
-             std::weak_ptr<pool::Executor> executor)
-      : coroutine_(coroutine), error_(&error), suspension_(suspension), executor_(std::move(executor)) {}
+             std::uint64_t pool_id)
+      : coroutine_(coroutine), error_(&error), suspension_(suspension), pool_id_(pool_id) {}
   Resumption(Resumption&& other) noexcept
       : coroutine_(std::exchange(other.coroutine_, nullptr)),
         error_(other.error_),
         suspension_(other.suspension_),
-        executor_(std::move(other.executor_)),
+        pool_id_(other.pool_id_),
         context_(std::move(other.context_)) {}
   ~Resumption() {
     if (!coroutine_) return;
@@ -65,7 +73,7 @@ class Resumption {
 
  private:
   std::exception_ptr rejection() const noexcept try {
-    const auto executor = executor_.lock();
+    const auto executor = pool::live_pool(pool_id_);
     const bool open = executor && executor->is_open();
     const std::string name = executor ? " Thread Name: " + executor->account().name() + "." : "";
     return std::make_exception_ptr(
@@ -79,30 +87,27 @@ class Resumption {
   std::coroutine_handle<> coroutine_;
   std::exception_ptr* error_;
   std::uint64_t suspension_;
-  std::weak_ptr<pool::Executor> executor_;
+  /// Not a reference to the pool, for whose count all threads would contend.
+  std::uint64_t pool_id_;
   ContextRef context_ = ContextRef::current();
 };
 
 }  // namespace
 
-bool ScheduleAwaiter::suspend(std::coroutine_handle<> coroutine, bool is_all_that_leaves) {
+bool ScheduleAwaiter::await_suspend(std::coroutine_handle<> coroutine) {
   Suspension call;
-  const pool::SuspendedFrame frame{coroutine.address(), this, is_all_that_leaves};
   std::optional<ContextScope> given;
   if (context_.text != nullptr) given.emplace(context_);
   std::exception_ptr thrown;
   try {
-    pool_->execute_with({.priority = priority_},
-                        Task(label_, Resumption(coroutine, error_, call.id, pool_->executor_)));
+    pool_->execute_with({.priority = priority_}, Task(label_, Resumption(coroutine, error_, call.id,
+                                                                         pool_->executor_->account().id())));
   } catch (...) {
     thrown = std::current_exception();
     if (!thrown) throw;
   }
-  if (!call.settled) {
-    // Even if `on_rejected` threw, it has kept the task, which will resume the coroutine.
-    if (!given) pool::leave_with_coroutine(frame);
-    return true;
-  }
+  // Even if `on_rejected` threw, it has kept the task, which will resume the coroutine.
+  if (!call.settled) return true;
   if (thrown) error_ = std::move(thrown);
   return false;
 }

@@ -10,8 +10,35 @@
 #include "core/threading/deadline.hpp"
 
 namespace threadvitals::pool {
+namespace {
+
+Timetable::Map::node_type new_timetable_node() {
+  Timetable::Map maker;
+  return maker.extract(maker.emplace());
+}
+
+std::string task_name(const Task& task) {
+  return task.label().empty() ? "A task" : "Task \"" + one_line(task.label()) + '"';
+}
+
+}  // namespace
+
+void abandon_expired(Task& task, bool was_stopped) noexcept try {
+  const char* cause = was_stopped ? "its stop token was triggered" : "its deadline had passed";
+  if (!task) return;
+  task.abandon(std::make_exception_ptr(Expired(task_name(task) + " was dropped unrun: " + cause)));
+} catch (const std::bad_alloc&) {
+  // Its promise is broken instead.
+  task.reset();
+}
+
+void Timetable::reserve() {
+  if (!reserved_) reserved_ = new_timetable_node();
+}
 
 void Timetable::add(ScheduledTask& task, Instant time) noexcept {
+  if (!task.node_) task.node_ = std::move(reserved_);
+  task.node_.mapped() = &task;
   task.node_.key() = task.stopped() ? Instant::min() : time;
   task.place_ = map_.insert(std::move(task.node_));
   task.timetable_ = this;
@@ -32,23 +59,17 @@ void Timetable::move_to_front(ScheduledTask& task) noexcept {
 ScheduledTask::ScheduledTask(Executor& executor, const TaskOptions& options, Instant due_at)
     : priority(options.priority), due(due_at), stop_token_(options.stop_token) {
   if (options.expires_after) deadline = due + bounded_wait(*options.expires_after);
-  Timetable::Map maker;
-  node_ = maker.extract(maker.emplace(due, this));
+  if (may_expire() || options.delay > options.delay.zero()) node_ = new_timetable_node();
   if (stop_token_.stop_possible()) on_stop_.emplace(stop_token_, OnStop{executor.weak_from_this(), this});
 }
 
 ScheduledTask::~ScheduledTask() {
   on_stop_.reset();
-  if (fate == Fate::none || !task) return;
+  if (fate == Fate::expired) abandon_expired(task, stopped());
+  if (fate != Fate::shut_down || !task) return;
   try {
-    const std::string name = task.label().empty() ? "A task" : "Task \"" + one_line(task.label()) + '"';
-    if (fate == Fate::shut_down) {
-      task.abandon(std::make_exception_ptr(
-          Rejected(Rejected::Reason::shutdown, "Thread pool is shut down! " + name + " was not yet due")));
-    } else {
-      const char* cause = stopped() ? "its stop token was triggered" : "its deadline had passed";
-      task.abandon(std::make_exception_ptr(Expired(name + " was dropped unrun: " + cause)));
-    }
+    task.abandon(std::make_exception_ptr(Rejected(
+        Rejected::Reason::shutdown, "Thread pool is shut down! " + task_name(task) + " was not yet due")));
   } catch (const std::bad_alloc&) {
     // Its promise is broken instead.
   }

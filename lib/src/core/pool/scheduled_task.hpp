@@ -23,11 +23,20 @@ class ScheduledTask;
 using Instant = std::chrono::steady_clock::time_point;
 using ScheduledPtr = std::unique_ptr<ScheduledTask>;
 
-/// Tasks in order of a time. It owns none of them, and never allocates: each task brings its node.
+inline bool is_overdue(const Task& task, std::uint64_t now) noexcept {
+  return task.deadline() != 0 && now >= task.deadline();
+}
+
+/// Destroys the task unrun, and tells its future that it has expired. An empty one is left alone.
+void abandon_expired(Task& task, bool was_stopped) noexcept;
+
+/// Tasks in order of a time. It owns none of them, and adding one allocates nothing: a task brings its node,
+/// or takes the one that was reserved.
 class Timetable {
  public:
   using Map = std::multimap<Instant, ScheduledTask*>;
 
+  void reserve();
   /// A task whose stop token has been triggered comes first, whatever its time.
   void add(ScheduledTask& task, Instant time) noexcept;
   /// These two do nothing for a task that is in no timetable.
@@ -44,6 +53,7 @@ class Timetable {
 
  private:
   Map map_;
+  Map::node_type reserved_;
 };
 
 /// Never destroy one under the executor's mutex: that runs the task's destructor, and waits for its stop

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "core/threading/race_detector.hpp"
+
 namespace threadvitals::pool {
 namespace {
 
@@ -100,6 +102,7 @@ std::size_t TaskQueue::inspect(std::uint64_t first, std::uint64_t last,
       await_stamp(slot);
       if (slot.task) {
         visit(slot.task);
+        race_detector::release(&slot.stamp);
         ++seen;
       }
     }

@@ -131,7 +131,7 @@ class TaskQueue {
       // In a deep queue the slots have left this CPU's cache by the time their turn comes.
       if (position + block_size < known_tail) __builtin_prefetch(&block->slots[(index + 4) % block_size], 1);
       const std::uint64_t queued_at = await_stamp(slot);
-      task = std::move(slot.task);
+      ::new (&task) Task(std::move(slot.task));
       slot.stamp.store(Slot::taken, std::memory_order_release);
       return queued_at;
     }

@@ -73,7 +73,6 @@ struct Decorated : detail::TakesRunner {
 }  // namespace
 
 void link_stop_token(Task& task, const std::stop_token& token) {
-  if (!token.stop_possible()) return;
   auto inner = std::make_unique<Task>(std::move(task));
   const std::string_view label = inner->label();
   task = Task(label, WithStopToken{{}, std::move(inner), token});

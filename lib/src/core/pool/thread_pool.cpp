@@ -8,13 +8,14 @@
 #include <string>
 #include <system_error>
 
-#include "core/pool/annotated_task.hpp"
 #include "core/pool/executor.hpp"
 #include "core/pool/live_pools.hpp"
 #include "core/pool/periodic_job.hpp"
 #include "core/pool/task_wrappers.hpp"
 #include "core/reporting/label.hpp"
+#include "core/reporting/open_work.hpp"
 #include "core/reporting/stats.hpp"
+#include "core/reporting/thread_context.hpp"
 #include "core/threading/deadline.hpp"
 
 namespace threadvitals {
@@ -95,18 +96,35 @@ void require_function(const Task& task) {
   if (!task) throw std::invalid_argument("threadvitals: the task is empty: it has run, or been moved from");
 }
 
+/// Gives the task these terms, and the calling thread's context. It loses any deadline from an earlier pool.
+[[gnu::always_inline]] inline void annotate(Task& task, std::uint64_t deadline = 0,
+                                            std::string_view kind = {}) {
+  if (pool::thread_context.current != nullptr) [[unlikely]] {
+    task.set_terms(deadline, kind, detail::ContextRef::current());
+  } else if (deadline != 0 || !kind.empty() || task.has_terms()) {
+    task.set_terms(deadline, kind, {});
+  }
+}
+
 bool is_delayed(const TaskOptions& options) { return options.delay > options.delay.zero(); }
 
 /// Wraps the task as the options ask, and offers it. `terms` stays null for a task that the queue can hold.
-std::optional<pool::Refusal> offer_with(pool::Executor& executor, const TaskOptions& options, Task& task,
-                                        pool::ScheduledPtr& terms) {
-  pool::link_stop_token(task, options.stop_token);
+[[gnu::always_inline]] inline std::optional<pool::Refusal> offer_with(pool::Executor& executor,
+                                                                      const TaskOptions& options, Task& task,
+                                                                      pool::ScheduledPtr& terms) {
+  if (options.stop_token.stop_possible()) pool::link_stop_token(task, options.stop_token);
   if (const auto& decorator = executor.options().decorate_task) pool::decorate(task, decorator);
-  pool::annotate(task, options.kind);
-  if (options.priority == Priority::normal && !is_delayed(options) && !options.expires_after &&
+  const std::chrono::duration<double> patience = options.expires_after.value_or(std::chrono::hours::max());
+  if (options.priority == Priority::normal && !is_delayed(options) && patience > patience.zero() &&
       !options.stop_token.stop_possible()) {
-    return executor.offer(task);
+    const ledger::Clock& clock = executor.account().clock();
+    const std::uint64_t now = clock.now();
+    // A longer time might not fit in ticks.
+    constexpr std::chrono::years never(10);
+    annotate(task, patience < never ? now + clock.ticks(patience.count()) : 0, options.kind);
+    return executor.offer(task, now);
   }
+  annotate(task, 0, options.kind);
   terms = std::make_unique<pool::ScheduledTask>(executor, options, pool::deadline_after(options.delay));
   return is_delayed(options) ? executor.offer_delayed(task, terms) : executor.offer(task, terms);
 }
@@ -115,6 +133,7 @@ std::optional<pool::Refusal> offer_with(pool::Executor& executor, const TaskOpti
 
 ThreadPool::ThreadPool(PoolOptions options)
     : executor_(std::make_shared<pool::Executor>(std::move(options))) {
+  pool::add_to_drain(executor_);
   pool::add_live_pool(executor_);
 }
 
@@ -133,7 +152,7 @@ void ThreadPool::execute(Task&& task) {
   pool::Executor& executor = *executor_;
   if (const auto& decorator = executor.options().decorate_task) [[unlikely]]
     pool::decorate(task, decorator);
-  pool::annotate(task);
+  annotate(task);
   if (const auto refusal = executor.offer(task)) {
     pool::ScheduledPtr no_terms;
     apply_policy(*executor.shared_from_this(), task, no_terms, *refusal);
@@ -145,7 +164,7 @@ bool ThreadPool::try_execute(Task&& task) {
   Task* original = nullptr;
   if (const auto& decorator = executor_->options().decorate_task) [[unlikely]]
     original = &pool::decorate(task, decorator);
-  pool::annotate(task);
+  annotate(task);
   const auto refusal = executor_->offer(task);
   if (!refusal) return true;
   executor_->reject(*refusal);
@@ -177,6 +196,7 @@ Periodic ThreadPool::start_job(std::chrono::duration<double> period, const TaskO
   if (interval.count() == 0)
     throw std::invalid_argument("threadvitals: the period of every() must be more than 0");
   auto job = std::make_shared<pool::PeriodicJob>(*executor_, interval, options, std::move(function));
+  pool::add_to_drain(job);
   if (const auto refusal = job->schedule(*executor_)) throw_rejected(*executor_, *refusal);
   return Periodic(std::move(job));
 }

@@ -10,6 +10,7 @@
 #include "core/reporting/death_report.hpp"
 #include "core/reporting/label.hpp"
 #include "core/threading/deadline.hpp"
+#include "core/threading/race_detector.hpp"
 #include "core/threading/spinner.hpp"
 #include "ledger/uncancellable.hpp"
 
@@ -121,6 +122,7 @@ void Worker::work() {
     } else {
       clear_context();
       expired_.reset();
+      abandon_expired(task_, false);
     }
   }
 }
@@ -142,6 +144,10 @@ void Worker::work() {
     }
   }
   started_at_ = not_before != 0 ? std::max(not_before, queued_at_) : pool_.account_.clock().now();
+  if (is_overdue(task_, started_at_)) [[unlikely]] {
+    pool_.count_overdue(*this, task_);
+    return true;
+  }
   tag_as_running(task_, runner_word_);
   slot_.begin(task_.label(), started_at_, true);
   slot_.observe_wait(queued_at_, started_at_);
@@ -260,7 +266,7 @@ std::string Worker::shown_label() { return shows_task() ? slot_.record().label.g
   if (thread_context.current != nullptr) [[unlikely]]
     slot_.set_context({});
   if (failed) pool_.record_.failed.add();
-  pool_.record_.finished.add();
+  race_detector::release(&pool_.record_.finished)->add();
   pool_.blocked_submitters_.wake_one();
 }
 

@@ -60,7 +60,7 @@ class alignas(64) Worker final : public detail::Runner, private TaskDisplay {
 
   static void* thread_main(void* self);
   void work();
-  /// These return true with a task to run, or with one in `expired_`.
+  /// These return true with a task to run, or else with one to drop, in `task_` or `expired_`.
   bool find_task();
   bool take_task(std::uint64_t not_before) noexcept;
   bool take_by_priority() noexcept;

@@ -55,11 +55,20 @@ PoolProbe::WorkerGuard PoolProbe::worker() noexcept {
 }
 
 void PoolProbe::rejected() noexcept {
+  if (pool::ProbeThread* thread = state_->thread()) thread->note_refusal();
   if (pool::Probe* probe = state_->probe()) probe->rejected();
 }
 
 void PoolProbe::set_queued(std::size_t tasks) noexcept {
   if (pool::Probe* probe = state_->probe()) probe->set_queued(tasks);
+}
+
+void PoolProbe::set_threads(std::size_t threads) noexcept {
+  if (pool::Probe* probe = state_->probe()) probe->set_threads(threads);
+}
+
+void PoolProbe::worker_died(std::string_view label) noexcept {
+  if (pool::Probe* probe = state_->probe()) probe->report_death(label);
 }
 
 void PoolProbe::set_max_threads(std::size_t threads) noexcept {

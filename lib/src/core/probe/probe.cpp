@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/reporting/death_report.hpp"
+#include "core/reporting/label.hpp"
 #include "core/reporting/log.hpp"
 #include "ledger/per_process.hpp"
 
@@ -47,6 +48,7 @@ Probe::Probe(const ProbeOptions& options)
 
 Probe* Probe::open(const ProbeOptions& options) {
   const auto probe = std::make_shared<Probe>(options);
+  add_to_drain(probe);
   ProbeRegistry& registry = OpenProbes::get();
   const std::lock_guard lock(registry.mutex);
   registry.probes.emplace(probe->account_.id(), probe);
@@ -108,12 +110,24 @@ void Probe::release_stripe(const ledger::Stripe& stripe) noexcept {
   account_.record().wrapped[shared_stripe()].shared.add();
 }
 
+void Probe::take_back_queued(bool was_dropped) noexcept {
+  constexpr std::uint64_t minus_one = ~std::uint64_t{0};
+  if (was_dropped) account_.record().dropped.add(minus_one);
+  account_.record().wrapped[shared_stripe()].shared.add(minus_one);
+}
+
+void Probe::set_threads(std::size_t threads) noexcept {
+  const std::lock_guard lock(mutex_);
+  threads_are_reported_ = true;
+  count_replacements(threads - std::min<std::uint64_t>(threads, account_.record().threads.get()));
+  account_.set_threads(threads);
+}
+
 void Probe::set_queued(std::size_t tasks) noexcept {
   ledger::PoolRecord& record = account_.record();
   // For a probe that sees no task start, a queue that gets shorter is the only sign that it moves.
   const std::uint64_t before = record.reported_queue.get();
-  if (before != ledger::none && tasks < before && record.largest.get() == 0)
-    record.handed_over.add(before - tasks);
+  if (before != ledger::none && tasks < before && !has_had_workers_) record.handed_over.add(before - tasks);
   if (tasks == 0) {
     reported_tail_.store(0, std::memory_order_relaxed);
   } else {
@@ -141,22 +155,72 @@ ledger::Counts Probe::counts() {
   return account_.counts();
 }
 
-ledger::WorkerSlot Probe::join() {
+OpenWork Probe::drain_step() {
+  if (closed()) return {};
+  const ledger::Counts now = counts();
+  const std::lock_guard lock(mutex_);
+  const auto is_awaited = [](const ledger::WorkerRecord* slot) {
+    return ledger::is_busy(*slot) && slot->exempt.get() == 0;
+  };
+  const auto running = static_cast<std::uint64_t>(std::ranges::count_if(account_.slots(), is_awaited));
+  // The completed ones too, since a task may have ended between the two readings.
+  return {account_.name(), now.submitted + now.completed, running, now.queued};
+}
+
+ledger::WorkerSlot Probe::join(bool declared) {
   find_vanished_workers();
   const std::lock_guard lock(mutex_);
   const ledger::WorkerSlot slot = account_.reserve_slot();
   slot.record().thread_id.set(::gettid());
-  account_.occupy(slot);
-  if (replacements_due_ > 0) {
-    --replacements_due_;
-    account_.record().replacements.add();
-  }
+  slot.record().occupied.set(1);
+  has_had_workers_ = true;
+  count_replacements(1);
+  // A pool may share its threads with others, as GLib's do. So a newcomer to a pool that has its maximum has
+  // taken the place of a member, unless all are busy.
+  const std::uint64_t present = members_++ - departed_;
+  const std::uint64_t most = account_.record().max_threads.get();
+  const auto is_busy = [](const ledger::WorkerRecord* each) { return ledger::is_busy(*each); };
+  if (!declared && most > 0 && present >= most &&
+      static_cast<std::uint64_t>(std::ranges::count_if(account_.slots(), is_busy)) < present)
+    ++departed_;
+  if (!threads_are_reported_) account_.set_threads(members_ - departed_);
   return slot;
+}
+
+void Probe::count_replacements(std::uint64_t new_threads) noexcept {
+  const std::uint64_t replaced = std::min(replacements_due_, new_threads);
+  replacements_due_ -= replaced;
+  account_.record().replacements.add(replaced);
+}
+
+void Probe::vacate(ledger::WorkerSlot slot) noexcept {
+  slot.record().occupied.set(0);
+  --members_;
+  if (departed_ > 0) --departed_;
+  if (!threads_are_reported_) account_.set_threads(members_ - departed_);
+  account_.vacate(slot);
 }
 
 void Probe::leave(ledger::WorkerSlot slot) noexcept {
   const std::lock_guard lock(mutex_);
-  account_.vacate(slot);
+  vacate(slot);
+}
+
+void Probe::report_death(std::string_view label) noexcept {
+  const std::exception_ptr error = std::current_exception();
+  const auto cause = error ? ledger::DeathCause::exception : ledger::DeathCause::thread_exit;
+  {
+    const std::lock_guard lock(mutex_);
+    account_.record().deaths[static_cast<std::size_t>(cause)].add();
+    ++replacements_due_;
+  }
+  // It has no slot of ours, so the report is made from a stand-in.
+  ledger::WorkerRecord worker{};
+  const ledger::WorkerSlot slot(&worker, ledger::Region::instance());
+  if (!label.empty()) slot.begin(FittedLabel(label).text(), account_.clock().now(), false);
+  DeathReport report(account_, slot, cause);
+  report.explain(error);
+  report.send({}, false);
 }
 
 void Probe::record_death(ledger::WorkerSlot slot, ledger::DeathCause cause) noexcept {
@@ -177,7 +241,7 @@ void Probe::record_death_under_lock(ledger::WorkerSlot slot, ledger::DeathCause 
   }
   // Observers count a death themselves for an occupied slot whose thread has gone. So the slot is freed
   // first, or the death would be counted twice.
-  account_.vacate(slot);
+  vacate(slot);
   account_.record().deaths[static_cast<std::size_t>(cause)].add();
   ++replacements_due_;
 }

@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <string_view>
 
 #include <threadvitals/pool_probe.hpp>
 
+#include "core/reporting/open_work.hpp"
 #include "ledger/account.hpp"
 
 namespace threadvitals::pool {
@@ -45,12 +47,17 @@ class Probe : public std::enable_shared_from_this<Probe> {
     }
     return now;
   }
+  /// Undoes `count_queued`, and perhaps the count of that task as dropped.
+  void take_back_queued(bool was_dropped) noexcept;
   void rejected() noexcept;
   void set_queued(std::size_t tasks) noexcept;
+  void set_threads(std::size_t threads) noexcept;
+  void report_death(std::string_view label) noexcept;
   ledger::Counts counts();
+  OpenWork drain_step();
 
-  /// Gives the calling thread a worker slot.
-  ledger::WorkerSlot join();
+  /// Gives the calling thread a worker slot. It is `declared` unless it has only begun a task.
+  ledger::WorkerSlot join(bool declared);
   void leave(ledger::WorkerSlot slot) noexcept;
   /// Counts the death and the tasks that it cut short, and frees the slot for a replacement.
   void record_death(ledger::WorkerSlot slot, ledger::DeathCause cause) noexcept;
@@ -61,12 +68,20 @@ class Probe : public std::enable_shared_from_this<Probe> {
   std::uint64_t started(bool directly_too) noexcept;
   void record_death_under_lock(ledger::WorkerSlot slot, ledger::DeathCause cause) noexcept;
   void find_vanished_workers() noexcept;
+  /// These need the mutex.
+  void vacate(ledger::WorkerSlot slot) noexcept;
+  void count_replacements(std::uint64_t new_threads) noexcept;
 
   /// Guards the account's slots and what follows it.
   std::mutex mutex_;
   ledger::Account account_;
   std::uint64_t replacements_due_ = 0;
   std::uint64_t next_vanished_check_ = 0;
+  /// The threads that have a slot, and how many of them are taken to have left the pool unseen.
+  std::uint64_t members_ = 0;
+  std::uint64_t departed_ = 0;
+  bool threads_are_reported_ = false;
+  std::atomic<bool> has_had_workers_{false};
 
   /// Where a reported queue ended when it was last marked; 0 if it has been empty since.
   std::atomic<std::uint64_t> reported_tail_{0};

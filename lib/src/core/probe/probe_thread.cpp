@@ -92,9 +92,9 @@ void ProbeThread::unlock_or_delete() noexcept {
   }
 }
 
-[[gnu::noinline]] bool ProbeThread::ensure_slot() noexcept try {
+[[gnu::noinline]] bool ProbeThread::ensure_slot(bool declared) noexcept try {
   if (slot_) return true;
-  slot_ = probe_->join();
+  slot_ = probe_->join(declared);
   slot_.set_context(thread_context.text());
   return true;
 } catch (const std::bad_alloc&) {
@@ -108,7 +108,7 @@ ledger::WorkerSlot ProbeThread::release_slot() noexcept {
 
 void ProbeThread::begin(detail::RunningTask& task, std::string_view label,
                         const std::uint64_t* queued_at) noexcept {
-  if (!slot_ && !ensure_slot()) {
+  if (!slot_ && !ensure_slot(false)) {
     // Memory is short, so the task is not tracked. Counting it as dropped takes it out of the queue.
     if (queued_at != nullptr) probe_->account().record().dropped.add();
   } else if (depth_ == 0) {
@@ -229,6 +229,24 @@ void ProbeThread::die(ledger::DeathCause cause) noexcept {
   unlock_or_delete();
 }
 
+void ProbeThread::note_refusal() noexcept {
+  refused_at_ = std::exchange(last_queued_at_, 0);
+  if (refused_at_ != 0 && refused_at_ == dropped_at_) probe_->take_back_queued(true);
+}
+
+void ProbeThread::count_dropped(std::uint64_t probe, std::uint64_t queued_at) noexcept {
+  const std::shared_ptr<Probe> open = Probe::find(probe);
+  if (!open) return;
+  ProbeThread* thread = thread_list_;
+  while (thread != nullptr && thread->probe_id_ != probe) thread = thread->next_;
+  if (thread != nullptr && thread->refused_at_ == queued_at) {
+    thread->refused_at_ = 0;
+    return open->take_back_queued(false);
+  }
+  if (thread != nullptr && thread->last_queued_at_ == queued_at) thread->dropped_at_ = queued_at;
+  open->account().record().dropped.add();
+}
+
 void ProbeThread::set_kind(detail::RunningTask& task, std::string_view kind,
                            const std::uint64_t* queued_at) noexcept {
   if (kind.empty()) return;
@@ -268,7 +286,7 @@ void ProbeThread::mark_long_lived(detail::RunningTask& task) noexcept {
 
 void ProbeThread::join() noexcept {
   const std::lock_guard lock(*this);
-  ensure_slot();
+  ensure_slot(true);
 }
 
 void ProbeThread::leave() noexcept {
@@ -278,7 +296,7 @@ void ProbeThread::leave() noexcept {
 
 bool ProbeThread::begin_worker() noexcept {
   const std::lock_guard lock(*this);
-  if (!ensure_slot()) return false;
+  if (!ensure_slot(true)) return false;
   ++worker_guards_;
   return true;
 }

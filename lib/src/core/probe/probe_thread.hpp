@@ -70,8 +70,12 @@ class ProbeThread final : private TaskDisplay {
   std::uint64_t count_queued() noexcept {
     if (stripe_ == nullptr) [[unlikely]]
       stripe_ = probe_->hold_stripe();
-    return probe_->count_queued(stripe_, clock_.now());
+    return last_queued_at_ = probe_->count_queued(stripe_, clock_.now());
   }
+  /// A queued task is known by that time. One that is both refused and dropped, in either order, is taken out
+  /// of the counts again, since the pool never had it.
+  void note_refusal() noexcept;
+  static void count_dropped(std::uint64_t probe, std::uint64_t queued_at) noexcept;
 
   /// For std::unique_lock.
   void lock() noexcept;
@@ -87,7 +91,7 @@ class ProbeThread final : private TaskDisplay {
   std::string shown_label() override;
 
   bool inherited() const noexcept { return generation_ != ledger::Region::generation(); }
-  bool ensure_slot() noexcept;
+  bool ensure_slot(bool declared) noexcept;
   ledger::WorkerSlot release_slot() noexcept;
   std::unique_lock<ProbeThread> lock_if_shared() noexcept;
 
@@ -130,6 +134,10 @@ class ProbeThread final : private TaskDisplay {
   /// The next in `thread_list_`.
   ProbeThread* next_ = nullptr;
   ledger::Stripe* stripe_ = nullptr;
+  /// The tasks that this thread last queued, was told had been refused, and dropped.
+  std::uint64_t last_queued_at_ = 0;
+  std::uint64_t refused_at_ = 0;
+  std::uint64_t dropped_at_ = 0;
 
   /// Empty while the thread is not in the pool.
   ledger::WorkerSlot slot_;

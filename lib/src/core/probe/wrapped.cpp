@@ -61,8 +61,7 @@ void Ticket::release() noexcept {
   if (place > waiting && --reinterpret_cast<SharedPlace*>(place)->copies == 0) {
     dropped = !std::unique_ptr<SharedPlace>(reinterpret_cast<SharedPlace*>(place))->taken;
   }
-  if (!dropped) return;
-  if (const auto probe = pool::Probe::find(probe_)) probe->account().record().dropped.add();
+  if (dropped) pool::ProbeThread::count_dropped(probe_, queued_at_);
 }
 
 [[gnu::always_inline]] inline void Call::begin(const Ticket& ticket, Callers callers,

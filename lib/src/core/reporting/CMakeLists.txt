@@ -5,5 +5,6 @@ target_sources(
           label.cpp
           ledger_memory.cpp
           log.cpp
+          open_work.cpp
           standard_error.cpp
           task_context.cpp)

@@ -84,9 +84,9 @@ void DeathReport::send(std::string_view thread, bool handled) const noexcept try
   ledger::Region::instance().post(event_);
   if (handled || is_monitored()) return;
 
-  std::string text = "worker " +
-                     (thread.empty() ? std::to_string(event_.worker.thread_id) : std::string(thread)) +
-                     " of pool " + event_.pool + " died ";
+  const std::uint64_t id = event_.worker.thread_id;
+  const std::string name = thread.empty() && id != 0 ? std::to_string(id) : std::string(thread);
+  std::string text = (name.empty() ? "a worker" : "worker " + name) + " of pool " + event_.pool + " died ";
   if (!event_.worker.task) {
     text += "between tasks";
   } else {

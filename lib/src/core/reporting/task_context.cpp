@@ -1,49 +1,14 @@
 #include <threadvitals/task_context.hpp>
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <cstdint>
-#include <functional>
 #include <new>
 
 #include "core/reporting/label.hpp"
 #include "core/reporting/thread_context.hpp"
 #include "ledger/layout.hpp"
-#include "ledger/uncancellable.hpp"
-
-// Null unless the program has AddressSanitizer, which moves local variables to a stack of its own.
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
-extern "C" [[gnu::weak]] void* __asan_get_current_fake_stack();
-extern "C" [[gnu::weak]] void* __asan_addr_is_in_fake_stack(void* stack, void* address, void** begin,
-                                                            void** end);
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 namespace threadvitals {
 namespace {
-
-/// False also if the stack's bounds cannot be had.
-bool is_on_own_stack(const void* object) noexcept {
-  if (__asan_addr_is_in_fake_stack != nullptr &&
-      __asan_addr_is_in_fake_stack(__asan_get_current_fake_stack(), const_cast<void*>(object), nullptr,
-                                   nullptr) != nullptr) {
-    return true;
-  }
-  struct Stack {
-    bool asked;
-    void* low;
-    std::size_t size;
-  };
-  static constinit thread_local Stack stack{};
-  if (!std::exchange(stack.asked, true)) {
-    const ledger::Uncancellable uncancellable;
-    if (pthread_attr_t attributes; ::pthread_getattr_np(::pthread_self(), &attributes) == 0) {
-      ::pthread_attr_getstack(&attributes, &stack.low, &stack.size);
-      ::pthread_attr_destroy(&attributes);
-    }
-  }
-  return reinterpret_cast<std::uintptr_t>(object) - reinterpret_cast<std::uintptr_t>(stack.low) < stack.size;
-}
 
 /// The outer contexts and then the text. If they do not all fit, the outermost are left out.
 std::string nested_text(std::string_view outer, std::string_view text) {
@@ -74,7 +39,7 @@ detail::ContextText* live_context() noexcept {
   return live;
 }
 
-detail::ContextText* new_thread_context(std::string_view text, const TaskContext* holder) {
+detail::ContextText* new_thread_context(std::string_view text) {
   // Contexts that each replace the one before must not keep them all alive.
   constexpr std::size_t most_links = 32;
   detail::ContextText* outer = live_context();
@@ -82,7 +47,6 @@ detail::ContextText* new_thread_context(std::string_view text, const TaskContext
       outer != nullptr && outer != pool::thread_context.inherited && outer->depth < most_links;
   return new detail::ContextText{.text = std::string(text),
                                  .shown = nested_text(pool::thread_context.text(), text),
-                                 .holder = holder,
                                  .outer = detail::ContextRef(linked ? outer : nullptr),
                                  .depth = linked ? outer->depth + 1 : 0};
 }
@@ -145,48 +109,25 @@ detail::ContextScope::ContextScope(const ContextRef& context) noexcept
 
 detail::ContextScope::~ContextScope() { pool::exchange_context(std::move(outer_)); }
 
-// Nothing tells a coroutine's `TaskContext` from its caller's but where it lies. So one stays only where it
-// cannot have left: on the thread's stack, or outside the one frame that is known to be all that left.
-void pool::leave_with_coroutine(const SuspendedFrame& frame) noexcept {
-  const auto may_have_left = [&](const void* holder) {
-    if (frame.is_all_that_leaves)
-      return std::less_equal<>()(frame.start, holder) && std::less<>()(holder, frame.awaiter);
-    // A compiler may put a frame on its caller's stack.
-    return !is_on_own_stack(holder) || is_on_own_stack(frame.start);
-  };
-  detail::ContextText* const inherited = thread_context.inherited;
-  detail::ContextText* kept = live_context();
-  for (const detail::ContextText* each = kept; each != nullptr && each != inherited;
-       each = each->outer.text) {
-    if (each->ended_early ? each == kept : may_have_left(each->holder))
-      kept = each->outer.text != nullptr ? each->outer.text : inherited;
-  }
-  if (kept != thread_context.current)
-    exchange_context({detail::ContextRef(kept), detail::ContextRef(inherited)});
-}
-
 CoroutineContext::CoroutineContext(std::string_view text) {
   const std::string fitted(pool::FittedLabel(text).text());
   text_ = detail::ContextRef(new detail::ContextText{.text = fitted, .shown = fitted});
 }
 
 TaskContext::TaskContext(std::string_view text)
-    : own_(new_thread_context(pool::FittedLabel(text).text(), this)),
+    : own_(new_thread_context(pool::FittedLabel(text).text())),
       outer_(pool::exchange_context({own_, detail::ContextRef(thread_context.inherited)})) {}
 
 TaskContext::~TaskContext() {
   const bool is_innermost = live_context() == own_.text;
-  const bool has_moved = thread_context.inherited == own_.text;
   own_.text->ended = true;
-  if (!is_innermost && !has_moved) {
+  if (!is_innermost) {
     own_.text->ended_early = true;
     return;
   }
   for (detail::ContextRef* outer : {&outer_.current, &outer_.inherited}) {
     if (outer->text != nullptr && outer->text->ended_early) *outer = {};
   }
-  // A coroutine goes on in the context that it was started in, as a task does, even if that has ended.
-  if (has_moved) outer_.inherited = outer_.current;
   pool::exchange_context(std::move(outer_));
 }
 

@@ -16,8 +16,6 @@ struct ContextText {
   const std::string text;
   /// What dumps show: the text, after those of the contexts around it.
   const std::string shown;
-  /// The address of its `TaskContext`, if it has one.
-  const void* const holder = nullptr;
   /// The context around it, if the same task made that one, and how many there are.
   const ContextRef outer = {};
   const std::size_t depth = 0;
@@ -90,18 +88,6 @@ struct ThreadContext {
 
 /// Gives the thread another context, shows it, and returns the one that it had.
 detail::SavedContext exchange_context(detail::SavedContext next) noexcept;
-
-/// A coroutine that has just suspended. It may be running elsewhere by now, so these are only compared.
-struct SuspendedFrame {
-  const void* start;
-  const void* awaiter;
-  /// No other coroutine has suspended with it, and all its variables lie between those two addresses.
-  bool is_all_that_leaves;
-};
-
-/// Takes from the thread each `TaskContext` that may have left with the coroutine, since a task with no name
-/// is better than one with another request's.
-void leave_with_coroutine(const SuspendedFrame& frame) noexcept;
 
 // Whoever runs a task calls these around it, so that no context passes from one task to the next. With no
 // context on either side they cost a few loads.

@@ -7,9 +7,7 @@
 #include <ctime>
 #include <optional>
 
-#if defined(__SANITIZE_THREAD__)
-#include <sanitizer/tsan_interface.h>
-#endif
+#include "core/threading/race_detector.hpp"
 
 namespace threadvitals::pool {
 
@@ -37,10 +35,8 @@ class Semaphore {
            0) {
       if (errno != EINTR) return false;
     }
-#if defined(__SANITIZE_THREAD__)
     // ThreadSanitizer does not know sem_clockwait.
-    __tsan_acquire(&semaphore_);
-#endif
+    race_detector::acquire(&semaphore_);
     return true;
   }
 

@@ -28,17 +28,6 @@ bool consists_of(std::string_view text, std::string_view punctuation) {
   });
 }
 
-std::string decoded_credential(std::string_view text) {
-  std::string bytes;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const bool is_escape = text[i] == '%' && i + 2 < text.size();
-    const auto byte = is_escape ? base::to_number<std::uint8_t>(text.substr(i + 1, 2), 16) : std::nullopt;
-    bytes += byte ? static_cast<char>(*byte) : text[i];
-    if (byte) i += 2;
-  }
-  return bytes;
-}
-
 void read_host_and_port(std::string_view authority, Destination& destination) {
   const bool is_ipv6 = authority.starts_with('[');
   const std::size_t bracket = authority.find(']');
@@ -69,8 +58,8 @@ Destination alertmanager_at(std::string_view url) {
   if (const std::size_t at = url.rfind('@'); at != std::string_view::npos) {
     std::string_view credentials = url.substr(0, at);
     if (credentials.find("://") != std::string_view::npos) refuse_url("is a list without commas");
-    destination.user = decoded_credential(base::take_until(credentials, ':'));
-    destination.password = decoded_credential(credentials);
+    destination.user = percent_decoded(base::take_until(credentials, ':'));
+    destination.password = percent_decoded(credentials);
     url.remove_prefix(at + 1);
   }
   const std::string_view authority = url.substr(0, url.find('/'));

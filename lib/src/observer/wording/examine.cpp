@@ -63,9 +63,10 @@ model::Finding exhaustion(const model::Snapshot& snapshot, const model::Pool& po
 model::Finding worker_death(const model::WorkerDeath& death) {
   const std::string when =
       death.task ? "in " + model::task_text(death.task->label, death.task->context) : "between tasks";
+  const int id = death.namespace_thread_id;
+  const std::string who = id != 0 ? "Worker " + std::to_string(id) : "A worker";
   return {.kind = model::Kind::worker_death,
-          .summary = "Worker " + std::to_string(death.namespace_thread_id) + " of pool " + death.pool +
-                     " died " + when + ": " + cause_text(death),
+          .summary = who + " of pool " + death.pool + " died " + when + ": " + cause_text(death),
           .pool = death.pool};
 }
 
