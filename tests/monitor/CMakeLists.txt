@@ -15,8 +15,8 @@ add_test(NAME monitor_soak COMMAND monitor_soak 12)
 
 threadvitals_test(
   monitor
-  SOURCES descriptors_test.cpp dump_test.cpp guest_test.cpp host_test.cpp incidents_test.cpp metrics_test.cpp
-          options_test.cpp pools_file_test.cpp
+  SOURCES descriptors_test.cpp dump_test.cpp guest_test.cpp handle_test.cpp host_test.cpp incidents_test.cpp
+          metrics_test.cpp options_test.cpp pools_file_test.cpp
   LIBRARIES threadvitals::threadvitals PkgConfig::threadvitals_exposer
   DEPENDS confined monitor_host monitor_plugin)
 target_include_directories(monitor_test PRIVATE ${PROJECT_SOURCE_DIR}/lib/src)

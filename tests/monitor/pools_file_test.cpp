@@ -40,6 +40,20 @@ TEST_CASE_FIXTURE(WithPoolsFile, "pools_file: it applies at the start, and to po
   CHECK(ThreadPool(PoolOptions::fixed("late", 2, 0)).stats().core_threads == 2);
 }
 
+TEST_CASE_FIXTURE(WithPoolsFile, "pools_file: a misspelt pool draws a warning that lists the pools") {
+  const LogLines warnings;
+  options.log_sink = warnings;
+  options.log_level = LogLevel::warning;
+  save(file, "threadname=ordres&threads=9\nthreadname=orders&queues=7\n");
+  start();
+  const ThreadPool pool(PoolOptions::fixed("orders", 2, 0));
+  CHECK(eventually([&] { return warnings.count("ThreadPool ordres yet") == 1; }));
+  save(file, "threadname=odrers&threads=9\n");
+  CHECK(eventually([&] { return warnings.count("ThreadPool odrers yet") == 1; }));
+  CHECK_MESSAGE(warnings.count("The pools are orders") == 2, warnings.text());
+  CHECK(warnings.count("ThreadPool orders yet") == 0);
+}
+
 TEST_CASE_FIXTURE(WithPoolsFile, "pools_file: it is followed however it is replaced") {
   namespace fs = std::filesystem;
   const ThreadPool pool(PoolOptions::fixed("orders", 1, 0));

@@ -1,6 +1,5 @@
-add_library(threadvitals SHARED c_api.cpp dump.cpp last_thread.cpp monitor.cpp pools_file.cpp private_imports.cpp
-                                settings.cpp
-                                table_thread.cpp)
+add_library(threadvitals SHARED c_api.cpp dump.cpp host_requests.cpp last_thread.cpp monitor.cpp pools_file.cpp
+                                private_imports.cpp settings.cpp table_thread.cpp)
 add_library(threadvitals::threadvitals ALIAS threadvitals)
 threadvitals_compile_options(threadvitals)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

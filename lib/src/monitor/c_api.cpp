@@ -1,5 +1,7 @@
+#include <cstdlib>
 #include <cstring>
 #include <new>
+#include <utility>
 
 #include <threadvitals/monitor.h>
 #include <threadvitals/detail/c_boundary.hpp>
@@ -98,6 +100,29 @@ int threadvitals_monitor_port(const threadvitals_monitor* monitor) {
 
 const char* threadvitals_monitor_error(const threadvitals_monitor* monitor) {
   return monitor != nullptr ? monitor->error.c_str() : "threadvitals: monitor is null";
+}
+
+threadvitals_response* threadvitals_monitor_handle(const threadvitals_monitor* monitor, const char* target) {
+  threadvitals_response* made = nullptr;
+  threadvitals::detail::called_from_c([&] {
+    if (monitor == nullptr || target == nullptr)
+      throw std::invalid_argument("threadvitals: monitor or target is null");
+    const threadvitals::Response response = monitor->monitor.handle(target);
+    std::string headers;
+    for (const auto& [name, value] : response.headers)
+      headers.append(name).append(": ").append(value).append("\r\n");
+    void* block =
+        std::malloc(sizeof *made + response.content_type.size() + headers.size() + response.body.size() + 3);
+    if (block == nullptr) throw std::bad_alloc();
+    char* next = static_cast<char*>(block) + sizeof *made;
+    const auto copy = [&](const std::string& text) {
+      std::memcpy(next, text.c_str(), text.size() + 1);
+      return std::exchange(next, next + text.size() + 1);
+    };
+    made = ::new (block) threadvitals_response{response.status, copy(response.content_type), copy(headers),
+                                               copy(response.body), response.body.size()};
+  });
+  return made;
 }
 
 char* threadvitals_dump_threads(int format, int lines) {

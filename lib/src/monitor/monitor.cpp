@@ -11,14 +11,17 @@
 
 #include "ledger/uncancellable.hpp"
 #include "monitor/dump_content.hpp"
+#include "monitor/host_requests.hpp"
 #include "monitor/last_thread.hpp"
 #include "monitor/pools_file.hpp"
 #include "monitor/settings.hpp"
 #include "monitor/table_thread.hpp"
 #include "observer/base/clock.hpp"
 #include "observer/base/descriptor.hpp"
+#include "observer/base/race_checks.hpp"
 #include "observer/http/alertmanager.hpp"
 #include "observer/http/routes.hpp"
+#include "observer/http/routing.hpp"
 #include "observer/http/server.hpp"
 #include "observer/http/users.hpp"
 #include "observer/notify/alert.hpp"
@@ -122,6 +125,11 @@ class RunningMonitor {
     return statuses;
   }
 
+  http::Response answer(std::string_view target) {
+    if (!own_ || !is_watching_) return http::plain_response(503, "The monitor has not started: " + error_);
+    return host_requests_.answer(*own_, target);
+  }
+
   bool is_inherited() const { return depth_ != fork_depth(); }
   int port() const { return port_; }
   const std::string& error() const { return error_; }
@@ -155,6 +163,7 @@ class RunningMonitor {
     // The host's exit handlers need its descriptors.
     host_->start("tv-exit", [] {
       static std::atomic<bool> exiting{false};
+      const base::RaceChecks checks(true);
       if (!exiting.exchange(true)) std::exit(0);
     });
   }
@@ -163,6 +172,7 @@ class RunningMonitor {
     pools_file_.reset();
     core_log_.reset();
     server_.reset();
+    host_requests_.close();
     observer_.reset();
     log_.reset();
     is_closed_ = true;
@@ -179,8 +189,9 @@ class RunningMonitor {
       made.starter = [host = host_](const auto& name, auto body) { host->start(name, std::move(body)); };
     if (!callbacks_->log_sink) return made;
     made.sink = [weak = std::weak_ptr(callbacks_)](base::LogLevel level, std::string_view message) {
-      if (const auto callbacks = weak.lock(); callbacks && !callbacks->are_muted)
-        callbacks->log_sink(static_cast<LogLevel>(level), message);
+      const auto callbacks = weak.lock();
+      const base::RaceChecks checks(true);
+      if (callbacks && !callbacks->are_muted) callbacks->log_sink(static_cast<LogLevel>(level), message);
     };
     return made;
   }
@@ -205,9 +216,12 @@ class RunningMonitor {
         const auto callbacks = weak.lock();
         if (!callbacks || callbacks->are_muted) return;
         const model::IncidentEntry& entry = incident->entry;
-        callbacks->on_incident({entry.id, std::string(model::name_of(entry.kind)), entry.process, entry.pool,
-                                entry.time, entry.summary, path,
-                                monitor::public_dump({incident, &incident->dump})});
+        const Incident shown{entry.id,      std::string(model::name_of(entry.kind)),
+                             entry.process, entry.pool,
+                             entry.time,    entry.summary,
+                             path,          monitor::public_dump({incident, &incident->dump})};
+        const base::RaceChecks checks(true);
+        callbacks->on_incident(shown);
       });
     };
     return made;
@@ -234,8 +248,10 @@ class RunningMonitor {
         observer->attach(options.process, ::getpid());
         core_log_.emplace([this](std::string_view line) { log_->warning(line); },
                           [this](std::string_view line) { log_->info(line); });
+        host_requests_.open(http::routes_of(*observer));
         observer_ = std::move(observer);
       });
+      is_watching_ = true;
     } catch (const std::exception& failure) {
       fail(std::string("cannot start the monitor: ") + failure.what());
     }
@@ -289,6 +305,8 @@ class RunningMonitor {
   const std::shared_ptr<Callbacks> callbacks_ = std::make_shared<Callbacks>();
   const LogLevel log_level_;
   std::string error_;
+  bool is_watching_ = false;
+  monitor::HostRequests host_requests_;
   std::atomic<int> port_ = 0;
   std::atomic<bool> is_closed_ = false;
   /// Shared with the threads that a hung callback leaves behind.
@@ -366,6 +384,21 @@ Monitor::~Monitor() {
 int Monitor::port() const { return state_ && !state_->running->is_inherited() ? state_->running->port() : 0; }
 
 std::string Monitor::error() const { return state_ ? state_->running->error() : std::string(); }
+
+Response Monitor::handle(std::string_view target) const {
+  const ledger::Uncancellable uncancellable;
+  http::Response answer =
+      http::plain_response(503, state_ ? "The monitor does not run in a forked child."
+                                       : "THREADVITALS_DISABLE has turned the monitor off.");
+  try {
+    if (state_ && !state_->running->is_inherited()) answer = state_->running->answer(target);
+  } catch (const TableThread::Finished&) {
+    answer = http::plain_response(503, "The monitor has stopped, because the process is exiting.");
+  }
+  Response response{answer.status, std::move(answer.content_type), std::move(answer.body)};
+  http::add_headers(response.headers, answer);
+  return response;
+}
 
 detail::MetricSource detail::metric_source(const Monitor& monitor) {
   return [weak = std::weak_ptr(monitor.state_ ? monitor.state_->running : nullptr)] {

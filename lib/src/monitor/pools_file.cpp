@@ -102,6 +102,7 @@ struct PoolsFile::State {
         if (is_lasting && std::exchange(reported, error) != error && error != 0)
           write_log(base::LogLevel::warning, problem_of(why_unread(error)));
         if (error == 0 && settling.settles(text)) write_log(base::LogLevel::error, apply(text));
+        settings.warn_of_missing_pools();
       } catch (const std::bad_alloc&) {
         // The next reading may do better.
       }

@@ -4,6 +4,9 @@
 #include <pthread.h>
 
 #include <csignal>
+#include <utility>
+
+#include "observer/base/race_checks.hpp"
 
 namespace threadvitals::base {
 namespace {
@@ -41,9 +44,11 @@ __attribute__((no_sanitize("null"))) void run_to_its_end(const std::function<voi
 
 std::thread start_own_thread(std::string name, std::function<void()> body) {
   const SignalsBlocked blocked;
-  return std::thread([name = std::move(name), body = std::move(body)] {
+  return std::thread([name = std::move(name), body = std::move(body)]() mutable {
+    const RaceChecks checks(false);
     pthread_setname_np(pthread_self(), name.c_str());
-    run_to_its_end(body);
+    // What the body owns is destroyed here too, while the checks are off.
+    run_to_its_end(std::exchange(body, nullptr));
   });
 }
 

@@ -6,6 +6,7 @@
 #include "observer/base/fields.hpp"
 #include "observer/base/moment.hpp"
 #include "observer/http/parameters.hpp"
+#include "observer/http/stack_text_limit.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/folded.hpp"
 #include "observer/render/history_text.hpp"
@@ -81,6 +82,8 @@ Response history_response(const Chosen& chosen, const Request& request, history:
     if (!one.lives) history.process.notes.emplace_back("The process has ended, or is no longer watched.");
   }
   model::History& first = histories.front();
+  StackTextLimit limit(format, {});
+  for (const model::Stack& stack : first.stacks) limit.add(stack.frames);
   switch (format) {
     case render::Format::json:
       return streamed_response(

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <functional>
 #include <map>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -42,6 +43,13 @@ inline Response plain_response(int status, const std::string& sentence) {
 }
 
 inline Response forbidden(const Request& request) { return plain_response(403, request.access.refusal()); }
+
+/// Refuses an answer that would take too much of the host's memory.
+struct TooLarge : std::runtime_error {
+  explicit TooLarge(const std::string& limit)
+      : std::runtime_error("The answer would be larger than " + limit +
+                           ". Ask for less, with process=, pool= or since=, or try another format.") {}
+};
 
 struct Route {
   /// With a trailing `*`, every path that starts with what comes before it.

@@ -12,9 +12,11 @@
 #include "observer/http/history_routes.hpp"
 #include "observer/http/page.hpp"
 #include "observer/http/parameters.hpp"
+#include "observer/http/stack_text_limit.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/render/format.hpp"
 #include "observer/render/json.hpp"
+#include "observer/render/jstack.hpp"
 #include "observer/render/printable.hpp"
 
 namespace threadvitals::http {
@@ -98,6 +100,21 @@ std::vector<std::string> keep_those_with(const std::string& pool,
   return {pools.begin(), pools.end()};
 }
 
+void require_room_for(const model::Dump& dump, StackTextLimit& limit) {
+  for (const model::Thread& thread : dump.snapshot.threads) limit.add(thread.frames);
+}
+
+Response jstack_response(std::vector<std::shared_ptr<const model::Dump>> dumps, std::string ending = {}) {
+  return streamed_response(render::Format::jstack,
+                           [dumps = std::move(dumps), ending = std::move(ending)](const auto& sink) {
+                             for (const auto& dump : dumps) {
+                               if (dump != dumps.front()) sink("\n");
+                               sink(render::jstack(*dump, sink));
+                             }
+                             sink(ending);
+                           });
+}
+
 Response thread_dump_page(watch::Observer& observer, const Request& request) {
   const render::Format format = format_of(request);
   const render::Style style{.all = switch_parameter(request, "all")};
@@ -159,6 +176,9 @@ Response thread_dump_page(watch::Observer& observer, const Request& request) {
       for (const auto& dump : dumps) render::json(*dump, sink);
     });
   }
+  if (format == render::Format::jstack) return jstack_response(std::move(dumps), failures);
+  StackTextLimit limit(format, style);
+  for (const auto& dump : dumps) require_room_for(*dump, limit);
   std::vector<render::Samples> samples;
   samples.reserve(dumps.size());
   for (const auto& dump : dumps) samples.emplace_back(dump.get(), 1);
@@ -182,6 +202,10 @@ Response incident_page(watch::Observer& observer, const Request& request) {
     return {.status = 303, .headers = {{"Location", "../#incidents/" + incident->entry.id}}};
   if (format == render::Format::json)
     return streamed_response(format, [incident](const auto& sink) { render::json(*incident, sink); });
+  if (format == render::Format::jstack)
+    return jstack_response({std::shared_ptr<const model::Dump>(incident, &incident->dump)});
+  StackTextLimit limit(format, style);
+  require_room_for(incident->dump, limit);
   return formatted_response(format, render::incident(*incident, format, style));
 }
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 #include <span>
+#include <utility>
 
 #include "observer/model/crash.hpp"
 #include "observer/model/lookup.hpp"
@@ -142,7 +143,7 @@ std::string java_deadlock(const model::Snapshot& snapshot, const model::Finding&
 
 }  // namespace
 
-std::string jstack(const model::Dump& dump) {
+std::string jstack(const model::Dump& dump, const base::TextSink& sink) {
   const model::Snapshot& snapshot = dump.snapshot;
   std::map<int, std::set<JavaMonitor>> held;
   for (const model::Thread& thread : snapshot.threads) {
@@ -154,8 +155,10 @@ std::string jstack(const model::Dump& dump) {
                      "\nFull thread dump threadvitals " THREADVITALS_VERSION " (native, pid " +
                      std::to_string(snapshot.pid) +
                      (snapshot.crash ? ", ended by " + model::crash_text(*snapshot.crash) : "") + "):\n\n";
-  for (const model::Thread* thread : model::crashed_thread_first(snapshot))
+  for (const model::Thread* thread : model::crashed_thread_first(snapshot)) {
     text += java_thread(snapshot, *thread, held[thread->id]);
+    if (sink) sink(std::exchange(text, {}));
+  }
   text += "<EndOfDump>\n";
 
   std::size_t deadlocks = 0;

@@ -5,21 +5,15 @@
 
 #include "observer/base/memory_loan.hpp"
 #include "observer/http/engine/codec.hpp"
+#include "observer/http/routing.hpp"
 
 namespace threadvitals::http {
 namespace {
 
-void set_header_if_absent(Headers& headers, const std::string& name, const std::string& value) {
-  const auto has_name = [&](const auto& header) { return header.first == name; };
-  if (std::none_of(headers.begin(), headers.end(), has_name)) headers.emplace_back(name, value);
-}
-
 void finish(Exchange& exchange, Response response,
             const std::shared_ptr<const PackedBody>& packed = nullptr) {
   Headers headers = exchange.security->headers;
-  for (const auto& [name, value] : response.headers) set_header_if_absent(headers, name, value);
-  set_header_if_absent(headers, "X-Content-Type-Options", "nosniff");
-  set_header_if_absent(headers, "Cache-Control", "no-store");
+  add_headers(headers, response);
   if (packed) {
     const bool as_gzip = std::exchange(exchange.request.accepts_gzip, false);
     if (as_gzip) headers.emplace_back("Content-Encoding", "gzip");
@@ -32,7 +26,8 @@ void finish(Exchange& exchange, Response response,
   exchange.answered = true;
 }
 
-Prepared pack_if_large(Response response) {
+/// Packs the body if it is large.
+Prepared answer_of(const Route& route, const Request& request) {
   constexpr std::size_t most_plain_bytes = std::size_t{256} << 10;
   std::optional<BodyPacker> packer;
   std::string plain;
@@ -41,21 +36,13 @@ Prepared pack_if_large(Response response) {
       packer.emplace().add(std::exchange(plain, {}));
     packer ? packer->add(piece) : static_cast<void>(plain += piece);
   };
-  response.write_body ? std::exchange(response.write_body, {})(add) : add(response.body);
-  // An assignment would keep the old body's memory.
-  response.body.swap(plain);
-  return {std::move(response), packer ? std::make_shared<const PackedBody>(packer->finish()) : nullptr};
-}
-
-Prepared answer_of(const Route& route, const Request& request) {
+  Response response = run_route(route, request, add);
+  if (!response.body.empty()) return {std::move(response)};
+  response.body = std::move(plain);
   try {
-    return pack_if_large(route.answer(request));
-  } catch (const BodyPacker::TooLarge&) {
-    return {plain_response(400,
-                           "The answer would be larger than 16 MiB, even compressed. Ask for less, with "
-                           "process=, pool= or since=.")};
-  } catch (const std::exception& error) {
-    return {plain_response(500, error.what())};
+    return {std::move(response), packer ? std::make_shared<const PackedBody>(packer->finish()) : nullptr};
+  } catch (const TooLarge& error) {
+    return {plain_response(400, error.what())};
   }
 }
 
@@ -70,17 +57,6 @@ Response too_busy() {
   Response response = plain_response(503, "Too many requests are waiting. Try again.");
   response.headers = {{"Retry-After", "1"}};
   return response;
-}
-
-bool serves(const Route& route, const std::string& path) {
-  if (route.path.ends_with('*')) return path.starts_with(route.path.substr(0, route.path.size() - 1));
-  return path == route.path;
-}
-
-Response not_found(const std::vector<Route>& routes) {
-  std::string sentence = "There is no such page. There are:";
-  for (const Route& route : routes) sentence += ' ' + route.path;
-  return plain_response(404, sentence);
 }
 
 }  // namespace
@@ -123,11 +99,8 @@ void Dispatcher::authenticate(const std::shared_ptr<Exchange>& exchange) {
 }
 
 void Dispatcher::route(const std::shared_ptr<Exchange>& exchange) {
-  std::string& path = exchange->request.path;
-  if (path.size() > 1 && path.ends_with('/')) path.pop_back();
-  const auto found =
-      std::find_if(routes_.begin(), routes_.end(), [&](const Route& route) { return serves(route, path); });
-  if (found == routes_.end()) return finish(*exchange, not_found(routes_));
+  const Route* const found = find_route(routes_, exchange->request);
+  if (found == nullptr) return finish(*exchange, not_found(routes_));
 
   Access& access = exchange->request.access;
   access = policy_.access_of(exchange->peer, exchange->request.host, exchange->authenticated);

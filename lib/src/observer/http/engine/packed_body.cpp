@@ -5,6 +5,8 @@
 #include <new>
 #include <utility>
 
+#include "observer/http/message.hpp"
+
 namespace threadvitals::http {
 namespace {
 
@@ -56,7 +58,7 @@ void BodyPacker::pack(std::string_view text, int flush) {
   set_input(*stream_, text);
   for (int result = Z_OK; flush == Z_FINISH ? result != Z_STREAM_END : stream_->avail_in > 0;) {
     if (stream_->avail_out == 0) {
-      if (stream_->total_out >= max_held_bytes) throw TooLarge();
+      if (stream_->total_out >= max_held_bytes) throw TooLarge("16 MiB, even compressed");
       set_output(*stream_, body_.pieces.emplace_back(piece_bytes, '\0'));
     }
     result = ::deflate(stream_.get(), flush);

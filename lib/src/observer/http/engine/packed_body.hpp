@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <memory>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,8 +25,6 @@ using ZlibStream = std::unique_ptr<z_stream_s, void (*)(z_stream_s*)>;
 
 class BodyPacker {
  public:
-  struct TooLarge : std::exception {};
-
   BodyPacker();
 
   /// These throw `TooLarge` beyond `max_held_bytes`.
