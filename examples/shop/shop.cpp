@@ -4,9 +4,11 @@
 #include <httplib.h>
 
 #include <atomic>
+#include <csignal>
 #include <cstdlib>
 #include <iostream>
 #include <string>
+#include <thread>
 
 #include <threadvitals/adapters/httplib.hpp>
 #include <threadvitals/threadvitals.hpp>
@@ -79,6 +81,12 @@ int main(int argc, char** argv) {
     return 2;
   }
 
+  // Before any thread starts, so that only `sigwait` takes it.
+  sigset_t termination;
+  sigemptyset(&termination);
+  sigaddset(&termination, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &termination, nullptr);
+
   tv::Monitor monitor;  // THREADVITALS_POOLS_FILE names a file that tunes the pools below while they run.
   auto options = tv::PoolOptions::fixed("orders", 8, 16);
   options.stuck_after = stuck_after;
@@ -102,5 +110,13 @@ int main(int argc, char** argv) {
   front.offer("sale", shop::record_sale);
   std::cout << "shop http://127.0.0.1:" << front.bind_to_loopback() << '\n';
   std::cout << "monitor http://127.0.0.1:" << monitor.port() << std::endl;
-  return front.listen_after_bind() ? 0 : 1;
+  const std::jthread listener([&] {
+    if (!front.listen_after_bind()) std::quick_exit(1);
+  });
+
+  int signal = 0;
+  sigwait(&termination, &signal);
+  while (!front.is_running()) std::this_thread::sleep_for(1ms);  // Until then, httplib ignores `stop`.
+  front.stop();
+  if (!tv::drain(20s)) std::quick_exit(1);  // The destructors would wait for what hangs.
 }

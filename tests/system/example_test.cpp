@@ -143,6 +143,20 @@ TEST_CASE("the shop names its requests, drops those that are stale, and runs its
   CHECK(eventually([&] { return metric("pool_tasks_expired_total", "pool=\"orders\"") == 1; }));
 }
 
+TEST_CASE("at SIGTERM the shop takes no more customers, serves the 20 that it has, and ends") {
+  Shop shop;
+  ::kill(shop.inventory.pid(), SIGSTOP);
+  Child customers(shop.customers("1-20"));
+  REQUIRE(eventually([&] {
+    return value_in(fetch(shop.monitor + "/metrics").body, "pool_queued_tasks", {"pool=\"orders\""}) == 12;
+  }));
+  ::kill(shop.process.pid(), SIGTERM);
+  CHECK(eventually([&] { return fetch(shop.front + "/").status == 0; }));
+  ::kill(shop.inventory.pid(), SIGCONT);
+  CHECK(count_of(customers.finish().out, ": done") == 20);
+  CHECK(shop.process.finish().status == 0);
+}
+
 TEST_CASE("a real Prometheus scrapes with a client certificate and a password") {
   const ScratchFolder folder;
   const std::string in = folder.path().string() + '/';
