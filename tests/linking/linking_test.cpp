@@ -36,6 +36,10 @@ TEST_CASE("probes, adapters and Monitor work from C++17") {
   CHECK_HAS(outcome.out, "threadvitals_pool_tasks_completed_total");
 }
 
+TEST_CASE("probes and Monitor work with exceptions off") {
+  CHECK(run({built("linking_no_exceptions")}).out == "42 completed 3 failed 2 deaths 1 status 200\n");
+}
+
 TEST_CASE("what needs C++20 says so in one error") {
   const auto check = [](const std::string& program) {
     const Words errors = errors_as_cpp17(program);
