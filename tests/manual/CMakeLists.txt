@@ -1,7 +1,7 @@
 # Every C++ and C example in the manual, in one program, so that the headers are compiled once.
 #
-# An example becomes the body of a function, where it sees the names in surroundings.hpp. One that defines a function
-# goes into a namespace instead, and `try_example` calls that function.
+# An example becomes the body of a function, where it sees the names in surroundings.hpp. One that defines functions
+# goes into a namespace instead, and `try_example` calls them.
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
 set(examples ${CMAKE_CURRENT_BINARY_DIR}/examples.inc)
 # Made as the project is configured too, since clang-tidy runs without a build.
@@ -21,10 +21,12 @@ target_include_directories(manual_test SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR
 # Older Asio does not know that Clang has the standard's coroutines.
 target_compile_definitions(manual_test PRIVATE ASIO_HAS_CO_AWAIT=1 ASIO_HAS_STD_COROUTINE=1)
 # An example declares what the reader will use, and may hide a name of its surroundings.
-target_compile_options(manual_test PRIVATE -Wno-shadow -Wno-unused-variable -Wno-unused-parameter)
+target_compile_options(manual_test PRIVATE -Wno-shadow -Wno-unused-variable -Wno-unused-parameter -fopenmp)
+target_link_options(manual_test PRIVATE -fopenmp)
 
 if(THREADVITALS_HEAVY_TESTS)
   find_package(gRPC CONFIG REQUIRED)
-  target_link_libraries(manual_test PRIVATE gRPC::grpc++)
-  target_compile_definitions(manual_test PRIVATE WITH_GRPC)
+  pkg_check_modules(threadvitals_uv_and_glib REQUIRED IMPORTED_TARGET libuv glib-2.0)
+  target_link_libraries(manual_test PRIVATE gRPC::grpc++ PkgConfig::threadvitals_uv_and_glib)
+  target_compile_definitions(manual_test PRIVATE WITH_GRPC WITH_UV_AND_GLIB)
 endif()

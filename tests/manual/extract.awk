@@ -1,9 +1,15 @@
 # Turns each block of C++ or C in the given pages into a test case, and writes them to the file `output`.
 BEGIN { printf "" > output }
 
+/^[ >]*(```|~~~) *[cCh](pp|PP|\+\+|xx|c)? *$/ && !/^```(cpp|c)$/ {
+  print FILENAME ":" FNR ": this example would not be tested. Open it with ```cpp or ```c, unindented" > "/dev/stderr"
+  exit 1
+}
+
 /^```(cpp|c)$/ {
   inside = 1
-  body = function_name = includes = ""
+  body = functions = includes = ""
+  ++count
   page = FILENAME
   sub(/.*\//, "", page)
   title = page ":" FNR
@@ -13,10 +19,10 @@ BEGIN { printf "" > output }
 
 inside && /^```/ {
   inside = 0
-  print (body ~ /grpc/ ? "#ifdef WITH_GRPC\n" : "#if 1\n") includes > output
-  if (function_name != "") {
-    print "namespace example_" ++count " {\n" location body "}" > output
-    body = "try_example(example_" count "::" function_name ");\n"
+  print "#if " (body ~ /grpc/ ? "WITH_GRPC" : body ~ /uv_|g_thread_/ ? "WITH_UV_AND_GLIB" : 1) "\n" includes > output
+  if (functions != "") {
+    print "namespace example_" count " {\n" location body "}" > output
+    body = "try_example(" substr(functions, 3) ");\n"
     location = ""
   }
   print "TEST_CASE(\"" title "\") {\nstruct Example : Surroundings { void example() {\n" location body "} };" > output
@@ -30,6 +36,8 @@ inside && /^#include/ { includes = includes $0 "\n"; $0 = "" }
 inside { sub(/^int main\(/, "void program(") }
 
 # A type, a name, parameters and a brace, at the start of a line.
-inside && /^[A-Za-z_:<>]+ [a-z_]+\([^{}]*\) \{$/ { function_name = $2; sub(/\(.*/, "", function_name) }
+inside && /^[A-Za-z_:<>*]+ [a-z_]+\([^{}]*\) \{$/ {
+  functions = functions ", example_" count "::" substr($2, 1, index($2, "(") - 1)
+}
 
 inside { body = body $0 "\n" }

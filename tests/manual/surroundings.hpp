@@ -8,7 +8,10 @@
 #include <asio/detached.hpp>
 #include <asio/post.hpp>
 #include <asio/thread_pool.hpp>
+#include <atomic>
 #include <coroutine>
+#include <csignal>
+#include <cstring>
 #include <iostream>
 #include <optional>
 #include <string>
@@ -27,6 +30,7 @@
 #endif
 
 #include "core/pool/coroutines.hpp"
+#include "manual/recipes.hpp"
 
 namespace tv = threadvitals;
 using namespace std::chrono_literals;
@@ -68,20 +72,68 @@ inline Rows source;
 inline Rows dead_letters;
 inline std::array<Rows, 4> connections;
 
+/// Has 20 requests in flight as SIGTERM comes, which still have to pass a pool, a delay, a group and a
+/// coroutine.
+struct Service {
+  Service() {
+    for (int request = 0; request < 20; ++request) {
+      front.execute([this] {
+        stopped.pass();
+        back.execute({.delay = 20ms}, [this] { orders.execute("key", 1); });
+      });
+    }
+    ::raise(SIGTERM);
+  }
+  ~Service() { require_equal("requests served", served, 20); }
+  void stop_accepting() { stopped.open(); }
+  Detached finish() {
+    co_await front.schedule();
+    ++served;
+  }
+
+  std::atomic<std::size_t> served{0};
+  tv::test::Gate stopped;
+  tv::ThreadPool front;
+  tv::ThreadPool back;
+  tv::ExecutorGroup<int> orders{{.lanes = 1}, [this](tv::Batch<int> batch) {
+                                  for (std::size_t i = 0; i < batch.messages.size(); ++i) finish();
+                                }};
+};
+
 struct CJob {
   threadvitals_ticket ticket;
 };
 
 /// Each example is a member function of a class derived from this.
-struct Surroundings {
+struct Surroundings : Recipes {
   ~Surroundings() {
     io.join();
     // An example may have put hooks into the options.
     tv::ThreadPool(options).submit(fn).get();
   }
 
+  using Recipes::try_example;
   static void try_example(void (*program)()) { program(); }
   void try_example(Job (*coroutine)(tv::ThreadPool&, std::string)) { coroutine(pool, id); }
+
+  /// It must serve the routes, and the page with its files, under /admin/threads/.
+  void try_example(void (*mount)(httplib::Server&, const tv::Monitor&)) {
+    const tv::Monitor monitor({.listen = ""});
+    mount(server, monitor);
+    httplib::Client client("127.0.0.1", server.bind_to_any_port("127.0.0.1"));
+    client.set_read_timeout(100);
+    const std::jthread listener([this] { server.listen_after_bind(); });
+    std::size_t answered = 0;
+    for (const auto& [path, part] : {std::pair("", "page/main.js"),
+                                     {"page/main.js", "import"},
+                                     {"page/status", "pools"},
+                                     {"threaddump?format=jstack", "<EndOfDump>"}}) {
+      const httplib::Result reply = client.Get((std::string("/admin/threads/") + path).c_str());
+      if (reply && reply->status == 200 && reply->body.find(part) != std::string::npos) ++answered;
+    }
+    server.stop();
+    require_equal("answers", answered, 4);
+  }
 
   void dispatch(epoll_event* /*events*/, int /*count*/) { running = false; }
   static int run(CJob* /*job*/) { return 0; }
