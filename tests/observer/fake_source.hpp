@@ -10,7 +10,7 @@
 #include <map>
 
 #include "observer/source/process_source.hpp"
-#include "observer/waits/glibc_layout.hpp"
+#include "observer/waits/glibc/layout.hpp"
 
 namespace threadvitals::test {
 

@@ -1,6 +1,6 @@
 #include "observer/waits/c_library.hpp"
 
-#include "observer/waits/glibc_layout.hpp"
+#include "observer/waits/glibc/layout.hpp"
 
 namespace threadvitals::waits {
 namespace {

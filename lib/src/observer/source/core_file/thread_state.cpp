@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "observer/waits/glibc_layout.hpp"
+#include "observer/waits/glibc/layout.hpp"
 
 namespace threadvitals::core_file {
 

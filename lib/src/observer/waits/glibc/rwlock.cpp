@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "observer/waits/futex_wait.hpp"
-#include "observer/waits/glibc_layout.hpp"
+#include "observer/waits/glibc/layout.hpp"
 
 namespace threadvitals::waits {
 

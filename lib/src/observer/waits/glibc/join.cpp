@@ -2,7 +2,7 @@
 // Up to glibc 2.42 that word is the thread's id. From 2.43 it is the thread's state, further on in the block.
 
 #include "observer/waits/futex_wait.hpp"
-#include "observer/waits/glibc_layout.hpp"
+#include "observer/waits/glibc/layout.hpp"
 
 namespace threadvitals::waits {
 namespace {

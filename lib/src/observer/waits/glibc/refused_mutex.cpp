@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "observer/waits/futex_wait.hpp"
-#include "observer/waits/glibc_layout.hpp"
+#include "observer/waits/glibc/layout.hpp"
 
 namespace threadvitals::waits {
 namespace {

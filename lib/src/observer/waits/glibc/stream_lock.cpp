@@ -2,7 +2,7 @@
 
 #include "observer/model/spelling.hpp"
 #include "observer/waits/futex_wait.hpp"
-#include "observer/waits/glibc_layout.hpp"
+#include "observer/waits/glibc/layout.hpp"
 
 namespace threadvitals::waits {
 namespace {

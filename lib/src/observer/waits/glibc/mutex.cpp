@@ -6,7 +6,7 @@
 //   priority-inheriting mutex   FUTEX_LOCK_PI
 
 #include "observer/waits/futex_wait.hpp"
-#include "observer/waits/glibc_layout.hpp"
+#include "observer/waits/glibc/layout.hpp"
 
 namespace threadvitals::waits {
 

@@ -10,9 +10,9 @@
 #include "observer/source/memory.hpp"
 
 #if defined(__aarch64__)
-#include "observer/waits/aarch64/control_block.hpp"
+#include "observer/waits/glibc/aarch64/control_block.hpp"
 #else
-#include "observer/waits/x86_64/control_block.hpp"
+#include "observer/waits/glibc/x86_64/control_block.hpp"
 #endif
 
 namespace threadvitals::waits::glibc {
