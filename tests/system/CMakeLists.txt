@@ -97,9 +97,12 @@ if(THREADVITALS_HEAVY_TESTS)
   threadvitals_test(
     runtime_hangs
     SOURCES runtime_hangs_test.cpp
-    DEPENDS hang_abseil hang_rust threadvitals_agent
+    DEPENDS hang_abseil hang_rust hangs threadvitals_agent
     LABELS heavy)
   target_compile_definitions(runtime_hangs_test PRIVATE THREADVITALS_PYTHON="${THREADVITALS_PYTHON}")
+  add_test(NAME other_libraries COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/other_libraries.sh ${PROJECT_BINARY_DIR}/other)
+  set_tests_properties(other_libraries PROPERTIES FIXTURES_SETUP other_libraries LABELS heavy TIMEOUT 1200)
+  set_tests_properties(runtime_hangs PROPERTIES FIXTURES_REQUIRED other_libraries)
 
   if(TARGET dump_targets)
     threadvitals_test(
@@ -120,17 +123,23 @@ if(THREADVITALS_HEAVY_TESTS)
     find_program(THREADVITALS_MUSL_GCC musl-gcc REQUIRED)
     set(hang_musl ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/hang_musl)
     add_custom_command(
-      OUTPUT ${hang_musl} ${hang_musl}_static
+      OUTPUT ${hang_musl} ${hang_musl}_static ${hang_musl}_stripped
       COMMAND ${THREADVITALS_MUSL_GCC} -O2 -o ${hang_musl} ${CMAKE_CURRENT_SOURCE_DIR}/targets/hangs/musl.c
-      COMMAND ${THREADVITALS_MUSL_GCC} -O2 -static -s -o ${hang_musl}_static
-              ${CMAKE_CURRENT_SOURCE_DIR}/targets/hangs/musl.c
+      COMMAND ${THREADVITALS_MUSL_GCC} -O2 -static -o ${hang_musl}_static ${CMAKE_CURRENT_SOURCE_DIR}/targets/hangs/musl.c
+      COMMAND ${CMAKE_STRIP} -o ${hang_musl}_stripped ${hang_musl}_static
       DEPENDS targets/hangs/musl.c)
     add_custom_target(hang_musl_program DEPENDS ${hang_musl})
+    threadvitals_test(
+      musl
+      SOURCES musl_test.cpp
+      LIBRARIES threadvitals_render
+      DEPENDS hang_musl_program threadvitals_agent
+      LABELS heavy)
     threadvitals_test(
       c_libraries
       SOURCES c_libraries_test.cpp
       LIBRARIES nlohmann_json::nlohmann_json
-      DEPENDS hang_musl_program threadvitals_agent waits_named
+      DEPENDS threadvitals_agent waits_named
       LABELS heavy)
     set(old_glibc ${PROJECT_BINARY_DIR}/glibc-2.28)
     target_compile_definitions(c_libraries_test PRIVATE THREADVITALS_OLD_GLIBC="${old_glibc}")

@@ -102,20 +102,6 @@ TEST_CASE_FIXTURE(OtherGlibc, "each hang becomes an incident unasked, and the he
   if (is_available()) check_incidents(hangs());
 }
 
-TEST_CASE("of a musl program, a dump says what it cannot tell, and claims nothing") {
-  const Child target({built("hang_musl")});
-  dump_at_rest(target, 2);
-  for (const Words& options : {Words{"--all"}, Words{"--all", "--thorough"}}) {
-    const Outcome outcome =
-        run(Words{built("threadvitals"), "dump", std::to_string(target.pid()), "--check"} + options);
-    CHECK(outcome.status == 1);
-    CHECK_HAS(outcome.err, "it uses musl, whose locks cannot be read");
-    CHECK_HAS(outcome.out, "musl's stacks cannot be followed");
-    CHECK_FALSE(has(outcome.out, "--thorough"));
-    CHECK_FALSE(has(outcome.out, "held by"));
-  }
-}
-
 void check_never_called_healthy(const Child& target, const std::string& reason) {
   INFO(reason);
   const std::string pid = std::to_string(target.pid());
@@ -134,12 +120,6 @@ void check_never_called_healthy(const Child& target, const std::string& reason) 
 
 TEST_CASE("where a runtime's own locks cannot be read, dump, --check, /health and the metrics all say so") {
   const std::string sources = THREADVITALS_SOURCE_DIR "/tests/system/targets/hangs/";
-  for (const char* program : {"hang_musl", "hang_musl_static"}) {
-    const Child target({built(program)});
-    dump_at_rest(target, 2);
-    check_never_called_healthy(target, "musl");
-  }
-
   const ScratchFolder folder;
   const std::string go_program = folder.path() / "crossed";
   const Outcome compiled = run({"go", "build", "-ldflags=-s", "-o", go_program, sources + "crossed.go"},

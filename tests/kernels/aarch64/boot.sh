@@ -40,6 +40,16 @@ for file in "$build"/bin/* "$build"/lib/*threadvitals*; do
   fi
 done
 
+musl=$("$project/scripts/fetch" arm64 musl musl musl-dev)/usr
+install -D "$musl/lib/aarch64-linux-musl/libc.so" "$guest_root/lib/ld-musl-aarch64.so.1"
+hang_musl=$guest_root$build/bin/hang_musl
+aarch64-linux-gnu-gcc -O2 -nostdinc -isystem "$musl/include/aarch64-linux-musl" -c "$project/tests/system/targets/hangs/musl.c"
+link_with_musl=(aarch64-linux-gnu-gcc -nostdlib musl.o "$musl"/lib/aarch64-linux-musl/{Scrt1,crti,crtn}.o
+  -L "$musl/lib/aarch64-linux-musl" -lc -lgcc)
+"${link_with_musl[@]}" -Wl,--dynamic-linker=/lib/ld-musl-aarch64.so.1 -o "$hang_musl"
+"${link_with_musl[@]}" -static -o "${hang_musl}_static"
+"${link_with_musl[@]}" -static -s -o "${hang_musl}_stripped"
+
 cp "$checks" "$guest_root/checks.sh"
 # qemu translates code once for each address that it runs at, so fixed addresses save most of its work.
 guest_run norandmaps nokaslr mitigations=off <<SCRIPT

@@ -38,7 +38,7 @@ inline bool is_in_runtime(const Snapshot& snapshot, const Frame& frame) {
       "ld-linux", "[vdso]",    "linux-vdso", "libtsan",   "libasan",  "libthreadvitals", "threadvitals-http-",
       "libnss_",  "libresolv", "ld-2.",      "ld-musl",   "libdl.so", "libdl-2.",        "libm-2.",
       "librt-2."};
-  if (frame.interpreter) return true;
+  if (frame.interpreter || frame.built_in_libc) return true;
   const Module* module = module_of(snapshot, frame);
   return module != nullptr &&
          std::any_of(prefixes.begin(), prefixes.end(),

@@ -40,7 +40,7 @@ struct Snapshot {
   std::vector<Thread> threads;
   /// False if the observer may not read this process's stacks; a note then says how to allow it.
   bool stacks_readable = true;
-  /// False if its runtime has locks that no permission would let us read, as musl and a JVM have. It is then
+  /// False if its runtime has locks that no permission would let us read, as Go and a JVM have. It is then
   /// `unchecked`.
   bool locks_readable = true;
   /// The share of recent scheduling periods in which its cgroup ran out of CPU quota; 0 if unknown.

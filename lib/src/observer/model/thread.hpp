@@ -40,6 +40,8 @@ struct Frame {
   Language language = Language::native;
   /// Native code that only runs the frames of another language, which are on this stack too.
   bool interpreter = false;
+  /// In the C library, where its module does not show that.
+  bool built_in_libc = false;
   /// Where its function begins, which needs no symbol, and where its part of the stack does. They are 0 if
   /// unknown, as in a dump that was read back from a file.
   std::uint64_t function_address = 0;

@@ -50,6 +50,7 @@ void members(auto& io, Is<model::Frame> auto& frame, const model::Snapshot& proc
   io.if_set("interrupted", frame.interrupted);
   io.if_set("language", frame.language);
   io.if_set("interpreter", frame.interpreter);
+  io.if_set("builtInLibc", frame.built_in_libc);
   if constexpr (is_written<decltype(frame)>) {
     if (frame.language != model::Language::native) return;
     const classify::FunctionNames::Entry& entry = io.function_names.of(frame);

@@ -67,6 +67,20 @@ std::string unchecked_threads(std::span<const source::Sample> samples) {
          (problem.empty() ? "this kernel does not count how often a thread runs" : problem) + ')';
 }
 
+/// A deadlock of mutexes that record no owner can only show as a stall, and so not at once.
+std::string undecided_mutex_wait(const model::Snapshot& snapshot, std::span<const source::Sample> samples) {
+  for (const source::Sample& sample : samples) {
+    const model::Thread& thread = sample.thread;
+    if (!thread.wait || thread.wait->kind != model::WaitKind::mutex || thread.wait->timed ||
+        thread.wait->owner_namespace_id != 0)
+      continue;
+    const double seconds = model::seconds_asleep(thread);
+    if (snapshot.recorded || (seconds >= 1 && seconds < snapshot.stall_after_seconds))
+      return model::thread_text(thread) + " waits for a mutex whose holder musl does not record";
+  }
+  return {};
+}
+
 }  // namespace
 
 ProcessReading::ProcessReading(std::unique_ptr<source::ProcessSource> source, unwind::ModuleMap& modules,
@@ -209,6 +223,9 @@ void ProcessReading::complete_stacks() {
 
 model::Snapshot ProcessReading::finish() {
   if (snapshot_.unchecked.empty()) snapshot_.unchecked = unchecked_threads(samples_);
+  const waits::CLibrary* library = scene_->runtime.library;
+  if (snapshot_.unchecked.empty() && !request_.brief && library != nullptr && !library->records_owners)
+    snapshot_.unchecked = undecided_mutex_wait(snapshot_, samples_);
   if (request_.may_linger && !snapshot_.recorded) {
     waits::watch_for_progress(*scene_, request_.stall_after);
     if (!request_.brief) live::measure_throttled_shares(*source_, order_);

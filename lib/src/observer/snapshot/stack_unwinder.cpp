@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "observer/unwind/unwinder.hpp"
-#include "observer/waits/c_library.hpp"
 #include "observer/waits/waits.hpp"
 
 namespace threadvitals::snapshot {
@@ -82,9 +81,6 @@ void StackUnwinder::unwind_batch(std::vector<Copied> batch) {
       unwound.frames.resize(*unwound.frames_from_copy);
       unwound.problem = "the rest lies beyond what could be copied before it woke";
     }
-    if (!unwound.problem.empty() && !unwound.frames.empty() &&
-        waits::is_musl(modules_, unwound.frames.back()))
-      unwound.problem = "musl's stacks cannot be followed: it has no unwind information or frame pointers";
     if (!unwound.problem.empty() && unwound.frames.size() < thread.frames.size()) continue;
     frames_ += unwound.frames.size();
     thread.frames = std::move(unwound.frames);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -19,6 +20,26 @@ struct Branch {
   bool is_call = false;
 };
 
+/// So far above the stack pointer, or else the frame pointer.
+struct StackPlace {
+  std::int64_t offset = 0;
+  bool from_frame = false;
+
+  bool operator==(const StackPlace&) const = default;
+};
+
+/// Where code without call frame information has its caller's registers. One without a place is unchanged.
+struct FrameExit {
+  StackPlace stack;
+  std::optional<StackPlace> return_address, frame_pointer;
+};
+
+/// A function's call of a leaf, and how far above the stack pointer it then has its own return address.
+struct LeafCall {
+  std::uint64_t returns_to = 0;
+  std::int64_t return_address_offset = 0;
+};
+
 /// How to get from a frame at one address to its caller's.
 struct UnwindRule {
   /// libunwind's register state; empty if the code has no call frame information of use.
@@ -33,6 +54,10 @@ struct UnwindRule {
   /// Each is filled at first need.
   std::optional<std::vector<std::int64_t>> depths;
   std::optional<std::vector<Branch>> branches;
+  std::optional<FrameExit> exit;
+  bool exit_was_sought = false;
+  /// By the caller's entry.
+  std::map<std::uint64_t, std::vector<LeafCall>> calls_from;
 };
 
 /// The rules of one module, each worked out once.

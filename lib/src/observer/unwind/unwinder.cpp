@@ -1,5 +1,8 @@
 #include "observer/unwind/unwinder.hpp"
 
+#include <algorithm>
+
+#include "observer/unwind/bare_code.hpp"
 #include "observer/unwind/frame_cursor.hpp"
 #include "observer/unwind/processor.hpp"
 
@@ -24,6 +27,11 @@ class StackWalk {
         result_.frames_from_copy = result_.frames.size();
       }
     }
+    // Only its unwind information tells a program's own code from the musl that is built into it.
+    const auto is_described = [](const model::Frame& frame) { return frame.function_address != 0; };
+    if (result_.problem.empty() && std::ranges::none_of(result_.frames, is_described)) {
+      for (model::Frame& frame : result_.frames) frame.built_in_libc = false;
+    }
     result_.frames.shrink_to_fit();
     return std::move(result_);
   }
@@ -45,7 +53,9 @@ class StackWalk {
     model::Frame& frame = result_.frames.emplace_back();
     // Where only the function is known, the frame points into its first instruction, and so names no line
     // that might be wrong.
-    frame.address = place_is_known_ ? address_ : module_->rules.at(address_, true).start + 1;
+    const std::uint64_t start =
+        place_is_known_ || module_ == nullptr ? 0 : module_->rules.at(address_, true).start;
+    frame.address = start == 0 ? address_ : start + 1;
     place_is_known_ = true;
     frame.stack_pointer = stack_pointer_;
     frame.interrupted = !returned_to_ && result_.frames.size() > 1;
@@ -84,6 +94,7 @@ class StackWalk {
     if (rule != nullptr && rule->state.empty()) {
       if (rule->signal_frame) return step_from_signal_return();
       if (!returned_to_ && is_in_bare_stub(module_->image, address_)) return step_from_entry();
+      if (has_musl_code(*module_)) return step_by_instructions();
     }
     if (rule == nullptr || rule->state.empty()) {
       // Without the code, nothing would show that the frame pointer skips a frame.
@@ -173,6 +184,18 @@ class StackWalk {
     const auto caller = result_.frames.size() == 1 ? proven_caller(copy_, modules_) : std::nullopt;
     if (!caller)
       return stop("the last frame needs a register that the kernel keeps; --thorough can follow it");
+    place_is_known_ = caller->is_exact;
+    return arrive_at(caller->registers, false);
+  }
+
+  bool step_by_instructions() {
+    result_.frames.back().built_in_libc = true;
+    source::Registers registers = cursor_.registers();
+    registers.set(source::Registers::pc, address_);
+    registers.set(source::Registers::sp, stack_pointer_);
+    const auto caller = caller_of_bare_code(registers, returned_to_, *module_, memory_, modules_);
+    if (!caller) return stop("the last frame has no unwind information; --thorough may follow it");
+    if (caller->registers.program_counter() == 0) return false;
     place_is_known_ = caller->is_exact;
     return arrive_at(caller->registers, false);
   }

@@ -3,23 +3,26 @@ threadvitals_component(
   SOURCES blocked_submit.cpp
           c_library.cpp
           child.cpp
-          glibc/condition_destruction.cpp
           confirmation.cpp
           file_lock.cpp
           futex_wait.cpp
           future.cpp
+          glibc/condition_destruction.cpp
           glibc/join.cpp
           glibc/library_lock.cpp
+          glibc/locks.cpp
           glibc/mutex.cpp
+          glibc/refused_mutex.cpp
+          glibc/rwlock.cpp
+          glibc/stream_lock.cpp
+          libcxx_lock.cpp
+          musl.cpp
           once_flag.cpp
           other_end.cpp
           ownerless_lock.cpp
           progress.cpp
           python_lock.cpp
-          glibc/refused_mutex.cpp
-          glibc/rwlock.cpp
           static_guard.cpp
-          glibc/stream_lock.cpp
           system_call_wait.cpp
           tagged_pool.cpp
           waits.cpp

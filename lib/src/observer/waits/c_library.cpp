@@ -1,5 +1,6 @@
 #include "observer/waits/c_library.hpp"
 
+#include "observer/unwind/bare_code.hpp"
 #include "observer/waits/glibc/layout.hpp"
 
 namespace threadvitals::waits {
@@ -43,10 +44,6 @@ bool is_glibc(const unwind::ModuleMap& modules, const model::Frame& frame) {
   return is_glibc_file(path_of(modules, frame));
 }
 
-bool is_musl(const unwind::ModuleMap& modules, const model::Frame& frame) {
-  return is_musl_file(path_of(modules, frame));
-}
-
 Runtime runtime_of(unwind::ModuleMap& modules) {
   Runtime runtime;
   unwind::Module* program = nullptr;
@@ -54,11 +51,12 @@ Runtime runtime_of(unwind::ModuleMap& modules) {
   for (const source::Mapping& code : modules.mappings()) {
     if (!code.executable || !code.path.starts_with('/')) continue;
     if (program == nullptr) program = modules.module_at(code.start);
-    if (is_musl_file(code.path)) return {"it uses musl, whose locks cannot be read", false};
+    if (is_musl_file(code.path)) runtime.library = &musl_library;
     if (is_glibc_file(code.path)) {
       has_glibc = true;
       if (denies_thread_layout(modules.memory(), modules.module_at(code.start)))
-        return {"its glibc lays out threads in a way that this version of threadvitals does not know", false};
+        return {"its glibc lays out threads in a way that this version of threadvitals does not know",
+                nullptr};
     }
     const std::string_view name = file_name_in(code.path);
     if (name == "libjvm.so") runtime.problem = "it is a JVM, whose Java locks cannot be read";
@@ -67,10 +65,11 @@ Runtime runtime_of(unwind::ModuleMap& modules) {
   if (program == nullptr) return runtime;
   using Maker = symbols::LoadedImage::Maker;
   if (program->image.maker() == Maker::go)
-    return {"it is a Go program, whose goroutines and their locks cannot be read", has_glibc};
-  if (!has_glibc && program->image.maker() == Maker::other)
-    return {"it has musl or another C library built in, whose locks cannot be read", false};
-  return runtime;
+    return {"it is a Go program, whose goroutines and their locks cannot be read",
+            has_glibc || runtime.library == &musl_library ? runtime.library : nullptr};
+  if (has_glibc || runtime.library == &musl_library || program->image.maker() != Maker::other) return runtime;
+  if (unwind::has_musl_code(*program)) return {.library = &musl_library};
+  return {"it has an unknown C library built in, whose locks cannot be read", nullptr};
 }
 
 }  // namespace threadvitals::waits

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "observer/model/spelling.hpp"
 #include "observer/waits/c_library.hpp"
 #include "observer/waits/system_call_wait.hpp"
 
@@ -18,6 +19,15 @@ bool is_cancellation_frame(const model::Frame& frame) {
 void add_stack(FutexWait& wait) {
   wait.frames = wait.sample->thread.frames;
   if (wait.frames.empty()) return;
+  if (wait.scene->runtime.library == &musl_library) {
+    // Only its frames have no unwind information, and so no known function.
+    wait.library_frames = std::ranges::find_if(wait.frames,
+                                               [](const model::Frame& frame) {
+                                                 return frame.function_address != 0 || frame.interrupted;
+                                               }) -
+                          wait.frames.begin();
+    return;
+  }
   wait.library_is_separate = is_glibc(wait.scene->modules, wait.frames.front());
   int real_frames = 0;
   for (const model::Frame& frame : wait.frames) {
@@ -69,6 +79,7 @@ std::optional<FutexWait> FutexWait::of(const source::Memory& memory, const sourc
                  .scene = scene,
                  .sample = sample,
                  .word = call.arguments[0],
+                 .stack_pointer = call.stack_pointer,
                  .operation = operation,
                  .shared = (flags & FUTEX_PRIVATE_FLAG) == 0,
                  .timed = call.arguments[3] != 0,
@@ -94,20 +105,34 @@ const model::Frame* FutexWait::frame_named(std::string_view name) const {
   return nullptr;
 }
 
+const model::Frame* FutexWait::libcxx_frame(std::string_view name) const {
+  constexpr std::string_view prefix = "std::__1::";
+  const auto inner = frames.first(std::min(frames.size(), library_frames + 4));
+  const auto frame = std::ranges::find_if(inner, [&](const model::Frame& one) {
+    return one.function.starts_with(prefix) &&
+           std::string_view(one.function).substr(prefix.size()).starts_with(name);
+  });
+  return frame != inner.end() ? &*frame : nullptr;
+}
+
 std::optional<LockWait> read_lock_wait(const FutexWait& wait) {
   for (const auto read : {read_future, read_blocked_submit}) {
     if (auto lock = read(wait)) return lock;
   }
-  if (wait.scene != nullptr && !wait.scene->runtime.has_glibc_layout) return std::nullopt;
-  for (const auto read : {read_join, read_stream_lock, read_rwlock, read_mutex}) {
-    if (auto lock = read(wait)) return lock;
+  if (wait.scene == nullptr) {
+    // A quick look does not know the library. What it finds without an owner is the less sure.
+    const auto lock = glibc_library.read_lock(wait);
+    const auto other = lock && lock->owner != 0 ? std::nullopt : musl_library.read_lock(wait);
+    return other ? other : lock;
   }
-  if (wait.frames.empty()) return read_library_lock(wait);
-  for (const auto read : {read_refused_mutex, read_static_guard, read_once_flag, read_condition_destruction,
-                          read_python_lock, read_ownerless_lock, read_library_lock}) {
-    if (auto lock = read(wait)) return lock;
+  if (wait.scene->runtime.library == nullptr) return std::nullopt;
+  auto lock = wait.scene->runtime.library->read_lock(wait);
+  if (wait.frames.empty() || (lock && lock->kind != model::WaitKind::condition)) return lock;
+  for (const auto read :
+       {read_static_guard, read_once_flag, read_libcxx_lock, read_python_lock, read_ownerless_lock}) {
+    if (auto built_on_it = read(wait)) return built_on_it;
   }
-  return std::nullopt;
+  return lock;
 }
 
 LockWait::Evidence evidence_for(const FutexWait& wait, std::string_view call) {
@@ -121,6 +146,20 @@ std::vector<std::uint64_t> stack_words(const source::Memory& memory, std::uint64
   std::vector<std::uint64_t> words(end > begin ? std::min(end - begin, most_bytes) / 8 : 0);
   words.resize(memory.read(begin, std::as_writable_bytes(std::span(words))) / 8);
   return words;
+}
+
+std::vector<std::uint64_t> words_up_to(const FutexWait& wait, const model::Frame& frame) {
+  const auto outer = std::ranges::find_if(
+      wait.frames, [&](const model::Frame& other) { return other.stack_pointer > frame.stack_pointer; });
+  return stack_words(wait.memory, wait.stack_pointer,
+                     (outer != wait.frames.end() ? *outer : frame).stack_pointer);
+}
+
+std::string stream_name(const FutexWait& wait, int descriptor) {
+  if (wait.scene == nullptr) return {};
+  source::KernelView* kernel = descriptor >= 0 ? wait.scene->source.kernel() : nullptr;
+  const std::string file = kernel != nullptr ? model::resource_text(kernel->open_file(descriptor)) : "";
+  return "the stdio lock of " + (file.empty() ? "descriptor " + std::to_string(descriptor) : file);
 }
 
 std::string variable_at(const Scene& scene, std::uint64_t address) {

@@ -1,6 +1,6 @@
 // Every lock ends in a futex wait. Each `read_` function here knows one kind, lives in the file of its name,
 // and returns nothing for a wait of another kind. To add a kind, add a function, and list it in
-// futex_wait.cpp.
+// futex_wait.cpp. The C libraries' own locks are reached through c_library.hpp.
 #pragma once
 
 #include <linux/futex.h>
@@ -25,6 +25,7 @@ struct FutexWait {
   const Scene* scene = nullptr;
   const source::Sample* sample = nullptr;
   std::uint64_t word = 0;
+  std::uint64_t stack_pointer = 0;
   /// FUTEX_WAIT, FUTEX_WAIT_BITSET or, for all that inherit priority, FUTEX_LOCK_PI.
   int operation = 0;
   bool shared = false;
@@ -40,6 +41,8 @@ struct FutexWait {
   bool under(std::string_view name) const;
   /// The innermost of the first few frames, in any module, that has this in its name; null if none.
   const model::Frame* frame_named(std::string_view name) const;
+  /// The same for a function of libc++ that begins so, after its namespace.
+  const model::Frame* libcxx_frame(std::string_view name) const;
 };
 
 /// What a futex wait is for.
@@ -74,33 +77,31 @@ struct LockWait {
   bool operator==(const LockWait&) const = default;
 };
 
-/// Tries each kind. Nothing for condition variables, semaphores and futexes of unknown use.
+/// Tries each kind. Nothing for most condition variables, semaphores and futexes of unknown use.
 std::optional<LockWait> read_lock_wait(const FutexWait& wait);
-
-// These need only the call and the memory.
-std::optional<LockWait> read_join(const FutexWait& wait);
-std::optional<LockWait> read_rwlock(const FutexWait& wait);
-std::optional<LockWait> read_mutex(const FutexWait& wait);
-std::optional<LockWait> read_stream_lock(const FutexWait& wait);
 
 // These need the scene, but no stack.
 std::optional<LockWait> read_future(const FutexWait& wait);
 std::optional<LockWait> read_blocked_submit(const FutexWait& wait);
 
 // These need the scene and the stacks.
-std::optional<LockWait> read_refused_mutex(const FutexWait& wait);
 std::optional<LockWait> read_static_guard(const FutexWait& wait);
 std::optional<LockWait> read_once_flag(const FutexWait& wait);
-std::optional<LockWait> read_condition_destruction(const FutexWait& wait);
+std::optional<LockWait> read_libcxx_lock(const FutexWait& wait);
 std::optional<LockWait> read_python_lock(const FutexWait& wait);
 std::optional<LockWait> read_ownerless_lock(const FutexWait& wait);
-std::optional<LockWait> read_library_lock(const FutexWait& wait);
 
 /// `call` if the C library's frames have that name, and `layout` if the innermost has no name to go by.
 LockWait::Evidence evidence_for(const FutexWait& wait, std::string_view call);
 
 /// The words of a stack between two addresses, as far as they can be read.
 std::vector<std::uint64_t> stack_words(const source::Memory& memory, std::uint64_t begin, std::uint64_t end);
+
+/// The same for the waiter's frames inside `frame`, and that one. They have saved its callers' registers.
+std::vector<std::uint64_t> words_up_to(const FutexWait& wait, const model::Frame& frame);
+
+/// "the stdio lock of audit.log". Empty without a scene.
+std::string stream_name(const FutexWait& wait, int descriptor);
 
 /// "g_accounts+24"; empty if no variable is known there.
 std::string variable_at(const Scene& scene, std::uint64_t address);

@@ -10,10 +10,10 @@ namespace threadvitals::waits {
 ///
 /// Returns the id, as its process sees it, of the one thread that has a frame which `holds` accepts. It is
 /// given the thread's frames and an index. Returns 0 if there is no such thread, or several. All who wait
-/// for the lock in the frame `waiting_in` share one search.
-inline pid_t sole_holder(const FutexWait& wait, const model::Frame& waiting_in,
+/// on one futex with the same `key` share one search.
+inline pid_t sole_holder(const FutexWait& wait, std::uint64_t key,
                          const std::function<bool(std::span<const model::Frame>, std::size_t)>& holds) {
-  const auto [entry, is_new] = wait.scene->holders.try_emplace({wait.word, waiting_in.address});
+  const auto [entry, is_new] = wait.scene->holders.try_emplace({wait.word, key});
   pid_t& holder = entry->second;
   if (!is_new || !wait.scene->has_all_threads) return holder;
   for (const source::Sample* sample : wait.scene->samples) {

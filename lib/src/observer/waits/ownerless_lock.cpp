@@ -31,6 +31,20 @@ std::uint64_t abseil_mutex(const FutexWait& wait, const model::Frame& block) {
   return 0;
 }
 
+/// parking_lot parks a thread on a word in a record of the thread's own, which also has the lock's address.
+/// Rust orders a record's members as it likes. 0 if no lock is found that says that a thread is parked.
+std::uint64_t parking_lot_lock(const FutexWait& wait, bool is_mutex) {
+  constexpr std::uint8_t locked_and_parked = 3;
+  const std::uint64_t middle = wait.word / 8 * 8;
+  for (const std::uint64_t key : stack_words(wait.memory, middle - 32, middle + 40)) {
+    // A writer that waits for readers adds one to the address.
+    const std::uint64_t address = is_mutex ? key : key / 2 * 2;
+    const std::uint8_t state = wait.memory.read_value<std::uint8_t>(address).value_or(0);
+    if (is_mutex ? state == locked_and_parked : (state & (1U << key % 2)) != 0) return address;
+  }
+  return 0;
+}
+
 }  // namespace
 
 std::optional<LockWait> read_ownerless_lock(const FutexWait& wait) {
@@ -41,6 +55,13 @@ std::optional<LockWait> read_ownerless_lock(const FutexWait& wait) {
   // Rust's standard library, in either mangling. The futex is the lock.
   if (found("lock_contended") || found("read_contended") || found("write_contended")) {
     return LockWait{.kind = model::WaitKind::lock, .address = wait.word};
+  }
+  const bool in_mutex = found("parking_lot::raw_mutex::");
+  if (in_mutex || found("parking_lot::raw_rwlock::")) {
+    const std::uint64_t address = parking_lot_lock(wait, in_mutex);
+    return LockWait{.kind = in_mutex ? model::WaitKind::lock : model::WaitKind::rwlock,
+                    .address = address != 0 ? address : wait.word,
+                    .name = address != 0 ? "" : "a lock of parking_lot"};
   }
   // Abseil parks a thread on a word of the thread's own, also for a condition that it awaits under the lock.
   const model::Frame* block = wait.frame_named("::Mutex::Block");

@@ -7,7 +7,6 @@
 
 #include "observer/model/spelling.hpp"
 #include "observer/waits/futex_wait.hpp"
-#include "observer/waits/glibc/layout.hpp"
 
 namespace threadvitals::waits {
 namespace {
@@ -21,11 +20,12 @@ struct GilState {
 };
 
 /// A thread state has its thread's `pthread_t` and then its id, at an offset that differs between versions.
-pid_t thread_of_state(const source::Memory& memory, std::uint64_t state) {
+pid_t thread_of_state(const FutexWait& wait, std::uint64_t state) {
+  const source::Memory& memory = wait.memory;
   const auto words = memory.read_value<std::array<std::uint64_t, 32>>(state);
   for (std::size_t i = 0; words && i + 1 < words->size(); ++i) {
     const auto id = static_cast<std::int64_t>((*words)[i + 1]);
-    if (glibc::is_thread_id(id) && glibc::thread_id_of(memory, (*words)[i]) == id)
+    if (is_thread_id(id) && wait.scene->runtime.library->thread_id_of(memory, (*words)[i]) == id)
       return static_cast<pid_t>(id);
   }
   return 0;
@@ -49,7 +49,7 @@ std::optional<LockWait> read_gil(const FutexWait& wait) {
       lock.note = "Cannot tell which thread holds the GIL: that is known only for CPython 3.11 to 3.14.";
       return lock;
     }
-    lock.owner = gil->locked == 1 ? thread_of_state(wait.memory, gil->last_holder) : 0;
+    lock.owner = gil->locked == 1 ? thread_of_state(wait, gil->last_holder) : 0;
     lock.evidence = LockWait::Evidence::layout;
     lock.progress_address = address + offsetof(GilState, switches);
     lock.progress = gil->switches;

@@ -13,9 +13,11 @@
 #include <csignal>
 #include <cstdint>
 #include <cstdio>
+#include <future>
 #include <iostream>
 #include <latch>
 #include <mutex>
+#include <shared_mutex>
 #include <thread>
 
 #include "hangs.hpp"
@@ -24,6 +26,9 @@ std::mutex g_db, g_left, g_right, g_gate;
 std::array<pthread_mutex_t, 3> g_inheriting;
 pthread_rwlock_t g_catalog = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 std::once_flag g_codecs;
+std::shared_mutex g_prices;
+std::timed_mutex g_printer;
+std::recursive_timed_mutex g_ledger;
 
 struct Jobs {
   std::mutex mutex;
@@ -172,6 +177,12 @@ OWN_FRAME void add_item() {
   stay();
 }
 
+OWN_FRAME void read_prices() { const std::shared_lock lock(g_prices); }
+OWN_FRAME void write_prices() { const std::lock_guard lock(g_prices); }
+OWN_FRAME void print_page() { const std::lock_guard lock(g_printer); }
+OWN_FRAME void post_entry() { const std::lock_guard lock(g_ledger); }
+OWN_FRAME void await_quote() { sink = (new std::promise<long>)->get_future().get(); }
+
 OWN_FRAME void take_turns(int poller) {
   const std::lock_guard lock(g_db);
   epoll_event event{};
@@ -292,6 +303,23 @@ Hangs hangs_in_threads() {
       find_item();
     });
   };
+  all["shared-mutex"] = [] {
+    g_prices.lock();
+    start_thread("reader", read_prices);
+  };
+  all["shared-mutex-read"] = [] {
+    g_prices.lock_shared();
+    start_thread("writer", write_prices);
+  };
+  all["timed-mutex"] = [] {
+    g_printer.lock();
+    start_thread("spooler", print_page);
+  };
+  all["recursive-timed"] = [] {
+    g_ledger.lock();
+    std::thread(post_entry).join();
+  };
+  all["future"] = [] { start_thread("broker", await_quote); };
   all["exit"] = [] {
     static Jobs g_jobs;
     start_thread("jobs", [] {

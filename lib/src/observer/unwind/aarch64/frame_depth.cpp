@@ -12,24 +12,6 @@ namespace {
 
 using aarch64::Instruction;
 
-/// What an instruction adds to sp; also a load or store that writes its address back.
-std::int64_t stack_change(Instruction i) {
-  if (i.operand() != Instruction::sp) return 0;
-  if (i.destination() == Instruction::sp && i.addend()) return i.addend().value_or(0);
-  const bool pair = i.matches(0x3a800000, 0x28800000), single = i.matches(0x3b200400, 0x38000400);
-  if (pair) return i.signed_field(15, 7) * (4 << (i.field(26, 1) != 0 ? i.field(30, 2) : i.field(31, 1)));
-  return single ? i.signed_field(12, 9) : 0;
-}
-
-/// As for `alloca`, alignment or scalable vectors, and in the loop that probes a large frame.
-bool moves_stack_at_run_time(Instruction i) {
-  const bool compares = i.matches(0xffe0001f, 0xeb20001f) && i.operand() == Instruction::sp;
-  const bool from_register =
-      i.matches(0xbfe00000, 0x8b200000) || (i.addend() && i.operand() != Instruction::sp);
-  const bool masks = i.matches(0xff800000, 0x92000000), by_vectors = i.matches(0xffa0f800, 0x04205000);
-  return compares || (i.destination() == Instruction::sp && (from_register || masks || by_vectors));
-}
-
 bool sets_frame_pointer(Instruction i) {
   return i.addend() && i.destination() == Instruction::fp && i.operand() == Instruction::sp;
 }

@@ -1,6 +1,7 @@
 #include "observer/unwind/processor.hpp"
 
 #include <cstring>
+#include <utility>
 
 #include "observer/unwind/x86_64/instruction.hpp"
 
@@ -43,13 +44,30 @@ std::optional<std::uint64_t> stack_pointer_above(std::uint64_t record, const sou
   return record + 16;
 }
 
-// Return addresses are on the stack and unsigned, and the linker and the C library describe their stubs and
-// trampolines. So the rest has nothing to do.
+// mov $SYS_rt_sigreturn, %rax;  syscall
+bool is_bare_signal_return(symbols::LoadedImage& image, std::uint64_t address) {
+  using Trampoline = std::array<std::uint8_t, 9>;
+  return image.read<Trampoline>(address) == Trampoline{0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
+}
+
+std::optional<source::Registers> interrupted_registers(std::uint64_t stack_pointer, StackMemory& stack) {
+  using enum source::Registers::Name;
+  // As in the kernel's ucontext, after its flags, its link and its stack.
+  std::uint64_t address = stack_pointer + 40;
+  source::Registers registers;
+  for (const int name : {r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip}) {
+    const auto value = stack.word_at(std::exchange(address, address + 8));
+    if (!value) return std::nullopt;
+    registers.set(name, *value);
+  }
+  return registers;
+}
+
+// Return addresses are on the stack and unsigned, and the linker describes its stubs. So the rest has nothing
+// to do.
 
 std::vector<std::uint64_t> hidden_instructions(symbols::LoadedImage&, std::uint64_t) { return {}; }
 std::uint64_t without_signature(std::uint64_t address, std::span<const source::Mapping>) { return address; }
-bool is_bare_signal_return(symbols::LoadedImage&, std::uint64_t) { return false; }
-std::optional<source::Registers> interrupted_registers(std::uint64_t, StackMemory&) { return std::nullopt; }
 bool is_in_bare_stub(symbols::LoadedImage&, std::uint64_t) { return false; }
 std::optional<ProvenCaller> proven_caller(const source::StackCopy&, ModuleMap&) { return std::nullopt; }
 

@@ -3,8 +3,8 @@
 
 #include <sys/syscall.h>
 
-#include "observer/waits/futex_wait.hpp"
 #include "observer/waits/glibc/layout.hpp"
+#include "observer/waits/glibc/locks.hpp"
 
 namespace threadvitals::waits {
 

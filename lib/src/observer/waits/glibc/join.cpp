@@ -1,8 +1,8 @@
 // pthread_join waits, on a shared futex, for the kernel to clear a word in the other thread's control block.
 // Up to glibc 2.42 that word is the thread's id. From 2.43 it is the thread's state, further on in the block.
 
-#include "observer/waits/futex_wait.hpp"
 #include "observer/waits/glibc/layout.hpp"
+#include "observer/waits/glibc/locks.hpp"
 
 namespace threadvitals::waits {
 namespace {
@@ -33,8 +33,7 @@ pid_t joined_by_state(const FutexWait& wait) {
 }  // namespace
 
 std::optional<LockWait> read_join(const FutexWait& wait) {
-  if (!wait.shared || wait.operation == FUTEX_LOCK_PI || !glibc::is_thread_id(wait.value))
-    return std::nullopt;
+  if (!wait.shared || wait.operation == FUTEX_LOCK_PI || !is_thread_id(wait.value)) return std::nullopt;
   // The thread has just ended.
   if (wait.memory.read_value<std::uint32_t>(wait.word).value_or(0) == 0) return std::nullopt;
   LockWait join{.kind = model::WaitKind::join, .address = wait.word, .evidence = LockWait::Evidence::call};

@@ -1,4 +1,4 @@
-// The structures of the target's C library. They are glibc's ABI, and do not depend on the headers
+// glibc's structures. They are its ABI, and do not depend on the headers
 // that the observer was built with. Each reader checks that the bytes are plausible before it believes them.
 #pragma once
 
@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "observer/source/memory.hpp"
+#include "observer/waits/c_library.hpp"
 
 #if defined(__aarch64__)
 #include "observer/waits/glibc/aarch64/control_block.hpp"
@@ -57,9 +58,6 @@ inline constexpr std::uint64_t stream_lock_offset = 0x88;
 inline constexpr std::uint64_t stream_bytes = 0xe0;
 
 inline constexpr std::uint64_t condition_bytes = 48;
-
-/// Up to PID_MAX_LIMIT.
-inline bool is_thread_id(std::int64_t id) { return id > 0 && id <= (1 << 22); }
 
 /// The id of the thread with this `pthread_t`, as its process sees it; 0 if there is none.
 inline pid_t thread_id_of(const source::Memory& memory, std::uint64_t handle) {

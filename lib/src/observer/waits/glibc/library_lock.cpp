@@ -7,7 +7,7 @@
 #include <iterator>
 
 #include "observer/unwind/processor.hpp"
-#include "observer/waits/futex_wait.hpp"
+#include "observer/waits/glibc/locks.hpp"
 
 namespace threadvitals::waits {
 namespace {

@@ -5,8 +5,8 @@
 //   robust mutex                either              for the owner's id, with FUTEX_WAITERS
 //   priority-inheriting mutex   FUTEX_LOCK_PI
 
-#include "observer/waits/futex_wait.hpp"
 #include "observer/waits/glibc/layout.hpp"
+#include "observer/waits/glibc/locks.hpp"
 
 namespace threadvitals::waits {
 
@@ -20,8 +20,7 @@ std::optional<LockWait> read_mutex(const FutexWait& wait) {
   const auto mutex = wait.memory.read_value<glibc::Mutex>(wait.word).value_or(glibc::Mutex{});
   const bool locked = word_holds_owner ? static_cast<int>(mutex.lock & FUTEX_TID_MASK) == mutex.owner
                                        : mutex.lock == 2 && mutex.list[0] == 0 && mutex.list[1] == 0;
-  if (locked && glibc::is_thread_id(mutex.owner) && glibc::is_thread_id(mutex.users) &&
-      (mutex.kind & ~known_kinds) == 0) {
+  if (locked && is_thread_id(mutex.owner) && is_thread_id(mutex.users) && (mutex.kind & ~known_kinds) == 0) {
     LockWait lock{
         .address = wait.word, .owner = mutex.owner, .evidence = evidence_for(wait, "pthread_mutex_")};
     const unwind::Module* home = wait.scene != nullptr ? wait.scene->modules.module_at(wait.word) : nullptr;

@@ -10,8 +10,8 @@
 #include <tuple>
 #include <vector>
 
-#include "observer/waits/futex_wait.hpp"
 #include "observer/waits/glibc/layout.hpp"
+#include "observer/waits/glibc/locks.hpp"
 
 namespace threadvitals::waits {
 namespace {
@@ -19,8 +19,7 @@ namespace {
 /// 0 unless this is a priority-inheriting mutex that is held.
 pid_t inheriting_owner(const glibc::Mutex& mutex) {
   const bool inherits = (mutex.kind & ~0x3ff) == 0 && (mutex.kind & glibc::Mutex::inherits_priority) != 0;
-  const bool held =
-      glibc::is_thread_id(mutex.owner) && static_cast<int>(mutex.lock & FUTEX_TID_MASK) == mutex.owner;
+  const bool held = is_thread_id(mutex.owner) && static_cast<int>(mutex.lock & FUTEX_TID_MASK) == mutex.owner;
   return inherits && held ? mutex.owner : 0;
 }
 

@@ -3,8 +3,8 @@
 
 #include <cstddef>
 
-#include "observer/waits/futex_wait.hpp"
 #include "observer/waits/glibc/layout.hpp"
+#include "observer/waits/glibc/locks.hpp"
 
 namespace threadvitals::waits {
 
@@ -26,7 +26,7 @@ std::optional<LockWait> read_rwlock(const FutexWait& wait) {
                          lock.flags <= 2 && (lock.readers & write_locked) != 0;
   if (!named && (!plausible || wait.under("pthread_cond_"))) return std::nullopt;
 
-  const bool written = plausible && (lock.readers & write_phase) != 0 && glibc::is_thread_id(lock.writer);
+  const bool written = plausible && (lock.readers & write_phase) != 0 && is_thread_id(lock.writer);
   return LockWait{.kind = model::WaitKind::rwlock,
                   .address = address,
                   .owner = written ? lock.writer : 0,

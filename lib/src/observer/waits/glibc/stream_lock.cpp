@@ -1,8 +1,7 @@
 // The lock of a stdio stream, which printf, fwrite and flockfile take. It records its holder's `pthread_t`.
 
-#include "observer/model/spelling.hpp"
-#include "observer/waits/futex_wait.hpp"
 #include "observer/waits/glibc/layout.hpp"
+#include "observer/waits/glibc/locks.hpp"
 
 namespace threadvitals::waits {
 namespace {
@@ -15,10 +14,8 @@ std::string stream_lock_name(const FutexWait& wait) {
   };
   // fopen allocates a stream and its lock together.
   if (const std::uint64_t stream = wait.word - glibc::stream_bytes; is_its_stream(stream)) {
-    const int descriptor = wait.memory.read_value<int>(stream + glibc::stream_descriptor_offset).value_or(-1);
-    source::KernelView* kernel = descriptor >= 0 ? wait.scene->source.kernel() : nullptr;
-    const std::string file = kernel != nullptr ? model::resource_text(kernel->open_file(descriptor)) : "";
-    return "the stdio lock of " + (file.empty() ? "descriptor " + std::to_string(descriptor) : file);
+    return stream_name(wait,
+                       wait.memory.read_value<int>(stream + glibc::stream_descriptor_offset).value_or(-1));
   }
   for (const std::string name : {"stdout", "stderr", "stdin"}) {
     if (is_its_stream(variable_beside(*wait.scene, wait.word, "_IO_2_1_" + name + '_')))
