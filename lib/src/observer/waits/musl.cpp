@@ -72,8 +72,9 @@ std::optional<LockWait> read_musl_lock(const FutexWait& wait) {
     constexpr std::uint64_t frames_of_a_wait = 512;
     if (wait.word - wait.stack_pointer < frames_of_a_wait) return LockWait{WaitKind::condition, wait.word};
   }
-  // As glibc does, it parks a thread on a dummy futex if the kernel finds that a mutex would close a cycle.
-  if (wait.value == 0 && wait.under("pthread_mutex_"))
+  // As glibc does, it parks a thread on a dummy futex in its own frame if a mutex would close a cycle.
+  if (wait.value == 0 && wait.library_frames < wait.frames.size() && wait.word >= wait.stack_pointer &&
+      wait.word < wait.frames[wait.library_frames].stack_pointer)
     return LockWait{.address = wait.word, .name = "a priority-inheriting mutex"};
 
   const std::uint32_t rest = wait.value & FUTEX_TID_MASK;

@@ -22,7 +22,7 @@ std::vector<std::int64_t> frame_depths(std::span<const Code> parts, std::uint64_
   if (parts.size() != 1) return {};
   const std::vector<Instruction> code = aarch64::instructions_in(parts.front().bytes);
   if (address - parts.front().address >= code.size() * Instruction::size) return {};
-  if (std::ranges::any_of(code, moves_stack_at_run_time) ||
+  if (std::ranges::any_of(code, aarch64::moves_stack_at_run_time) ||
       std::ranges::count_if(code, sets_frame_pointer) != 1)
     return {};
 
