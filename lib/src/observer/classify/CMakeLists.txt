@@ -1,1 +1,1 @@
-threadvitals_component(classify SOURCES followers.cpp frames.cpp place.cpp role.cpp USES model)
+threadvitals_component(classify SOURCES followers.cpp frames.cpp place.cpp role.cpp wait_site.cpp USES model)

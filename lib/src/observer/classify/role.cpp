@@ -6,6 +6,7 @@
 
 #include "observer/classify/followers.hpp"
 #include "observer/classify/frames.hpp"
+#include "observer/classify/place.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 
@@ -23,11 +24,11 @@ bool is_listener(const Resource& resource) {
 
 /// A thread that reads one accepted connection may wait for the next request, or for the rest of this one.
 /// One that watches it among other things is an event loop, and is free for whatever comes.
-Idle is_idle_on(const model::Wait& wait) {
+Idle is_idle_on(const model::Thread& thread) {
+  const model::Wait& wait = *thread.wait;
   const Resource& resource = wait.resource;
   if (wait.writing || resource.outbound || resource.kind == Resource::Kind::file) return false;
-  if (wait.system_call == "connect" || wait.system_call == "open" || wait.system_call == "openat")
-    return false;
+  if (wait.system_call == "connect" || model::waits_in_open(thread)) return false;
   if (wait.system_call == "accept" || wait.system_call == "accept4" || is_listener(resource)) return true;
   if (std::ranges::any_of(resource.members,
                           [](const Resource& one) { return is_listener(one) || one.accepted; }))
@@ -53,13 +54,13 @@ Idle is_idle(const model::Snapshot& snapshot, const model::Thread& thread) {
   if (!thread.wait || model::is_stopped(thread.kernel_state) || snapshot.frozen) return std::nullopt;
   const model::Wait& wait = *thread.wait;
   const bool in_page_fault = wait.kind == WaitKind::other && wait.system_call.empty();
-  if (model::is_in_task(thread) || thread.kernel_state == model::KernelState::uninterruptible ||
+  if (model::is_in_task(thread) || wait.holds_up_others || thread.kernel_state == model::KernelState::uninterruptible ||
       in_page_fault || wait.kind == WaitKind::disk || wait.kind == WaitKind::future || !wait.pool.empty()) {
     return false;
   }
   if (model::waits_for_lock(thread)) return wait.signals_events ? Idle() : false;
   if (wait.kind == WaitKind::io) {
-    if (const Idle idle = is_idle_on(wait)) return idle;
+    if (const Idle idle = is_idle_on(thread)) return idle;
   }
   const bool is_free_worker = (!thread.pool.empty() && !thread.task) || is_free_python_worker(thread);
   const bool is_supervisor = wait.resource.kind == Resource::Kind::children;
@@ -85,6 +86,20 @@ void mark_dependent_threads(const model::Snapshot& top, model::Snapshot& process
   }
 }
 
+/// A thread may join another for as long as the process lives, and open a FIFO to wait for a writer. But an exit
+/// is meant to end, and it takes only one thread to wait for a FIFO.
+void mark_waits_that_hold_up_others(model::Snapshot& process) {
+  std::map<std::string, std::vector<model::Wait*>> opening;
+  for (model::Thread& thread : process.threads) {
+    if (model::waits_in_open(thread)) opening[thread.wait->resource.name].push_back(&*thread.wait);
+    if (thread.wait && thread.wait->kind == WaitKind::join && location_of(process, thread).during == "exit")
+      thread.wait->holds_up_others = true;
+  }
+  for (const auto& [path, waits] : opening) {
+    for (model::Wait* wait : waits) wait->holds_up_others |= waits.size() > 1 && !path.empty();
+  }
+}
+
 }  // namespace
 
 void mark_idle_threads(model::Snapshot& snapshot) {
@@ -93,6 +108,7 @@ void mark_idle_threads(model::Snapshot& snapshot) {
     if (other.stacks_readable) processes.push_back(&other);
   }
   for (model::Snapshot* process : processes) {
+    mark_waits_that_hold_up_others(*process);
     for (model::Thread& thread : process->threads) thread.idle = is_idle(*process, thread);
   }
   for (model::Snapshot* process : processes) mark_dependent_threads(snapshot, *process);

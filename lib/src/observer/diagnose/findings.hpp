@@ -72,8 +72,11 @@ struct WaitingClients {
   const model::Listener* listener = nullptr;
   /// The threads that seem to be at fault, which are all in one place or all run. It may be empty.
   std::vector<Node> workers;
-  /// How many threads their group has.
+  /// Their inferred pool or else their group, and how many threads that has.
+  std::string group;
   std::size_t group_size = 0;
+  /// A thread that ended at about the time that they began to wait, and may be whom they wait for.
+  const model::EndedThread* ended = nullptr;
 };
 
 struct Diagnosis {
@@ -89,6 +92,8 @@ std::vector<Diagnosis> diagnoses(const model::Snapshot& snapshot);
 
 /// One for each cause that threads have waited for too long. `explained` are the threads of graver findings.
 std::vector<Diagnosis> stalls(const model::Snapshot& snapshot, const std::set<int>& explained);
+/// Whether it is held up by a file, a disk or a driver, rather than by a thread or process.
+bool waits_for_kernel(const model::Thread& thread);
 /// For how long a thread is known to have got no further.
 double seconds_held_up(const model::Snapshot& top, Node node);
 

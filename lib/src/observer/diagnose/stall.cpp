@@ -10,7 +10,7 @@ namespace threadvitals::diagnose {
 namespace {
 
 bool is_stalled(const model::Snapshot& top, Node node) {
-  return should_be_short(*node.thread) && !model::is_stopped(node->kernel_state) && !node.process->frozen &&
+  return may_stall(*node.thread) && !model::is_stopped(node->kernel_state) && !node.process->frozen &&
          seconds_held_up(top, node) >= top.stall_after_seconds && !node->wait->takes_turns;
 }
 
@@ -31,8 +31,7 @@ struct Hang {
 model::Cause cause_at(const model::Snapshot& top, Node root) {
   using enum model::Cause::Type;
   const auto pid = static_cast<std::uint64_t>(root.process->pid);
-  if (root->kernel_state == model::KernelState::uninterruptible && !has_edge(*root.thread))
-    return {disk, pid};
+  if (waits_for_kernel(*root.thread)) return {disk, pid};
   if (!should_be_short(*root.thread) || awaited_by(top, root))
     return {thread, static_cast<std::uint64_t>(root->id)};
   return model::is_lock(root->wait->kind) ? model::Cause{unowned_locks, pid}
@@ -41,7 +40,8 @@ model::Cause cause_at(const model::Snapshot& top, Node root) {
 
 Diagnosis diagnosis_of(const model::Snapshot& snapshot, const model::Cause& cause, const Hang& hang) {
   Stall stall{crowds_by(hang.stalled, [&](const model::Thread* thread) {
-    return std::pair(classify::awaited_of(*thread), classify::place_of(snapshot, *thread));
+    return std::pair(waits_for_kernel(*thread) ? classify::Awaited() : classify::awaited_of(*thread),
+                     classify::place_of(snapshot, *thread));
   })};
   const auto chain_of = [&](const Threads& crowd) {
     return chain_from(snapshot, {&snapshot, crowd.front()}).nodes;
@@ -61,6 +61,11 @@ Diagnosis diagnosis_of(const model::Snapshot& snapshot, const model::Cause& caus
 }
 
 }  // namespace
+
+bool waits_for_kernel(const model::Thread& thread) {
+  return !has_edge(thread) && (thread.kernel_state == model::KernelState::uninterruptible ||
+                               (may_stall(thread) && !should_be_short(thread)));
+}
 
 double seconds_held_up(const model::Snapshot& top, Node node) {
   const double asleep = model::seconds_asleep(*node.thread);
@@ -83,7 +88,7 @@ std::vector<Diagnosis> stalls(const model::Snapshot& snapshot, const std::set<in
   std::map<model::Cause, Hang> hangs;
   for (const model::Thread& thread : snapshot.threads) {
     const Node node{&snapshot, &thread};
-    const bool waits = has_edge(thread) || should_be_short(thread);
+    const bool waits = has_edge(thread) || may_stall(thread);
     if (!waits || model::is_stopped(thread.kernel_state) ||
         seconds_held_up(snapshot, node) < snapshot.stall_after_seconds)
       continue;

@@ -101,6 +101,20 @@ Suspects likeliest_suspects(std::vector<Node> nodes, double oldest_wait) {
   return best;
 }
 
+/// Only a wait that names nobody could be for it. A queue takes a while to fill once its consumer has gone.
+const model::EndedThread* thread_ended_before(const model::Snapshot& snapshot, const model::Thread& waiter,
+                                              double seconds_stopped) {
+  // An end is noticed a little late.
+  constexpr double longest_before = 60, longest_after = 5;
+  if (!waiter.wait || waiter.wait->lock_address == 0 || has_edge(waiter)) return nullptr;
+  const model::EndedThread* latest = nullptr;
+  for (const model::EndedThread& ended : snapshot.ended_threads) {
+    const double before = ended.seconds_ago - seconds_stopped;
+    if (before <= longest_before && before >= -longest_after) latest = &ended;
+  }
+  return latest;
+}
+
 bool waits_on(const model::Thread& thread, const model::Listener& listener) {
   const auto is_it = [&](const model::Resource& one) {
     return std::ranges::binary_search(listener.inodes, one.inode);
@@ -160,8 +174,17 @@ std::optional<Diagnosis> waiting_clients(const model::Snapshot& snapshot, const 
     if (node.process == &snapshot) finding.thread_ids.push_back(node->id);
   }
   finding.root_thread_id = chain_from(snapshot, first).root()->id;
-  evidence.group_size = std::ranges::count(all, classify::group_of(*first.thread),
-                                           [](Node node) { return classify::group_of(*node.thread); });
+  evidence.group = classify::group_of(*first.thread);
+  evidence.group_size =
+      std::ranges::count(all, evidence.group, [](Node node) { return classify::group_of(*node.thread); });
+  for (const model::Pool& one : snapshot.pools) {
+    if (one.is_declared() || one.threads != evidence.workers.size() ||
+        std::ranges::count(one.workers, first->namespace_id, &model::Worker::namespace_thread_id) == 0)
+      continue;
+    evidence.group = one.name;
+    evidence.group_size = one.threads;
+  }
+  evidence.ended = thread_ended_before(snapshot, *first.thread, suspects.seconds);
   return Diagnosis{std::move(finding), std::move(evidence)};
 }
 

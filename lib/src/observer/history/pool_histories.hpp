@@ -32,6 +32,7 @@ class PoolHistories {
     for (Track& track : tracks_) earlier[track.history.pool] = &track;
     bytes_ = 0;
     for (const model::Pool& pool : pools) {
+      if (pool.unknown.active) continue;
       const std::uint64_t rejected =
           pool.rejected.exhausted + pool.rejected.shutdown + pool.rejected.spawn_failed;
       const auto node = earlier.extract(pool.name);
@@ -52,7 +53,9 @@ class PoolHistories {
       if (samples.size() == samples.capacity()) samples.reserve(std::min(length, samples.size() + minute));
       bytes_ += samples.capacity() * sizeof(model::PoolSample);
       samples.push_back(
-          {now, pool.active, pool.queued, pool.completed - track.completed, rejected - track.rejected});
+          {now, pool.active, pool.queued, pool.completed - track.completed, rejected - track.rejected, pool.is_saturated});
+      track.history.origin = pool.origin;
+      track.history.is_queue_unknown = pool.unknown.queue;
       track.completed = pool.completed;
       track.rejected = rejected;
     }
@@ -85,7 +88,7 @@ class PoolHistories {
       if (pool.empty() ? histories.size() == most : track.history.pool != pool) continue;
       const std::span samples(track.history.samples);
       const auto last = samples.last(std::min(samples.size(), minute));
-      histories.push_back({track.history.pool, {last.begin(), last.end()}});
+      histories.push_back({track.history.pool, {last.begin(), last.end()}, track.history.origin, track.history.is_queue_unknown});
     }
     return histories;
   }

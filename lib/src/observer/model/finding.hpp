@@ -66,7 +66,7 @@ struct Cause {
     file,
     /// Locks that record no holder. Each may be held by a waiter for another, so they count as one.
     unowned_locks,
-    /// Uninterruptible sleeps.
+    /// Uninterruptible sleeps, and other waits for files.
     disk,
     /// Nobody is free to serve it, for a reason that may change while its clients wait.
     listener

@@ -19,12 +19,17 @@ struct PoolSample {
   /// Since the previous sample.
   std::uint64_t completions = 0;
   std::uint64_t rejections = 0;
+  /// As in `Pool`.
+  bool is_saturated = false;
 };
 
 struct PoolHistory {
   std::string pool;
   /// Oldest first.
   std::vector<PoolSample> samples;
+  /// As in `Pool`, at the last sample.
+  PoolOrigin origin = PoolOrigin::declared;
+  bool is_queue_unknown = false;
 };
 
 struct Stack {

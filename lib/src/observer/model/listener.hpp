@@ -32,6 +32,8 @@ struct Listener {
   std::optional<double> silent_seconds;
   /// The children that also have it open. It is set only when clients have waited for long.
   std::vector<int> sharing_pids;
+  /// Any connection is open, whether it waits or not.
+  bool has_clients = false;
 
   std::size_t waiting() const {
     return unaccepted.connections + untouched.connections + follow_ups.connections;

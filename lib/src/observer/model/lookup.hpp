@@ -60,6 +60,10 @@ inline bool waits_for_lock(const Thread& thread) {
   return thread.wait && (is_lock(thread.wait->kind) || thread.wait->kind == WaitKind::file_lock);
 }
 
+inline bool waits_in_open(const Thread& thread) {
+  return thread.wait && (thread.wait->system_call == "open" || thread.wait->system_call == "openat");
+}
+
 /// A task that is declared long-lived, as an event loop is, may itself wait for work.
 inline bool is_in_task(const Thread& thread) { return thread.task && !thread.task_long_lived; }
 

@@ -49,6 +49,8 @@ struct Worker {
 };
 
 enum class PoolKind { thread_pool, probe, group };
+/// An inferred pool was found by watching where threads wait. It has no counts of tasks, and no limits.
+enum class PoolOrigin { declared, inferred };
 enum class PoolState { running, shutting_down, terminated };
 
 struct Rejections {
@@ -61,6 +63,17 @@ struct WorkerDeaths {
   std::uint64_t exception = 0;
   std::uint64_t thread_exit = 0;
   std::uint64_t vanished = 0;
+  /// Only an inferred pool has these, and no others.
+  std::uint64_t signal = 0;
+};
+
+/// The figures of an inferred pool that cannot be measured.
+struct UnknownFigures {
+  /// With the age of the oldest task, and the busy and saturated time.
+  bool active = false;
+  bool queue = false;
+  /// With the replacements.
+  bool deaths = false;
 };
 
 /// The upper bounds of the histogram of batch sizes.
@@ -146,6 +159,12 @@ struct Pool {
   std::vector<std::string> queued_labels;
   /// Where a thread pool's record is in its process; 0 if that is not known.
   std::uint64_t record_address = 0;
+  PoolOrigin origin = PoolOrigin::declared;
+  UnknownFigures unknown;
+  /// Of an inferred pool: no worker is free, and nothing shows that it could grow.
+  bool is_saturated = false;
+
+  bool is_declared() const { return origin == PoolOrigin::declared; }
 };
 
 /// Whether a worker's task has run past its pool's `stuck_after`.
@@ -168,7 +187,7 @@ struct Exhaustion {
 };
 
 struct WorkerDeath {
-  enum class Cause { exception, thread_exit, vanished };
+  enum class Cause { exception, thread_exit, vanished, signal };
   Time time;
   Cause cause = Cause::exception;
   std::uint64_t pool_id = 0;
@@ -179,6 +198,8 @@ struct WorkerDeath {
   /// Demangled; both are empty unless the cause is an exception.
   std::string exception_type;
   std::string exception_message;
+  /// The one that killed a worker process, whose pid is then the thread id.
+  int signal = 0;
 };
 
 /// What has happened in a process's pools since the last look.

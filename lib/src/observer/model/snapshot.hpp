@@ -17,6 +17,13 @@ struct ThreadGrowth {
   double seconds = 0;
 };
 
+/// A thread that a watching observer has seen to end, after it had lived for a while.
+struct EndedThread {
+  int id = 0;
+  std::string name;
+  double seconds_ago = 0;
+};
+
 /// The signal that ended a process, as its core file records it.
 struct Crash {
   int signal = 0;
@@ -75,6 +82,9 @@ struct Snapshot {
   /// The peers that have closed a connection which it keeps open. They are looked for beside a spinning
   /// thread.
   std::vector<std::string> closed_peers;
+  /// The last few, oldest first.
+  std::vector<EndedThread> ended_threads;
+  std::vector<WorkerDeath> killed_workers;
 };
 
 }  // namespace threadvitals::model

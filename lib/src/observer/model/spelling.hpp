@@ -21,6 +21,7 @@ inline constexpr std::array<std::string_view, 12> resource_kind_names{
     "none", "other", "file", "device", "pipe", "tcp", "udp", "unix", "socket", "poll", "epoll", "children"};
 inline constexpr std::array<std::string_view, 2> language_names{"native", "python"};
 inline constexpr std::array<std::string_view, 3> pool_kind_names{"thread_pool", "probe", "group"};
+inline constexpr std::array<std::string_view, 2> pool_origin_names{"declared", "inferred"};
 inline constexpr std::array<std::string_view, 3> pool_state_names{"running", "shutting_down", "terminated"};
 inline constexpr std::array<std::string_view, 3> trigger_names{"rejected", "blocked", "backlog"};
 

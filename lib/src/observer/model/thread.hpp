@@ -129,6 +129,8 @@ struct Wait {
   std::string kernel_function;
   /// It waits for a lock only for its turn to wait as the holder does. The classifier sets this.
   bool takes_turns = false;
+  /// Such a wait may last by design, but this one holds up a pool or the process's exit.
+  bool holds_up_others = false;
 };
 
 struct Thread {

@@ -43,6 +43,10 @@ bool has_just_got_lock(const Thread& thread);
 /// written. The others, such as a join or a read, last for as long as the work behind them does.
 bool should_be_short(const Thread& thread);
 
+/// Whether a wait becomes a stall if it lasts: those, and also a read of a file, a page fault, and one that
+/// `holds_up_others`.
+bool may_stall(const Thread& thread);
+
 /// The thread that `waiter` waits for. If any of several could end the wait, the one that says most about it.
 Node awaited_by(const Snapshot& top, Node waiter);
 

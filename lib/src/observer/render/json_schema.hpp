@@ -174,7 +174,9 @@ void members(auto& io, Is<model::Rejections> auto& rejections) {
   io("spawnFailed", rejections.spawn_failed);
 }
 
-void members(auto& io, Is<model::WorkerDeaths> auto& deaths) {
+void members(auto& io, Is<model::WorkerDeaths> auto& deaths, const model::Pool& pool) {
+  if (io.when(!pool.is_declared())) io("signal", deaths.signal);
+  if (!io.when(pool.is_declared())) return;
   io("exception", deaths.exception);
   io("threadExit", deaths.thread_exit);
   io("vanished", deaths.vanished);
@@ -182,30 +184,42 @@ void members(auto& io, Is<model::WorkerDeaths> auto& deaths) {
 
 void members(auto& io, Is<model::Pool> auto& pool, model::Time now) {
   io("name", pool.name);
-  io("kind", pool.kind);
+  io("source", pool.origin);
   io("state", pool.state);
   io("threads", pool.threads);
-  io("active", pool.active);
   io("largest", pool.largest);
-  io("coreThreads", pool.core_threads);
-  io("maxThreads", pool.max_threads);
-  io("canGrow", pool.can_grow);
-  io("queued", pool.queued);
-  io("queueCapacity", pool.queue_capacity);
-  io("submitted", pool.submitted);
-  io("completed", pool.completed);
-  io("failed", pool.failed);
-  io("dropped", pool.dropped);
+  io.if_set("activeUnknown", pool.unknown.active);
+  if (io.when(!pool.unknown.active)) {
+    io("active", pool.active);
+    io("oldestRunningSeconds", pool.oldest_running_seconds);
+    io("busySeconds", pool.busy_seconds);
+    io("saturatedSeconds", pool.saturated_seconds);
+  }
+  io.if_set("queueUnknown", pool.unknown.queue);
+  if (io.when(!pool.unknown.queue)) {
+    io("queued", pool.queued);
+    io("oldestQueuedSeconds", pool.oldest_queued_seconds);
+  }
+  io.if_set("deathsUnknown", pool.unknown.deaths);
+  if (io.when(!pool.unknown.deaths)) {
+    io("workerDeaths", pool.deaths, pool);
+    io("workerReplacements", pool.replacements);
+  }
+  if (io.when(pool.is_declared())) {
+    io("kind", pool.kind);
+    io("coreThreads", pool.core_threads);
+    io("maxThreads", pool.max_threads);
+    io("canGrow", pool.can_grow);
+    io("queueCapacity", pool.queue_capacity);
+    io("submitted", pool.submitted);
+    io("completed", pool.completed);
+    io("failed", pool.failed);
+    io("dropped", pool.dropped);
+    io("rejected", pool.rejected);
+    io("stuckAfterSeconds", pool.stuck_after_seconds);
+    io("stuckTasks", pool.stuck_tasks);
+  }
   io.if_set("expired", pool.expired);
-  io("rejected", pool.rejected);
-  io("workerDeaths", pool.deaths);
-  io("workerReplacements", pool.replacements);
-  io("stuckAfterSeconds", pool.stuck_after_seconds);
-  io("stuckTasks", pool.stuck_tasks);
-  io("oldestQueuedSeconds", pool.oldest_queued_seconds);
-  io("oldestRunningSeconds", pool.oldest_running_seconds);
-  io("busySeconds", pool.busy_seconds);
-  io("saturatedSeconds", pool.saturated_seconds);
   io.if_set("queuedTasks", pool.queued_labels);
   io.if_set("kinds", pool.kinds);
   if (io.has("deepestKeys", pool.group)) members(io, *pool.group);
@@ -289,17 +303,20 @@ void members(auto& io, Is<model::Dump> auto& dump) {
   }
 }
 
-void members(auto& io, Is<model::PoolSample> auto& sample) {
+void members(auto& io, Is<model::PoolSample> auto& sample, const model::PoolHistory& pool) {
   io.required("time", sample.time);
   io("active", sample.active);
-  io("queued", sample.queued);
+  if (io.when(!pool.is_queue_unknown)) io("queued", sample.queued);
+  if (!io.when(pool.origin == model::PoolOrigin::declared)) return;
   io("completions", sample.completions);
   io("rejections", sample.rejections);
 }
 
 void members(auto& io, Is<model::PoolHistory> auto& history) {
   io("pool", history.pool);
-  io("samples", history.samples);
+  if (io.when(history.origin != model::PoolOrigin::declared)) io("source", history.origin);
+  io.if_set("queueUnknown", history.is_queue_unknown);
+  io("samples", history.samples, history);
 }
 
 void members(auto& io, Is<model::Episode> auto& episode) {

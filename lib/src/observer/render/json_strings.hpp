@@ -16,6 +16,7 @@ inline const auto& names_of(model::Language) { return model::language_names; }
 inline const auto& names_of(model::WaitKind) { return model::wait_kind_names; }
 inline const auto& names_of(model::Resource::Kind) { return model::resource_kind_names; }
 inline const auto& names_of(model::PoolKind) { return model::pool_kind_names; }
+inline const auto& names_of(model::PoolOrigin) { return model::pool_origin_names; }
 inline const auto& names_of(model::PoolState) { return model::pool_state_names; }
 inline const auto& names_of(model::Exhaustion::Trigger) { return model::trigger_names; }
 

@@ -70,24 +70,49 @@ class Families {
   std::unordered_map<std::string_view, std::size_t> index_;
 };
 
-void add_pool_gauges(Families& out, const Labels& labels, const model::Pool& pool) {
+/// Those that an inferred pool can have too.
+void add_pool(Families& out, const Labels& labels, const model::Pool& pool) {
+  out.gauge("pool_info", with_label(labels, "source", model::spelled(pool.origin, model::pool_origin_names)), 1,
+            "Always 1; the label says whether the pool was declared or inferred.");
   out.gauge("pool_threads", labels, pool.threads, "Worker threads.");
-  out.gauge("pool_active_threads", labels, pool.active, "Workers that are running a task.");
   out.gauge("pool_largest_threads", labels, pool.largest, "The most workers there have been at once.");
+  if (!pool.unknown.active) {
+    out.gauge("pool_active_threads", labels, pool.active, "Workers that are running a task.");
+    out.gauge("pool_oldest_running_task_age_seconds", labels, pool.oldest_running_seconds,
+              "How long the oldest running task has run.");
+    out.counter("pool_busy_seconds_total", labels, pool.busy_seconds,
+                "Time that workers spent in tasks, those still running included.");
+    out.counter("pool_saturated_seconds_total", labels, pool.saturated_seconds,
+                "Time for which every worker was busy and the pool could not grow.");
+  }
+  if (!pool.unknown.queue) {
+    out.gauge("pool_queued_tasks", labels, pool.queued, "Tasks that wait for a worker.");
+    out.gauge("pool_oldest_queued_task_age_seconds", labels, pool.oldest_queued_seconds,
+              "How long the head of the queue has waited.");
+  }
+  if (pool.unknown.deaths) return;
+  const auto add_deaths = [&](const char* cause, std::uint64_t count) {
+    out.counter("pool_worker_deaths_total", with_label(labels, "cause", cause), count,
+                "Abrupt ends of workers.");
+  };
+  if (pool.is_declared()) {
+    add_deaths("exception", pool.deaths.exception);
+    add_deaths("thread_exit", pool.deaths.thread_exit);
+    add_deaths("vanished", pool.deaths.vanished);
+  } else {
+    add_deaths("signal", pool.deaths.signal);
+  }
+  out.counter("pool_worker_replacements_total", labels, pool.replacements,
+              "Threads that took the place of a dead worker.");
+}
+
+void add_declared_pool(Families& out, const Labels& labels, const model::Pool& pool) {
   out.gauge("pool_core_threads", labels, pool.core_threads, "Workers that are kept when idle.");
   out.gauge("pool_max_threads", labels, pool.max_threads, "The limit on workers; 0 if it is not known.");
-  out.gauge("pool_queued_tasks", labels, pool.queued, "Tasks that wait for a worker.");
   out.gauge("pool_queue_capacity_tasks", labels,
             pool.queue_capacity ? static_cast<double>(*pool.queue_capacity) : Families::infinity,
             "The limit on queued tasks; +Inf if there is none.");
   out.gauge("pool_stuck_tasks", labels, pool.stuck_tasks, "Running tasks that are past stuck_after.");
-  out.gauge("pool_oldest_queued_task_age_seconds", labels, pool.oldest_queued_seconds,
-            "How long the head of the queue has waited.");
-  out.gauge("pool_oldest_running_task_age_seconds", labels, pool.oldest_running_seconds,
-            "How long the oldest running task has run.");
-}
-
-void add_pool_totals(Families& out, const Labels& labels, const model::Pool& pool) {
   out.counter("pool_tasks_submitted_total", labels, pool.submitted, "Tasks accepted.");
   out.counter("pool_tasks_completed_total", labels, pool.completed, "Tasks that ended on a worker.");
   out.counter("pool_tasks_failed_total", labels, pool.failed,
@@ -100,18 +125,6 @@ void add_pool_totals(Families& out, const Labels& labels, const model::Pool& poo
                                       {"spawn_failed", pool.rejected.spawn_failed}}) {
     out.counter("pool_tasks_rejected_total", with_label(labels, "reason", reason), count, "Tasks refused.");
   }
-  for (const auto& [cause, count] : {std::pair("exception", pool.deaths.exception),
-                                     {"thread_exit", pool.deaths.thread_exit},
-                                     {"vanished", pool.deaths.vanished}}) {
-    out.counter("pool_worker_deaths_total", with_label(labels, "cause", cause), count,
-                "Abrupt ends of workers.");
-  }
-  out.counter("pool_worker_replacements_total", labels, pool.replacements,
-              "Threads that took the place of a dead worker.");
-  out.counter("pool_busy_seconds_total", labels, pool.busy_seconds,
-              "Time that workers spent in tasks, those still running included.");
-  out.counter("pool_saturated_seconds_total", labels, pool.saturated_seconds,
-              "Time for which every worker was busy and the pool could not grow.");
   out.histogram("pool_task_wait_seconds", labels, pool.wait, "Time from a task's submission to its start.");
   out.histogram("pool_task_run_seconds", labels, pool.run, "Time from a task's start to its end.");
   for (const model::TaskKind& kind : pool.kinds) {
@@ -166,6 +179,7 @@ void add_findings(Families& out, const Labels& labels, const model::ProcessStatu
   }
   if (checked && !status.listeners.empty()) counts[{Kind::exhaustion, ""}] = 0;
   for (const model::Pool& pool : status.pools) {
+    if (!pool.is_declared()) continue;
     for (const Kind kind : {Kind::exhaustion, Kind::stuck_task}) counts[{kind, pool.name}] = 0;
     if (checked) counts[{Kind::starvation, pool.name}] = 0;
     if (pool.group) counts[{Kind::halted_key, pool.name}] = 0;
@@ -231,8 +245,8 @@ void add_process(Families& out, const model::ProcessStatus& status) {
   }
   for (const model::Pool& pool : status.pools) {
     const Labels pool_labels = with_label(labels, "pool", pool.name);
-    add_pool_gauges(out, pool_labels, pool);
-    add_pool_totals(out, pool_labels, pool);
+    add_pool(out, pool_labels, pool);
+    if (pool.is_declared()) add_declared_pool(out, pool_labels, pool);
     if (pool.group) add_executor_group(out, pool_labels, *pool.group);
   }
   for (const model::ThreadGroup& group : status.groups) {

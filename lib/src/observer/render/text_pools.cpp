@@ -38,8 +38,20 @@ void write_queue_head(TextPage& page, const std::vector<std::string>& labels) {
   if (!text.empty()) page.add("    ").sentences("next in the queue: " + text);
 }
 
+void write_inferred_pool(TextPage& page, const model::Pool& pool) {
+  using std::to_string;
+  std::string text = "  inferred: threads " + to_string(pool.threads) + " (" +
+                     (pool.unknown.active ? "" : "active " + to_string(pool.active) + ", ") + "largest " +
+                     to_string(pool.largest) + ')';
+  if (!pool.unknown.queue) text += ", queued " + to_string(pool.queued);
+  if (pool.queued > 0) text += ", the oldest for " + model::duration_text(pool.oldest_queued_seconds);
+  if (!pool.unknown.deaths) text += ", worker deaths " + to_string(pool.deaths.signal);
+  page.add("  ").add(pool.name, Ink::name).line(text);
+}
+
 void write_pool(TextPage& page, const model::Pool& pool) {
   using std::to_string;
+  if (!pool.is_declared()) return write_inferred_pool(page, pool);
   page.add("  ").add(pool.name, Ink::name).line("  " + model::spelled(pool.state, model::pool_state_names));
   page.line("    threads " + to_string(pool.threads) + " (active " + to_string(pool.active) + ", core " +
             to_string(pool.core_threads) + ", max " +
@@ -88,8 +100,9 @@ bool has_nothing_to_tell(const model::Pool& pool) {
                           pool.deaths.exception,
                           pool.deaths.thread_exit,
                           pool.deaths.vanished,
+ pool.deaths.signal,
                           pool.group ? pool.group->halted_keys : 0};
-  return pool.state == model::PoolState::running && std::ranges::max(counts) == 0;
+  return pool.state == model::PoolState::running && !pool.unknown.active && std::ranges::max(counts) == 0;
 }
 
 std::string table_cell(const std::string& text) {
@@ -97,11 +110,13 @@ std::string table_cell(const std::string& text) {
   return std::string(width - std::min(text.size(), width - 1), ' ') + text;
 }
 
-std::string sample_cells(const model::PoolSample& sample) {
-  std::string cells;
-  for (const auto number : {sample.active, sample.queued, sample.completions, sample.rejections})
-    cells += table_cell(std::to_string(number));
-  return cells;
+std::string sample_cells(const model::PoolHistory& pool, const model::PoolSample& sample) {
+  const auto cell = [](std::uint64_t number, bool is_known) {
+    return table_cell(is_known ? std::to_string(number) : "-");
+  };
+  const bool counts_tasks = pool.origin == model::PoolOrigin::declared;
+  return cell(sample.active, true) + cell(sample.queued, !pool.is_queue_unknown) +
+         cell(sample.completions, counts_tasks) + cell(sample.rejections, counts_tasks);
 }
 
 }  // namespace
@@ -147,9 +162,9 @@ void write_history(TextPage& page, const model::PoolHistory& history) {
             Ink::faint);
   const std::vector<model::PoolSample>& samples = history.samples;
   for (std::size_t i = 0; i < samples.size(); ++i) {
-    const std::string cells = sample_cells(samples[i]);
-    if (page.folds() && i > 0 && i + 1 < samples.size() && cells == sample_cells(samples[i - 1]) &&
-        cells == sample_cells(samples[i + 1])) {
+    const std::string cells = sample_cells(history, samples[i]);
+    if (page.folds() && i > 0 && i + 1 < samples.size() && cells == sample_cells(history, samples[i - 1]) &&
+        cells == sample_cells(history, samples[i + 1])) {
       page.note_folded();
     } else {
       page.line("  " + model::time_text(samples[i].time).substr(11, 8) + cells);

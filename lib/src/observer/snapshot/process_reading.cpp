@@ -228,7 +228,7 @@ model::Snapshot ProcessReading::finish() {
     snapshot_.unchecked = undecided_mutex_wait(snapshot_, samples_);
   if (request_.may_linger && !snapshot_.recorded) {
     waits::watch_for_progress(*scene_, request_.stall_after);
-    if (!request_.brief) live::measure_throttled_shares(*source_, order_);
+    if (!request_.brief) snapshot_.throttled_share = live::measure_throttled_shares(*source_, order_);
   }
   // Only now, because a waiter that has been interrupted can no longer be confirmed.
   if (request_.thorough) complete_stacks();

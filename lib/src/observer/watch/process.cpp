@@ -161,6 +161,8 @@ model::Dump Process::take_dump(snapshot::Request request, std::optional<base::Cl
   // Counted from the start of the dump, so that no wait is overstated.
   request.annotate = [&, start = now.value_or(base::Clock::now())](model::Thread& thread) {
     threads_.annotate(thread, start, request.may_linger);
+    if (inferred_pools_ && model::waits_in_open(thread))
+      thread.wait->holds_up_others = inferred_pools_->is_in_full_pool(pid_, thread.id);
   };
 
   const auto complete = [&](model::Snapshot& snapshot) {
@@ -172,8 +174,13 @@ model::Dump Process::take_dump(snapshot::Request request, std::optional<base::Cl
     locks_readable_ = snapshot.locks_readable;
     const ScanResult known = scan_result();
     if (!known.ledger_problem.empty()) snapshot.notes.push_back(known.ledger_problem);
-    snapshot.throttled_share = known.throttled_share;
+    if (known.throttled_share > 0) snapshot.throttled_share = known.throttled_share;
     snapshot.thread_growth = known.thread_growth;
+    snapshot.ended_threads = threads_.ended_threads(base::Clock::now());
+    if (inferred_pools_ && !is_descendant_ && request.running_threads) {
+      inferred_pools_->add_to(snapshot.pools, base::Clock::now());
+      snapshot.killed_workers = inferred_pools_->recent_deaths();
+    }
   };
   model::Dump dump = snapshot::take_dump(
       snapshotter_, request,

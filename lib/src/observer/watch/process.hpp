@@ -65,6 +65,10 @@ class Process : public std::enable_shared_from_this<Process> {
   /// unknown.
   std::optional<std::chrono::nanoseconds> cpu_time() const;
 
+  bool is_descendant() const { return is_descendant_; }
+  /// Its service's, for its dumps. Call it before anything else uses the process.
+  void set_inferred_pools(std::shared_ptr<InferredPools> pools) { inferred_pools_ = std::move(pools); }
+
   Briefing& briefing() { return briefing_; }
   incident::ProcessRecord& record() const { return *record_; }
   ThreadTable& threads() { return threads_; }
@@ -147,6 +151,7 @@ class Process : public std::enable_shared_from_this<Process> {
   /// As of the last dump.
   std::atomic<bool> locks_readable_ = true;
   const std::shared_ptr<history::Store> history_;
+  std::shared_ptr<InferredPools> inferred_pools_;
   Briefing briefing_;
   /// Without lines, and with.
   std::array<SharedDump, 2> shared_dumps_;

@@ -124,12 +124,20 @@ bool Scanner::first_look_is_over(base::Clock::time_point now) const {
 
 void Scanner::classify(base::Clock::time_point now) {
   if (now < next_classification_) return;
+  // A busy pool's workers may never be seen to rest for long.
+  const bool explores = has_swept_ && now >= next_exploration_;
   std::vector<int> ids;
+  bool has_settled = false;
   for (const auto& thread : table_.threads()) {
     const WaitState& wait = thread->wait;
     if (wait.call && !wait.lacks_stack() && wait.facts() == nullptr &&
-        now - wait.in_place_since >= lasting_wait)
+        now - wait.in_place_since >= lasting_wait) {
+      has_settled = true;
       ids.push_back(thread->id);
+    } else if (explores && wait.last_ran > *first_scan_ && thread->sites.wants_stack(wait, now)) {
+      thread->sites.note_try();
+      ids.push_back(thread->id);
+    }
   }
   if (ids.empty()) return;
   // In batches, which bound the memory that it takes.
@@ -142,7 +150,8 @@ void Scanner::classify(base::Clock::time_point now) {
         .running_threads = false, .only_threads = {some.begin(), some.end()}, .brief = true};
     look_at(request, now);
   }
-  next_classification_ = now + std::min<Duration>(stopwatch.elapsed() * 500, 10s);
+  if (has_settled) next_classification_ = now + std::min<Duration>(stopwatch.elapsed() * 500, 10s);
+  if (explores) next_exploration_ = now + std::min<Duration>(stopwatch.elapsed() * 1000, 60s);
 }
 
 std::optional<model::ThreadGrowth> Scanner::thread_growth(base::Clock::time_point now) const {

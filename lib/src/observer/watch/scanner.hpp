@@ -53,6 +53,7 @@ class Scanner {
   base::Clock::time_point next_sweep_;
   bool has_swept_ = false;
   base::Clock::time_point next_classification_;
+  base::Clock::time_point next_exploration_;
   std::string sweep_problem_;
   std::string failure_;
   std::string runtime_problem_;

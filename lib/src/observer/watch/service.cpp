@@ -57,6 +57,7 @@ void Service::add_descendant(std::shared_ptr<Process> process) {
 }
 
 void Service::remove(pid_t pid, std::optional<model::Exit> exit) {
+  inferred_pools_->remove(pid, exit ? exit->signal : std::nullopt, base::Clock::now());
   const std::lock_guard totals(totals_mutex_);
   std::unique_lock lock(mutex_);
   std::shared_ptr<Process> process;
@@ -113,6 +114,7 @@ model::ProcessStatus Service::status(bool with_groups) {
   } else if (target) {
     status = target->status(with_groups);
   }
+  inferred_pools_->add_to(status.pools, base::Clock::now());
   if (status.pid == 0) status.exit = exit;
   status.identity = std::move(identity);
   findings_.add_to(status);
@@ -141,21 +143,20 @@ model::ProcessStatus Service::summed_status(bool with_groups) {
   return sum;
 }
 
-void Service::add_pools_to_history(Process& process, std::span<const model::Pool> pools) {
+void Service::add_pools_to_history(Process& process, std::vector<model::Pool> pools) {
   std::unique_lock lock(mutex_);
   if (&process != target_.get()) return;
   const bool is_summed = is_summed_;
   lock.unlock();
-  std::vector<model::Pool> sum;
+  const base::Clock::time_point now = base::Clock::now();
   if (is_summed) {
     const std::lock_guard totals(totals_mutex_);
-    const base::Clock::time_point now = base::Clock::now();
     for (const auto& member : processes()) pools_.update(member->pid(), member->read_pools().pools, now);
-    sum = pools_.sum(now);
+    pools = pools_.sum(now);
     // So the history of each name goes on, whichever processes have a pool of that name.
-    for (model::Pool& pool : sum) pool.id = 0;
-    pools = sum;
+    for (model::Pool& pool : pools) pool.id = 0;
   }
+  inferred_pools_->add_to(pools, now);
   process.history().add_pools(pools, std::chrono::system_clock::now(), process.history_bytes());
 }
 

@@ -22,6 +22,7 @@ class Service {
 
   const std::string& name() const { return findings_.record()->name; }
   ServiceFindings& findings() { return findings_; }
+  const std::shared_ptr<InferredPools>& inferred_pools() const { return inferred_pools_; }
 
   void set_identity(model::Identity identity);
   void set_target(std::shared_ptr<Process> process);
@@ -40,7 +41,7 @@ class Service {
   model::ProcessStatus status(bool with_groups);
 
   /// Each process calls this once a second, with its own pools.
-  void add_pools_to_history(Process& process, std::span<const model::Pool> pools);
+  void add_pools_to_history(Process& process, std::vector<model::Pool> pools);
 
  private:
   struct Descendant {
@@ -52,6 +53,7 @@ class Service {
   model::ProcessStatus summed_status(bool with_groups);
 
   ServiceFindings findings_;
+  const std::shared_ptr<InferredPools> inferred_pools_ = std::make_shared<InferredPools>();
 
   /// Guards the totals, and is held while the processes are read for them. It is taken before `mutex_`.
   std::mutex totals_mutex_;

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "observer/base/clock.hpp"
+#include "observer/classify/wait_site.hpp"
 #include "observer/history/states.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/process_status.hpp"
@@ -28,6 +30,7 @@ struct ThreadUsage {
   /// How often it has been read, up to 2. A thread often takes its name just after it starts.
   unsigned readings = 0;
   source::RunCounts counts;
+  base::Clock::time_point first_seen;
   /// Since when `counts` have stayed the same.
   base::Clock::time_point last_ran;
   /// As of the last two sweeps, the earlier first.
@@ -138,6 +141,31 @@ struct LastSample {
   bool searched = false;
 };
 
+/// The sites at which a thread has been seen, so that its system call alone tells which one it is at.
+class KnownSites {
+ public:
+  /// Null if it is at none of them.
+  std::shared_ptr<const classify::WaitSite> find(const WaitState& wait) const;
+  /// Whether its stack is worth taking, though its wait has not lasted.
+  bool wants_stack(const WaitState& wait, base::Clock::time_point now) const;
+  /// Call it for each such stack. There are only so many for a thread.
+  void note_try() { ++tries_; }
+  void add(const WaitState& wait, classify::WaitSite site, base::Clock::time_point now);
+
+ private:
+  struct Entry {
+    WaitState::Place place{};
+    std::shared_ptr<const classify::WaitSite> site;
+    base::Clock::time_point time;
+    std::uint64_t run_count = 0;
+  };
+
+  const Entry* entry_for(const WaitState& wait) const;
+
+  std::vector<Entry> entries_;
+  unsigned tries_ = 0;
+};
+
 struct ThreadRecord {
   /// As the observer sees it.
   int id = 0;
@@ -153,6 +181,7 @@ struct ThreadRecord {
   bool in_finding = false;
   bool deadlocked = false;
   std::optional<LastSample> sample;
+  KnownSites sites;
   /// It is an observer's own thread that runs a callback, and shares a lock with the host's threads.
   bool in_hosts_locks = false;
 };

@@ -76,6 +76,7 @@ bool ThreadTable::read_one(std::shared_ptr<ThreadRecord>& record, const source::
   }
   ThreadUsage& usage = record->usage;
   if (usage.namespace_id == 0) usage.namespace_id = source.namespace_id(id);
+  if (usage.readings == 0) usage.first_seen = now;
   if (*counts != usage.counts || usage.readings == 0) usage.last_ran = now;
   usage.counts = *counts;
   usage.readings = std::min(usage.readings + 1, 2U);
@@ -106,6 +107,24 @@ void ThreadTable::retire(ThreadUsage& usage, base::Clock::time_point now) {
   groups_.leave(*usage.group, now);
 }
 
+void ThreadTable::note_end(const ThreadRecord& thread, base::Clock::time_point now) {
+  constexpr std::size_t most_ended = 4;
+  // Threads that serve one request each end all the time.
+  constexpr std::chrono::seconds shortest_life{3};
+  const ThreadUsage& usage = thread.usage;
+  if (now - usage.first_seen < shortest_life || !usage.pool.empty() || usage.info.name.starts_with("tv-")) return;
+  if (ended_.size() == most_ended) ended_.erase(ended_.begin());
+  ended_.emplace_back(model::EndedThread{thread.id, usage.info.name}, now);
+}
+
+std::vector<model::EndedThread> ThreadTable::ended_threads(base::Clock::time_point now) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<model::EndedThread> all;
+  all.reserve(ended_.size());
+  for (const auto& [thread, time] : ended_) all.push_back({thread.id, thread.name, seconds_from(time, now)});
+  return all;
+}
+
 bool ThreadTable::read_all(const source::ProcessSource& source, std::span<const model::Pool> pools,
                            base::Clock::time_point now, bool with_states) {
   groups_.start_count(now);
@@ -122,6 +141,7 @@ bool ThreadTable::read_all(const source::ProcessSource& source, std::span<const 
       // A listing can skip a thread while others exit.
       if (std::ranges::binary_search(*ids, entry.first) || source.run_counts(entry.first)) return false;
       retire(entry.second->usage, now);
+      note_end(*entry.second, now);
       return true;
     });
     for (const int id : *ids) {
@@ -161,6 +181,7 @@ bool ThreadTable::sweep(std::span<const model::Pool> pools, base::Clock::time_po
   }
   const bool is_quiet = is_quiet_ && std::exchange(last_sweep_, now) > cpu_time_since_;
   lock.unlock();
+  has_news_for_pools_ = has_news_for_pools_ || !is_quiet;
   track_waits(swept_, {*source, swept_, gates_, now, is_quiet});
   return true;
 }
@@ -198,8 +219,34 @@ void ThreadTable::track_waits(const Records& threads, const WaitTracker::Scan& s
 void ThreadTable::learn(const model::Snapshot& snapshot, base::Clock::time_point now) {
   const std::lock_guard lock(mutex_);
   for (const model::Thread& thread : snapshot.threads) {
-    if (ThreadRecord* record = find(thread.id)) learn_from_stack(record->wait, snapshot, thread, now);
+    ThreadRecord* record = find(thread.id);
+    if (record == nullptr || !is_in_same_wait(thread, record->wait)) continue;
+    learn_from_stack(record->wait, snapshot, thread, now);
+    const SharedSite known = record->sites.find(record->wait);
+    if (thread.frames.empty() || (known && known->kind == classify::WaitSite::Kind::on_futex)) continue;
+    record->sites.add(record->wait, classify::wait_site_of(snapshot, thread), now);
+    has_news_for_pools_ = true;
   }
+}
+
+std::optional<InferredPools::Look> ThreadTable::look_for_pools(pid_t pid) {
+  if (!std::exchange(has_news_for_pools_, false)) return std::nullopt;
+  InferredPools::Look look{.pid = pid};
+  look.threads.reserve(swept_.size());
+  const std::lock_guard lock(mutex_);
+  for (const auto& thread : swept_) {
+    const WaitState& wait = thread->wait;
+    if (thread->id == pid) look.name = namer_(thread->usage.info.name, "");
+    look.threads.push_back({.id = thread->id,
+                            .namespace_id = wait.namespace_id,
+                            .site = thread->sites.find(wait),
+                            .is_running = wait.running,
+                            .is_declared = !thread->usage.pool.empty(),
+                            .run_count = wait.counts.run_count,
+                            .stack_pointer = wait.call ? wait.call->stack_pointer : 0,
+                            .since = wait.stuck_since});
+  }
+  return look;
 }
 
 ThreadRecord* ThreadTable::find(int id) const {

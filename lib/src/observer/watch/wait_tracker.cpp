@@ -175,7 +175,6 @@ bool is_in_same_wait(const model::Thread& thread, const WaitState& state) {
 
 void learn_from_stack(WaitState& state, const model::Snapshot& snapshot, const model::Thread& thread,
                       base::Clock::time_point now) {
-  if (!is_in_same_wait(thread, state)) return;
   using model::WaitKind;
   const model::Wait& wait = *thread.wait;
   const bool for_work = wait.kind == WaitKind::future || wait.kind == WaitKind::child || !wait.pool.empty();
@@ -185,8 +184,7 @@ void learn_from_stack(WaitState& state, const model::Snapshot& snapshot, const m
                       .kind = wait.signals_events ? WaitKind::condition : wait.kind,
                       .idle = thread.idle == true || wait.takes_turns ||
                               classify::role_of(snapshot, thread) == classify::Role::observer,
-                      .may_matter = model::should_be_short(thread) || wait.writing || for_work || for_child ||
-                                    wait.kind == WaitKind::disk || wait.needs_all_stacks,
+                      .may_matter = model::may_stall(thread) || model::waits_in_open(thread) || wait.writing || for_work || for_child || wait.needs_all_stacks,
                       .for_process = wait.writing || for_child || wait.kind == WaitKind::file_lock ||
                                      wait.kind == WaitKind::child,
                       .progress_address = wait.progress_address,

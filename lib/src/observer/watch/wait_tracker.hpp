@@ -43,7 +43,7 @@ class WaitTracker {
   std::map<std::array<std::uint64_t, 4>, model::Wait> locks_;
 };
 
-/// Takes what a classified snapshot, begun at `now`, shows of a thread.
+/// Takes what a classified snapshot, begun at `now`, shows of a thread that `is_in_same_wait`.
 void learn_from_stack(WaitState& state, const model::Snapshot& snapshot, const model::Thread& thread,
                       base::Clock::time_point now);
 

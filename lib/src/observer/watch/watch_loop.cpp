@@ -37,7 +37,9 @@ WatchLoop::WatchLoop(std::shared_ptr<Process> process, Surroundings surroundings
       scanner_(*process_),
       sampler_(*process_),
       finder_(*process_),
-      surroundings_(surroundings) {}
+      surroundings_(surroundings) {
+  process_->set_inferred_pools(surroundings.service.inferred_pools());
+}
 
 void WatchLoop::prepare() {
   const std::lock_guard lock(prepare_mutex_);
@@ -145,7 +147,9 @@ std::vector<model::Finding> WatchLoop::scan(bool has_run, base::Clock::time_poin
   clients_.look(result, has_run, now);
   if (result.unchecked.empty()) result.unchecked = scanner_.unchecked();
   result.thread_growth = scanner_.thread_growth(now);
-  result.throttled_share = has_run ? throttled_share(reading.pools) : 0;
+  const bool may_explain =
+      !reading.pools.empty() || std::ranges::any_of(result.listeners, &model::Listener::waiting);
+  result.throttled_share = has_run ? throttled_share(may_explain) : 0;
   process_->publish(result);
 
   const model::Snapshot pools{.pools = std::move(reading.pools)};
@@ -154,9 +158,17 @@ std::vector<model::Finding> WatchLoop::scan(bool has_run, base::Clock::time_poin
     ServiceFindings& findings = around.service.findings();
     for (const std::string& note : reading.notes) findings.note(note);
     findings.note(finder_.problem());
+    model::PoolEvents events = ledger ? ledger->take_events() : model::PoolEvents();
+    InferredPools& inferred = *around.service.inferred_pools();
+    if (auto look = process_->threads().look_for_pools(process_->pid())) {
+      look->is_target = !process_->is_descendant();
+      inferred.update(std::move(*look));
+    }
+    inferred.tick(process_->pid(), result.listeners, result.findings, now);
+    if (!process_->is_descendant())
+      std::ranges::move(inferred.take_deaths(), std::back_inserter(events.deaths));
     around.service.add_pools_to_history(*process_, pools.pools);
-    findings.report(subject_, {result.findings, pools.pools, result.unchecked.empty()},
-                    ledger ? ledger->take_events() : model::PoolEvents());
+    findings.report(subject_, {result.findings, pools.pools, result.unchecked.empty()}, std::move(events));
     around.incidents.retry();
   });
 
@@ -185,10 +197,10 @@ void WatchLoop::sample(base::Clock::time_point now) {
   if (quiet_ticks_ > 0 && scanner_.has_swept() && sampler_.is_up_to_date()) ++quiet_samples_;
 }
 
-double WatchLoop::throttled_share(const std::vector<model::Pool>& pools) {
+double WatchLoop::throttled_share(bool is_wanted) {
   constexpr std::size_t window = 5;
   const auto now =
-      pools.empty() ? std::nullopt : proc::read_throttling("/proc/" + std::to_string(process_->pid()));
+      is_wanted ? proc::read_throttling("/proc/" + std::to_string(process_->pid())) : std::nullopt;
   if (!now || (!throttling_.empty() && now->periods < throttling_.back().periods)) throttling_.clear();
   if (!now) return 0;
   if (throttling_.size() > window) throttling_.erase(throttling_.begin());

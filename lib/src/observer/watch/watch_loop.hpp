@@ -52,7 +52,7 @@ class WatchLoop final : public Scheduler::Job {
   void tick(base::Clock::time_point now);
   std::vector<model::Finding> scan(bool has_run, base::Clock::time_point now);
   void sample(base::Clock::time_point now);
-  double throttled_share(const std::vector<model::Pool>& pools);
+  double throttled_share(bool is_wanted);
 
   const std::shared_ptr<Process> process_;
   const ServiceFindings::Subject subject_;

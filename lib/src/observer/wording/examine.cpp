@@ -61,6 +61,8 @@ model::Finding exhaustion(const model::Snapshot& snapshot, const model::Pool& po
 }
 
 model::Finding worker_death(const model::WorkerDeath& death) {
+  if (death.cause == model::WorkerDeath::Cause::signal)
+    return {.kind = model::Kind::worker_death, .summary = killed_worker_text(death), .pool = death.pool};
   const std::string when =
       death.task ? "in " + model::task_text(death.task->label, death.task->context) : "between tasks";
   const int id = death.namespace_thread_id;

@@ -48,9 +48,11 @@ std::string stalled_crowd_text(const model::Snapshot& snapshot, Threads threads)
   };
   const model::Thread& first = *threads.front();
   const std::string time = time_waited_text(threads, held_up);
-  if (first.kernel_state == model::KernelState::uninterruptible && !has_edge(first)) {
+  if (diagnose::waits_for_kernel(first)) {
+    const bool is_uninterruptible = first.kernel_state == model::KernelState::uninterruptible;
     return subject_text(threads, "has", "have") + " been " + place_text(snapshot, first) +
-           resources_text(threads) + (time.empty() ? "" : " for " + time) + uninterruptible_text(threads);
+           resources_text(threads) + (time.empty() ? "" : " for " + time) +
+ (is_uninterruptible ? uninterruptible_text(threads) : "");
   }
   // A restless thread may have come later than the last progress.
   if (first.wait->restless) {

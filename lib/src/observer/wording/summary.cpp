@@ -113,6 +113,11 @@ std::string growth_text(const model::Snapshot& snapshot) {
 
 }  // namespace
 
+std::string killed_worker_text(const model::WorkerDeath& death) {
+  return "Worker process " + std::to_string(death.namespace_thread_id) + " of pool " + death.pool +
+         " was killed by " + model::signal_text(death.signal);
+}
+
 void add_summary(model::Dump& dump) {
   constexpr std::size_t most_lines = 8;
   const model::Snapshot& snapshot = dump.snapshot;
@@ -132,6 +137,11 @@ void add_summary(model::Dump& dump) {
   std::vector<model::Highlight>& lines = dump.highlights;
   if (summary.crashed != nullptr)
     lines.push_back({crash_summary(snapshot, *summary.crashed), {summary.crashed->id}});
+  if (const auto& killed = snapshot.killed_workers; !killed.empty()) {
+    lines.push_back({killed_worker_text(killed.back()) + ", " +
+                     model::duration_text(std::max(0.0, model::seconds_between(killed.back().time, snapshot.time))) +
+                     " ago" + (killed.size() > 1 ? ", after " + model::count_text(killed.size() - 1, "other") : "") + '.'});
+  }
   const std::size_t room = most_lines - last.size() - lines.size();
   const std::span crowds(summary.crowds);
   const std::size_t told = crowds.size() <= room ? crowds.size() : room - 1;

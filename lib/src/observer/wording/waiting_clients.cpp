@@ -3,7 +3,6 @@
 #include <limits>
 #include <set>
 
-#include "observer/classify/role.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/wording/findings.hpp"
@@ -49,7 +48,7 @@ std::string suspects_text(const model::Snapshot& snapshot, const diagnose::Waiti
   const model::Node first = clients.workers.front();
   const std::size_t count = clients.workers.size();
   if (count == 1) return node_text(snapshot, first);
-  const std::string group = classify::group_of(*first.thread);
+  const std::string& group = clients.group;
   // The threads of a program that names none are all in one group, whatever their jobs.
   return count == clients.group_size ? "All " + std::to_string(count) + " workers of pool " + group
                                      : std::to_string(count) + " threads (" + group + ')';
@@ -119,6 +118,10 @@ std::string finding_text(const model::Snapshot& snapshot, const model::Finding& 
       first->kernel_state == model::KernelState::running
           ? running_text(snapshot, *first.process, in_first)
           : ' ' + place_text(*first.process, *first.thread) + wait_text(snapshot, clients.workers, threads);
+  if (const model::EndedThread* ended = clients.ended) {
+    text += ". Thread " + model::thread_text({.id = ended->id, .name = ended->name}) + " ended " +
+            model::duration_text(ended->seconds_ago) + " ago, just before";
+  }
   const auto read = std::ranges::count_if(snapshot.others, [&](const model::Snapshot& other) {
     return other.stacks_readable && std::ranges::count(listener.sharing_pids, other.pid) > 0;
   });

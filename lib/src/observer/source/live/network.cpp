@@ -60,6 +60,7 @@ void Network::count_clients(pid_t task, const std::vector<SocketReport>& sockets
   const auto count = [&](const SocketReport& connection) {
     model::Listener* listener = listener_of(connection, reading.listeners);
     if (listener == nullptr) return;
+    listener->has_clients = true;
     const auto& tcp = connection.tcp;
     if (tcp && tcp->has_sent)
       listener->silent_seconds =
@@ -76,11 +77,14 @@ void Network::count_clients(pid_t task, const std::vector<SocketReport>& sockets
   };
   // The times cost the kernel a lock on each socket, so they are asked for only when someone waits.
   bool does_anyone_wait = false;
+  std::set<int> ports_in_use;
   if (!ports.empty()) {
     diagnostics_.tcp_connections(task, ports, false, [&](const SocketReport& one) {
       does_anyone_wait = does_anyone_wait || is_waiting(one);
+      ports_in_use.insert(one.port);
     });
   }
+  for (auto& [name, listener] : reading.listeners) listener.has_clients = ports_in_use.contains(listener.port);
   if (does_anyone_wait) diagnostics_.tcp_connections(task, ports, true, count);
   if (wants_unix) diagnostics_.unix_connections(count);
   // A connection that its client has reset is still in the queue, but no longer among the sockets.

@@ -1,7 +1,6 @@
 #include "observer/source/live/surroundings.hpp"
 
 #include <algorithm>
-#include <thread>
 #include <unordered_map>
 
 #include "observer/base/fields.hpp"
@@ -89,15 +88,6 @@ void add_reached_limits(model::Snapshot& snapshot) {
   } else if (const auto tasks = proc::reached_task_limit(folder)) {
     snapshot.reached_limit = {model::ReachedLimit::Kind::threads, *tasks};
   }
-
-  const bool may_be_throttled =
-      snapshot.throttled_share == 0 && std::ranges::any_of(snapshot.threads, is_runnable);
-  const auto before = may_be_throttled ? proc::read_throttling(folder) : std::nullopt;
-  if (!before) return;
-  // A few of the usual periods of 100 ms.
-  std::this_thread::sleep_for(std::chrono::milliseconds(400));
-  if (const auto after = proc::read_throttling(folder))
-    snapshot.throttled_share = proc::throttled_share(*before, *after);
 }
 
 }  // namespace threadvitals::live

@@ -9,8 +9,7 @@ namespace threadvitals::live {
 /// the connections that their peers have closed.
 void add_peer_states(model::Snapshot& snapshot);
 
-/// Adds the limit that keeps it from taking new clients, if any. Where threads are runnable, it watches their
-/// cgroup's CPU quota for a moment.
+/// Adds the limit that keeps it from taking new clients, if any.
 void add_reached_limits(model::Snapshot& snapshot);
 
 }  // namespace threadvitals::live

@@ -52,9 +52,10 @@ void ThreadTimings::apply(bool in_host) {
   }
 }
 
-void measure_throttled_shares(const source::ProcessSource& source, std::span<source::Sample* const> samples) {
-  const auto throttled_periods = [folder = "/proc/" + std::to_string(source.pid())] {
-    return proc::read_throttling(folder).value_or(proc::Throttling()).throttled_periods;
+double measure_throttled_shares(const source::ProcessSource& source,
+                                std::span<source::Sample* const> samples) {
+  const auto read = [folder = "/proc/" + std::to_string(source.pid())] {
+    return proc::read_throttling(folder).value_or(proc::Throttling());
   };
   std::map<model::Thread*, source::RunCounts> busy;
   for (source::Sample* sample : samples) {
@@ -63,11 +64,11 @@ void measure_throttled_shares(const source::ProcessSource& source, std::span<sou
     if (counts) busy[&sample->thread] = *counts;
   }
   const double start = steady_seconds();
-  const std::uint64_t before = busy.empty() ? 0 : throttled_periods();
-  if (before == 0) return;
+  const proc::Throttling before = busy.empty() ? proc::Throttling() : read();
+  if (before.throttled_periods == 0) return 0;
   // A little more than the usual period tells whether it is throttled now.
   std::this_thread::sleep_for(std::chrono::milliseconds(110));
-  if (throttled_periods() == before) return;
+  if (read().throttled_periods == before.throttled_periods) return 0;
   std::this_thread::sleep_for(std::chrono::milliseconds(390));
   for (const auto& [thread, counts] : busy) {
     const std::uint64_t used = source.run_counts(thread->id).value_or(counts).cpu_nanoseconds;
@@ -75,6 +76,7 @@ void measure_throttled_shares(const source::ProcessSource& source, std::span<sou
         static_cast<double>(used - counts.cpu_nanoseconds) / 1e9 / (steady_seconds() - start);
     thread->cpu_share = std::min(std::round(share * 1e3) / 1e3, 1.0);
   }
+  return proc::throttled_share(before, read());
 }
 
 }  // namespace threadvitals::live

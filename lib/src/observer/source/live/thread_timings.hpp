@@ -31,6 +31,8 @@ class ThreadTimings {
 
 /// The scheduler's averages leave out the time in which a cgroup has run out of CPU quota, and so are far too
 /// high then. In that case, this measures the threads' shares instead, which takes half a second.
-void measure_throttled_shares(const source::ProcessSource& source, std::span<source::Sample* const> samples);
+/// Returns the share of those periods in which the quota ran out.
+double measure_throttled_shares(const source::ProcessSource& source,
+                                std::span<source::Sample* const> samples);
 
 }  // namespace threadvitals::live

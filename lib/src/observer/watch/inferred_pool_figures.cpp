@@ -1,0 +1,166 @@
+// The figures and names of inferred pools.
+#include <algorithm>
+#include <utility>
+
+#include "observer/base/printable.hpp"
+#include "observer/watch/inferred_pools.hpp"
+
+namespace threadvitals::watch {
+namespace {
+
+double seconds_since(base::Clock::time_point then, base::Clock::time_point now) {
+  return std::max(0.0, std::chrono::duration<double>(now - then).count());
+}
+
+/// Its port, or its socket's file.
+std::string short_listener_name(const std::string& listener) {
+  const bool is_unix = listener.starts_with('/') || listener.starts_with('@');
+  return listener.substr(listener.rfind(is_unix ? '/' : ':') + 1);
+}
+
+}  // namespace
+
+/// It depends on nothing but the pool itself, so it is the same after a restart.
+std::string InferredPools::name_of(const Family& family) {
+  if (family.is_named) return base::valid_utf8(family.group);
+  const classify::WaitSite* site = family.rests.first();
+  const bool is_main = family.threads != Family::Threads::not_main;
+  const bool rests_on_listener = site != nullptr ? !site->listeners.empty() : is_main;
+  if (site == nullptr) site = family.first_site.get();
+  std::string job = "/workers";
+  if (rests_on_listener && !family.queues.empty()) {
+    job = ':' + short_listener_name(*family.queues.begin());
+  } else if (family.threads == Family::Threads::of_target) {
+    job = "/main";
+  } else if (!is_main && !site->entry_function.empty()) {
+    job = '/' + site->entry_function;
+  }
+  return base::valid_utf8(family.group + job);
+}
+
+void InferredPools::add_worker(Family& family, const Process& process, Worker& worker,
+                               base::Clock::time_point now) {
+  using SiteKind = classify::WaitSite::Kind;
+  const SharedSite& site = worker.seen.site;
+  const bool rests = is_at_rest(worker);
+  const bool is_blamed = site && family.blamed_site && site->stack == family.blamed_site->stack;
+  const bool works = worker.seen.is_running || is_blamed || (site && site->kind == SiteKind::at_work);
+  const bool knows_rest = family.rests.first() != nullptr;
+  worker.has_rested = worker.has_rested || rests;
+  // One that has never rested may be a housekeeper that shares some of the workers' code.
+  if (site) worker.is_member = worker.has_rested || works;
+  const bool is_any_copy = family.threads == Family::Threads::of_descendants && !knows_rest;
+  if (!worker.is_member && !is_any_copy) return;
+
+  model::Pool& pool = family.pool;
+  ++pool.threads;
+  pool.unknown.deaths = pool.unknown.deaths && process.is_target;
+  model::Worker& listed = pool.workers.emplace_back(model::Worker{worker.seen.namespace_id});
+  if (rests) {
+    for (const model::Listener& listener : process.listeners) {
+      if (std::ranges::find_first_of(site->listeners, listener.inodes) != site->listeners.end())
+        family.queues.insert(listener.name);
+    }
+  } else if (knows_rest || works) {
+    ++pool.active;
+    listed.task = {site ? site->function : "", seconds_since(worker.seen.since, now)};
+    pool.oldest_running_seconds = std::max(pool.oldest_running_seconds, listed.task->seconds);
+    family.has_working = family.has_working || !site || site->kind != SiteKind::other;
+  } else {
+    pool.unknown.active = true;
+  }
+}
+
+void InferredPools::add_queue(Family& family) const {
+  model::Pool& pool = family.pool;
+  pool.unknown.queue = true;
+  for (const std::string& name : family.queues) {
+    // Processes that share a listener each report its clients.
+    const model::Listener* longest = nullptr;
+    for (const auto& [pid, process] : processes_) {
+      const auto one = std::ranges::find(process.listeners, name, &model::Listener::name);
+      if (one != process.listeners.end() && (longest == nullptr || one->waiting() > longest->waiting()))
+        longest = &*one;
+    }
+    if (longest == nullptr) continue;
+    pool.unknown.queue = false;
+    pool.queued += longest->waiting();
+    pool.oldest_queued_seconds = std::max(pool.oldest_queued_seconds, longest->oldest_seconds());
+  }
+}
+
+void InferredPools::count(base::Clock::time_point now) {
+  const double elapsed = seconds_since(counted_at_, now);
+  counted_at_ = std::max(counted_at_, now);
+  bool has_active = false;
+  for (Family& family : families_) {
+    model::Pool& pool = family.pool;
+    pool.busy_seconds += static_cast<double>(pool.active) * elapsed;
+    pool.saturated_seconds += pool.is_saturated ? elapsed : 0;
+    has_active = has_active || pool.active > 0;
+  }
+  if (!std::exchange(are_counts_stale_, false) && !has_active) return;
+
+  for (Family& family : families_) {
+    model::Pool& pool = family.pool;
+    pool.threads = pool.active = pool.queued = 0;
+    pool.oldest_running_seconds = pool.oldest_queued_seconds = 0;
+    pool.unknown.active = family.has_working = false;
+    pool.workers.clear();
+  }
+  for (auto& [pid, process] : processes_) {
+    for (auto& [id, worker] : process.workers) {
+      if (worker.family != nullptr) add_worker(*worker.family, process, worker, now);
+    }
+  }
+  for (Family& family : families_) {
+    model::Pool& pool = family.pool;
+    add_queue(family);
+    const bool knows_rest = family.rests.first() != nullptr;
+    family.is_listed = family.is_listed || (knows_rest && pool.threads > 0);
+    if (!family.is_listed) {
+      pool.active = 0;
+      continue;
+    }
+    pool.largest = std::max(pool.largest, pool.threads);
+    // While nobody waits, a pool that has been larger can grow, and one whose workers each wait for their own
+    // client may well have a thread for every connection.
+    pool.is_saturated =
+        pool.threads > 0 && pool.active == pool.threads &&
+        (demand_ == Demand::waiting || (knows_rest && family.has_working && pool.threads == pool.largest));
+    if (pool.threads >= family.threads_before_death) pool.replacements = pool.deaths.signal;
+  }
+}
+
+void InferredPools::add_to(std::vector<model::Pool>& pools, base::Clock::time_point now) {
+  const std::lock_guard lock(mutex_);
+  count(now);
+  std::vector<std::tuple<std::string, std::uint64_t, Family*>> listed;
+  for (Family& family : families_) {
+    const classify::WaitSite* site = family.rests.first();
+    if (family.is_listed && !family.is_declared)
+      listed.emplace_back(name_of(family), site != nullptr ? site->stack : 0, &family);
+  }
+  if (listed.empty()) return;
+  std::ranges::sort(listed);
+  std::set<std::string> taken;
+  for (const model::Pool& pool : pools) taken.insert(pool.name);
+  for (const auto& [name, stack, family] : listed) {
+    family->pool.name = name;
+    for (int suffix = 2; !taken.insert(family->pool.name).second; ++suffix)
+      family->pool.name = name + '-' + std::to_string(suffix);
+    pools.push_back(family->pool);
+  }
+}
+
+bool InferredPools::is_in_full_pool(pid_t pid, int thread_id) const {
+  const std::lock_guard lock(mutex_);
+  const auto process = processes_.find(pid);
+  if (process == processes_.end()) return false;
+  const auto worker = process->second.workers.find(thread_id);
+  if (worker == process->second.workers.end() || !worker->second.is_member) return false;
+  const Family* family = worker->second.family;
+  return family != nullptr && family->pool.threads > 1 && family->pool.active == family->pool.threads;
+}
+
+}  // namespace threadvitals::watch
