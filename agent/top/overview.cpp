@@ -36,16 +36,17 @@ Line pool_cells(const PoolRow& row) {
   const std::uint64_t most = pool.max_threads != 0 ? pool.max_threads : pool.threads;
   const auto ink_for = [](bool pressed) { return pressed ? Ink::caution : Ink::plain; };
   const auto if_known = [](bool is_known, const std::string& text) { return is_known ? text : "-"; };
-  return {inked(pool.name, row.in_finding ? Ink::alarm : Ink::name),
-          inked(if_known(!pool.unknown.active, std::to_string(pool.active)) + '/' + std::to_string(most),
-                ink_for(pool.active > 0 && pool.active >= most)),
-          inked(if_known(!pool.unknown.queue, std::to_string(pool.queued)) +
-                (pool.queue_capacity ? '/' + std::to_string(*pool.queue_capacity) : "")),
-          inked(if_known(pool.queued > 0, model::duration_text(pool.oldest_queued_seconds)),
-                ink_for(pool.backlogged)),
-          inked(if_known(pool.is_declared(), rate_text(row.rates.completions))),
-          inked(if_known(pool.is_declared(), rate_text(row.rates.rejections)), ink_for(row.rates.rejections > 0)),
-          inked(longest_task_text(pool), ink_for(pool.stuck_tasks > 0))};
+  return {
+      inked(pool.name, row.in_finding ? Ink::alarm : Ink::name),
+      inked(if_known(!pool.unknown.active, std::to_string(pool.active)) + '/' + std::to_string(most),
+            ink_for(pool.active > 0 && pool.active >= most)),
+      inked(if_known(!pool.unknown.queue, std::to_string(pool.queued)) +
+            (pool.queue_capacity ? '/' + std::to_string(*pool.queue_capacity) : "")),
+      inked(if_known(pool.queued > 0, model::duration_text(pool.oldest_queued_seconds)),
+            ink_for(pool.backlogged)),
+      inked(if_known(pool.is_declared(), rate_text(row.rates.completions))),
+      inked(if_known(pool.is_declared(), rate_text(row.rates.rejections)), ink_for(row.rates.rejections > 0)),
+      inked(longest_task_text(pool), ink_for(pool.stuck_tasks > 0))};
 }
 
 }  // namespace

@@ -154,6 +154,16 @@ if(THREADVITALS_HEAVY_TESTS)
     LIBRARIES threadvitals_watch
     DEPENDS threadvitals_agent
     LABELS heavy)
+  foreach(name web_servers unseen_queues)
+    threadvitals_test(
+      ${name}
+      SOURCES ${name}_test.cpp
+      LIBRARIES threadvitals_snapshot
+      DEPENDS hanging_mount threadvitals_agent
+      LABELS heavy)
+    target_compile_definitions(${name}_test PRIVATE THREADVITALS_USUAL_SCANS=100)
+  endforeach()
+  target_compile_definitions(server_hangs_test PRIVATE THREADVITALS_USUAL_SCANS=400)
 endif()
 
 add_executable(outages targets/outages.cpp)

@@ -6,6 +6,7 @@
 #include "observer/base/descriptor.hpp"
 #include "support/requirement.hpp"
 #include "system/hang.hpp"
+#include "system/traffic.hpp"
 
 namespace threadvitals::test {
 namespace {
@@ -45,21 +46,6 @@ const std::vector<Outage> outages{
     {"paused"},
     {"publisher"}};
 
-/// Takes connections and their requests into the kernel's queue, and never answers.
-struct SilentBackend {
-  SilentBackend() {
-    sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
-    socklen_t size = sizeof address;
-    REQUIRE(::bind(socket.get(), reinterpret_cast<sockaddr*>(&address), size) == 0);
-    REQUIRE(::listen(socket.get(), 256) == 0);
-    ::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &size);
-    port = std::to_string(ntohs(address.sin_port));
-  }
-
-  base::Descriptor socket{::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
-  std::string port;
-};
-
 struct StagedOutage {
   StagedOutage(Outage given, const std::string& program, const SilentBackend& backend, const Words& port = {})
       : outage(std::move(given)), service(Words{built(program), outage.name, backend.port} + port) {}
@@ -68,14 +54,11 @@ struct StagedOutage {
 
   void send_clients() {
     sockaddr_un local{AF_UNIX, {}};
-    sockaddr_in loopback{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
     const bool is_unix = address.starts_with('@');
+    sockaddr_in tcp = loopback(is_unix ? 0 : std::stoi(address.substr(address.find(':') + 1)));
     if (is_unix) address.copy(&local.sun_path[1], address.size(), 1);
-    if (!is_unix)
-      loopback.sin_port = htons(static_cast<std::uint16_t>(std::stoi(address.substr(address.find(':') + 1))));
-    const auto* target =
-        is_unix ? reinterpret_cast<sockaddr*>(&local) : reinterpret_cast<sockaddr*>(&loopback);
-    const std::size_t size = is_unix ? offsetof(sockaddr_un, sun_path) + address.size() : sizeof loopback;
+    const auto* target = is_unix ? reinterpret_cast<sockaddr*>(&local) : reinterpret_cast<sockaddr*>(&tcp);
+    const std::size_t size = is_unix ? offsetof(sockaddr_un, sun_path) + address.size() : sizeof tcp;
     for (int i = 0; i < 12; ++i) {
       const int client =
           clients.emplace_back(::socket(target->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0)).get();

@@ -54,8 +54,9 @@ Idle is_idle(const model::Snapshot& snapshot, const model::Thread& thread) {
   if (!thread.wait || model::is_stopped(thread.kernel_state) || snapshot.frozen) return std::nullopt;
   const model::Wait& wait = *thread.wait;
   const bool in_page_fault = wait.kind == WaitKind::other && wait.system_call.empty();
-  if (model::is_in_task(thread) || wait.holds_up_others || thread.kernel_state == model::KernelState::uninterruptible ||
-      in_page_fault || wait.kind == WaitKind::disk || wait.kind == WaitKind::future || !wait.pool.empty()) {
+  if (model::is_in_task(thread) || wait.holds_up_others ||
+      thread.kernel_state == model::KernelState::uninterruptible || in_page_fault ||
+      wait.kind == WaitKind::disk || wait.kind == WaitKind::future || !wait.pool.empty()) {
     return false;
   }
   if (model::waits_for_lock(thread)) return wait.signals_events ? Idle() : false;
@@ -86,8 +87,8 @@ void mark_dependent_threads(const model::Snapshot& top, model::Snapshot& process
   }
 }
 
-/// A thread may join another for as long as the process lives, and open a FIFO to wait for a writer. But an exit
-/// is meant to end, and it takes only one thread to wait for a FIFO.
+/// A thread may join another for as long as the process lives, and open a FIFO to wait for a writer. But an
+/// exit is meant to end, and it takes only one thread to wait for a FIFO.
 void mark_waits_that_hold_up_others(model::Snapshot& process) {
   std::map<std::string, std::vector<model::Wait*>> opening;
   for (model::Thread& thread : process.threads) {

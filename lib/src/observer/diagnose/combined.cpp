@@ -81,11 +81,12 @@ bool has_thread_in_finding(std::span<const model::Dump* const> dumps, const mode
 std::vector<std::vector<Line>> alike_lines(std::span<const model::Dump* const> dumps) {
   std::vector<Line> of_threads;
   std::vector<Line> of_processes;
+  std::vector<Line> of_runtimes;
   for (const model::Dump* dump : dumps) {
     for (const model::Highlight& highlight : dump->highlights) {
       // Alone, a line with no threads only stands in for a summary with nothing to tell.
       if (highlight.thread_ids.empty() && dump->highlights.size() > 1)
-        of_processes.push_back({dump, &highlight});
+        (highlight.about_runtime ? of_runtimes : of_processes).push_back({dump, &highlight});
       for (const int id : highlight.thread_ids) {
         const model::Thread* thread = model::thread_with_id(dump->snapshot, id);
         if (thread == nullptr) continue;
@@ -102,10 +103,9 @@ std::vector<std::vector<Line>> alike_lines(std::span<const model::Dump* const> d
       all.threads.insert(all.threads.end(), line.highlight->thread_ids.size(), line.thread);
     return rank_of(all);
   });
-  const auto topic = [](const Line& line) {
-    return line.highlight->about_runtime ? std::pair(classify::runtime_of(line.dump->snapshot), 0)
-                                         : std::pair(classify::Runtime::none, line.dump->snapshot.pid);
-  };
+  // What has happened to a process comes before where threads are.
+  for (auto line = of_processes.rbegin(); line != of_processes.rend(); ++line)
+    groups.insert(groups.begin(), {*line});
   // Another tool is named for the first of a runtime's processes, so that must be the one at fault.
   const auto blame = [&](const Line& line) {
     if (has_thread_in_finding(dumps, line.dump->snapshot)) return std::ptrdiff_t{-1};
@@ -114,11 +114,10 @@ std::vector<std::vector<Line>> alike_lines(std::span<const model::Dump* const> d
                [&](const auto& lines) { return std::ranges::count(lines, line.dump, &Line::dump) > 0; }) -
            groups.begin();
   };
-  auto topics = grouped(of_processes, topic);
-  for (std::vector<Line>& lines : topics) {
-    if (lines.front().highlight->about_runtime)
-      std::iter_swap(lines.begin(), std::ranges::min_element(lines, {}, blame));
-  }
+  auto topics =
+      grouped(of_runtimes, [](const Line& line) { return classify::runtime_of(line.dump->snapshot); });
+  for (std::vector<Line>& lines : topics)
+    std::iter_swap(lines.begin(), std::ranges::min_element(lines, {}, blame));
   std::ranges::move(topics, std::back_inserter(groups));
   return groups;
 }

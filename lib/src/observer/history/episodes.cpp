@@ -47,6 +47,8 @@ struct Candidate {
   /// One thread that is busy or in a deep wait may well be doing its job, and a crowd in a place of which
   /// nothing is known may be waiting for work.
   enum class Weight { slight, doubtful, telling } weight = Weight::telling;
+  /// The inferred pool that had no free worker meanwhile, if any.
+  std::string saturated_pool;
 };
 
 class EpisodeFinder {
@@ -113,6 +115,23 @@ class EpisodeFinder {
     }
   }
 
+  /// A backend that is slow keeps every worker busy, though none of their waits is long or unusual.
+  void add_saturation(const model::PoolHistory& pool, const StaysByCause& causes) {
+    constexpr std::ptrdiff_t fewest_samples = 3;
+    const auto is_saturated = [](const model::PoolSample& sample) { return sample.is_saturated; };
+    // One sample may catch a worker between two requests.
+    const auto has_ended = [](const auto& one, const auto& next) {
+      return !one.is_saturated && !next.is_saturated;
+    };
+    for (auto first = pool.samples.begin();
+         (first = std::find_if(first, pool.samples.end(), is_saturated)) != pool.samples.end();) {
+      const auto end = std::adjacent_find(first, pool.samples.end(), has_ended);
+      if (end - first >= fewest_samples)
+        add_saturated_run(pool.pool, first->time, std::prev(end)->time, causes);
+      first = end;
+    }
+  }
+
   void finish(model::History& history) {
     std::ranges::stable_sort(candidates_, std::greater(), [](const Candidate& candidate) {
       return std::pair(candidate.weight, candidate.episode.thread_seconds);
@@ -150,6 +169,49 @@ class EpisodeFinder {
     candidates_.push_back({std::move(run), std::move(episode)});
   }
 
+  /// Tells of the cause that took most of the threads' time, in place of the other episodes of that cause.
+  void add_saturated_run(const std::string& pool, model::Time start, model::Time end,
+                         const StaysByCause& causes) {
+    const auto index_at = [&](model::Time time) {
+      return static_cast<std::size_t>(std::ranges::upper_bound(periods_, time, {}, &Timeline::Period::end) -
+                                      periods_.begin());
+    };
+    const Run range{.first = index_at(start), .end = std::min(index_at(end) + 1, periods_.size())};
+    struct Share {
+      std::vector<Stay> stays;
+      std::size_t samples = 0;
+      std::size_t lasting_samples = 0;
+    };
+    std::map<Cause, Share> shares;
+    for (const auto& [key, stays] : causes) {
+      for (const Stay& stay : stays) {
+        const Stay cut{stay.entry, std::max(stay.first, range.first), std::min(stay.end, range.end)};
+        if (cut.first >= cut.end || key.first.kind == Cause::Kind::unknown_place) continue;
+        Share& share = shares[key.first];
+        share.stays.push_back(cut);
+        share.samples += cut.end - cut.first;
+        share.lasting_samples += key.second ? cut.end - cut.first : 0;
+      }
+    }
+    const auto most =
+        std::ranges::max_element(shares, {}, [](const auto& one) { return one.second.samples; });
+    if (most == shares.end()) return;
+    Share& share = most->second;
+    std::ranges::stable_sort(share.stays, {}, [](const Stay& stay) { return stay.entry->thread->id; });
+    std::erase_if(candidates_, [&](const Candidate& other) {
+      return !other.run.stays.empty() && other.run.stays.front().state().cause == most->first &&
+             other.run.first + 2 >= range.first && other.run.end <= range.end + 2;
+    });
+    const std::size_t earlier = candidates_.size();
+    const std::vector<int> counts = timeline_.counts(share.stays);
+    add_run({.stays = std::move(share.stays),
+             .first = range.first,
+             .end = range.end,
+             .lasting = share.lasting_samples * 10 >= share.samples * 9},
+            counts);
+    if (candidates_.size() > earlier) candidates_.back().saturated_pool = pool;
+  }
+
   /// Returns the threads that it names as holders.
   std::vector<int> describe(Candidate& candidate) const {
     model::Episode& episode = candidate.episode;
@@ -160,7 +222,9 @@ class EpisodeFinder {
       if (episode.thread_ids.empty() || episode.thread_ids.back() != id) episode.thread_ids.push_back(id);
       if (stay.state().activity.pool != episode.pool) episode.pool.clear();
     }
-    const wording::EpisodeEvidence evidence = evidence_of(timeline_, candidate.run);
+    wording::EpisodeEvidence evidence = evidence_of(timeline_, candidate.run);
+    evidence.saturated_pool = candidate.saturated_pool;
+    if (episode.pool.empty()) episode.pool = candidate.saturated_pool;
     episode.summary = wording::episode_text(evidence);
     std::vector<int> holders;
     for (const auto& link : std::span(evidence.chain).subspan(1)) holders.push_back(link.thread.id);
@@ -189,11 +253,15 @@ class EpisodeFinder {
 
 void add_episodes(const Timeline& timeline, const std::string& pool, model::History& history) {
   EpisodeFinder finder(timeline, history);
-  for (const auto& [key, stays] : stays_by_cause(timeline, pool)) {
+  const StaysByCause causes = stays_by_cause(timeline, pool);
+  for (const auto& [key, stays] : causes) {
     // Threads that run in short turns are just at work.
     if (key.second || !stays.front().state().is_running()) finder.add_runs(stays, key.second);
   }
-  for (const model::PoolHistory& one : history.pools) finder.add_rejections(one);
+  for (const model::PoolHistory& one : history.pools) {
+    finder.add_rejections(one);
+    finder.add_saturation(one, causes);
+  }
   finder.finish(history);
 }
 

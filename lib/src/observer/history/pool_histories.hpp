@@ -52,8 +52,8 @@ class PoolHistories {
       if (samples.capacity() > length + minute) samples.shrink_to_fit();
       if (samples.size() == samples.capacity()) samples.reserve(std::min(length, samples.size() + minute));
       bytes_ += samples.capacity() * sizeof(model::PoolSample);
-      samples.push_back(
-          {now, pool.active, pool.queued, pool.completed - track.completed, rejected - track.rejected, pool.is_saturated});
+      samples.push_back({now, pool.active, pool.queued, pool.completed - track.completed,
+                         rejected - track.rejected, pool.is_saturated});
       track.history.origin = pool.origin;
       track.history.is_queue_unknown = pool.unknown.queue;
       track.completed = pool.completed;
@@ -88,7 +88,10 @@ class PoolHistories {
       if (pool.empty() ? histories.size() == most : track.history.pool != pool) continue;
       const std::span samples(track.history.samples);
       const auto last = samples.last(std::min(samples.size(), minute));
-      histories.push_back({track.history.pool, {last.begin(), last.end()}, track.history.origin, track.history.is_queue_unknown});
+      histories.push_back({track.history.pool,
+                           {last.begin(), last.end()},
+                           track.history.origin,
+                           track.history.is_queue_unknown});
     }
     return histories;
   }

@@ -84,8 +84,10 @@ bool may_stall(const Thread& thread) {
   const Wait& wait = *thread.wait;
   // The kernel's logs and traces look like regular files, and are meant to be waited on.
   const bool is_on_disk = wait.resource.kind == Resource::Kind::file &&
-                          !wait.resource.name.starts_with("/proc/") && !wait.resource.name.starts_with("/sys/");
-  const bool in_page_fault = wait.kind == WaitKind::other && wait.system_call.empty() && !thread.frames.empty();
+                          !wait.resource.name.starts_with("/proc/") &&
+                          !wait.resource.name.starts_with("/sys/");
+  const bool in_page_fault =
+      wait.kind == WaitKind::other && wait.system_call.empty() && !thread.frames.empty();
   return should_be_short(thread) || wait.holds_up_others || (is_on_disk && !wait.timed) || in_page_fault ||
          wait.kind == WaitKind::disk;
 }

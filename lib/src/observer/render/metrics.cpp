@@ -72,8 +72,8 @@ class Families {
 
 /// Those that an inferred pool can have too.
 void add_pool(Families& out, const Labels& labels, const model::Pool& pool) {
-  out.gauge("pool_info", with_label(labels, "source", model::spelled(pool.origin, model::pool_origin_names)), 1,
-            "Always 1; the label says whether the pool was declared or inferred.");
+  out.gauge("pool_info", with_label(labels, "source", model::spelled(pool.origin, model::pool_origin_names)),
+            1, "Always 1; the label says whether the pool was declared or inferred.");
   out.gauge("pool_threads", labels, pool.threads, "Worker threads.");
   out.gauge("pool_largest_threads", labels, pool.largest, "The most workers there have been at once.");
   if (!pool.unknown.active) {

@@ -100,7 +100,7 @@ bool has_nothing_to_tell(const model::Pool& pool) {
                           pool.deaths.exception,
                           pool.deaths.thread_exit,
                           pool.deaths.vanished,
- pool.deaths.signal,
+                          pool.deaths.signal,
                           pool.group ? pool.group->halted_keys : 0};
   return pool.state == model::PoolState::running && !pool.unknown.active && std::ranges::max(counts) == 0;
 }

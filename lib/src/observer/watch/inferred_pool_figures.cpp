@@ -21,7 +21,7 @@ std::string short_listener_name(const std::string& listener) {
 }  // namespace
 
 /// It depends on nothing but the pool itself, so it is the same after a restart.
-std::string InferredPools::name_of(const Family& family) {
+std::string InferredPools::name_of(const Family& family) const {
   if (family.is_named) return base::valid_utf8(family.group);
   const classify::WaitSite* site = family.rests.first();
   const bool is_main = family.threads != Family::Threads::not_main;
@@ -35,7 +35,8 @@ std::string InferredPools::name_of(const Family& family) {
   } else if (!is_main && !site->entry_function.empty()) {
     job = '/' + site->entry_function;
   }
-  return base::valid_utf8(family.group + job);
+  // The number in apache2 is part of the name, but that in worker-2 is not.
+  return base::valid_utf8((family.group == program_.first ? program_.second : family.group) + job);
 }
 
 void InferredPools::add_worker(Family& family, const Process& process, Worker& worker,

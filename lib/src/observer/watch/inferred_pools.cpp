@@ -33,12 +33,14 @@ bool is_at_work(const InferredPools::Sighting& thread) {
 InferredPools::Family* InferredPools::family_for(const Process& process, const Worker& worker, bool is_main) {
   using enum Family::Threads;
   if (!is_main && !worker.last_site) return nullptr;
-  Family wanted{.threads = !is_main ? not_main : process.is_target ? of_target : of_descendants,
-                .group = is_main ? process.name : worker.last_site->group};
+  Family wanted{.threads = !is_main            ? not_main
+                           : process.is_target ? of_target
+                                               : of_descendants,
+                .group = is_main ? process.group : worker.last_site->group};
   if (wanted.threads == of_descendants && !process.listeners.empty())
     wanted.listener = process.listeners.front().name;
   if (!is_main) wanted.first_site = worker.last_site;
-  wanted.is_named = wanted.group != process.name;
+  wanted.is_named = wanted.group != process.group;
   for (Family& family : families_) {
     if (std::tie(family.threads, family.group, family.listener) !=
         std::tie(wanted.threads, wanted.group, wanted.listener))
@@ -53,6 +55,11 @@ InferredPools::Family* InferredPools::family_for(const Process& process, const W
   return &families_.emplace_back(std::move(wanted));
 }
 
+const InferredPools::Process* InferredPools::target() const {
+  const auto found = std::ranges::find_if(processes_, [](const auto& one) { return one.second.is_target; });
+  return found != processes_.end() ? &found->second : nullptr;
+}
+
 void InferredPools::place(const Process& process, Worker& worker, bool is_main) {
   Family* family = family_for(process, worker, is_main);
   if (std::exchange(worker.family, family) != family) worker.is_member = worker.has_rested = false;
@@ -63,6 +70,8 @@ void InferredPools::update(Look look) {
   Process& process = processes_[look.pid];
   process.is_target = look.is_target;
   process.name = std::move(look.name);
+  process.group = std::move(look.group);
+  if (process.is_target) program_ = {process.group, process.name};
   std::map<int, Worker> before = std::exchange(process.workers, {});
   for (Sighting& seen : look.threads) {
     const bool is_main = seen.id == look.pid;
@@ -184,8 +193,7 @@ void InferredPools::remove(pid_t pid, std::optional<int> signal, base::Clock::ti
   are_counts_stale_ = true;
   const Process& process = entry.mapped();
   if (process.is_target) std::erase_if(deaths_, [](const Death& one) { return one.family != nullptr; });
-  const auto target = std::ranges::find_if(processes_, [](const auto& one) { return one.second.is_target; });
-  if (process.is_target || target == processes_.end() || !signal || !is_violent(*signal)) return;
+  if (process.is_target || target() == nullptr || !signal || !is_violent(*signal)) return;
 
   // A process may have threads in several pools.
   std::map<Family*, std::size_t> lost;
@@ -195,7 +203,7 @@ void InferredPools::remove(pid_t pid, std::optional<int> signal, base::Clock::ti
   const auto main = process.workers.find(pid);
   Family* family = main != process.workers.end() ? main->second.family : nullptr;
   // Copies of one program are its workers, also if they have always been too busy to rest.
-  const bool is_copy = family != nullptr && process.name == target->second.name &&
+  const bool is_copy = family != nullptr && process.group == target()->group &&
                        std::ranges::any_of(processes_, [&](const auto& other) {
                          const auto its_main = other.second.workers.find(other.first);
                          return its_main != other.second.workers.end() && its_main->second.family == family;

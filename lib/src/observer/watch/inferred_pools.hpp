@@ -36,8 +36,9 @@ class InferredPools {
   struct Look {
     pid_t pid = 0;
     bool is_target = true;
-    /// The main thread's, without a number.
+    /// The main thread's.
     std::string name;
+    std::string group;
     std::vector<Sighting> threads;
   };
 
@@ -69,7 +70,7 @@ class InferredPools {
     std::string listener;
     /// Null for main threads.
     SharedSite first_site;
-    /// Its threads have a name that the main thread has not.
+    /// Its threads have a name that their main thread has not.
     bool is_named = false;
 
     RestingPlaces rests;
@@ -105,6 +106,7 @@ class InferredPools {
   struct Process {
     bool is_target = true;
     std::string name;
+    std::string group;
     std::vector<model::Listener> listeners;
     std::map<int, Worker> workers;
   };
@@ -128,10 +130,14 @@ class InferredPools {
   static void add_worker(Family& family, const Process& process, Worker& worker, base::Clock::time_point now);
   void add_queue(Family& family) const;
   static bool is_at_rest(const Worker& worker);
-  static std::string name_of(const Family& family);
+  std::string name_of(const Family& family) const;
+  /// Null while it is absent.
+  const Process* target() const;
 
   mutable std::mutex mutex_;
   std::map<pid_t, Process> processes_;
+  /// The last target's group and name.
+  std::pair<std::string, std::string> program_;
   std::list<Family> families_;
   std::vector<Death> deaths_;
   Demand demand_ = Demand::served;

@@ -32,9 +32,9 @@ bool KnownSites::wants_stack(const WaitState& wait, base::Clock::time_point now)
   if (!wait.call || wait.lacks_stack() || wait.owner != 0 || tries_ >= most_tries) return false;
   const Entry* entry = entry_for(wait);
   // A loop may have been seen before it listened, or while it had stopped accepting.
-  return entry == nullptr ||
-         (entry->site->kind == classify::WaitSite::Kind::on_descriptor && tries_ < most_second_looks &&
-          entry->run_count != wait.counts.run_count && now - entry->time >= std::chrono::seconds(2U << tries_));
+  return entry == nullptr || (entry->site->kind == classify::WaitSite::Kind::on_descriptor &&
+                              tries_ < most_second_looks && entry->run_count != wait.counts.run_count &&
+                              now - entry->time >= std::chrono::seconds(2U << tries_));
 }
 
 void KnownSites::add(const WaitState& wait, classify::WaitSite site, base::Clock::time_point now) {

@@ -99,8 +99,7 @@ void RestingPlaces::learn(std::span<const Sighting> threads, Demand demand) {
 /// A wait in the middle of a task can show one kind of evidence too, so only more evidence replaces a choice.
 void RestingPlaces::choose() {
   const auto rank = [&](const Candidate& one) {
-    const bool is_eligible =
-        proven_.empty() ? one.most_threads >= 2 : one.site->kind == SiteKind::on_futex;
+    const bool is_eligible = proven_.empty() ? one.most_threads >= 2 : one.site->kind == SiteKind::on_futex;
     return std::tuple(is_eligible ? one.strength() : 0, one.site == learnt_, one.returns, one.most_threads);
   };
   const auto best = std::ranges::max_element(candidates_, {}, rank);

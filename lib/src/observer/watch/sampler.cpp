@@ -207,8 +207,11 @@ void Sampler::note(const model::Snapshot& snapshot, const model::Thread& thread,
   if (!is_observer && thread.kernel_state != model::KernelState::zombie)
     next.entry = process_.history().states()->entry_of(snapshot, thread);
   if (const auto& state = next.entry.state) {
-    // A worker that is found in the same place for another task has got through in between.
-    const bool has_new_task = thread.task && Seconds(thread.task_seconds) < now - last.time;
+    // A worker that is found in the same place for another task, or on another connection, has got through in
+    // between.
+    const bool has_new_task =
+        (thread.task && Seconds(thread.task_seconds) < now - last.time) ||
+        (last.entry.state && last.entry.state->activity.resource != state->activity.resource);
     const bool as_before = last.entry.state && last.entry.state->cause == state->cause && !has_new_task;
     if (state->is_running()) {
       next.sleeps = source.sleep_count(thread.id);

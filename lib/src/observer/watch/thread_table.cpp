@@ -112,7 +112,8 @@ void ThreadTable::note_end(const ThreadRecord& thread, base::Clock::time_point n
   // Threads that serve one request each end all the time.
   constexpr std::chrono::seconds shortest_life{3};
   const ThreadUsage& usage = thread.usage;
-  if (now - usage.first_seen < shortest_life || !usage.pool.empty() || usage.info.name.starts_with("tv-")) return;
+  if (now - usage.first_seen < shortest_life || !usage.pool.empty() || usage.info.name.starts_with("tv-"))
+    return;
   if (ended_.size() == most_ended) ended_.erase(ended_.begin());
   ended_.emplace_back(model::EndedThread{thread.id, usage.info.name}, now);
 }
@@ -236,7 +237,7 @@ std::optional<InferredPools::Look> ThreadTable::look_for_pools(pid_t pid) {
   const std::lock_guard lock(mutex_);
   for (const auto& thread : swept_) {
     const WaitState& wait = thread->wait;
-    if (thread->id == pid) look.name = namer_(thread->usage.info.name, "");
+    if (thread->id == pid) look.name = thread->usage.info.name;
     look.threads.push_back({.id = thread->id,
                             .namespace_id = wait.namespace_id,
                             .site = thread->sites.find(wait),
@@ -246,6 +247,7 @@ std::optional<InferredPools::Look> ThreadTable::look_for_pools(pid_t pid) {
                             .stack_pointer = wait.call ? wait.call->stack_pointer : 0,
                             .since = wait.stuck_since});
   }
+  look.group = namer_(look.name, "");
   return look;
 }
 

@@ -184,7 +184,8 @@ void learn_from_stack(WaitState& state, const model::Snapshot& snapshot, const m
                       .kind = wait.signals_events ? WaitKind::condition : wait.kind,
                       .idle = thread.idle == true || wait.takes_turns ||
                               classify::role_of(snapshot, thread) == classify::Role::observer,
-                      .may_matter = model::may_stall(thread) || model::waits_in_open(thread) || wait.writing || for_work || for_child || wait.needs_all_stacks,
+                      .may_matter = model::may_stall(thread) || model::waits_in_open(thread) ||
+                                    wait.writing || for_work || for_child || wait.needs_all_stacks,
                       .for_process = wait.writing || for_child || wait.kind == WaitKind::file_lock ||
                                      wait.kind == WaitKind::child,
                       .progress_address = wait.progress_address,

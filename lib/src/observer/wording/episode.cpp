@@ -74,6 +74,7 @@ std::string episode_text(const EpisodeEvidence& episode) {
            (episode.await_one_thing ? " for " : " for several things, such as ") +
            awaited_text(*typical.awaited) + location_text(process, crowd) + holders_text(episode);
   }
+  if (!episode.saturated_pool.empty()) text += ", with no worker of pool " + episode.saturated_pool + " free";
   return episode.usual > 0 ? text + ", " + usual_text(episode.usual) : text;
 }
 

@@ -34,6 +34,8 @@ struct EpisodeEvidence {
   bool lasting = false;
   /// How many threads usually do the same.
   int usual = 0;
+  /// The inferred pool that had no free worker meanwhile, if any.
+  std::string saturated_pool;
 };
 
 std::string episode_text(const EpisodeEvidence& episode);

@@ -52,7 +52,7 @@ std::string stalled_crowd_text(const model::Snapshot& snapshot, Threads threads)
     const bool is_uninterruptible = first.kernel_state == model::KernelState::uninterruptible;
     return subject_text(threads, "has", "have") + " been " + place_text(snapshot, first) +
            resources_text(threads) + (time.empty() ? "" : " for " + time) +
- (is_uninterruptible ? uninterruptible_text(threads) : "");
+           (is_uninterruptible ? uninterruptible_text(threads) : "");
   }
   // A restless thread may have come later than the last progress.
   if (first.wait->restless) {

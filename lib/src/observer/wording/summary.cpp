@@ -138,9 +138,11 @@ void add_summary(model::Dump& dump) {
   if (summary.crashed != nullptr)
     lines.push_back({crash_summary(snapshot, *summary.crashed), {summary.crashed->id}});
   if (const auto& killed = snapshot.killed_workers; !killed.empty()) {
-    lines.push_back({killed_worker_text(killed.back()) + ", " +
-                     model::duration_text(std::max(0.0, model::seconds_between(killed.back().time, snapshot.time))) +
-                     " ago" + (killed.size() > 1 ? ", after " + model::count_text(killed.size() - 1, "other") : "") + '.'});
+    lines.push_back(
+        {killed_worker_text(killed.back()) + ", " +
+         model::duration_text(std::max(0.0, model::seconds_between(killed.back().time, snapshot.time))) +
+         " ago" + (killed.size() > 1 ? ", after " + model::count_text(killed.size() - 1, "other") : "") +
+         '.'});
   }
   const std::size_t room = most_lines - last.size() - lines.size();
   const std::span crowds(summary.crowds);

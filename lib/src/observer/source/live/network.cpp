@@ -84,7 +84,8 @@ void Network::count_clients(pid_t task, const std::vector<SocketReport>& sockets
       ports_in_use.insert(one.port);
     });
   }
-  for (auto& [name, listener] : reading.listeners) listener.has_clients = ports_in_use.contains(listener.port);
+  for (auto& [name, listener] : reading.listeners)
+    listener.has_clients = ports_in_use.contains(listener.port);
   if (does_anyone_wait) diagnostics_.tcp_connections(task, ports, true, count);
   if (wants_unix) diagnostics_.unix_connections(count);
   // A connection that its client has reset is still in the queue, but no longer among the sockets.
