@@ -55,7 +55,7 @@ function(threadvitals_fuzzer name)
 endfunction()
 
 set(proc observer/source/live/proc)
-threadvitals_fuzzer(proc_text FILES observer/base/file.cpp ${proc}/file_locks.cpp ${proc}/maps.cpp ${proc}/sockets.cpp
+threadvitals_fuzzer(proc_text FILES observer/base/file.cpp ${proc}/file_locks.cpp ${proc}/maps.cpp ${proc}/socket_table.cpp
                                     ${proc}/task.cpp)
 threadvitals_fuzzer(prologue FILES observer/unwind/x86_64/frame_depth.cpp observer/unwind/x86_64/instruction.cpp)
 threadvitals_fuzzer(python_heap FILES observer/runtimes/python/layout.cpp observer/runtimes/python/objects.cpp

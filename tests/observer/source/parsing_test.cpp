@@ -4,7 +4,7 @@
 #include "observer/base/file.hpp"
 #include "observer/source/live/proc/file_locks.hpp"
 #include "observer/source/live/proc/maps.hpp"
-#include "observer/source/live/proc/sockets.hpp"
+#include "observer/source/live/proc/socket_table.hpp"
 #include "observer/source/live/proc/task.hpp"
 
 namespace threadvitals::proc {
@@ -86,15 +86,22 @@ TEST_CASE("maps keeps paths whole, and stays in order when it was read while cha
 }
 
 TEST_CASE("sockets are described by their ends") {
-  CHECK(
-      parse_socket_table("tcp6",
-                         "  sl  local_address remote_address st\n"
-                         "0: 00000000000000000000000001000000:A028 00000000000000000000000001000000:0CEA 01 "
-                         "0:0 0:0 0 0 0 71 1\n") == SocketTable{{71, {"[::1]:41000", "[::1]:3306"}}});
-  CHECK(parse_socket_table("udp", "0: 00000000:0035 00000000:0000 07 0:0 0:0 0 0 0 72 2\n") ==
-        SocketTable{{72, {"0.0.0.0:53"}}});
-  CHECK(parse_socket_table("unix", "0: 2 0 10000 0001 01 73 /run/my db.sock\n0: 3 0 0 0001 03 74\n") ==
-        SocketTable{{73, {"/run/my db.sock", "", true}}, {74, {}}});
+  const auto sockets_in = [](std::string_view table, std::string_view text) {
+    std::string all;
+    parse_socket_table(table, text, [&](const SocketReport& socket) {
+      all += std::to_string(socket.inode) + ' ' + socket.name() +
+             (socket.remote.port != 0 ? " to " + socket.remote.text() : "") +
+             (socket.state == state_listen ? " listens;" : ";");
+    });
+    return all;
+  };
+  CHECK(sockets_in("tcp6",
+                   "  sl  local_address remote_address st\n"
+                   "0: 00000000000000000000000001000000:A028 00000000000000000000000001000000:0CEA 01 "
+                   "0:0 0:0 0 0 0 71 1\n") == "71 [::1]:41000 to [::1]:3306;");
+  CHECK(sockets_in("udp", "0: 00000000:0035 00000000:0000 07 0:0 0:0 0 0 0 72 2\n") == "72 0.0.0.0:53;");
+  CHECK(sockets_in("unix", "0: 2 0 10000 0001 01 73 /run/my db.sock\n0: 3 0 0 0001 03 74\n") ==
+        "73 /run/my db.sock listens;74 ;");
 }
 
 TEST_CASE("the scheduler's record is read whatever the thread is called") {

@@ -72,6 +72,8 @@ struct WaitingClients {
   const model::Listener* listener = nullptr;
   /// The threads that seem to be at fault, which are all in one place or all run. It may be empty.
   std::vector<Node> workers;
+  /// The most threads of their loop that stopped elsewhere at about the same time.
+  std::vector<Node> fellows;
   /// Their inferred pool or else their group, and how many threads that has.
   std::string group;
   std::size_t group_size = 0;

@@ -7,6 +7,7 @@
 
 #include "observer/classify/place.hpp"
 #include "observer/classify/role.hpp"
+#include "observer/classify/wait_site.hpp"
 #include "observer/diagnose/findings.hpp"
 #include "observer/model/lookup.hpp"
 
@@ -101,6 +102,34 @@ Suspects likeliest_suspects(std::vector<Node> nodes, double oldest_wait) {
   return best;
 }
 
+/// A master has its workers' name, and so has every thread of a program that names none.
+std::vector<Node> threads_of_same_loop(const model::Snapshot& top, std::vector<Node> all, Node worker) {
+  const auto job_of = [&](Node node) {
+    return std::tuple(classify::group_of(*node.thread), node.process == &top, node->id == node.process->pid);
+  };
+  const auto site_of = [](Node node) {
+    return node->wait ? classify::wait_site_of(*node.process, *node.thread) : classify::WaitSite();
+  };
+  const classify::WaitSite site = site_of(worker);
+  std::erase_if(all, [&](Node node) {
+    if (job_of(node) != job_of(worker)) return true;
+    const classify::WaitSite other = site_of(node);
+    return site.is_whole && other.is_whole && !classify::may_share_loop(site, other);
+  });
+  return all;
+}
+
+std::vector<Node> fellows_of(const std::vector<Node>& workers, std::vector<Node> peers, double seconds) {
+  constexpr double longest_gap = 5;
+  std::erase_if(peers, [&](Node node) {
+    const double stopped = seconds_stopped(*node.thread);
+    return !node->wait || node->idle == true || stopped < 1 || std::abs(stopped - seconds) > longest_gap ||
+           std::ranges::count(workers, node) > 0;
+  });
+  const auto crowds = grouped(peers, [](Node node) { return classify::place_of(*node.process, *node.thread); });
+  return crowds.empty() ? std::vector<Node>() : *std::ranges::max_element(crowds, {}, &std::vector<Node>::size);
+}
+
 /// Only a wait that names nobody could be for it. A queue takes a while to fill once its consumer has gone.
 const model::EndedThread* thread_ended_before(const model::Snapshot& snapshot, const model::Thread& waiter,
                                               double seconds_stopped) {
@@ -175,8 +204,12 @@ std::optional<Diagnosis> waiting_clients(const model::Snapshot& snapshot, const 
   }
   finding.root_thread_id = chain_from(snapshot, first).root()->id;
   evidence.group = classify::group_of(*first.thread);
-  evidence.group_size =
-      std::ranges::count(all, evidence.group, [](Node node) { return classify::group_of(*node.thread); });
+  const std::vector<Node> peers = threads_of_same_loop(snapshot, all, first);
+  evidence.group_size = std::max(peers.size(), evidence.workers.size());
+  evidence.fellows = fellows_of(evidence.workers, peers, suspects.seconds);
+  for (const auto* crowd : {&evidence.workers, &evidence.fellows}) {
+    for (const Node node : *crowd) finding.worker_ids.push_back(node->id);
+  }
   for (const model::Pool& one : snapshot.pools) {
     if (one.is_declared() || one.threads != evidence.workers.size() ||
         std::ranges::count(one.workers, first->namespace_id, &model::Worker::namespace_thread_id) == 0)

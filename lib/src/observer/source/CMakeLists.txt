@@ -12,7 +12,8 @@ threadvitals_component(
           live/proc/descriptor_index.cpp
           live/proc/file_locks.cpp
           live/proc/maps.cpp
-          live/proc/sockets.cpp
+          live/proc/socket_table.cpp
+          live/sockets.cpp
           live/proc/task.cpp
           live/proc/task_folder.cpp
           live/ptrace_interrupter.cpp

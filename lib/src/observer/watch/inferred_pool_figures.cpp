@@ -44,7 +44,7 @@ void InferredPools::add_worker(Family& family, const Process& process, Worker& w
   using SiteKind = classify::WaitSite::Kind;
   const SharedSite& site = worker.seen.site;
   const bool rests = is_at_rest(worker);
-  const bool is_blamed = site && family.blamed_site && site->stack == family.blamed_site->stack;
+  const bool is_blamed = site && worker.blamed_site && site->stack == worker.blamed_site->stack;
   const bool works = worker.seen.is_running || is_blamed || (site && site->kind == SiteKind::at_work);
   const bool knows_rest = family.rests.first() != nullptr;
   worker.has_rested = worker.has_rested || rests;

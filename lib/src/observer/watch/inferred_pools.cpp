@@ -173,15 +173,15 @@ bool InferredPools::is_at_rest(const Worker& worker) {
 
 /// The threads that clients wait for are workers, also if none of them was ever seen at rest.
 void InferredPools::blame(const model::Finding& finding) {
-  const int id = finding.thread_ids.empty() ? finding.root_thread_id : finding.thread_ids.front();
   for (auto& [pid, process] : processes_) {
-    const auto found = process.workers.find(id);
-    if (found == process.workers.end()) continue;
-    Worker& worker = found->second;
-    if (worker.family == nullptr || is_at_rest(worker)) return;
-    worker.is_member = worker.family->is_listed = are_counts_stale_ = true;
-    worker.family->blamed_site = worker.seen.site;
-    worker.family->queues.insert(finding.listener);
+    for (const int id : finding.worker_ids) {
+      const auto found = process.workers.find(id);
+      if (found == process.workers.end() || found->second.family == nullptr || is_at_rest(found->second)) continue;
+      Worker& worker = found->second;
+      worker.is_member = worker.family->is_listed = are_counts_stale_ = true;
+      worker.blamed_site = worker.seen.site;
+      worker.family->queues.insert(finding.listener);
+    }
   }
 }
 

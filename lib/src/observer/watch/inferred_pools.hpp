@@ -74,8 +74,6 @@ class InferredPools {
     bool is_named = false;
 
     RestingPlaces rests;
-    /// Where its workers were when clients waited for them.
-    SharedSite blamed_site;
     /// The listeners whose clients are its queue.
     std::set<std::string> queues;
     bool is_declared = false;
@@ -93,6 +91,8 @@ class InferredPools {
     Family* family = nullptr;
     /// The last site that it was known to be at.
     SharedSite last_site;
+    /// Where it was when clients waited for it.
+    SharedSite blamed_site;
     bool has_returned = false;
     bool has_rested = false;
     /// It has rested, or was at work when it was last at a known site.

@@ -5,7 +5,7 @@
 #include "observer/source/kernel_view.hpp"
 #include "observer/source/live/proc/descriptor_index.hpp"
 #include "observer/source/live/proc/file_locks.hpp"
-#include "observer/source/live/proc/sockets.hpp"
+#include "observer/source/live/sockets.hpp"
 #include "observer/source/live/proc/task_folder.hpp"
 
 namespace threadvitals::live {
@@ -63,7 +63,7 @@ class LiveKernel final : public source::KernelView {
   const pid_t pid_;
   const pid_t live_thread_;
   const proc::TaskFolder& tasks_;
-  proc::Sockets sockets_;
+  Sockets sockets_;
   std::map<int, Described> described_;
   std::map<int, std::optional<std::vector<int>>> epoll_sets_;
   std::map<std::string, std::vector<FileLockHolder>> locks_by_file_;

@@ -1,6 +1,7 @@
 #include "observer/source/live/network.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "observer/base/file.hpp"
 
@@ -10,7 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 bool has_unread_input(const SocketReport& connection) {
-  return connection.unread > (connection.closed_by_peer ? 1 : 0);
+  return connection.unread > (connection.state == proc::state_close_wait ? 1 : 0);
 }
 
 bool is_waiting(const SocketReport& connection) {
@@ -20,9 +21,8 @@ bool is_waiting(const SocketReport& connection) {
 /// Null if the connection came through none.
 model::Listener* listener_of(const SocketReport& connection,
                              std::map<std::string, model::Listener>& listeners) {
-  const std::string port = ':' + std::to_string(connection.port);
-  const bool is_long = connection.local.starts_with('[');
-  for (const std::string& name : {connection.local, (is_long ? "[::]" : "0.0.0.0") + port, "[::]" + port}) {
+  const std::string port = ':' + std::to_string(connection.local.port);
+  for (const std::string& name : {connection.name(), (connection.local.is_ipv6 ? "[::]" : "0.0.0.0") + port, "[::]" + port}) {
     if (const auto listener = listeners.find(name); listener != listeners.end()) return &listener->second;
   }
   return nullptr;
@@ -47,27 +47,32 @@ void Network::count_clients(pid_t task, const std::vector<SocketReport>& sockets
   bool wants_unix = false;
   std::map<std::string, std::size_t> accept_queues;
   for (const SocketReport& socket : sockets) {
-    if (!wanted_.contains(socket.local)) continue;
-    accept_queues[socket.local] += socket.unread;
-    if (socket.port != 0) ports.insert(socket.port);
-    wants_unix = wants_unix || socket.port == 0;
+    const std::string name = socket.name();
+    if (!wanted_.contains(name)) continue;
+    accept_queues[name] += socket.unread;
+    if (socket.local.port != 0) ports.insert(socket.local.port);
+    wants_unix = wants_unix || socket.local.port == 0;
     // Clients that have gone all have the inode 0, so nothing tells whether they are the same ones.
     for (const std::uint32_t client : socket.unaccepted_clients)
-      add_client(reading.listeners[socket.local].unaccepted,
-                 client != 0 ? seconds_seen(socket.local, std::to_string(client)) : 0);
+      add_client(reading.listeners[name].unaccepted,
+                 client != 0 ? seconds_seen(name, std::to_string(client)) : 0);
   }
 
+  // Most connections came through the same listener as the one before.
+  proc::Endpoint last_address;
+  model::Listener* listener = nullptr;
   const auto count = [&](const SocketReport& connection) {
-    model::Listener* listener = listener_of(connection, reading.listeners);
+    if (std::exchange(last_address, connection.local) != connection.local || connection.local.port == 0)
+      listener = listener_of(connection, reading.listeners);
     if (listener == nullptr) return;
     listener->has_clients = true;
     const auto& tcp = connection.tcp;
     if (tcp && tcp->has_sent)
       listener->silent_seconds =
           std::min(listener->silent_seconds.value_or(tcp->seconds_since_sent), tcp->seconds_since_sent);
-    if (connection.inode == 0 && connection.port != 0) {
+    if (connection.inode == 0 && connection.local.port != 0) {
       add_client(listener->unaccepted,
-                 tcp ? tcp->seconds_since_received : seconds_seen(listener->name, connection.remote));
+                 tcp ? tcp->seconds_since_received : seconds_seen(listener->name, connection.remote.text()));
     } else if (has_unread_input(connection)) {
       // With no times, input that is there at each reading may be a new request each time.
       const bool is_untouched = tcp && !tcp->has_sent && tcp->bytes_received <= connection.unread;
@@ -81,11 +86,11 @@ void Network::count_clients(pid_t task, const std::vector<SocketReport>& sockets
   if (!ports.empty()) {
     diagnostics_.tcp_connections(task, ports, false, [&](const SocketReport& one) {
       does_anyone_wait = does_anyone_wait || is_waiting(one);
-      ports_in_use.insert(one.port);
+      ports_in_use.insert(one.local.port);
     });
   }
-  for (auto& [name, listener] : reading.listeners)
-    listener.has_clients = ports_in_use.contains(listener.port);
+  for (auto& [name, one] : reading.listeners)
+    one.has_clients = ports_in_use.contains(one.port);
   if (does_anyone_wait) diagnostics_.tcp_connections(task, ports, true, count);
   if (wants_unix) diagnostics_.unix_connections(count);
   // A connection that its client has reset is still in the queue, but no longer among the sockets.
@@ -106,9 +111,10 @@ std::shared_ptr<const Network::Reading> Network::read(pid_t task, const std::vec
   Reading reading{.time = now};
   const std::vector<SocketReport> sockets = diagnostics_.listeners(task);
   for (const SocketReport& socket : sockets) {
-    model::Listener& listener = reading.listeners[socket.local];
-    listener.name = socket.local;
-    listener.port = socket.port;
+    const std::string name = socket.name();
+    model::Listener& listener = reading.listeners[name];
+    listener.name = name;
+    listener.port = socket.local.port;
     listener.inodes.insert(std::ranges::upper_bound(listener.inodes, socket.inode), socket.inode);
     reading.sum_of_inodes += socket.inode;
     if (socket.unread > 0) reading.with_accept_queue.insert(socket.inode);

@@ -14,18 +14,15 @@
 #include <functional>
 #include <span>
 
-#include "observer/base/fields.hpp"
 #include "observer/base/file.hpp"
 #include "observer/base/own_thread.hpp"
-#include "observer/source/live/proc/sockets.hpp"
 #include "observer/source/live/seccomp.hpp"
 
 namespace threadvitals::live {
 namespace {
 
-/// The kernel's numbers, whose header in the C library clashes with <linux/tcp.h>. Unix sockets use them too.
-constexpr unsigned state_established = 1, state_close_wait = 8, state_listen = 10;
-constexpr unsigned connected_states = 1U << state_established | 1U << state_close_wait;
+using proc::state_listen;
+constexpr unsigned connected_states = 1U << proc::state_established | 1U << proc::state_close_wait;
 
 /// A structure may be shorter in an older kernel, and the rest is then zero.
 template <class Value>
@@ -60,15 +57,15 @@ base::Descriptor open_diagnostics() {
 
 /// Gives `take` the message about each socket. Returns false if the kernel refuses.
 bool ask_kernel(const base::Descriptor& socket, const std::string& query,
-                const std::function<void(std::string_view)>& take) {
+                const std::function<void(std::string_view)>& take, std::uint16_t flags = NLM_F_REQUEST | NLM_F_DUMP) {
   std::string request;
   append_bytes(request, nlmsghdr{.nlmsg_len = static_cast<std::uint32_t>(NLMSG_LENGTH(query.size())),
                                  .nlmsg_type = SOCK_DIAG_BY_FAMILY,
-                                 .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP});
+                                 .nlmsg_flags = flags});
   request += query;
   if (!socket || ::send(socket.get(), request.data(), request.size(), 0) < 0) return false;
   // The kernel makes each part during the call before, so none is ever waited for.
-  std::string buffer(32768, '\0');
+  std::string buffer((flags & NLM_F_DUMP) != 0 ? 32768 : 256, '\0');
   for (ssize_t size = 0; (size = ::recv(socket.get(), buffer.data(), buffer.size(), MSG_DONTWAIT)) > 0;) {
     for (std::string_view rest(buffer.data(), size); rest.size() >= sizeof(nlmsghdr);) {
       const auto header = value_in<nlmsghdr>(rest);
@@ -102,14 +99,10 @@ std::string port_filter(const std::set<int>& ports) {
 SocketReport tcp_report(std::string_view message) {
   const auto socket = value_in<inet_diag_msg>(message);
   const bool is_long = socket.idiag_family == AF_INET6;
-  SocketReport report{
-      .inode = socket.idiag_inode,
-      .local = proc::endpoint_text(std::to_array(socket.id.idiag_src), is_long, ntohs(socket.id.idiag_sport)),
-      .remote =
-          proc::endpoint_text(std::to_array(socket.id.idiag_dst), is_long, ntohs(socket.id.idiag_dport)),
-      .port = ntohs(socket.id.idiag_sport),
-      .listening = socket.idiag_state == state_listen,
-      .closed_by_peer = socket.idiag_state == state_close_wait,
+  SocketReport report{.inode = socket.idiag_inode,
+      .local = {std::to_array(socket.id.idiag_src), is_long, ntohs(socket.id.idiag_sport)},
+      .remote = {std::to_array(socket.id.idiag_dst), is_long, ntohs(socket.id.idiag_dport)},
+      .state = socket.idiag_state,
       .unread = socket.idiag_rqueue,
       .unsent = socket.idiag_wqueue};
   if (const std::string_view bytes = attribute_in(message, sizeof socket, INET_DIAG_INFO); !bytes.empty()) {
@@ -121,29 +114,12 @@ SocketReport tcp_report(std::string_view message) {
   return report;
 }
 
-void visit_proc_table(std::string_view table, unsigned states, const std::set<int>& ports,
-                      const SocketDiagnostics::Visitor& visit) {
-  while (!table.empty()) {
-    std::string_view line = base::take_until(table, '\n');
-    std::array<std::string_view, 10> fields;
-    for (std::string_view& field : fields) field = base::take_word(line);
-    const auto hex = [](std::string_view text) { return base::to_number<unsigned>(text, 16).value_or(0); };
-    const auto port = static_cast<int>(hex(fields[1].substr(fields[1].find(':') + 1)));
-    const unsigned state = hex(fields[3]) % 32;
-    if ((states >> state & 1) == 0 || (!ports.empty() && !ports.contains(port))) continue;
-    const unsigned unsent = hex(base::take_until(fields[4], ':'));
-    visit({base::to_number<std::uint64_t>(fields[9]).value_or(0), proc::endpoint_of(fields[1]),
-           proc::endpoint_of(fields[2]), port, state == state_listen, state == state_close_wait,
-           hex(fields[4]), unsent});
-  }
-}
-
 }  // namespace
 
-SocketDiagnostics::SocketDiagnostics(pid_t task) {
+SocketDiagnostics::SocketDiagnostics(pid_t task, bool may_enter) {
   const std::string path = base::path_of(task, "ns/net");
   is_own_ = base::read_link(path) == base::read_link("/proc/thread-self/ns/net");
-  if (is_own_) return;
+  if (is_own_ || !may_enter) return;
   // A socket stays in the namespace that it was made in, so only this short-lived thread ever enters it.
   base::start_own_thread("tv-network", [&] {
     const base::Descriptor network(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -151,9 +127,10 @@ SocketDiagnostics::SocketDiagnostics(pid_t task) {
   }).join();
 }
 
-void SocketDiagnostics::tcp_sockets(pid_t task, unsigned states, const std::set<int>& ports, bool with_info,
+bool SocketDiagnostics::tcp_sockets(pid_t task, unsigned states, const std::set<int>& ports, bool with_info,
                                     const Visitor& visit) {
-  constexpr std::size_t most_filtered_ports = 4096, most_proc_bytes = 4 << 20;
+  constexpr std::size_t most_filtered_ports = 4096;
+  bool has_read_all = true;
   const base::Descriptor own = is_own_ ? open_diagnostics() : base::Descriptor();
   for (const std::uint8_t family : {std::uint8_t{AF_INET}, std::uint8_t{AF_INET6}}) {
     std::string query;
@@ -169,9 +146,26 @@ void SocketDiagnostics::tcp_sockets(pid_t task, unsigned states, const std::set<
       visit(tcp_report(message));
     };
     if (ask_kernel(is_own_ ? own : foreign_, query, take) || has_answered) continue;
-    const std::string table = base::path_of(task, family == AF_INET ? "net/tcp" : "net/tcp6");
-    visit_proc_table(base::read_first_lines(table, most_proc_bytes), states, ports, visit);
+    has_read_all &= proc::read_socket_table(task, family == AF_INET ? "tcp" : "tcp6", [&](const SocketReport& one) {
+      if ((states >> one.state & 1) != 0 && (ports.empty() || ports.contains(one.local.port))) visit(one);
+    });
   }
+  return has_read_all;
+}
+
+std::uint64_t SocketDiagnostics::unix_peer_of(std::uint64_t inode) {
+  std::string query;
+  append_bytes(query, unix_diag_req{.sdiag_family = AF_UNIX,
+                                    .udiag_states = ~0U,
+                                    .udiag_ino = static_cast<std::uint32_t>(inode),
+                                    .udiag_show = UDIAG_SHOW_PEER,
+                                    .udiag_cookie = {~0U, ~0U}});
+  std::uint32_t peer = 0;
+  const base::Descriptor own = is_own_ ? open_diagnostics() : base::Descriptor();
+  ask_kernel(is_own_ ? own : foreign_, query, [&](std::string_view message) {
+    peer = value_in<std::uint32_t>(attribute_in(message, sizeof(unix_diag_msg), UNIX_DIAG_PEER));
+  }, NLM_F_REQUEST);
+  return peer;
 }
 
 void SocketDiagnostics::unix_sockets(unsigned states, const Visitor& visit) {
@@ -189,19 +183,19 @@ void SocketDiagnostics::unix_sockets(unsigned states, const Visitor& visit) {
     std::ranges::replace(name, '\0', '@');
     const auto queues = value_in<unix_diag_rqlen>(attribute_in(message, sizeof socket, UNIX_DIAG_RQLEN));
     SocketReport report{.inode = socket.udiag_ino,
-                        .local = std::move(name),
-                        .listening = socket.udiag_state == state_listen,
+                        .path = std::move(name),
+                        .state = socket.udiag_state,
                         .unread = queues.udiag_rqueue};
     for (auto clients = attribute_in(message, sizeof socket, UNIX_DIAG_ICONS); clients.size() >= 4;
          clients.remove_prefix(4))
       report.unaccepted_clients.push_back(value_in<std::uint32_t>(clients));
-    visit(std::move(report));
+    visit(report);
   });
 }
 
 std::vector<SocketReport> SocketDiagnostics::listeners(pid_t task) {
   std::vector<SocketReport> all;
-  const Visitor add = [&](SocketReport listener) { all.push_back(std::move(listener)); };
+  const Visitor add = [&](const SocketReport& listener) { all.push_back(listener); };
   tcp_sockets(task, 1U << state_listen, {}, false, add);
   unix_sockets(1U << state_listen, add);
   return all;

@@ -1,0 +1,102 @@
+#include "observer/source/live/sockets.hpp"
+
+#include <sys/xattr.h>
+
+#include <algorithm>
+#include <array>
+
+namespace threadvitals::live {
+namespace {
+
+using SocketKind = model::Resource::Kind;
+
+SocketKind kind_of_socket(const std::string& link) {
+  std::array<char, 32> buffer{};
+  ::getxattr(link.c_str(), "system.sockprotoname", buffer.data(), buffer.size() - 1);
+  const std::string_view protocol = buffer.data();
+  if (protocol.starts_with("UNIX")) return SocketKind::unix_socket;
+  if (protocol.starts_with("TCP")) return SocketKind::tcp;
+  return protocol.starts_with("UDP") ? SocketKind::udp : SocketKind::unidentified_socket;
+}
+
+}  // namespace
+
+const Sockets::Entry* Sockets::Table::find(std::uint64_t inode) const {
+  const auto found = std::ranges::lower_bound(entries, inode, {}, &Entry::inode);
+  return found != entries.end() && found->inode == inode ? &*found : nullptr;
+}
+
+std::string Sockets::Table::path_of(std::uint64_t inode) const {
+  const auto found = paths.find(inode);
+  return found != paths.end() ? found->second : "";
+}
+
+/// A dump starts no thread to enter another namespace.
+SocketDiagnostics& Sockets::diagnostics() {
+  return diagnostics_ ? *diagnostics_ : diagnostics_.emplace(task_, false);
+}
+
+const Sockets::Table& Sockets::table(SocketKind kind) {
+  // 15 MB, which a Monitor takes from its host for a moment.
+  constexpr std::size_t most_sockets = 1 << 18;
+  constexpr unsigned time_wait = 6;
+  const auto [entry, is_new] = tables_.try_emplace(kind);
+  Table& table = entry->second;
+  if (!is_new) return table;
+  const auto add = [&](const SocketReport& socket) {
+    if (socket.inode == 0 || table.entries.size() == most_sockets) return;
+    const bool listening = socket.state == proc::state_listen;
+    table.entries.push_back({socket.inode, socket.local, socket.remote, listening});
+    if (!socket.path.empty()) table.paths[socket.inode] = socket.path;
+    if (listening) table.listening_ports.insert(socket.local.port);
+  };
+  if (kind == SocketKind::tcp) {
+    table.is_whole = diagnostics().tcp_sockets(task_, 0xfff & ~(1U << time_wait), {}, false, add);
+  } else if (kind == SocketKind::udp) {
+    for (const char* name : {"udp", "udp6"}) table.is_whole &= proc::read_socket_table(task_, name, add);
+  } else if (kind == SocketKind::unix_socket) {
+    table.is_whole = proc::read_socket_table(task_, "unix", add);
+  }
+  table.is_whole &= table.entries.size() < most_sockets;
+  std::ranges::sort(table.entries, {}, &Entry::inode);
+  return table;
+}
+
+model::Resource Sockets::describe(const std::string& link, std::uint64_t inode) {
+  model::Resource resource{.kind = SocketKind::unidentified_socket,
+                           .name = "socket:[" + std::to_string(inode) + ']',
+                           .inode = inode};
+  const SocketKind kind = kind_of_socket(link);
+  const Table& sockets = table(kind);
+  const Entry* socket = sockets.find(inode);
+  has_missed_any_ = has_missed_any_ || (socket == nullptr && !sockets.is_whole);
+  if (socket == nullptr) return resource;
+  resource.kind = kind;
+  resource.listening = socket->listening;
+  if (socket->remote.port != 0) resource.peer = socket->remote.text();
+  const std::string local = kind == SocketKind::unix_socket ? sockets.path_of(inode) : socket->local.text();
+  if (!local.empty()) {
+    resource.name = local;
+  } else {
+    // An accepted socket has its listener's path, so one whose peer has a path is a client.
+    resource.peer = sockets.path_of(diagnostics().unix_peer_of(inode));
+  }
+  resource.outbound = !resource.peer.empty() &&
+                      (kind != SocketKind::tcp || !sockets.listening_ports.contains(socket->local.port));
+  resource.accepted = !resource.outbound && !resource.listening && !local.empty();
+  return resource;
+}
+
+std::uint64_t Sockets::peer_of(const std::string& link, std::uint64_t inode) {
+  const SocketKind kind = kind_of_socket(link);
+  if (kind == SocketKind::unix_socket) return diagnostics().unix_peer_of(inode);
+  const Entry* socket = kind == SocketKind::tcp ? table(kind).find(inode) : nullptr;
+  if (socket == nullptr || socket->remote.port == 0) return 0;
+  const std::vector<Entry>& all = table(kind).entries;
+  const auto peer = std::ranges::find_if(all, [&](const Entry& other) {
+    return other.local.port == socket->remote.port && other.local == socket->remote && other.remote == socket->local;
+  });
+  return peer != all.end() ? peer->inode : 0;
+}
+
+}  // namespace threadvitals::live
