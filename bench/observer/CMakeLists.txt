@@ -13,7 +13,7 @@ threadvitals_compile_options(bench_observed)
 target_link_libraries(bench_observed PUBLIC threadvitals_test_support threadvitals_source)
 add_dependencies(bench_observed crowd crowd_with_monitor threadvitals_agent)
 
-foreach(name disturbance dump formats history host idle_watch python quiet_fleet scale scrape)
+foreach(name disturbance dump formats history host idle_watch python quiet_fleet scale scrape sockets)
   threadvitals_benchmark(${name} SOURCES ${name}.cpp LIBRARIES bench_observed)
 endforeach()
 add_dependencies(bench_host resident)

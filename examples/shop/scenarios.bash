@@ -17,12 +17,13 @@ worker-death      worker_death    WorkersDying   an exception escapes from a tas
 halted-key        halted_key      KeyHalted      a bad message stops one key of an executor group
 unclean-exit      unclean_exit    UncleanExit    the shop is killed with tasks running, and the agent reports it
 tuning            starvation      PoolExhausted  a starved pool turns customers away, and is cured by editing a file
+unmodified        exhaustion      ClientsWaiting a dependency hangs behind gunicorn, which links nothing of ours
 hiccup            none            none           a lock holds the workers up for 3 seconds, and /history names it
 TABLE
 }
 
 # The scenarios that only an observer outside the process can show.
-needs_agent() { [[ $1 == exhaustion-burst || $1 == unclean-exit ]]; }
+needs_agent() { [[ $1 == exhaustion-burst || $1 == unclean-exit || $1 == unmodified ]]; }
 
 # A Monitor follows the pools file. The agent never changes its target.
 needs_monitor() { [[ $1 == tuning ]]; }
@@ -39,6 +40,14 @@ play_exhaustion() {
   customers checkout '[1-8]'
   await_workers 8 shop::reserve_stock
   crowd
+}
+
+play_unmodified() {
+  step "The agent has found the workers by itself:"
+  get "$vitals/metrics" | grep --extended-regexp '^threadvitals_pool_(info|threads)'
+  step "The inventory hangs, and 24 customers arrive."
+  hang inventory
+  customers checkout '[1-24]'
 }
 
 play_exhaustion-lock() {

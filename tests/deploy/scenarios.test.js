@@ -32,6 +32,10 @@ const expected = {
     /Pool orders is starved.*corethreads from 8 to 32, threads from 8 to 32, queues from 16 to 100.*all served/,
     "PoolExhausted",
   ],
+  unmodified: [
+    /20 clients of port \d+ .* All 4 workers of pool python3:\d+ are in recv\w* under reserve_stock \(storefront.py:\d+\)/,
+    "ClientsWaiting",
+  ],
 };
 const names = [...Object.keys(expected), "hiccup"];
 
@@ -63,7 +67,7 @@ describe("each scenario names its cause, and ends with its alert", { concurrency
       assert.match(incident.replace(/\s+/g, " "), cause);
       assert.match(
         demo.output,
-        new RegExp(`\nThreadvitals${alert}, (warning|critical): .*shop.*\nRunbook: .*\n$`),
+        new RegExp(`\nThreadvitals${alert}, (warning|critical): .*(shop|python3).*\nRunbook: .*\n$`),
       );
       assert.deepEqual(readdirSync(folder), []);
     });

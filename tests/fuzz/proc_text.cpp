@@ -15,7 +15,8 @@ void proc_text(std::string_view input) {
   if (const auto status = proc::parse_status(input)) require(status->process != 0, "a status has a process");
   proc::parse_sched(input);
   proc::parse_file_locks(input);
-  for (const char* table : {"tcp", "udp6", "unix"}) proc::parse_socket_table(table, input, [](const proc::SocketReport& socket) { socket.name(); });
+  for (const char* table : {"tcp", "udp6", "unix"})
+    proc::parse_socket_table(table, input, [](const proc::SocketReport& socket) { socket.name(); });
 
   const auto mappings = proc::parse_maps(input);
   std::uint64_t previous_end = 0;

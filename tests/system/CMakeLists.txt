@@ -171,12 +171,16 @@ threadvitals_compile_options(outages)
 target_compile_options(outages PRIVATE -O2)
 target_link_libraries(outages PRIVATE Threads::Threads)
 add_stripped_copy(outages)
+add_executable(outages_with_monitor targets/outages.cpp targets/with_monitor.cpp)
+threadvitals_compile_options(outages_with_monitor)
+target_compile_options(outages_with_monitor PRIVATE -O0)
+target_link_libraries(outages_with_monitor PRIVATE threadvitals::threadvitals)
 if(TARGET dump_targets)
   threadvitals_test(
     outages
     SOURCES outages_test.cpp
     LIBRARIES threadvitals_base
-    DEPENDS outages threadvitals_agent)
+    DEPENDS outages outages_with_monitor threadvitals_agent)
 endif()
 
 add_executable(diary targets/diary.cpp)

@@ -4,6 +4,7 @@
 #include <sys/un.h>
 
 #include "observer/base/descriptor.hpp"
+#include "support/cgroup.hpp"
 #include "support/requirement.hpp"
 #include "system/hang.hpp"
 #include "system/traffic.hpp"
@@ -132,6 +133,69 @@ TEST_CASE("each outage becomes one incident unasked, which clears with its clien
     ::setsockopt(client.get(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
   staged.front().clients.clear();
   CHECK(served.comes_to(0, "findings", {"kind=\"exhaustion\""}));
+}
+
+TEST_CASE("a stripped program's pool is inferred, and a thread that ended just before its outage is named") {
+  const SilentBackend backend;
+  StagedOutage one({"lost-consumer"}, "outages_stripped", backend);
+  const Served served("serve", Words{one.id()} + after_a_second);
+  const Words http{"pool=\"http\""};
+  REQUIRE(served.comes_to(0, "pool_active_threads", http));
+  CHECK(served.metric("pool_threads", http) == 4);
+  CHECK(served.metric("pool_queued_tasks", http) == -1);
+  CHECK(served.metric("pool_worker_deaths_total", http) == -1);
+  // Only a thread that was seen to live for a while is told of.
+  REQUIRE(eventually([&] {
+    return !kinds_matching(served.get("/threaddump?format=json").body,
+                           R"re("quietSeconds":([4-9]|\d\d+)\.)re")
+                .empty();
+  }));
+  one.send_clients();
+  CHECK(served.comes_to(4, "pool_active_threads", http));
+  CHECK(served.comes_to(8, "pool_queued_tasks", http));
+  CHECK(eventually([&] { return has(served.get("/incidents").body, "Thread audit-writer ("); }));
+
+  const Served late("serve", Words{one.id()} + after_a_second);
+  CHECK(eventually([&] {
+    const double active = late.metric("pool_active_threads", http);
+    CHECK(active != 0);
+    return active == 4;
+  }));
+}
+
+TEST_CASE("an outage is raised under `run`, and by a Monitor") {
+  const SilentBackend backend;
+  Served launched("run", after_a_second + Words{"--", built("outages"), "upstream", backend.port});
+  Child linked({built("outages_with_monitor"), "upstream", backend.port},
+               {"THREADVITALS_LISTEN=127.0.0.1:0", "THREADVITALS_EXHAUSTED_AFTER=1s",
+                "THREADVITALS_DUMP_DIRECTORY=" + (launched.folder.path() / "monitor").string()});
+  const std::string monitor = "http://127.0.0.1:" + linked.read_line();
+  std::vector<base::Descriptor> clients;
+  for (const auto& [address, url] :
+       {std::pair(launched.agent.read_line(), launched.url), {linked.read_line(), monitor}}) {
+    const auto get = [url = url](const char* path) { return fetch(url + path).body; };
+    for (int i = 0; i < 12; ++i) clients.push_back(send_to(address.substr(address.find(':') + 1), "GET\n"));
+    CHECK(eventually([&] { return has(get("/incidents"), "All 4 workers of pool http"); }));
+    CHECK(
+        eventually([&] { return value_in(get("/metrics"), "pool_active_threads", {"pool=\"http\""}) == 4; }));
+    CHECK_FALSE(has(get("/pools"), "tv-"));
+  }
+  ::kill(launched.agent.pid(), SIGTERM);
+  launched.agent.finish();
+}
+
+TEST_CASE("a limit on threads is named") {
+  const Cgroup cgroup("pids");
+  if (!available(cgroup.has("pids.max"), "no cgroup with a limit on threads can be made")) return;
+  const SilentBackend backend;
+  StagedOutage one({"thread-limit"}, "outages", backend);
+  cgroup.write("pids.max", "4");
+  cgroup.write("cgroup.procs", one.id());
+  one.send_clients();
+  CHECK(eventually([&] {
+    return has(run(Words{built("threadvitals"), "dump", one.id()} + after_a_second).out,
+               "all 4 threads and processes");
+  }));
 }
 
 TEST_CASE("clients in another network namespace are seen, also without the right to enter it") {

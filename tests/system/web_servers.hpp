@@ -132,7 +132,8 @@ struct PhpFpm : WebServer {
 
 struct Gunicorn : WebServer {
   explicit Gunicorn(const Words& options = {"--workers=4"}) {
-    unpacked("python3-gunicorn", "");
+    for (const char* package : {"python3-gunicorn", "python3-packaging", "python3-pkg-resources"})
+      unpacked(package, "");
     pool = "python3:" + port.text;
     start(Words{"/usr/bin/python3", "-B", "-m", "gunicorn", "--timeout=600", "--bind=127.0.0.1:" + port.text,
                 "--chdir", sources, "orders"} +

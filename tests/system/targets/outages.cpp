@@ -114,6 +114,13 @@ OWN_FRAME void match_pattern(int /*client*/) {
   while (true) sink = sink + 1;
 }
 
+/// It ends when the first client comes, and leaves that to the others.
+OWN_FRAME void write_audit_log() {
+  ::prctl(PR_SET_NAME, "audit-writer");
+  pollfd first{listener, POLLIN, 0};
+  ::poll(&first, 1, -1);
+}
+
 int next_client() { return ::accept(listener, nullptr, nullptr); }
 
 void acceptor_and_pool(Handler handle) {
@@ -192,6 +199,21 @@ int main(int count, char** arguments) {
                        const rlimit limit{12, 12};
                        ::setrlimit(RLIMIT_NOFILE, &limit);
                        event_loop(read_request);
+                     }},
+                    {"lost-consumer",
+                     [] {
+                       start_workers("http", 4, [] { find_product(g_accepted.take()); });
+                       std::thread(write_audit_log).join();
+                       while (true) g_accepted.put(next_client());
+                     }},
+                    {"thread-limit",
+                     [] {
+                       while (true) try {
+                           std::thread(::pause).detach();
+                           sink = next_client();
+                         } catch (const std::system_error&) {
+                           ::usleep(100'000);
+                         }
                      }},
                     // These are healthy.
                     {"sessions", [] { thread_for_each_client(serve_connection); }},

@@ -73,7 +73,8 @@ bool has_thread_in_finding(std::span<const model::Dump* const> dumps, const mode
   const auto is_its = [&](int id) { return model::thread_with_id(process, id) != nullptr; };
   return std::ranges::any_of(dumps, [&](const model::Dump* dump) {
     return std::ranges::any_of(dump->findings, [&](const model::Finding& finding) {
-      return is_its(finding.root_thread_id) || std::ranges::any_of(finding.thread_ids, is_its);
+      return is_its(finding.root_thread_id) || std::ranges::any_of(finding.worker_ids, is_its) ||
+             std::ranges::any_of(finding.thread_ids, is_its);
     });
   });
 }

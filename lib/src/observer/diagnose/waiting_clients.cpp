@@ -126,8 +126,10 @@ std::vector<Node> fellows_of(const std::vector<Node>& workers, std::vector<Node>
     return !node->wait || node->idle == true || stopped < 1 || std::abs(stopped - seconds) > longest_gap ||
            std::ranges::count(workers, node) > 0;
   });
-  const auto crowds = grouped(peers, [](Node node) { return classify::place_of(*node.process, *node.thread); });
-  return crowds.empty() ? std::vector<Node>() : *std::ranges::max_element(crowds, {}, &std::vector<Node>::size);
+  const auto crowds =
+      grouped(peers, [](Node node) { return classify::place_of(*node.process, *node.thread); });
+  return crowds.empty() ? std::vector<Node>()
+                        : *std::ranges::max_element(crowds, {}, &std::vector<Node>::size);
 }
 
 /// Only a wait that names nobody could be for it. A queue takes a while to fill once its consumer has gone.

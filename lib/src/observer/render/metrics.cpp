@@ -178,7 +178,8 @@ void add_findings(Families& out, const Labels& labels, const model::ProcessStatu
     if (checked) counts[{kind, ""}] = 0;
   }
   // Waiting clients show whatever locks the runtime has.
-  if ((checked || (!status.locks_readable && status.stacks_readable)) && !status.listeners.empty()) counts[{Kind::exhaustion, ""}] = 0;
+  if ((checked || (!status.locks_readable && status.stacks_readable)) && !status.listeners.empty())
+    counts[{Kind::exhaustion, ""}] = 0;
   for (const model::Pool& pool : status.pools) {
     if (!pool.is_declared()) continue;
     for (const Kind kind : {Kind::exhaustion, Kind::stuck_task}) counts[{kind, pool.name}] = 0;

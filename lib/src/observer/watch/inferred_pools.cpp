@@ -176,7 +176,8 @@ void InferredPools::blame(const model::Finding& finding) {
   for (auto& [pid, process] : processes_) {
     for (const int id : finding.worker_ids) {
       const auto found = process.workers.find(id);
-      if (found == process.workers.end() || found->second.family == nullptr || is_at_rest(found->second)) continue;
+      if (found == process.workers.end() || found->second.family == nullptr || is_at_rest(found->second))
+        continue;
       Worker& worker = found->second;
       worker.is_member = worker.family->is_listed = are_counts_stale_ = true;
       worker.blamed_site = worker.seen.site;

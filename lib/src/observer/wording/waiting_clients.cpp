@@ -120,8 +120,10 @@ std::string finding_text(const model::Snapshot& snapshot, const model::Finding& 
           : ' ' + place_text(*first.process, *first.thread) + wait_text(snapshot, clients.workers, threads);
   if (!clients.fellows.empty()) {
     const model::Node fellow = clients.fellows.front();
-    text += ". " + std::to_string(clients.fellows.size()) + (clients.fellows.size() == 1 ? " more is " : " more are ") +
-            place_text(*fellow.process, *fellow.thread) + callers_text(*fellow.process, std::array{fellow.thread});
+    text += ". " + std::to_string(clients.fellows.size()) +
+            (clients.fellows.size() == 1 ? " more is " : " more are ") +
+            place_text(*fellow.process, *fellow.thread) +
+            callers_text(*fellow.process, std::array{fellow.thread});
   }
   if (const model::EndedThread* ended = clients.ended) {
     text += ". Thread " + model::thread_text({.id = ended->id, .name = ended->name}) + " ended " +

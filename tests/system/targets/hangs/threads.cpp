@@ -1,10 +1,12 @@
 // Hangs within one process.
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -393,6 +395,25 @@ Hangs hangs_in_threads() {
     tick(100'000, [](int) {});
     g_db.lock();
     g_db.lock();
+  };
+  all["exit-join"] = [] {
+    static std::thread replicator([] {
+      ::prctl(PR_SET_NAME, "replicator");
+      stay();
+    });
+    std::atexit([] { replicator.join(); });
+    std::exit(0);
+  };
+  all["one-fifo"] = [] {
+    ::mkfifo("jobs", 0600);
+    start_threads("reader", 3, [] { ::close(::open("jobs", O_RDONLY | O_CLOEXEC)); });
+  };
+  all["own-fifos"] = [] {
+    start_threads("reader", 3, [] {
+      const std::string name = "jobs" + std::to_string(::gettid());
+      ::mkfifo(name.c_str(), 0600);
+      ::close(::open(name.c_str(), O_RDONLY | O_CLOEXEC));
+    });
   };
   all["eight-spin"] = [] { start_threads("parser", 8, parse_forever); };
   all["idle"] = [] {};

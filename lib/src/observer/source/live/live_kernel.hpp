@@ -5,8 +5,8 @@
 #include "observer/source/kernel_view.hpp"
 #include "observer/source/live/proc/descriptor_index.hpp"
 #include "observer/source/live/proc/file_locks.hpp"
-#include "observer/source/live/sockets.hpp"
 #include "observer/source/live/proc/task_folder.hpp"
+#include "observer/source/live/sockets.hpp"
 
 namespace threadvitals::live {
 

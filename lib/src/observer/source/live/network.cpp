@@ -22,7 +22,8 @@ bool is_waiting(const SocketReport& connection) {
 model::Listener* listener_of(const SocketReport& connection,
                              std::map<std::string, model::Listener>& listeners) {
   const std::string port = ':' + std::to_string(connection.local.port);
-  for (const std::string& name : {connection.name(), (connection.local.is_ipv6 ? "[::]" : "0.0.0.0") + port, "[::]" + port}) {
+  for (const std::string& name :
+       {connection.name(), (connection.local.is_ipv6 ? "[::]" : "0.0.0.0") + port, "[::]" + port}) {
     if (const auto listener = listeners.find(name); listener != listeners.end()) return &listener->second;
   }
   return nullptr;
@@ -89,8 +90,7 @@ void Network::count_clients(pid_t task, const std::vector<SocketReport>& sockets
       ports_in_use.insert(one.local.port);
     });
   }
-  for (auto& [name, one] : reading.listeners)
-    one.has_clients = ports_in_use.contains(one.port);
+  for (auto& [name, one] : reading.listeners) one.has_clients = ports_in_use.contains(one.port);
   if (does_anyone_wait) diagnostics_.tcp_connections(task, ports, true, count);
   if (wants_unix) diagnostics_.unix_connections(count);
   // A connection that its client has reset is still in the queue, but no longer among the sockets.

@@ -57,7 +57,8 @@ base::Descriptor open_diagnostics() {
 
 /// Gives `take` the message about each socket. Returns false if the kernel refuses.
 bool ask_kernel(const base::Descriptor& socket, const std::string& query,
-                const std::function<void(std::string_view)>& take, std::uint16_t flags = NLM_F_REQUEST | NLM_F_DUMP) {
+                const std::function<void(std::string_view)>& take,
+                std::uint16_t flags = NLM_F_REQUEST | NLM_F_DUMP) {
   std::string request;
   append_bytes(request, nlmsghdr{.nlmsg_len = static_cast<std::uint32_t>(NLMSG_LENGTH(query.size())),
                                  .nlmsg_type = SOCK_DIAG_BY_FAMILY,
@@ -100,11 +101,11 @@ SocketReport tcp_report(std::string_view message) {
   const auto socket = value_in<inet_diag_msg>(message);
   const bool is_long = socket.idiag_family == AF_INET6;
   SocketReport report{.inode = socket.idiag_inode,
-      .local = {std::to_array(socket.id.idiag_src), is_long, ntohs(socket.id.idiag_sport)},
-      .remote = {std::to_array(socket.id.idiag_dst), is_long, ntohs(socket.id.idiag_dport)},
-      .state = socket.idiag_state,
-      .unread = socket.idiag_rqueue,
-      .unsent = socket.idiag_wqueue};
+                      .local = {std::to_array(socket.id.idiag_src), is_long, ntohs(socket.id.idiag_sport)},
+                      .remote = {std::to_array(socket.id.idiag_dst), is_long, ntohs(socket.id.idiag_dport)},
+                      .state = socket.idiag_state,
+                      .unread = socket.idiag_rqueue,
+                      .unsent = socket.idiag_wqueue};
   if (const std::string_view bytes = attribute_in(message, sizeof socket, INET_DIAG_INFO); !bytes.empty()) {
     const auto info = value_in<tcp_info>(bytes);
     report.tcp = {info.tcpi_last_data_recv / 1e3, info.tcpi_last_data_sent / 1e3,
@@ -146,9 +147,10 @@ bool SocketDiagnostics::tcp_sockets(pid_t task, unsigned states, const std::set<
       visit(tcp_report(message));
     };
     if (ask_kernel(is_own_ ? own : foreign_, query, take) || has_answered) continue;
-    has_read_all &= proc::read_socket_table(task, family == AF_INET ? "tcp" : "tcp6", [&](const SocketReport& one) {
-      if ((states >> one.state & 1) != 0 && (ports.empty() || ports.contains(one.local.port))) visit(one);
-    });
+    has_read_all &=
+        proc::read_socket_table(task, family == AF_INET ? "tcp" : "tcp6", [&](const SocketReport& one) {
+          if ((states >> one.state & 1) != 0 && (ports.empty() || ports.contains(one.local.port))) visit(one);
+        });
   }
   return has_read_all;
 }
@@ -162,9 +164,12 @@ std::uint64_t SocketDiagnostics::unix_peer_of(std::uint64_t inode) {
                                     .udiag_cookie = {~0U, ~0U}});
   std::uint32_t peer = 0;
   const base::Descriptor own = is_own_ ? open_diagnostics() : base::Descriptor();
-  ask_kernel(is_own_ ? own : foreign_, query, [&](std::string_view message) {
-    peer = value_in<std::uint32_t>(attribute_in(message, sizeof(unix_diag_msg), UNIX_DIAG_PEER));
-  }, NLM_F_REQUEST);
+  ask_kernel(
+      is_own_ ? own : foreign_, query,
+      [&](std::string_view message) {
+        peer = value_in<std::uint32_t>(attribute_in(message, sizeof(unix_diag_msg), UNIX_DIAG_PEER));
+      },
+      NLM_F_REQUEST);
   return peer;
 }
 

@@ -18,8 +18,8 @@ using proc::SocketReport;
 class SocketDiagnostics {
  public:
   /// For the namespace that `task` is in. To enter one that is not the caller's takes CAP_SYS_ADMIN. Without
-  /// that, or unless it `may_enter`, TCP sockets are read from /proc, which has no times, and Unix sockets are
-  /// left out.
+  /// that, or unless it `may_enter`, TCP sockets are read from /proc, which has no times, and Unix sockets
+  /// are left out.
   explicit SocketDiagnostics(pid_t task, bool may_enter = true);
 
   using Visitor = proc::SocketVisitor;

@@ -94,7 +94,8 @@ std::uint64_t Sockets::peer_of(const std::string& link, std::uint64_t inode) {
   if (socket == nullptr || socket->remote.port == 0) return 0;
   const std::vector<Entry>& all = table(kind).entries;
   const auto peer = std::ranges::find_if(all, [&](const Entry& other) {
-    return other.local.port == socket->remote.port && other.local == socket->remote && other.remote == socket->local;
+    return other.local.port == socket->remote.port && other.local == socket->remote &&
+           other.remote == socket->local;
   });
   return peer != all.end() ? peer->inode : 0;
 }

@@ -68,8 +68,8 @@ void add_peer_states(model::Snapshot& snapshot) {
   SocketDiagnostics(task).tcp_connections(task, {}, true, [&](const SocketReport& socket) {
     if (!socket.tcp) return;
     // All that is left is the FIN, or not even that, and nobody has closed it for a while.
-    if (socket.state == proc::state_close_wait && socket.unread <= 1 && socket.tcp->seconds_since_acknowledged >= 1 &&
-        own.contains(socket.inode))
+    if (socket.state == proc::state_close_wait && socket.unread <= 1 &&
+        socket.tcp->seconds_since_acknowledged >= 1 && own.contains(socket.inode))
       snapshot.closed_peers.push_back(socket.remote.text());
     for (auto [one, end] = awaited.equal_range(socket.inode); one != end; ++one)
       one->second->silence = silence_of(socket, one->second->outbound);

@@ -14,7 +14,8 @@ unsigned hex_in(std::string_view text) { return base::to_number<unsigned>(text, 
 Endpoint endpoint_of(std::string_view text) {
   const std::string_view digits = base::take_until(text, ':');
   std::array<std::uint32_t, 4> words{};
-  for (std::size_t i = 0; i < words.size() && 8 * i < digits.size(); ++i) words[i] = hex_in(digits.substr(8 * i, 8));
+  for (std::size_t i = 0; i < words.size() && 8 * i < digits.size(); ++i)
+    words[i] = hex_in(digits.substr(8 * i, 8));
   return {words, digits.size() > 8, hex_in(text)};
 }
 
