@@ -67,7 +67,7 @@ TEST_CASE("nginx's thread pool stalls on a mount that hangs") {
   CHECK_HAS(await_incident(served, "stall"), "stock");
   CHECK_HAS(nginx->errors(), "queue overflow");
   CHECK(served.metric("pool_active_threads", {"pool=\"nginx/"}) == 4);
-  opening_with({"stall: ", "4 threads", "pread", point.path() / "stock"}, nginx->pid(), {"--children"});
+  opening_with({"stall: ", "threads (nginx)", "pread", point.path() / "stock"}, nginx->pid(), {"--children"});
 }
 
 constexpr const char* node_server = R"js(
@@ -100,7 +100,6 @@ TEST_CASE_FIXTURE(Node, "libuv's workers that each open a FIFO are a stall") {
                   served.get("/pools").body);
   const auto clients = send_many(port, http_request("/fifo"));
   CHECK_HAS(await_incident(served, "stall"), "4 threads");
-  MESSAGE(served.get("/threaddump").body.substr(0, 1500));
   opening_with({"4 threads", "open"}, server.pid());
 }
 

@@ -37,7 +37,11 @@ struct Watched : Server {
     std::jthread releases([&](const std::stop_token& stop) {
       static_cast<void>(eventually([&] { return this->backend.release(), stop.stop_requested(); }));
     });
-    for (const base::Descriptor& client : clients) read_to_end(client);
+    // PHP's worker is not free until its client has closed.
+    for (base::Descriptor& client : clients) {
+      read_to_end(client);
+      client.reset();
+    }
     clients.clear();
   }
 
@@ -60,7 +64,6 @@ struct Watched : Server {
     CHECK(comes_to(this->workers, "pool_active_threads"));
     CHECK(eventually([&] { return figure("pool_saturated_seconds_total") > 1; }));
     CHECK(eventually([&] { return figure("pool_queued_tasks") > 0; }));
-    MESSAGE(served.get("/incidents").body);
 
     // An agent that comes only now does not take the hang for rest.
     const Served late("serve", {"--children", this->process->id()});

@@ -19,14 +19,14 @@ SharedSite site_in_loop(WaitSite::Kind kind, std::uint32_t call, bool timed = fa
                                              .stack = call,
                                              .entry = {{1, call}},
                                              .futex = futex,
-                                             .listeners = {kind == WaitSite::Kind::for_clients ? 7U : 0U},
+                                             .listeners = {kind == WaitSite::Kind::for_work ? 7U : 0U},
                                              .group = "http"});
 }
 
-const SharedSite for_work = site_in_loop(WaitSite::Kind::on_futex, 10, false, 100);
+const SharedSite for_task = site_in_loop(WaitSite::Kind::on_futex, 10, false, 100);
 const SharedSite for_connection = site_in_loop(WaitSite::Kind::on_futex, 11, false, 101);
 const SharedSite on_backend = site_in_loop(WaitSite::Kind::at_work, 12);
-const SharedSite accepting = site_in_loop(WaitSite::Kind::for_clients, 13);
+const SharedSite accepting = site_in_loop(WaitSite::Kind::for_work, 13);
 const SharedSite on_pipe = site_in_loop(WaitSite::Kind::on_descriptor, 14);
 
 struct MadeUpService {
@@ -68,10 +68,10 @@ struct MadeUpService {
 };
 
 TEST_CASE_FIXTURE(MadeUpService, "threads that wait while no client is connected are a pool at rest") {
-  pass(3, {for_work, for_work, for_work});
+  pass(3, {for_task, for_task, for_task});
   CHECK(figures() == "0/3");
   listener().has_clients = true;
-  pass(5, {for_work, for_connection, for_connection});
+  pass(5, {for_task, for_connection, for_connection});
   CHECK(figures() == "2/3");
   CHECK(all().at(0).saturated_seconds == 0);
   pass(11, {on_backend, for_connection, for_connection});
@@ -101,20 +101,20 @@ TEST_CASE_FIXTURE(MadeUpService, "a hang is not learnt as rest") {
 TEST_CASE_FIXTURE(MadeUpService, "a wait inside a task gives way to better evidence of rest") {
   listener().has_clients = true;
   pass(5, {for_connection, for_connection}, moving);
-  pass(3, {for_work, for_work}, moving);
+  pass(3, {for_task, for_task}, moving);
   listener().has_clients = false;
-  pass(3, {for_work, for_work});
+  pass(3, {for_task, for_task});
   listener().has_clients = true;
-  pass(20, {for_connection, for_work}, moving);
+  pass(20, {for_connection, for_task}, moving);
   pass(20, {for_connection, for_connection}, moving);
   CHECK(figures() == "2/2");
 }
 
 TEST_CASE_FIXTURE(MadeUpService, "a leader and its followers are all at rest") {
-  SUBCASE("the leader listens") { pass(4, {accepting, for_work, for_work}); }
+  SUBCASE("the leader listens") { pass(4, {accepting, for_task, for_task}); }
   SUBCASE("the leader reads a pipe") {
     listeners.clear();
-    pass(6, {on_pipe, for_work, for_work}, moving);
+    pass(6, {on_pipe, for_task, for_task}, moving);
   }
   CHECK(figures() == "0/3");
 }
@@ -148,13 +148,13 @@ TEST_CASE_FIXTURE(MadeUpService, "housekeepers that alternate are no pool") {
 
 TEST_CASE_FIXTURE(MadeUpService,
                   "a worker that starts at first need joins its pool, and a declared one does not") {
-  pass(3, {for_work, for_work});
-  pass(1, {for_work, for_work, on_backend});
+  pass(3, {for_task, for_task});
+  pass(1, {for_task, for_task, on_backend});
   CHECK(figures() == "1/3");
-  pass(1, {for_work, for_work});
+  pass(1, {for_task, for_task});
   CHECK(all().at(0).largest == 3);
   is_declared = true;
-  pass(1, {for_work, for_work});
+  pass(1, {for_task, for_task});
   CHECK(figures() == "none");
 }
 

@@ -15,11 +15,12 @@ WaitSite::Kind site_kind_of(const model::Thread& thread) {
   using enum WaitSite::Kind;
   const model::Wait& wait = *thread.wait;
   const bool is_io = wait.kind == model::WaitKind::io;
+  const bool is_futex = wait.kind == model::WaitKind::condition || model::waits_for_lock(thread);
   if (thread.name.starts_with("tv-")) return other;
   if (thread.idle == false) return at_work;
-  if (thread.idle == true) return is_io || wait.takes_turns ? for_clients : other;
+  if (thread.idle == true) return is_io || is_futex ? for_work : other;
   if (is_io) return wait.resource.accepted ? other : on_descriptor;
-  return wait.kind == model::WaitKind::condition || model::waits_for_lock(thread) ? on_futex : other;
+  return is_futex ? on_futex : other;
 }
 
 /// Outermost first. An interpreter's native frames change as it specialises the code, so where there are the

@@ -11,8 +11,8 @@ namespace threadvitals::classify {
 
 struct WaitSite {
   enum class Kind : std::uint8_t {
-    /// The wait itself shows that it is for a new client or request.
-    for_clients,
+    /// The wait itself shows that it is for new work, as one on a listener does.
+    for_work,
     /// It shows that the thread is in the middle of some work.
     at_work,
     /// A condition, a pipe or the like. Only watching can tell whether the wait is for new work.

@@ -126,8 +126,13 @@ std::vector<Node> fellows_of(const std::vector<Node>& workers, std::vector<Node>
     return !node->wait || node->idle == true || stopped < 1 || std::abs(stopped - seconds) > longest_gap ||
            std::ranges::count(workers, node) > 0;
   });
-  const auto crowds =
-      grouped(peers, [](Node node) { return classify::place_of(*node.process, *node.thread); });
+  // What is said of the first is true of all, since a timed wait is a wait too.
+  std::stable_partition(peers.begin(), peers.end(), [](Node node) { return !node->wait->timed; });
+  const auto crowds = grouped(peers, [](Node node) {
+    classify::Place place = classify::place_of(*node.process, *node.thread);
+    place.timed = false;
+    return place;
+  });
   return crowds.empty() ? std::vector<Node>()
                         : *std::ranges::max_element(crowds, {}, &std::vector<Node>::size);
 }

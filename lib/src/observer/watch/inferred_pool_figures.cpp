@@ -85,8 +85,11 @@ void InferredPools::add_queue(Family& family) const {
     }
     if (longest == nullptr) continue;
     pool.unknown.queue = false;
-    pool.queued += longest->waiting();
-    pool.oldest_queued_seconds = std::max(pool.oldest_queued_seconds, longest->oldest_seconds());
+    model::Listener clients = *longest;
+    // A worker process may leave the end of a request unread while it serves it.
+    if (pool.threads > 1 && family.threads == Family::Threads::of_descendants) clients.follow_ups = {};
+    pool.queued += clients.waiting();
+    pool.oldest_queued_seconds = std::max(pool.oldest_queued_seconds, clients.oldest_seconds());
   }
 }
 

@@ -47,7 +47,7 @@ void KnownSites::add(const WaitState& wait, classify::WaitSite site, base::Clock
     });
   } else if (entry == entries_.end()) {
     entry = entries_.emplace(entries_.end());
-  } else if (entry->site->kind == classify::WaitSite::Kind::for_clients && entry->site->stack == site.stack) {
+  } else if (entry->site->kind == classify::WaitSite::Kind::for_work && entry->site->stack == site.stack) {
     return;
   }
   *entry = {place, std::make_shared<const classify::WaitSite>(std::move(site)), now, wait.counts.run_count};

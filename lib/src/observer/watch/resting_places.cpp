@@ -59,7 +59,7 @@ void RestingPlaces::count(Candidate& candidate, std::span<const Sighting> thread
 
 void RestingPlaces::learn(std::span<const Sighting> threads, Demand demand) {
   for (const Sighting& thread : threads) {
-    if (thread.site->kind == SiteKind::for_clients && proven_.size() < most_sites &&
+    if (thread.site->kind == SiteKind::for_work && proven_.size() < most_sites &&
         !is_among(proven_, *thread.site))
       proven_.push_back(thread.site);
   }

@@ -21,7 +21,7 @@ enum class Demand {
 
 /// Learns where the threads that run one loop wait for new work. Not thread-safe.
 ///
-/// A wait for clients proves that by itself. A condition or a pipe is believed once threads keep coming back
+/// Some waits prove that by themselves. A condition or a pipe is believed once threads keep coming back
 /// to it, or stay there while no client is connected. A hang looks like neither, and nothing is learnt while
 /// clients wait.
 class RestingPlaces {
@@ -57,7 +57,7 @@ class RestingPlaces {
   void choose();
 
   std::vector<SharedSite> proven_;
-  /// Several threads have waited for clients at once. So the others are no followers of one leader.
+  /// Several threads have been at proven sites at once. So the others are no followers of one leader.
   bool is_proven_crowded_ = false;
   std::vector<Candidate> candidates_;
   /// Where most of them rest, and where one does on behalf of those.
