@@ -93,8 +93,9 @@ void mark_waits_that_hold_up_others(model::Snapshot& process) {
   std::map<std::string, std::vector<model::Wait*>> opening;
   for (model::Thread& thread : process.threads) {
     if (model::waits_in_open(thread)) opening[thread.wait->resource.name].push_back(&*thread.wait);
-    if (thread.wait && thread.wait->kind == WaitKind::join && location_of(process, thread).during == "exit")
-      thread.wait->holds_up_others = true;
+    if (!thread.wait || thread.wait->kind != WaitKind::join) continue;
+    const Location location = location_of(process, thread);
+    if (location.call == "exit" || location.during == "exit") thread.wait->holds_up_others = true;
   }
   for (const auto& [path, waits] : opening) {
     for (model::Wait* wait : waits) wait->holds_up_others |= waits.size() > 1 && !path.empty();

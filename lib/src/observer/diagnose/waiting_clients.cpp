@@ -122,16 +122,20 @@ std::vector<Node> threads_of_same_loop(const model::Snapshot& top, std::vector<N
 std::vector<Node> fellows_of(const std::vector<Node>& workers, std::vector<Node> peers, double seconds) {
   constexpr double longest_gap = 5;
   std::erase_if(peers, [&](Node node) {
-    const double stopped = seconds_stopped(*node.thread);
-    return !node->wait || node->idle == true || stopped < 1 || std::abs(stopped - seconds) > longest_gap ||
-           std::ranges::count(workers, node) > 0;
+    return !node->wait || node->idle == true || std::ranges::count(workers, node) > 0;
   });
   // What is said of the first is true of all, since a timed wait is a wait too.
   std::stable_partition(peers.begin(), peers.end(), [](Node node) { return !node->wait->timed; });
-  const auto crowds = grouped(peers, [](Node node) {
+  auto crowds = grouped(peers, [](Node node) {
     classify::Place place = classify::place_of(*node.process, *node.thread);
     place.timed = false;
     return place;
+  });
+  std::erase_if(crowds, [&](const std::vector<Node>& crowd) {
+    return std::ranges::none_of(crowd, [&](Node node) {
+      const double stopped = seconds_stopped(*node.thread);
+      return stopped >= 1 && std::abs(stopped - seconds) <= longest_gap;
+    });
   });
   return crowds.empty() ? std::vector<Node>()
                         : *std::ranges::max_element(crowds, {}, &std::vector<Node>::size);

@@ -184,7 +184,7 @@ void members(auto& io, Is<model::WorkerDeaths> auto& deaths, const model::Pool& 
 
 void members(auto& io, Is<model::Pool> auto& pool, model::Time now) {
   io("name", pool.name);
-  io("source", pool.origin);
+  if (io.when(pool.is_declared())) io("kind", pool.kind);
   io("state", pool.state);
   io("threads", pool.threads);
   io("largest", pool.largest);
@@ -206,7 +206,6 @@ void members(auto& io, Is<model::Pool> auto& pool, model::Time now) {
     io("workerReplacements", pool.replacements);
   }
   if (io.when(pool.is_declared())) {
-    io("kind", pool.kind);
     io("coreThreads", pool.core_threads);
     io("maxThreads", pool.max_threads);
     io("canGrow", pool.can_grow);
@@ -219,6 +218,7 @@ void members(auto& io, Is<model::Pool> auto& pool, model::Time now) {
     io("stuckAfterSeconds", pool.stuck_after_seconds);
     io("stuckTasks", pool.stuck_tasks);
   }
+  io("source", pool.origin);
   io.if_set("expired", pool.expired);
   io.if_set("queuedTasks", pool.queued_labels);
   io.if_set("kinds", pool.kinds);
