@@ -43,15 +43,15 @@ PidFile::Content PidFile::read_content(const std::string& path) {
   }
   struct statfs mount {};
   ::fstatfs(file.get(), &mount);
-  constexpr std::int64_t fuse_magic = 0x65735546;
-  return {first_number({text.data(), text.size()}), status.st_mtim, mount.f_type == fuse_magic};
+  return {first_number({text.data(), text.size()}), status.st_mtim, mount.f_type == base::fuse_magic};
 }
 
 Target PidFile::read() {
   if (!reading_) {
     const auto read = [path = path_, is_wary = may_be_on_fuse_] {
-      if (is_wary) base::wait_until_mount_answers(path);
-      return read_content(path);
+      const auto start = is_wary ? base::read_start_on_fuse(path) : std::nullopt;
+      return start ? Content{first_number({start->bytes.data(), start->bytes.size()}), start->modified, true}
+                   : read_content(path);
     };
     reading_ = std::make_unique<base::Errand<Content>>(read, std::chrono::seconds(2));
   }

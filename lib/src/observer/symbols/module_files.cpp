@@ -65,7 +65,8 @@ bool is_on_fuse(pid_t pid, std::uint64_t device) {
 std::optional<ElfFile> open_binary(const ModuleFiles& files) {
   if (!files.path.starts_with('/')) return std::nullopt;
   Paths paths{files.root + files.path};
-  if (files.is_on_fuse) base::wait_until_mount_answers(paths.front());
+  // Only to learn that the mount answers.
+  if (files.is_on_fuse) base::read_start_on_fuse(paths.front());
   paths.insert(paths.end(), files.links.begin(), files.links.end());
   // The kernel gives the paths of a process in a chroot as the observer sees them.
   if (!files.root.empty()) paths.push_back(files.path);
