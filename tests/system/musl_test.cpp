@@ -40,6 +40,27 @@ TEST_CASE("a dump names the cause of each hang on musl") {
 
 TEST_CASE("they become incidents unasked") { check_incidents(musl_hangs("hang_musl_stripped")); }
 
+TEST_CASE("a server on musl has an inferred pool, whose exhaustion is found") {
+  Dumpable program({built("hang_musl_static"), "server"});
+  const Served served("serve", {program.id(), "--exhausted.after", "1s"});
+  CHECK_MESSAGE(served.comes_to(4, "pool_threads"), served.get("/pools").body);
+  program.child.write_line("");
+  CHECK(served.comes_to(4, "pool_active_threads"));
+  std::string incidents;
+  CHECK(eventually([&] { return has(incidents = served.get("/incidents").body, R"("kind":"exhaustion")"); }));
+  CHECK_HAS(incidents, "under fetch_prices");
+}
+
+TEST_CASE("a server on musl that waits for its name server is not idle") {
+  const char* isolate = R"(ip link set lo up && echo nameserver 127.0.0.1 >conf &&
+    { [ ! -e /etc/resolv.conf ] || mount --bind conf /etc/resolv.conf; } && exec "$@")";
+  const Words isolated{"unshare", "--net", "--mount", "sh", "-c", isolate, "sh"};
+  const Outcome trial = run({"unshare", "--net", "--mount", "true"});
+  if (!available(trial.status == 0, "no namespaces: " + trial.err)) return;
+  check_dumps({{isolated + Words{built("hang_musl"), "resolve"}, "", {"in getaddrinfo under resolve"}},
+               {isolated + Words{built("hang_musl_stripped"), "resolve"}, "", {"in poll under"}}});
+}
+
 model::Dump dump_once_asleep(const Dumpable& program, std::size_t threads) {
   model::Dump dump;
   REQUIRE(eventually([&] {

@@ -92,14 +92,14 @@ TEST_CASE(
 
 TEST_CASE("they agree with py-spy's") {
   if (!is_fetched("py-spy")) return;
+  const std::string py_spy = THREADVITALS_PYTHONS "/py-spy/bin/py-spy";
   for (const std::string& python : pythons()) {
     INFO(python);
     // py-spy gives up on a process with a stack of more than 4,096 frames.
     Child program({python, scripts + "frames.py", "2000"});
     program.read_line();
     const std::string pid = std::to_string(program.pid());
-    const Outcome spy =
-        run({THREADVITALS_PYTHONS "/py-spy/bin/py-spy", "dump", "--json", "--nonblocking", "--pid", pid});
+    const Outcome spy = run({py_spy, "dump", "--json", "--nonblocking", "--pid", pid});
     REQUIRE_MESSAGE(spy.status == 0, spy.err);
     // By where each is, since py-spy's names have no class.
     std::multiset<std::string> theirs, ours;

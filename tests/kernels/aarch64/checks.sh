@@ -12,7 +12,7 @@ check ./unwind_test
 check ./waits_test --source-file='*/waits_test.cpp' --test-case-exclude='contended locks*'
 check ./snapshot_test --test-case-exclude='several snapshotters*'
 check ./emulated_test
-check ./musl_test --test-case-exclude='they become*'
+check ./musl_test --test-case-exclude='they become*,a server*'
 check ./pool_test --test-case='a forked child has a timer*'
 
 # This glibc signs its return addresses, which eu-stack cannot follow, and ends most blocking calls in a leaf.

@@ -90,6 +90,18 @@ TEST_CASE("a hang that processes share is told once, and its root is not called 
   CHECK_HAS(text, "\"db: holder\"\n\n1 thread WAITING");
 }
 
+TEST_CASE("a runtime's own tool is named for the worker at fault, and not for its master") {
+  std::vector<model::Dump> dumps{backend(1, "master", "nap()"), backend(2, "free", "nap()"),
+                                 backend(3, "stuck", "fetch()")};
+  for (model::Dump& dump : dumps) {
+    dump.snapshot.modules.push_back({.name = "libjvm.so"});
+    dump = wording::examine(std::move(dump.snapshot));
+  }
+  CHECK_HAS(text_of_all(dumps), "`jcmd 3 Thread.print`");
+  dumps[0].findings = {{.kind = model::Kind::exhaustion, .summary = "Clients wait", .thread_ids = {2}}};
+  CHECK_HAS(text_of_all(dumps), "`jcmd 2 Thread.print`");
+}
+
 TEST_CASE("the gravest finding of any process comes first, and one that is not checked leaves no \"none\"") {
   std::vector<model::Dump> dumps{backend(1, "master", "nap()"), backend(2, "hidden", "nap()")};
   dumps[1].snapshot.unchecked = "the stacks could not be read";

@@ -126,6 +126,14 @@ bool is_free_python_worker(const model::Thread& thread) {
          frame->function == "_worker" && frame->file.ends_with("/concurrent/futures/thread.py");
 }
 
+bool awaits_musl_resolver(const model::Thread& thread) {
+  // A program's own call of `poll` leaves three frames.
+  constexpr std::ptrdiff_t fewest_frames = 5;
+  const auto own = std::ranges::find(thread.frames, false, &model::Frame::built_in_libc);
+  return thread.wait && thread.wait->system_call.ends_with("poll") &&
+         own - thread.frames.begin() >= fewest_frames;
+}
+
 bool is_well_known_call(const model::Snapshot& snapshot, const model::Frame& frame) {
   return (model::is_in_runtime(snapshot, frame) || snapshot.modules.size() == 1) &&
          std::ranges::count(well_known_calls, frame.function) > 0;

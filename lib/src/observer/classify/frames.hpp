@@ -40,6 +40,10 @@ bool is_in_python_library(const model::Frame& frame);
 /// Whether it is a worker of a `ThreadPoolExecutor` that waits for a task.
 bool is_free_python_worker(const model::Thread& thread);
 
+/// Whether it polls deep within musl. That is its resolver, whose socket has no peer and so looks like a
+/// server's.
+bool awaits_musl_resolver(const model::Thread& thread);
+
 /// Whether it is a call of the C library that says more than the system call under it does.
 bool is_well_known_call(const model::Snapshot& snapshot, const model::Frame& frame);
 

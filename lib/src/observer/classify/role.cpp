@@ -59,6 +59,7 @@ Idle is_idle(const model::Snapshot& snapshot, const model::Thread& thread) {
       wait.kind == WaitKind::disk || wait.kind == WaitKind::future || !wait.pool.empty()) {
     return false;
   }
+  if (awaits_musl_resolver(thread)) return false;
   if (model::waits_for_lock(thread)) return wait.signals_events ? Idle() : false;
   if (wait.kind == WaitKind::io) {
     if (const Idle idle = is_idle_on(thread)) return idle;

@@ -56,11 +56,12 @@ void StackUnwinder::add(source::Sample& sample, source::StackCopy copy) {
   std::vector<Copied> batch = std::exchange(batch_, {});
   batch_bytes_ = 0;
   lock.unlock();
-  unwind_batch(std::move(batch));
+  unwind_batch(batch);
 }
 
 void StackUnwinder::finish(std::span<source::Sample* const> samples) {
-  unwind_batch(std::exchange(batch_, {}));
+  unwind_batch(batch_);
+  batch_.clear();
   batch_bytes_ = 0;
   // These need neither perf nor an interruption.
   for (source::Sample* sample : samples) {
@@ -70,7 +71,7 @@ void StackUnwinder::finish(std::span<source::Sample* const> samples) {
   }
 }
 
-void StackUnwinder::unwind_batch(std::vector<Copied> batch) {
+void StackUnwinder::unwind_batch(std::span<Copied> batch) {
   const std::lock_guard lock(unwinding_);
   for (auto& [sample, copy] : batch) {
     model::Thread& thread = sample->thread;

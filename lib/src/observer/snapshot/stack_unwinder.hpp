@@ -39,7 +39,7 @@ class StackUnwinder final : public source::StackSink {
   bool is_over_budget() const;
   std::size_t most_frames() const;
   source::InterpretedStack interpreted_stack(const source::Sample& sample, bool stands_still);
-  void unwind_batch(std::vector<Copied> batch);
+  void unwind_batch(std::span<Copied> batch);
 
   const source::ProcessSource& source_;
   unwind::ModuleMap& modules_;

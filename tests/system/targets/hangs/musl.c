@@ -1,14 +1,15 @@
 // The hangs of threads.cpp that C can have, for musl: hang_musl NAME. Each stays so until it is killed.
 #define _GNU_SOURCE
-#include <fcntl.h>
+#include <netdb.h>
+#include <netinet/in.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define OWN_FRAME __attribute__((noipa))
@@ -19,6 +20,7 @@ pthread_once_t g_codecs;
 static pthread_cond_t more_jobs;
 static pthread_barrier_t both_hold;
 static sem_t permits;
+static int listener;
 static volatile int sink;
 
 struct Start {
@@ -80,7 +82,6 @@ OWN_FRAME void add_item(void) { sink = pthread_rwlock_wrlock(&g_catalog); }
 OWN_FRAME void find_item(void) { sink = pthread_rwlock_rdlock(&g_catalog); }
 OWN_FRAME void await_permit(void) { sink = sem_wait(&permits); }
 OWN_FRAME void await_peer(void) { sink = pthread_barrier_wait(&both_hold); }
-OWN_FRAME void lock_file(void) { sink = flock(open("a.lock", O_CREAT | O_RDWR, 0600), LOCK_EX); }
 OWN_FRAME void rest(void) { sink = (int)sleep(100000); }
 OWN_FRAME void on_signal(int number) { rest(), sink = number; }
 OWN_FRAME void raise_signal(void) { sink = raise(SIGUSR1); }
@@ -99,6 +100,38 @@ OWN_FRAME void read_line(void) {
 
 OWN_FRAME void parse_forever(void) {
   for (char text[64];;) sink = snprintf(text, sizeof text, "%d %s", sink, "items");
+}
+
+OWN_FRAME void fetch_prices(void) { sink = sem_wait(&permits); }
+
+OWN_FRAME void serve(void) {
+  for (char request;;) {
+    if (read(accept(listener, NULL, NULL), &request, 1) == 1) fetch_prices();
+  }
+}
+
+// Once a line is read, twelve clients come for the four workers.
+static void run_server(void) {
+  struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  struct sockaddr* name = (struct sockaddr*)&address;
+  socklen_t size = sizeof address;
+  listener = socket(AF_INET, SOCK_STREAM, 0);
+  if (bind(listener, name, size) != 0 || listen(listener, 64) != 0 || getsockname(listener, name, &size) != 0)
+    abort();
+  for (int i = 0; i < 4; ++i) start_thread("worker", serve);
+  if (getchar() == EOF) return;
+  for (int i = 0; i < 12; ++i) {
+    const int client = socket(AF_INET, SOCK_STREAM, 0);
+    if (connect(client, name, size) != 0 || write(client, "?", 1) != 1) abort();
+  }
+}
+
+// For a network namespace of its own, in which it is also the name server that never answers.
+OWN_FRAME void resolve(void) {
+  struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(53)};
+  struct addrinfo* found;
+  if (bind(socket(AF_INET, SOCK_DGRAM, 0), (struct sockaddr*)&address, sizeof address) != 0) abort();
+  for (;;) sink = getaddrinfo("db.test", "80", NULL, &found);
 }
 
 OWN_FRAME void set_going(const char* name) {
@@ -125,9 +158,10 @@ OWN_FRAME void set_going(const char* name) {
   } else if (strcmp(name, "rwlock") == 0) {
     add_item();
     start_thread("reader", find_item);
-  } else if (strcmp(name, "flock") == 0) {
-    lock_file();
-    start_thread("indexer", lock_file);
+  } else if (strcmp(name, "server") == 0) {
+    run_server();
+  } else if (strcmp(name, "resolve") == 0) {
+    resolve();
   } else if (strcmp(name, "spin") == 0) {
     start_thread("parser", parse_forever);
   } else {

@@ -9,13 +9,11 @@ namespace {
 
 /// From 3.14, a reference in a frame has flags in its lowest bits.
 constexpr std::uint64_t reference_bits = ~std::uint64_t{3};
-/// A frame's `address` is its function's, with its line in these bits.
-constexpr std::uint64_t line_bits = 0xfffff;
 
 /// The top bit is set, as it is in no address of a program.
 std::uint64_t identity_of(const model::Frame& frame, int first_line) {
   const std::string text = frame.file + ':' + std::to_string(first_line) + ':' + frame.function;
-  return (std::hash<std::string>()(text) | std::uint64_t{1} << 63) & ~line_bits;
+  return std::hash<std::string>()(text) >> 2 | std::uint64_t{1} << 63;
 }
 
 bool is_lock_type(const std::string& type) { return type == "_thread.lock" || type == "_thread.RLock"; }
@@ -93,7 +91,7 @@ bool Threads::add_frame(const Step& step, std::vector<model::Frame>& frames) {
   model::Frame& frame = frames.emplace_back(code->frame);
   frame.stack_pointer = step.call;
   frame.line = line->second;
-  frame.address = frame.function_address | (static_cast<std::uint64_t>(frame.line) & line_bits);
+  frame.address = frame.function_address + frame.line;
   return objects_.spend(frame.function.size() + frame.file.size() + (is_new ? code->line_table.size() : 0));
 }
 
