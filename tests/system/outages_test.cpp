@@ -3,6 +3,8 @@
 #include <doctest/doctest.h>
 #include <sys/un.h>
 
+#include <fstream>
+
 #include "observer/base/descriptor.hpp"
 #include "support/cgroup.hpp"
 #include "support/requirement.hpp"
@@ -182,6 +184,23 @@ TEST_CASE("an outage is raised under `run`, and by a Monitor") {
   }
   ::kill(launched.agent.pid(), SIGTERM);
   launched.agent.finish();
+}
+
+TEST_CASE("the dump of a master has the stacks of its workers, also once it is stored") {
+  const SilentBackend backend;
+  StagedOutage one({"prefork"}, "outages", backend);
+  one.send_clients();
+  std::string json;
+  REQUIRE(eventually([&] {
+    json = run(Words{built("threadvitals"), "dump", one.id(), "--format=json"} + after_a_second).out;
+    return has(json, "All 3 workers");
+  }));
+  const ScratchFolder folder;
+  const std::string file = folder.path() / "dump.json";
+  std::ofstream(file) << json;
+  CHECK(run({built("threadvitals"), "show", file, "--format=json"}).out == json);
+  const std::string text = run({built("threadvitals"), "show", file}).out;
+  CHECK_HAS(text.substr(text.find("\nworker (pid ")), "outage::load_session(int)");
 }
 
 TEST_CASE("a limit on threads is named") {

@@ -60,6 +60,24 @@ std::tuple<Role, double> rank_of(const Crowd& crowd) {
   return {crowd.role, latest};
 }
 
+std::vector<const model::Snapshot*> processes_at_fault(const model::Dump& dump) {
+  // A preforked server may have hundreds, all in one place.
+  constexpr std::size_t most_processes = 4;
+  std::vector<const model::Snapshot*> processes;
+  const auto add = [&](int thread_id) {
+    const model::Node node = model::node_with_id(dump.snapshot, thread_id);
+    if (node && node.process != &dump.snapshot && node.process->stacks_readable &&
+        processes.size() < most_processes && std::ranges::count(processes, node.process) == 0)
+      processes.push_back(node.process);
+  };
+  for (const model::Finding& finding : dump.findings) {
+    if (!finding.worker_ids.empty()) add(finding.worker_ids.front());
+    add(finding.root_thread_id);
+  }
+  for (const model::Finding& finding : dump.findings) std::ranges::for_each(finding.worker_ids, add);
+  return processes;
+}
+
 Summary summarise(const model::Dump& dump) {
   const model::Snapshot& snapshot = dump.snapshot;
   Summary summary{.crashed =

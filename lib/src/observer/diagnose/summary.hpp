@@ -31,6 +31,9 @@ struct Summary {
 
 Summary summarise(const model::Dump& dump);
 
+/// The first few of the dump's other processes that have a finding's workers, or its root.
+std::vector<const model::Snapshot*> processes_at_fault(const model::Dump& dump);
+
 /// The lower, the sooner it is told. Threads that stopped when the trouble began are likelier to be part of
 /// it than those that have slept since the start. One or two that keep waking are most likely timers, and
 /// come last.

@@ -114,7 +114,7 @@ struct Finding {
   std::string listener;
   /// Of the snapshot that its words tell of. It is zero for the ledger alone, which is read on the spot.
   std::chrono::system_clock::time_point time;
-  /// With a listener: the threads that its clients wait for, in any process. It is not stored.
+  /// With a listener: the threads that its clients wait for, in any process.
   std::vector<int> worker_ids;
 };
 

@@ -33,6 +33,7 @@ void restore(Input& input, model::Thread& thread, const model::Snapshot&) {
 void restore(Input& input, model::Dump& dump) {
   model::Snapshot& snapshot = dump.snapshot;
   std::ranges::sort(snapshot.threads, {}, &model::Thread::id);
+  for (model::Snapshot& other : snapshot.others) std::ranges::sort(other.threads, {}, &model::Thread::id);
   if (!snapshot.stacks_readable && snapshot.unchecked.empty())
     snapshot.unchecked = "the stacks could not be read";
 
@@ -50,6 +51,7 @@ void restore(Input& input, model::Dump& dump) {
     if (pid != snapshot.pid) waiter("lockOwnerProcess", by_pid[pid].process);
   }
   for (const auto& [pid, names] : by_pid) {
+    if (std::ranges::count(snapshot.others, pid, &model::Snapshot::pid) > 0) continue;
     snapshot.others.push_back({.pid = pid, .process = names.process, .stacks_readable = false});
     for (const auto& [id, name] : names.threads)
       snapshot.others.back().threads.push_back({.id = id, .name = name});

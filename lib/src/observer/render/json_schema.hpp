@@ -15,6 +15,7 @@
 #pragma once
 
 #include "observer/classify/role.hpp"
+#include "observer/diagnose/summary.hpp"
 #include "observer/model/crash.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/wait_graph.hpp"
@@ -248,6 +249,7 @@ void members(auto& io, Is<model::Finding> auto& finding) {
   io.if_set("proven", finding.proven);
   io.if_set("chain", finding.chain);
   io.if_set("listener", finding.listener);
+  io.if_set("workerThreadIds", finding.worker_ids);
 }
 
 void members(auto& io, Is<model::Highlight> auto& highlight) {
@@ -276,6 +278,15 @@ void members(auto& io, Is<model::Listener> auto& listener) {
   io("followUps", listener.follow_ups);
 }
 
+/// Of another process than the dump's own.
+void members(auto& io, Is<model::Snapshot> auto& process) {
+  io("pid", process.pid);
+  io("process", process.process);
+  io.if_set("title", process.title);
+  io("modules", process.modules);
+  io("threads", process.threads, process);
+}
+
 void members(auto& io, Is<model::Dump> auto& dump) {
   auto& snapshot = dump.snapshot;
   io.required("time", snapshot.time);
@@ -298,8 +309,10 @@ void members(auto& io, Is<model::Dump> auto& dump) {
   io("modules", snapshot.modules);
   if constexpr (is_written<decltype(dump)>) {
     io("threads", model::crashed_thread_first(snapshot), snapshot);
+    io.if_set("otherProcesses", diagnose::processes_at_fault(dump));
   } else {
     io.required("threads", snapshot.threads, snapshot);
+    io.if_set("otherProcesses", snapshot.others);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "observer/diagnose/combined.hpp"
+#include "observer/diagnose/summary.hpp"
 #include "observer/model/crash.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/history_text.hpp"
@@ -160,6 +161,28 @@ void write_busy_processes(TextPage& page, const diagnose::Combined& combined, st
   if (shown < total) page.note_folded();
 }
 
+/// A page that folds has only those with a finding's first worker or its root, since the rest are alike.
+void write_processes_at_fault(TextPage& page, const model::Dump& dump) {
+  for (const model::Snapshot* process : diagnose::processes_at_fault(dump)) {
+    const auto is_its = [&](int id) { return model::thread_with_id(*process, id) != nullptr; };
+    std::set<int> at_fault;
+    bool is_first = false;
+    for (const model::Finding& finding : dump.findings) {
+      at_fault.insert(finding.root_thread_id);
+      at_fault.insert(finding.worker_ids.begin(), finding.worker_ids.end());
+      is_first = is_first || is_its(finding.root_thread_id) ||
+                 (!finding.worker_ids.empty() && is_its(finding.worker_ids.front()));
+    }
+    if (page.folds() && !is_first) {
+      page.note_folded();
+      continue;
+    }
+    page.heading(process->process + " (pid " + std::to_string(process->pid) + ")" +
+                 contents_text(*process, model::count_text(process->threads.size(), "thread")));
+    write_threads(page, {*process}, at_fault);
+  }
+}
+
 std::string finished(TextPage& page, std::span<const model::Dump* const> dumps) {
   page.explain_folding();
   write_unnamed_modules(page, dumps);
@@ -174,6 +197,7 @@ std::string text(const model::Dump& dump, Style style) {
   write_opening(page, dump);
   write_pools(page, dump.snapshot);
   write_threads(page, dump);
+  write_processes_at_fault(page, dump);
   return finished(page, std::array{&dump});
 }
 
@@ -195,6 +219,7 @@ std::string text(const model::Incident& incident, Style style) {
     if (!still.empty()) page.line("  " + thread_list(page, snapshot, still));
   }
   write_threads(page, incident.dump);
+  write_processes_at_fault(page, incident.dump);
   write_lead_up(page, incident);
   for (const model::PoolHistory& history : incident.history) write_history(page, history);
   return finished(page, std::array{&incident.dump});
