@@ -14,8 +14,10 @@ RUN ldd /installed/bin/threadvitals /installed/lib/threadvitals-http-*.so /insta
 
 FROM debian:12-slim
 COPY --from=build /packages /tmp/packages
+# The last two are for an Alertmanager behind HTTPS, and for --debuginfod.
 RUN apt-get update \
-    && xargs --arg-file=/tmp/packages apt-get install --yes --no-install-recommends \
+    && xargs --arg-file=/tmp/packages apt-get install --yes --no-remove --no-install-recommends \
+        ca-certificates libdebuginfod1 \
     && rm -rf /var/lib/apt/lists/* /tmp/packages \
     && install --directory --mode=1777 /var/lib/threadvitals
 COPY --from=build /installed /usr/local

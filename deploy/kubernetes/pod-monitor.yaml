@@ -9,6 +9,8 @@ spec:
       threadvitals: enabled
   podMetricsEndpoints:
     - port: threadvitals
+      # threadvitals_process_info then has the watched service's pod and container, not the agent's.
+      honorLabels: true
       relabelings:
         # Alerts and dashboards then name the pod, which is what kubectl port-forward takes.
         - action: replace

@@ -8,6 +8,7 @@ export const template = yamlOf("deploy/kubernetes/base/deployment.yaml").spec.te
 export const [sidecar] = template.spec.initContainers;
 export const [overlay] = yamlOf("deploy/kubernetes/ptrace/capabilities.yaml").spec.template.spec
   .initContainers;
+export const [nodeAgent] = yamlOf("deploy/kubernetes/host/daemonset.yaml").spec.template.spec.containers;
 export const unit = textOf("deploy/systemd/threadvitals.service");
 
 /** @type {(name: string) => string[]} Each value that the unit gives that setting. */

@@ -44,7 +44,8 @@ test("the compose file, Prometheus and Grafana agree", () => {
 test("the images are tagged with the project's version", () => {
   const version = /^ {2}VERSION (.*)$/m.exec(textOf("CMakeLists.txt"))?.[1];
   assert.equal(compose.threadvitals.image, `threadvitals:${version}`);
-  assert.equal(yamlOf("deploy/kubernetes/base/kustomization.yaml").images[0].newTag, version);
+  for (const folder of ["base", "host"])
+    assert.equal(yamlOf(`deploy/kubernetes/${folder}/kustomization.yaml`).images[0].newTag, version);
 });
 
 test("the pod has a native sidecar of the app's user, with no capability, which the PodMonitor finds", () => {

@@ -9,10 +9,11 @@ package_test(installation SCRIPT installation.sh ARGUMENTS ${PROJECT_BINARY_DIR}
 
 if(THREADVITALS_HEAVY_TESTS)
   package_test(other_prometheus SCRIPT other_prometheus.sh ARGUMENTS ${PROJECT_BINARY_DIR} LABELS heavy)
+  package_test(admission SCRIPT admission.sh LABELS heavy)
   package_test(beside_libcxx SCRIPT beside_libcxx.sh LABELS heavy)
   package_test(deb SCRIPT deb.sh ARGUMENTS ${PROJECT_BINARY_DIR} LABELS heavy)
   # It floods the disk, and an incident's file is waited for only so long.
-  set_tests_properties(deb PROPERTIES DEPENDS "watch;monitor;agent;findings;example;deploy_scenarios;deploy_confinement")
+  set_tests_properties(deb PROPERTIES DEPENDS "watch;monitor;agent;host;findings;example;deploy_scenarios;deploy_confinement")
   add_custom_target(tarball_contents ALL)
   add_dependencies(tarball_contents threadvitals_packaged)
   package_test(tarball SCRIPT tarball.sh ARGUMENTS ${PROJECT_BINARY_DIR} LABELS heavy)

@@ -5,10 +5,12 @@
 //   quiet      nothing more
 //   ticking    one thread wakes ten times a second
 //   deadlock   two threads take two locks in opposite orders
+//   busy       that, and one thread computes while another makes system calls
 //   listening  it waits for clients
 //   exhausted  it sleeps in its first request, and another waits
 #include <netinet/in.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -31,6 +33,14 @@
   static std::condition_variable work;
   ::prctl(PR_SET_NAME, "worker");
   for (std::unique_lock lock(mutex);;) work.wait(lock);
+}
+
+[[noreturn, gnu::noinline]] void compute() {
+  for (volatile long sum = 0;;) sum = sum + 1;
+}
+
+[[noreturn, gnu::noinline]] void call_the_kernel() {
+  for (;;) ::sched_yield();
 }
 
 namespace {
@@ -89,7 +99,11 @@ int main(int argc, char** argv) {
   ::close(ready[0]);
   if (!is_first) return ::pause();
 
-  if (mode == "deadlock") deadlock();
+  if (mode == "deadlock" || mode == "busy") deadlock();
+  if (mode == "busy") {
+    std::thread(compute).detach();
+    std::thread(call_the_kernel).detach();
+  }
   const int listener =
       mode == "listening" || mode == "exhausted" ? listen_with_clients(mode == "listening" ? 0 : 2) : -1;
   std::printf("%d\n", ::getpid());
