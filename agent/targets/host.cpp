@@ -46,8 +46,10 @@ bool is_helper(const proc::Stat& stat) { return supervises_helper(stat) || stat.
 
 /// A process that does nothing but hold a pod's namespaces.
 bool is_sandbox(const Placement& placement, const Description& description) {
-  return (!placement.pod_uid.empty() && description.program == "pause") ||
-         (description.identity.labels.container.ends_with("-infra") && description.program == "catatonit");
+  // podman names it after the first 12 digits of the pod's id.
+  const std::string& container = description.identity.labels.container;
+  return placement.pod_uid.empty() ? container.size() == 18 && container.ends_with("-infra")
+                                   : description.program == "pause";
 }
 
 }  // namespace
@@ -102,6 +104,10 @@ std::vector<Host::Sighting> Host::due_for_a_look(base::Clock::time_point now) {
       continue;
     }
     Placement placement = placement_of(pid);
+    // Until a container is started, its process is a copy of the runtime, and the kubelet has not named it.
+    const bool is_starting = !placement.container_id.empty() && stat->forked && age < longest_between_looks &&
+                             placement_of(stat->parent).key() != placement.key();
+    if (is_starting && process.key.empty()) continue;
     due.push_back({pid, *stat, placement.key() == enclosing_key_ ? Placement() : std::move(placement)});
   }
   has_looked_ = true;

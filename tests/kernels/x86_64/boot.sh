@@ -13,7 +13,8 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 guest_create amd64
 systemd=$("$project/scripts/fetch" amd64 systemd systemd)
-guest_library_roots+=("$systemd")
+podman=$("$project/scripts/fetch" amd64 podman podman crun conmon catatonit golang-github-containers-common)
+guest_library_roots+=("$systemd" "$podman")
 guest_options=(-smp 1)
 
 for file in "$systemd"/usr/{bin/{systemctl,journalctl},lib/systemd/systemd{,-journald,-executor},lib/*/systemd/lib*.so}; do
@@ -27,6 +28,15 @@ cp "$project/deploy/systemd/threadvitals.service" "$units"
 # The server learns a client's user from modules that the kernel loads on demand.
 (cd "$guest_system" && cp --parents usr/lib/modules/*/kernel/net/ipv4/{inet,tcp}_diag.ko* "$guest_root")
 ln -s ../bin/busybox "$guest_root/sbin/modprobe"
+
+for file in podman crun conmon catatonit; do guest_add "$podman/usr/bin/$file" "/usr/bin/$file"; done
+install -D {"$podman","$guest_root"}/usr/share/containers/seccomp.json
+install -D {"$podman","$guest_root"}/etc/containers/policy.json
+# The guest has no D-Bus, and its root is the initramfs, from which nothing can pivot.
+printf '%s\n' '[engine]' 'cgroup_manager = "cgroupfs"' 'events_logger = "none"' 'no_pivot_root = true' \
+  '[containers]' 'log_driver = "k8s-file"' >"$guest_root/etc/containers/containers.conf"
+printf '%s\n' '[storage]' 'driver = "vfs"' 'runroot = "/run/containers"' 'graphroot = "/var/lib/containers"' \
+  >"$guest_root/etc/containers/storage.conf"
 
 guest_add "$(command -v setpriv)" /usr/bin/setpriv
 guest_add "$build/bin/guarded" /usr/bin/guarded
@@ -45,6 +55,8 @@ printf '%s\n' root:x:0: app:x:1000: deploy:x:1001: >"$guest_root/etc/group"
 echo ID=debian >"$guest_root/etc/os-release"
 echo 0123456789abcdef0123456789abcdef >"$guest_root/etc/machine-id"
 cp "$here/checks.sh" "$guest_root/checks.sh"
+printf '%s\n' '[Service]' User=app ExecStart=/usr/bin/guarded >"$units/shop@.service"
+printf '%s\n' '[Service]' 'ExecStart=/bin/sleep 1d' >"$units/idle@.service"
 cat >"$units/checks.service" <<'UNIT'
 [Unit]
 Wants=systemd-journald.service

@@ -1,5 +1,5 @@
 # Runs as root in the guest that boot.sh makes, under busybox's sh. It holds the table of permissions in
-# docs/agent.md, and the shipped unit, to a real kernel.
+# docs/agent.md, the shipped unit, --host and a pod of podman's to a real kernel.
 # shellcheck shell=dash
 # shellcheck disable=SC2086 # The prefixes are meant to be split into words.
 failures=0
@@ -153,6 +153,38 @@ expect "it stops cleanly" '^success$' systemctl show --value -p Result threadvit
 echo 'ARGS="--name guarded --web.listen-address=:10075"' >/etc/default/threadvitals
 expect "it starts with other arguments" '!.' systemctl start threadvitals
 comes "it still has the incident" "$(basename "$incident" .json)" /incidents
+systemctl stop threadvitals
+
+# The unit with --host.
+echo 'ARGS="--host --exclude idle@left-out"' >/etc/default/threadvitals
+systemctl start idle@b shop@b idle@left-out idle@a threadvitals
+comes "--host names a service after its unit" 'process_info\{process="idle@a",unit="idle@a.service"\} 1' /metrics
+comes "it finds the deadlock in one" '"process":"shop@b"' '/incidents?process=shop@b'
+expect "it leaves out what is excluded" '!left-out' get /metrics
+expect "a user gets their own service's dump" "$found" $app wget -q -O - 'http://127.0.0.1:10075/threaddump?process=shop@b'
+expect "and no other" 403 $app wget -q -O - 'http://127.0.0.1:10075/threaddump?process=idle@a'
+expect "dump --host names it" 'deadlock: In shop@b \(pid' threadvitals dump --host
+systemctl stop idle@a idle@b shop@b
+systemctl restart threadvitals
+systemctl start idle@a
+systemctl start idle@b
+for name in idle@a idle@b; do
+  comes "$name has its name again" "\"name\":\"$name\",\"pid\":$(systemctl show --value -p MainPID $name)," /page/status
+done
+
+# A pod whose containers share their PID namespace, as the sidecar's manifest has it.
+yama 1
+mkdir -p /box/usr /box/etc && ln -s usr/bin usr/lib usr/lib64 /box
+contain="--pod web --user 1000:1000 --cap-drop all --security-opt no-new-privileges --read-only -v /usr:/usr:ro"
+# Under a cgroup that podman 4.3 makes for a pod without systemd, crun may create no device.
+expect "podman makes a pod" '^[0-9a-f]{64}$' podman pod create --name web --share pid,net --share-parent=false --network none
+expect "and starts a service in it" '^[0-9a-f]{64}$' podman run -d --name web-app $contain --rootfs /box guarded allow
+comes "--host names the container" 'process_info\{process="web-app",container="web-app"\} 1' /metrics
+comes "and finds its deadlock" 'deadlocked_threads\{process="web-app"\} 2' /metrics
+expect "the pod's sandbox is no service" '!infra' get /metrics
+podman run --rm $contain --rootfs /box sh -c 'grep Seccomp: /proc/self/status; threadvitals dump --name guarded' >sidecar 2>&1
+expect "a sidecar is under seccomp" 'Seccomp:.2' cat sidecar
+expect "and finds the deadlock too" "$found" cat sidecar
 systemctl stop threadvitals
 
 # This cannot be undone.
