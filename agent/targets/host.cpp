@@ -138,9 +138,12 @@ std::string Host::key_of(const Sighting& seen, base::Clock::time_point now) {
     if (is_worker || (::getsid(seen.pid) == ::getsid(parent) && !has_own_listener(seen.pid, parent, now)))
       return known->second.key;
   }
-  // A script that execs its server becomes another service, with the server's name.
-  return std::to_string(seen.pid) + ' ' + std::to_string(seen.stat.start_ticks) + ' ' +
-         executable_of(seen.pid);
+  // A script that execs its server becomes another service, with the server's name. But an old process's file
+  // has merely been renamed, by an upgrade.
+  const std::string own = std::to_string(seen.pid) + ' ' + std::to_string(seen.stat.start_ticks) + ' ';
+  const std::string& before = processes_.at(seen.pid).key;
+  const bool is_old = proc::age_in_seconds(seen.stat) > 2 * longest_between_looks.count();
+  return is_old && before.starts_with(own) ? before : own + executable_of(seen.pid);
 }
 
 void Host::name_services(const std::vector<const Sighting*>& firsts, base::Clock::time_point now) {

@@ -225,6 +225,24 @@ TEST_CASE("a program that detaches itself is still up") {
   ::kill(daemon, SIGKILL);
 }
 
+TEST_CASE("a process that has long been quiet stays checked and sampled, and its hang is still found") {
+  Service service;
+  const Served served("serve", {service.id(), "--stall.after=1s"});
+  REQUIRE(served.comes_to(0, "deadlocked_threads"));
+  // After eight quiet seconds, most of its ticks read only its CPU clock.
+  CHECK(eventually([&] {
+    const auto history = nlohmann::json::parse(served.get("/history?format=json").body);
+    int sampled = 0;
+    for (const auto& thread : history.at("threads")) {
+      for (const auto& span : thread.at("spans")) sampled += span.at(1).get<int>() - span.at(0).get<int>();
+    }
+    return sampled > 12'000;
+  }));
+  CHECK(served.comes_to(0, "deadlocked_threads"));
+  service.order("deadlock two threads");
+  CHECK(served.comes_to(2, "deadlocked_threads"));
+}
+
 TEST_CASE("many processes are watched by a few threads, and each one's rejection is dumped") {
   std::deque<Service> services(12);
   Words ids;

@@ -17,6 +17,11 @@ void Briefing::want(base::Clock::time_point now) {
   wanted_until_ = now + briefing_lifetime;
 }
 
+bool Briefing::is_wanted(base::Clock::time_point now) const {
+  const std::lock_guard lock(mutex_);
+  return now < wanted_until_;
+}
+
 bool Briefing::follow(std::span<const model::Finding> findings, base::Clock::time_point now) {
   const std::lock_guard lock(mutex_);
   std::set<model::FindingId> held;

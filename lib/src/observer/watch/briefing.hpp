@@ -24,6 +24,7 @@ class Briefing {
   using TakeDump = std::function<std::optional<model::Dump>()>;
 
   void want(base::Clock::time_point now);
+  bool is_wanted(base::Clock::time_point now) const;
 
   /// The watch loop calls this once a second, with all the findings that hold.
   void refresh(std::span<const model::Finding> findings, base::Clock::time_point now,

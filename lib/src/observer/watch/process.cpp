@@ -54,7 +54,7 @@ Process::~Process() {
   watched_->remove(pid_);
 }
 
-std::optional<std::chrono::nanoseconds> Process::cpu_time() const {
+std::optional<std::chrono::nanoseconds> Process::cpu_time_now() const {
   timespec time{};
   if (!cpu_clock_ || ::clock_gettime(*cpu_clock_, &time) != 0) return std::nullopt;
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
@@ -79,9 +79,14 @@ snapshot::PoolSource::Reading Process::read_pools() const {
 void Process::publish(ScanResult scan_result) {
   if (scan_result.findings.empty()) has_crossed_users_ = false;
   scan_result.shows_other_user = has_crossed_users_;
-  recent_owner();
+  owner_.read_if_changed(cpu_time_);
   const std::lock_guard lock(mutex_);
   scan_result_ = std::move(scan_result);
+  published_ = base::Clock::now();
+}
+
+void Process::republish() {
+  const std::lock_guard lock(mutex_);
   published_ = base::Clock::now();
 }
 

@@ -61,9 +61,10 @@ class Process : public std::enable_shared_from_this<Process> {
   const std::shared_ptr<live::Listeners>& listeners() const { return listeners_; }
   bool is_capturing();
   WatchedProcesses& watched() const { return *watched_; }
-  /// It does not change while no thread runs, and takes under a microsecond to read. Nothing if it is
-  /// unknown.
-  std::optional<std::chrono::nanoseconds> cpu_time() const;
+  /// For the watch loop, which reads it once for each look. It does not change while no thread runs. Nothing
+  /// if it is unknown.
+  void read_cpu_time() { cpu_time_ = cpu_time_now(); }
+  std::optional<std::chrono::nanoseconds> cpu_time() const { return cpu_time_; }
 
   bool is_descendant() const { return is_descendant_; }
   /// Its service's, for its dumps. Call it before anything else uses the process.
@@ -75,7 +76,7 @@ class Process : public std::enable_shared_from_this<Process> {
   /// As in `model::Snapshot`.
   std::optional<uid_t> owner() const { return owner_.read(); }
   /// The same, but free unless a thread has run. It may be a clock tick late, so it is not for stacks.
-  std::optional<uid_t> recent_owner() const { return owner_.read_if_changed(cpu_time()); }
+  std::optional<uid_t> recent_owner() const { return owner_.read_if_changed(cpu_time_now()); }
 
   /// The whole service's.
   history::Store& history() const { return *history_; }
@@ -90,6 +91,8 @@ class Process : public std::enable_shared_from_this<Process> {
   snapshot::PoolSource::Reading read_pools() const;
 
   void publish(ScanResult scan_result);
+  /// In place of `publish`, when no thread has run and the last result stands.
+  void republish();
   /// In place of `publish`. `cause` is a phrase.
   void publish_failure(const char* cause) noexcept;
   bool has_been_looked_at() const;
@@ -125,6 +128,7 @@ class Process : public std::enable_shared_from_this<Process> {
     std::shared_ptr<const model::Dump> latest;
   };
 
+  std::optional<std::chrono::nanoseconds> cpu_time_now() const;
   /// Empty if it is the service's own.
   std::string main_thread_name() const;
   ScanResult scan_result(base::Clock::time_point now = base::Clock::now()) const;
@@ -133,6 +137,7 @@ class Process : public std::enable_shared_from_this<Process> {
   const pid_t pid_;
   const bool is_descendant_;
   std::optional<clockid_t> cpu_clock_;
+  std::optional<std::chrono::nanoseconds> cpu_time_;
   const source::SourceOpener open_source_;
   const std::chrono::milliseconds stall_after_;
   const std::chrono::milliseconds exhausted_after_;

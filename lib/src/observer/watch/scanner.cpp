@@ -71,7 +71,7 @@ std::vector<bool> threads_in_cycles(const ThreadTable::Records& threads, int pid
 
 void Scanner::sweep(std::span<const model::Pool> pools, base::Clock::time_point now) {
   const base::CpuStopwatch stopwatch;
-  has_swept_ = table_.sweep(pools, now);
+  has_swept_ = table_.sweep(pools, now, process_.cpu_time());
   sweep_problem_ = has_swept_ ? "" : "its threads could not be listed";
   if (!has_swept_) return;
   next_sweep_ = now + pause_after(stopwatch.elapsed());

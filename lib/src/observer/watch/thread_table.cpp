@@ -127,9 +127,10 @@ std::vector<model::EndedThread> ThreadTable::ended_threads(base::Clock::time_poi
 }
 
 bool ThreadTable::read_all(const source::ProcessSource& source, std::span<const model::Pool> pools,
-                           base::Clock::time_point now, bool with_states) {
+                           base::Clock::time_point now, bool with_states,
+                           std::optional<std::chrono::nanoseconds> cpu_time) {
   groups_.start_count(now);
-  const auto cpu_time = source.cpu_time();
+  if (!cpu_time) cpu_time = source.cpu_time();
   if (!cpu_time || std::exchange(cpu_time_, cpu_time) != cpu_time) {
     cpu_time_since_ = now;
     is_quiet_ = false;
@@ -170,10 +171,11 @@ bool ThreadTable::read_all(const source::ProcessSource& source, std::span<const 
   return true;
 }
 
-bool ThreadTable::sweep(std::span<const model::Pool> pools, base::Clock::time_point now) {
+bool ThreadTable::sweep(std::span<const model::Pool> pools, base::Clock::time_point now,
+                        std::optional<std::chrono::nanoseconds> cpu_time) {
   const auto source = open_();
   std::unique_lock lock(mutex_);
-  if (!read_all(*source, pools, now, false)) return false;
+  if (!read_all(*source, pools, now, false, cpu_time)) return false;
   swept_.clear();
   for (const auto& [id, record] : records_) {
     auto& [earlier, later] = record->usage.at_sweeps;

@@ -35,8 +35,9 @@ class ThreadTable {
   // The rest are for the scanner and the sampler, which take turns.
 
   /// Reads one small file for each thread, and the waits of those that have run. False if they cannot be
-  /// listed.
-  bool sweep(std::span<const model::Pool> pools, base::Clock::time_point now);
+  /// listed. It reads the process's CPU time unless the caller just has.
+  bool sweep(std::span<const model::Pool> pools, base::Clock::time_point now,
+             std::optional<std::chrono::nanoseconds> cpu_time = {});
   /// The same for only these.
   void poll(const Records& threads, base::Clock::time_point now);
   /// Takes what a classified snapshot, begun at `now`, shows of its threads.
@@ -52,7 +53,8 @@ class ThreadTable {
 
  private:
   bool read_all(const source::ProcessSource& source, std::span<const model::Pool> pools,
-                base::Clock::time_point now, bool with_states);
+                base::Clock::time_point now, bool with_states,
+                std::optional<std::chrono::nanoseconds> cpu_time = {});
   bool read_one(std::shared_ptr<ThreadRecord>& record, const source::ProcessSource& source,
                 base::Clock::time_point now, bool with_state, bool is_quiet);
   void track_waits(const Records& threads, const WaitTracker::Scan& scan);

@@ -16,8 +16,12 @@ namespace {
 /// However far the CPU budget is overdrawn, a process is looked at, and sampled, this often.
 constexpr base::Clock::duration longest_tick = std::chrono::seconds(3);
 constexpr base::Clock::duration longest_sample = std::chrono::seconds(30);
+constexpr base::Clock::duration longest_settling = std::chrono::seconds(60);
 /// A quiet process is read in full after this many ticks, since permissions and other processes may change.
 constexpr unsigned quiet_ticks_per_reading = 60;
+/// A process that has settled is scanned after this many ticks, in case the clock has missed something.
+constexpr unsigned settled_ticks_per_scan = 10;
+static_assert(quiet_ticks_per_reading % settled_ticks_per_scan == 0);
 /// By then its waits have been read, and it is no process that merely wakes every few seconds.
 constexpr unsigned quiet_ticks_to_rest = 6;
 /// It takes two samples to show that a wait lasts.
@@ -44,6 +48,7 @@ WatchLoop::WatchLoop(std::shared_ptr<Process> process, Surroundings surroundings
 void WatchLoop::prepare() {
   const std::lock_guard lock(prepare_mutex_);
   if (is_prepared_) return;
+  process_->read_cpu_time();
   unreadable_ = live::why_unreadable(process_->pid());
   if (!process_->ledger()) finder_.look(base::Clock::now());
   Process::ScanResult first = readability(unreadable_, finder_);
@@ -86,6 +91,8 @@ base::Clock::time_point WatchLoop::run(base::Clock::time_point now) noexcept {
   if (ticks) next_tick_ = process_->watched().beat_near(now + std::chrono::seconds(1));
   try {
     if (!is_prepared_) prepare();
+    if (ticks || !ledger_) process_->read_cpu_time();
+    if (ticks && skip_tick(now)) return next_tick_;
     follow_ledger(now);
     if (ticks) tick(now);
   } catch (const source::ProcessGone&) {
@@ -112,6 +119,21 @@ void WatchLoop::follow_ledger(base::Clock::time_point now) {
     }
     if (ledger) around.service.findings().report(subject_, ledger->take_events());
   });
+}
+
+/// Most processes of a machine sleep for minutes, and merely walking their threads' records would be most of
+/// the cost of watching.
+bool WatchLoop::skip_tick(base::Clock::time_point now) {
+  if (!is_settled_ || process_->cpu_time() != cpu_time_ || (quiet_ticks_ + 1) % settled_ticks_per_scan == 0 ||
+      process_->briefing().is_wanted(now)) {
+    is_settled_ = false;
+    return false;
+  }
+  ++quiet_ticks_;
+  process_->republish();
+  unless_finished([&](const Surroundings& around) { around.service.add_pools_to_history(*process_, {}); });
+  sample(now);
+  return true;
 }
 
 void WatchLoop::tick(base::Clock::time_point now) {
@@ -151,6 +173,13 @@ std::vector<model::Finding> WatchLoop::scan(bool has_run, base::Clock::time_poin
       !reading.pools.empty() || std::ranges::any_of(result.listeners, &model::Listener::waiting);
   result.throttled_share = has_run ? throttled_share(may_explain) : 0;
   process_->publish(result);
+  // Mere time turns a wait into a stall, clients come without a thread running, and a pool's tasks age.
+  const auto settling = std::min<base::Clock::duration>(process_->stall_after(), longest_settling);
+  is_settled_ = quiet_ticks_ > quiet_ticks_to_rest &&
+                std::chrono::seconds(quiet_ticks_ - quiet_ticks_to_rest) > settling && !ledger &&
+                result.listeners.empty() && result.findings.empty() &&
+                std::ranges::none_of(scanner_.tracker().threads(),
+                                     [](const auto& thread) { return thread->suspicion.has_value(); });
 
   const model::Snapshot pools{.pools = std::move(reading.pools)};
   if (!pools.pools.empty()) std::ranges::move(wording::findings(pools), std::back_inserter(result.findings));

@@ -49,6 +49,7 @@ class WatchLoop final : public Scheduler::Job {
   template <class Step>
   void unless_finished(Step step);
   void follow_ledger(base::Clock::time_point now);
+  bool skip_tick(base::Clock::time_point now);
   void tick(base::Clock::time_point now);
   std::vector<model::Finding> scan(bool has_run, base::Clock::time_point now);
   void sample(base::Clock::time_point now);
@@ -71,6 +72,8 @@ class WatchLoop final : public Scheduler::Job {
   /// Since a thread last ran: the ticks, and the samples that saw every thread.
   unsigned quiet_ticks_ = 0;
   unsigned quiet_samples_ = 0;
+  /// The last scan left nothing that can change unless a thread runs.
+  bool is_settled_ = false;
   /// Why its stacks cannot be read, as a phrase; empty if they can.
   std::string unreadable_;
   bool has_noted_unreadable_ = false;
