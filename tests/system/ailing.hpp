@@ -64,7 +64,7 @@ struct Watching {
   /// be.
   bool workers_reach(const std::string& process, const std::string& function, bool blocked = true) {
     return eventually([&] {
-      const auto dump = observer.dump(process);
+      const auto dump = observer.dumps(process).taken.at(0);
       return std::count_if(dump->snapshot.threads.begin(), dump->snapshot.threads.end(),
                            [&](const auto& thread) {
                              return thread.wait.has_value() == blocked &&

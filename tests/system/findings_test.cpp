@@ -191,7 +191,7 @@ TEST_CASE_FIXTURE(Watching,
   observer.attach("shop", target.pid);
   std::string text;
   CHECK(eventually([&] {
-    return has(text = render::dump(*observer.dump("shop"), render::Format::text),
+    return has(text = render::dump(*observer.dumps("shop").taken.at(0), render::Format::text),
                "  3 threads (writer) have been in a condition wait");
   }));
   CHECK_HAS(text, "Findings\n  none");

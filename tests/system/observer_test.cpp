@@ -15,13 +15,13 @@ TEST_CASE_FIXTURE(Watching,
                   "a name is down, then up, takes a suffix, and keeps its counters over a restart") {
   observer.expect("shop");
   CHECK_HAS(observer.metrics(), "threadvitals_up{process=\"shop\"} 0\n");
-  CHECK_THROWS_AS(observer.dump("shop"), std::invalid_argument);
+  CHECK_THROWS_AS(observer.dumps("shop"), std::invalid_argument);
 
   const Ailing first("condition_crowd");
   const Ailing second("condition_crowd");
   CHECK(observer.attach("shop", first.pid) == "shop");
   CHECK(observer.attach("shop", second.pid) == "shop-2");
-  CHECK(observer.dump("shop")->snapshot.pid == first.pid);
+  CHECK(observer.dumps("shop").taken.at(0)->snapshot.pid == first.pid);
   CHECK(eventually([&] {
     return has(observer.metrics(),
                "threadvitals_threads{process=\"shop-2\",group=\"writer\",state=\"sleeping\"} 3\n");
@@ -140,7 +140,7 @@ TEST_CASE_FIXTURE(Watching, "requests that arrive together share captures, and s
     for (int i = 0; i < callers; ++i) {
       threads.emplace_back([&] {
         together.arrive_and_wait();
-        CHECK(observer.dump("shop", true)->snapshot.threads.size() == 4);
+        CHECK(observer.dumps("shop", true).taken.at(0)->snapshot.threads.size() == 4);
       });
     }
     CHECK_HAS(observer.metrics(), "threadvitals_up{process=\"shop\"} 1\n");
@@ -149,8 +149,8 @@ TEST_CASE_FIXTURE(Watching, "requests that arrive together share captures, and s
   };
   CHECK(eventually(some_have_shared));
 
-  const auto before = observer.dump("shop");
-  CHECK(observer.dump("shop") != before);
+  const auto before = observer.dumps("shop").taken.at(0);
+  CHECK(observer.dumps("shop").taken.at(0) != before);
 }
 
 }  // namespace threadvitals::test

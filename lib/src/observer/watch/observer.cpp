@@ -223,10 +223,6 @@ std::string Observer::metrics() {
                          omissions);
 }
 
-std::shared_ptr<const model::Dump> Observer::dump(std::string_view name, bool lines) {
-  return state_->processes_of(name).front()->requested_dump(lines);
-}
-
 Observer::Dumps Observer::dumps(std::string_view name, bool lines) {
   Dumps dumps;
   for (const auto& process : state_->processes_of(name)) {

@@ -82,17 +82,13 @@ class Observer {
   /// The answer of /metrics, in Prometheus's text format 0.0.4.
   std::string metrics();
 
-  /// A fresh dump of the target; requests that arrive together share one capture. Throws
-  /// std::invalid_argument if no live process has that name, and std::runtime_error, naming the cause, if the
-  /// capture fails.
-  std::shared_ptr<const model::Dump> dump(std::string_view name, bool lines = false);
-
   struct Dumps {
     std::vector<std::shared_ptr<const model::Dump>> taken;
     /// Why each of the others could not be.
     std::vector<std::string> failures;
   };
-  /// The same of each process of the service, the target first. A capture that fails does not throw.
+  /// A fresh dump of each process of the service, the target first; requests that arrive together share one
+  /// capture. Throws std::invalid_argument if no live process has that name, but not if a capture fails.
   Dumps dumps(std::string_view name, bool lines = false);
 
   struct NamedHistory {
