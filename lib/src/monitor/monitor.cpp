@@ -391,7 +391,8 @@ Response Monitor::handle(std::string_view target) const {
       http::plain_response(503, state_ ? "The monitor does not run in a forked child."
                                        : "THREADVITALS_DISABLE has turned the monitor off.");
   try {
-    if (state_ && !state_->running->is_inherited()) answer = state_->running->answer(target);
+    // A share, since `exit` may destroy a static Monitor meanwhile.
+    if (state_ && !state_->running->is_inherited()) answer = std::shared_ptr(state_->running)->answer(target);
   } catch (const TableThread::Finished&) {
     answer = http::plain_response(503, "The monitor has stopped, because the process is exiting.");
   }

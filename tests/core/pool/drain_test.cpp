@@ -63,6 +63,7 @@ TEST_CASE("drain loses no request, across pools, groups, probes, coroutines and 
     REQUIRE(tv::drain(2min));
     REQUIRE(relay.served == requests);
     REQUIRE(relay.front.stats().worker_deaths + relay.back.stats().worker_deaths == 0);
+    REQUIRE(eventually([&] { return relay.probe.stats().threads == 0; }));
   }
 }
 

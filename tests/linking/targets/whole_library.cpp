@@ -75,8 +75,10 @@ int through_drain(tv::ThreadPool& pool) {
       group.execute(std::to_string(i % 5), std::string(30, '0') + std::to_string(i));
     }));
   }
+  int probed = 0;
+  const std::jthread outsider(probe.wrap([&] { probed = 1; }));
   tv::drain(2min);
-  return std::accumulate(marks.begin(), marks.end(), 0);
+  return probed * std::accumulate(marks.begin(), marks.end(), 0);
 }
 
 int through_stop_tokens() {

@@ -110,7 +110,9 @@ class BasicParkingLot {
   }
 
   /// After making something available. The chosen waiter counts as searching from now on.
-  Wakeup wake_one() noexcept { return needs_waking(counts_.load()) ? choose() : Wakeup(); }
+  [[gnu::always_inline]] Wakeup wake_one() noexcept {
+    return needs_waking(counts_.load()) ? choose() : Wakeup();
+  }
   void wake_all() noexcept {
     Waiter* chosen = nullptr;
     {

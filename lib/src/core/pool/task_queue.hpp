@@ -61,7 +61,7 @@ class TaskQueue {
     std::uint64_t position() const { return position_; }
 
     /// From here on the task may run, and may destroy its pool.
-    void fill(Task& task, std::uint64_t now) const noexcept {
+    [[gnu::always_inline, gnu::flatten]] void fill(Task& task, std::uint64_t now) const noexcept {
       ::new (&slot_->task) Task(std::move(task));
       slot_->stamp.store(std::max(now, Slot::taken + 1), std::memory_order_release);
     }
@@ -115,7 +115,7 @@ class TaskQueue {
 
   /// Moves the first task into the empty `task`, and returns when it was queued; 0 if there is none.
   /// `known_tail` is the caller's memory of the tail, which spares the producers' cache line.
-  [[gnu::always_inline]] std::uint64_t pop(Task& task, std::uint64_t& known_tail) noexcept {
+  [[gnu::always_inline, gnu::flatten]] std::uint64_t pop(Task& task, std::uint64_t& known_tail) noexcept {
     for (Backoff backoff;; backoff.wait()) {
       const std::uint64_t word = head_.load();
       const std::uint64_t position = word / step;

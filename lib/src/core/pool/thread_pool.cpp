@@ -92,8 +92,8 @@ void apply_policy(pool::Executor& executor, Task& task, pool::ScheduledPtr& term
   task.reset();
 }
 
-void require_function(const Task& task) {
-  if (!task) throw std::invalid_argument("threadvitals: the task is empty: it has run, or been moved from");
+[[noreturn]] void throw_empty_task() {
+  throw std::invalid_argument("threadvitals: the task is empty: it has run, or been moved from");
 }
 
 /// Gives the task these terms, and the calling thread's context. It loses any deadline from an earlier pool.
@@ -148,7 +148,7 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::execute(Task&& task) {
-  require_function(task);
+  if (!task) throw_empty_task();
   pool::Executor& executor = *executor_;
   if (const auto& decorator = executor.options().decorate_task) [[unlikely]]
     pool::decorate(task, decorator);
@@ -160,7 +160,7 @@ void ThreadPool::execute(Task&& task) {
 }
 
 bool ThreadPool::try_execute(Task&& task) {
-  require_function(task);
+  if (!task) throw_empty_task();
   Task* original = nullptr;
   if (const auto& decorator = executor_->options().decorate_task) [[unlikely]]
     original = &pool::decorate(task, decorator);

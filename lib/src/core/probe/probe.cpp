@@ -13,6 +13,7 @@
 #include "core/reporting/death_report.hpp"
 #include "core/reporting/label.hpp"
 #include "core/reporting/log.hpp"
+#include "core/threading/race_detector.hpp"
 #include "ledger/per_process.hpp"
 
 namespace threadvitals::pool {
@@ -160,7 +161,9 @@ OpenWork Probe::drain_step() {
   const ledger::Counts now = counts();
   const std::lock_guard lock(mutex_);
   const auto is_awaited = [](const ledger::WorkerRecord* slot) {
-    return ledger::is_busy(*slot) && slot->exempt.get() == 0;
+    const bool is_busy = ledger::is_busy(*slot);
+    race_detector::acquire(slot);
+    return is_busy && slot->exempt.get() == 0;
   };
   const auto running = static_cast<std::uint64_t>(std::ranges::count_if(account_.slots(), is_awaited));
   // The completed ones too, since a task may have ended between the two readings.

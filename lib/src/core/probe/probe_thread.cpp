@@ -144,6 +144,7 @@ void ProbeThread::end(const detail::RunningTask& task, bool failed) noexcept {
   if (task.kind != nullptr) probe_->account().kinds().observe(task.kind->run, task.started_at, now);
   if (task.long_lived && long_lived_tasks_ > 0) --long_lived_tasks_;
   if (--depth_ == 0) {
+    race_detector::release(&slot_.record());
     slot_.end(now);
     return;
   }

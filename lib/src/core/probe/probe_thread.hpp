@@ -17,6 +17,7 @@
 #include "core/probe/unwinding.hpp"
 #include "core/reporting/death_report.hpp"
 #include "core/reporting/thread_context.hpp"
+#include "core/threading/race_detector.hpp"
 #include "ledger/clock.hpp"
 #include "ledger/worker_slot.hpp"
 
@@ -203,6 +204,7 @@ class ProbeThread final : private TaskDisplay {
   depth_ = 0;
   const std::uint64_t now = clock_.now();
   slot_.observe_run(task.started_at, now);
+  race_detector::release(&slot_.record());
   slot_.end(now);
 }
 
