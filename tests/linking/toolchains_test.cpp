@@ -14,8 +14,8 @@ void check_whole_library(const std::string& program, const std::string& preload 
   Child child({built(program)},
               {"THREADVITALS_LISTEN=127.0.0.1:0", "LD_PRELOAD=" + preload,
                "THREADVITALS_DUMP_DIRECTORY=" + folder.path().string(), "TSAN_OPTIONS=", "ASAN_OPTIONS="});
-  for (const char* line :
-       {"futures 300 300 300", "idle 300", "drained 300", "stopped 2", "exhaustion", "failures 0"})
+  for (const char* line : {"futures 300 300 300", "idle 300", "drained 300", "stopped 2", "caught 1",
+                           "exhaustion", "failures 0"})
     CHECK(child.read_line() == line);
   CHECK_HAS(fetch("http://127.0.0.1:" + child.read_line() + "/threaddump?all=true").body, "orders-1");
   CHECK_HAS(whole_file("/proc/" + std::to_string(child.pid()) + "/maps"),

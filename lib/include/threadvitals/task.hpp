@@ -138,10 +138,9 @@ class THREADVITALS_EXPORT Task {
     return operations_ != nullptr && operations_->tag != nullptr ? operations_->tag(payload_) : nullptr;
   }
 
-  /// For pools: destroys it unrun, and puts `error` in its future if it has one.
+  /// For pools: puts `error` in its future, if it has one. It must then be destroyed unrun.
   void abandon(const std::exception_ptr& error) noexcept {
     if (operations_ != nullptr && operations_->abandon != nullptr) operations_->abandon(payload_, error);
-    reset();
   }
 
   [[gnu::always_inline]] void reset() noexcept {

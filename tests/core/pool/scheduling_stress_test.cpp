@@ -20,7 +20,6 @@
 #include "core/observed.hpp"
 #include "core/pool/coroutines.hpp"
 #include "core/pools.hpp"
-#include "support/gate.hpp"
 
 namespace {
 
@@ -251,18 +250,12 @@ std::uint64_t runs_timed_by_kind() {
   return runs;
 }
 
-/// The callers outlive the workers. libstdc++ knows a thread that requested a stop only by its id, and if a
-/// new worker reuses that id, ThreadSanitizer reports a race with the thread that has ended.
+/// A new worker may reuse the id of a caller that has requested a stop and ended.
 tv::PoolStats run_callers(MixedScenario& scenario, std::mt19937& random, bool may_shut_down) {
-  tv::test::Gate finished;
   std::vector<std::jthread> callers(1 + random() % 4);
   for (std::jthread& caller : callers)
-    caller = std::jthread([&, seed = random()](const std::stop_token& stop) {
-      const std::stop_callback leaves(stop, [&] { finished.open(); });
-      MixedCaller(scenario, seed).run(may_shut_down);
-      finished.pass();
-    });
-  finished.await(callers.size());
+    caller = std::jthread([&, seed = random()] { MixedCaller(scenario, seed).run(may_shut_down); });
+  callers.clear();
   // Without `drain`, the shutdown finds delayed tasks.
   REQUIRE((scenario.drains ? tv::drain(2min) : scenario.pool.wait_idle(2min)));
   return drained(scenario.pool);

@@ -53,6 +53,28 @@ std::size_t through_futures(tv::ThreadPool& pool, const tv::TaskOptions& options
   return arrived;
 }
 
+/// The exception is read here while the worker, which holds it too, has yet to let go of it.
+int through_exceptions() {
+  tv::PoolOptions options = tv::PoolOptions::fixed("failing", 1, 10);
+  std::atomic<bool> is_read{false};
+  options.decorate_task = [&](tv::Task task) {
+    return tv::Task({}, [&, task = std::move(task)]() mutable {
+      task();
+      while (!is_read.load(std::memory_order_relaxed)) ::usleep(100);
+    });
+  };
+  tv::ThreadPool pool(options);
+  int caught = 0;
+  try {
+    pool.submit([] { throw std::runtime_error("failed"); }).get();
+  } catch (const std::runtime_error& error) {
+    caught = std::string(error.what()) == "failed" ? 1 : 0;
+  }
+  is_read.store(true, std::memory_order_relaxed);
+  pool.wait_idle(2min);
+  return caught;
+}
+
 Detached hop_and_mark(tv::ThreadPool& pool, int& mark) {
   std::string text(50, 'x');
   for (int hop = 0; hop < 3; ++hop) {
@@ -125,7 +147,8 @@ int main(int argc, char**) {
   for (int& mark : marks) pool.execute([&mark] { mark = 1; });
   pool.wait_idle(2min);
   std::cout << ' ' << arrived << "\nidle " << std::accumulate(marks.begin(), marks.end(), 0) << "\ndrained "
-            << through_drain(pool) << "\nstopped " << through_stop_tokens() << '\n';
+            << through_drain(pool) << "\nstopped " << through_stop_tokens() << "\ncaught "
+            << through_exceptions() << '\n';
 
   tv::PoolProbe refusing({.name = "refusing"});
   refusing.rejected();

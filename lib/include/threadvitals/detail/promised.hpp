@@ -11,6 +11,19 @@
 #include <threadvitals/detail/tagged_promise.hpp>
 #include <threadvitals/task.hpp>
 
+#if defined(__SANITIZE_THREAD__)
+#define THREADVITALS_HAS_TSAN
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define THREADVITALS_HAS_TSAN
+#endif
+#endif
+
+#if defined(THREADVITALS_HAS_TSAN)
+extern "C" void AnnotateIgnoreWritesBegin(const char* file, int line);
+extern "C" void AnnotateIgnoreWritesEnd(const char* file, int line);
+#endif
+
 namespace threadvitals::detail {
 
 template <class Function>
@@ -26,6 +39,18 @@ class Promised : public TakesRunner {
   template <class Argument>
   Promised(std::string_view label, Argument&& function)
       : function_(std::forward<Argument>(function)), tagged_(label) {}
+
+#if defined(THREADVITALS_HAS_TSAN)
+  /// ThreadSanitizer cannot see an exception's count of references. If the promise holds the last, it would
+  /// report a race with whoever has caught the exception.
+  ~Promised() {
+    function_.reset();
+    AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
+    static_cast<void>(std::promise<Result>(std::move(tagged_.promise)));
+    AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
+  }
+  Promised(Promised&&) = default;
+#endif
 
   std::future<Result> future() { return tagged_.promise.get_future(); }
   ledger::TaskTag* tag() const noexcept { return tagged_.tag; }

@@ -13,6 +13,7 @@
 #include <threadvitals/task_context.hpp>
 
 #include "core/pool/executor.hpp"
+#include "core/threading/race_detector.hpp"
 
 namespace threadvitals::pool {
 
@@ -21,6 +22,7 @@ namespace threadvitals::pool {
 class PeriodicJob : public std::enable_shared_from_this<PeriodicJob> {
  public:
   PeriodicJob(Executor& executor, std::chrono::nanoseconds period, const TaskOptions& options, Task function);
+  ~PeriodicJob() { race_detector::acquire_stop_callback(on_users_stop_); }
 
   /// Schedules the run that is due next.
   std::optional<Refusal> schedule(Executor& executor);

@@ -8,6 +8,7 @@
 #include "core/pool/executor.hpp"
 #include "core/reporting/label.hpp"
 #include "core/threading/deadline.hpp"
+#include "core/threading/race_detector.hpp"
 
 namespace threadvitals::pool {
 namespace {
@@ -23,12 +24,14 @@ std::string task_name(const Task& task) {
 
 }  // namespace
 
-void abandon_expired(Task& task, bool was_stopped) noexcept try {
+void abandon_expired(Task& task, bool was_stopped) noexcept {
   const char* cause = was_stopped ? "its stop token was triggered" : "its deadline had passed";
-  if (!task) return;
-  task.abandon(std::make_exception_ptr(Expired(task_name(task) + " was dropped unrun: " + cause)));
-} catch (const std::bad_alloc&) {
-  // Its promise is broken instead.
+  try {
+    if (task)
+      task.abandon(std::make_exception_ptr(Expired(task_name(task) + " was dropped unrun: " + cause)));
+  } catch (const std::bad_alloc&) {
+    // Its promise is broken instead.
+  }
   task.reset();
 }
 
@@ -64,6 +67,7 @@ ScheduledTask::ScheduledTask(Executor& executor, const TaskOptions& options, Ins
 }
 
 ScheduledTask::~ScheduledTask() {
+  if (on_stop_) race_detector::acquire_stop_callback(*on_stop_);
   on_stop_.reset();
   if (fate == Fate::expired) abandon_expired(task, stopped());
   if (fate != Fate::shut_down || !task) return;

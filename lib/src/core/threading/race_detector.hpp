@@ -15,6 +15,14 @@ namespace threadvitals::race_detector {
     __tsan_acquire(const_cast<void*>(address));
 }
 
+/// Call it before a std::stop_callback is destroyed. libstdc++ skips its wait for the callback if this thread
+/// has the id of the one that ran it, which may be a thread that has ended, and whose id was used again.
+template <class StopCallback>
+void acquire_stop_callback(const StopCallback& callback) noexcept {
+  for (unsigned offset = 0; offset < sizeof callback; offset += sizeof(int))
+    acquire(reinterpret_cast<const char*>(&callback) + offset);
+}
+
 /// Returns the address.
 template <class Object>
 [[gnu::always_inline]] inline Object* release(Object* address, int order = __ATOMIC_RELEASE) noexcept {

@@ -43,4 +43,6 @@ template <class Value>
   THREADVITALS_EXCHANGE(__atomic_sub_fetch, at, order, value, order)
 #define __atomic_compare_exchange_n(at, expected, value, weak, order, on_failure) \
   THREADVITALS_EXCHANGE(__atomic_compare_exchange_n, at, order, expected, value, weak, order, on_failure)
+#define __atomic_compare_exchange(at, expected, value, weak, order, on_failure) \
+  THREADVITALS_EXCHANGE(__atomic_compare_exchange, at, order, expected, value, weak, order, on_failure)
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
