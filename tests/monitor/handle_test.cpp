@@ -116,7 +116,7 @@ TEST_CASE_FIXTURE(Monitored, "handle: the live page needs nothing outside its pr
   std::vector<std::string> wanted = matches_in(page, std::regex(R"re((?:href|src)="([^"#]+)")re"));
   const std::regex imported(R"(from ["']\./([a-z_]+\.js))");
   const std::regex absolute(
-      R"(["'`(](/(page|metrics|health|pools|incidents|threaddump|history|debug))[/?"'`])");
+      R"([(=,] ?["'`](/(page|metrics|health|pools|incidents|threaddump|history|debug)))");
   std::set<std::string> fetched;
   while (!wanted.empty()) {
     const std::string address = wanted.back();
@@ -152,6 +152,7 @@ TEST_CASE_FIXTURE(Monitored, "handle: many threads may ask, and a callback too")
   CHECK(answered == 12);
   FullPool("orders", 1).reject();
   CHECK(from_callback.get_future().get() == 200);
+  monitor.reset();
 }
 
 TEST_CASE_FIXTURE(Monitored, "handle: a Monitor that does not run says so" * doctest::skip(sanitized)) {
