@@ -24,6 +24,22 @@ export const anyOf = (name, selector) =>
   oneOf(name, selector).multi(true).includeAll(true).allValue(".+").current({ text: "All", value: "$__all" });
 
 /**
+ * `process` offers only the services of the units and pods that are chosen, and its All stands for just those. A
+ * service with no unit or pod is found by `up`, which has neither label.
+ */
+function serviceVariables() {
+  const info = within(TARGET).metric("process_info");
+  const origin = 'unit=~"$unit", namespace=~"$namespace", pod=~"$pod"';
+  const services = `{__name__=~"threadvitals_(up|process_info)", ${TARGET}, ${origin}}`;
+  return [
+    anyOf("unit", info).allValue(".*"),
+    anyOf("namespace", info).allValue(".*"),
+    anyOf("pod", within(TARGET).metric("process_info", 'namespace=~"$namespace"')).allValue(".*"),
+    anyOf("process", services).label("Service").allValue(""),
+  ];
+}
+
+/**
  * The address of a dashboard for what was clicked, with the same data source and time range.
  * @param {string} uid
  * @param {string} labels Separated by commas.
@@ -56,6 +72,7 @@ function incidentMarks() {
  * @property {string} description
  * @property {dashboard.QueryVariableBuilder[]} [variables] Those after job, instance and process.
  * @property {Record<string, {build(): dashboard.Panel}[]>} rows Each row's title, and its panels.
+ * @property {Board["rows"]} [declaredRows] Those that only a pool of the library fills. They start closed.
  */
 
 /** @param {dashboard.Dashboard} built */
@@ -64,6 +81,7 @@ function withoutUnwantedDefaults(built) {
   for (const control of [...(built.links ?? []), ...(built.annotations?.list ?? [])])
     delete control.placement;
   for (const variable of built.templating?.list ?? []) {
+    if (variable.allValue === "") delete variable.allValue;
     delete variable.auto;
     delete variable.auto_min;
     delete variable.auto_count;
@@ -73,8 +91,30 @@ function withoutUnwantedDefaults(built) {
   return built;
 }
 
+/**
+ * A closed row holds its panels, and is one line high.
+ * @param {any[]} panels
+ * @param {number} openRows How many stay open.
+ */
+function closeRows(panels, openRows) {
+  const first = panels.filter((panel) => panel.type === "row")[openRows];
+  if (!first) return panels;
+  const rest = panels.splice(panels.indexOf(first));
+  let [y, lift] = [first.gridPos.y, 0];
+  for (const panel of rest) {
+    if (panel.type === "row") {
+      lift = panel.gridPos.y - y++;
+      panels.push(Object.assign(panel, { collapsed: true, panels: [] }));
+    } else {
+      panels.at(-1).panels.push(panel);
+    }
+    panel.gridPos.y -= lift;
+  }
+  return panels;
+}
+
 /** @param {Board} options */
-export function board({ uid, title, description, variables = [], rows }) {
+export function board({ uid, title, description, variables = [], rows, declaredRows = {} }) {
   const builder = new dashboard.DashboardBuilder(`threadvitals / ${title}`)
     .uid(uid)
     .description(description)
@@ -87,7 +127,7 @@ export function board({ uid, title, description, variables = [], rows }) {
       new dashboard.DatasourceVariableBuilder("datasource").label("Data source").type("prometheus"),
       anyOf("job", "threadvitals_build_info"),
       anyOf("instance", 'threadvitals_build_info{job=~"$job"}'),
-      anyOf("process", within(TARGET).metric("up")),
+      ...serviceVariables(),
       ...variables,
     ])
     .annotation(incidentMarks())
@@ -102,7 +142,12 @@ export function board({ uid, title, description, variables = [], rows }) {
     builder.withRow(new dashboard.RowBuilder(name));
     for (const panel of panels) builder.withPanel(panel);
   }
+  for (const [name, panels] of Object.entries(declaredRows)) {
+    builder.withRow(new dashboard.RowBuilder(`${name} (declared pools only)`));
+    for (const panel of panels) builder.withPanel(panel);
+  }
   const built = withoutUnwantedDefaults(builder.build());
   built.panels?.forEach((panel, index) => (panel.id = index + 1));
+  built.panels = closeRows(built.panels ?? [], Object.keys(rows).length);
   return built;
 }

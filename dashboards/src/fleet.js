@@ -2,10 +2,10 @@ import { DashboardLinkBuilder } from "@grafana/grafana-foundation-sdk/dashboard"
 
 import { board, urlOf } from "./board.js";
 import { PER_SECOND, checkedStat, graph, stat } from "./panels.js";
-import { BY_POOL, BY_PROCESS, PROCESS, within, worstTen } from "./queries.js";
+import { BY_POOL, BY_PROCESS, PROCESS, TARGET, within, worstTen } from "./queries.js";
 import { table } from "./table.js";
 
-const { metric, rate, overRange, rangeTotal, limit, unchecked } = within(PROCESS);
+const { metric, rate, peak, overRange, rangeTotal, limit, unchecked, uncheckedCount } = within(PROCESS);
 
 const POOL_LEGEND = "{{pool}} in {{process}} on {{instance}}";
 const busyShare = `${rate("pool_busy_seconds_total")} / (${limit} > 0)`;
@@ -13,11 +13,38 @@ const rejectionRate = `sum by (${BY_POOL}) (${rate("pool_tasks_rejected_total")}
 
 /** @param {string} kind */
 const found = (kind) => `${metric("findings", `kind="${kind}"`)} > 0`;
+const clientsWait = `${metric("findings", 'kind="exhaustion", pool=""')} > 0`;
+const poolIsExhausted = `${metric("findings", 'kind="exhaustion", pool!=""')} > 0 or ${rate("pool_tasks_rejected_total", 'reason="exhausted"')} > 0`;
+
+/** @typedef {[name: string, colour: string, condition: string][]} States The least grave come first. */
+
+/** The services of a server that Prometheus cannot scrape would otherwise drop out of sight. */
+const unanswered = `last_over_time(${metric("up")}[$__range]) and on (job, instance) up{${TARGET}} == 0`;
+
+/** @type {States} */
+const troubles = [
+  ["Pool exhausted", "red", poolIsExhausted],
+  ["Clients wait", "red", clientsWait],
+  ["Stuck task", "orange", found("stuck_task")],
+  ["Halted key", "red", found("halted_key")],
+  ["Stall", "orange", found("stall")],
+  ["Starved pool", "dark-red", found("starvation")],
+  ["Abandoned lock", "red", found("abandoned_lock")],
+  ["Deadlock", "dark-red", found("deadlock")],
+  [
+    "Stopped",
+    "red",
+    `${metric("threads", 'state="stopped"')} > 0 unless on (${BY_PROCESS}) ${metric("threads", 'state!="stopped"')} > 0`,
+  ],
+  ["Gone", "red", `${metric("up")} == 0`],
+  ["No answer", "red", unanswered],
+];
+const inTrouble = `(${troubles.map(([, , condition]) => `group by (${BY_PROCESS}) (${condition})`).join(" or ")})`;
 
 /**
  * A column with the last state whose condition holds; as a number, it sorts the worst first.
  * @param {string} by
- * @param {[name: string, colour: string, condition: string][]} states
+ * @param {States} states
  */
 function stateColumn(by, states) {
   const cases = states.map(([, , condition], index) => `group by (${by}) (${condition}) * ${index}`);
@@ -34,7 +61,8 @@ const pools = table({
   title: "Pools, worst first",
   description:
     "Sorted by state, then by how busy they are. Exhausted: the pool is full, or has just refused a task for " +
-    "lack of room. Saturated: it has had no worker to spare for 90% of the time. Click a pool or a process.",
+    "lack of room. Clients wait: it is full while its service's clients wait. An inferred pool has only the " +
+    "columns that can be measured from outside. Saturated: it has had no worker to spare for 90% of the time. Click a pool or a process.",
   labels: ["pool", "process", "instance", "job"],
   links: {
     pool: { title: "This pool", url: urlOf("threadvitals-pool", BY_POOL, "__data.fields") },
@@ -47,15 +75,22 @@ const pools = table({
       ["Not checked", "yellow", `${metric("pool_threads")} and on (${BY_PROCESS}) ${unchecked}`],
       ["Saturated", "yellow", `${rate("pool_saturated_seconds_total")} > 0.9`],
       ["Stuck task", "orange", `${metric("pool_stuck_tasks")} > 0`],
+      ["Exhausted", "red", poolIsExhausted],
       [
-        "Exhausted",
+        "Clients wait",
         "red",
-        `${found("exhaustion")} or ${rate("pool_tasks_rejected_total", 'reason="exhausted"')} > 0`,
+        `${metric("pool_active_threads")} >= ${metric("pool_threads")} and on (${BY_PROCESS}) ${clientsWait}`,
       ],
       ["Starved", "dark-red", found("starvation")],
     ]),
+    {
+      name: "Source",
+      expr: `${metric("pool_info", 'source="inferred"')} or 0 * ${metric("pool_info", 'source="declared"')}`,
+      states: { Declared: "transparent", Inferred: "transparent" },
+    },
     { name: "Busy", expr: busyShare, unit: "percentunit", bar: true, levels: { orange: 0.8, red: 0.95 } },
     { name: "Active", expr: metric("pool_active_threads") },
+    { name: "Threads", expr: metric("pool_threads") },
     { name: "Max", expr: `${metric("pool_max_threads")} > 0` },
     { name: "Queued", expr: metric("pool_queued_tasks") },
     {
@@ -71,26 +106,45 @@ const pools = table({
   ],
 }).height(11);
 
-const processes = table({
-  title: "Processes, worst first",
+const services = table({
+  title: "Services, worst first",
   description:
-    "Not checked: the observer cannot read all its stacks, so it would miss a hang. Uncounted: more pools or " +
-    "workers than the shared counters hold. Gone: the agent's target is not running. Stall: threads have long " +
-    "waited on a lock or another process. Incidents and failures are over the whole range. Failed alerts are " +
-    "posts to Alertmanager. Lock wait is the longest that is going on.",
+    "The gravest finding of each. Clients wait: nobody is free to take their requests. Stall: threads have long " +
+    "waited on a lock, a file or another process. Gone: it is not running. No answer: Prometheus cannot scrape its " +
+    "server. Not checked: a hang would be missed. Uncounted: more pools or workers than the shared counters hold. " +
+    "Incidents and failures are over the whole range. The live page on its instance names the cause.",
   labels: ["process", "instance", "job"],
   links: { process: toThreads },
-  sortBy: ["State", "Incidents"],
+  sortBy: ["State", "Client wait", "Incidents"],
   columns: [
     stateColumn(BY_PROCESS, [
-      ["OK", "green", metric("up")],
+      ["No findings", "green", metric("up")],
       ["Uncounted", "yellow", `${metric("ledger_overflow")} > 0`],
       ["Not checked", "yellow", unchecked],
-      ["Gone", "orange", `${metric("up")} == 0`],
-      ["Stall", "orange", found("stall")],
-      ["Abandoned lock", "red", found("abandoned_lock")],
-      ["Deadlock", "dark-red", found("deadlock")],
+      ...troubles,
     ]),
+    { name: "Waiting clients", expr: `sum by (${BY_PROCESS}) (${metric("listener_waiting_connections")})` },
+    {
+      name: "Client wait",
+      expr: metric("listener_oldest_wait_seconds"),
+      unit: "s",
+      levels: { orange: 1, red: 10 },
+    },
+    {
+      name: "Fullest pool",
+      expr: `${metric("pool_active_threads")} / (${limit} > 0)`,
+      unit: "percentunit",
+      bar: true,
+      levels: { orange: 0.8, red: 0.95 },
+    },
+    {
+      name: "Lock wait",
+      expr: metric("thread_longest_lock_wait_seconds"),
+      unit: "s",
+      levels: { orange: 1, red: 10 },
+    },
+    { name: "Threads", expr: `sum by (${BY_PROCESS}) (${metric("threads")})` },
+    { name: "CPU cores", expr: `sum by (${BY_PROCESS}) (${rate("thread_cpu_seconds_total")})`, decimals: 2 },
     {
       name: "Incidents",
       expr: `round(sum by (${BY_PROCESS}) (${overRange("incidents_total")}))`,
@@ -102,16 +156,28 @@ const processes = table({
       expr: `round(sum by (${BY_PROCESS}) (${overRange("notifications_total", 'outcome!="sent"')}))`,
       levels: { red: 1 },
     },
-    {
-      name: "Lock wait",
-      expr: `max by (${BY_PROCESS}) (${metric("thread_longest_lock_wait_seconds")})`,
-      unit: "s",
-      levels: { orange: 1, red: 10 },
-    },
-    { name: "Threads", expr: `sum by (${BY_PROCESS}) (${metric("threads")})` },
-    { name: "CPU cores", expr: `sum by (${BY_PROCESS}) (${rate("thread_cpu_seconds_total")})`, decimals: 2 },
   ],
-});
+}).height(8);
+
+/** @param {string} expr */
+const ofTroubled = (expr) => `(${expr} > 0) and on (${BY_PROCESS}) ${inTrouble}`;
+
+const causes = table({
+  title: "What holds them up",
+  description:
+    "The threads of the services in trouble that are not known to be idle: by what they wait for, or on a CPU. " +
+    "It is empty while no service is in trouble.",
+  width: 12,
+  labels: ["process", "group", "kind", "instance", "job"],
+  links: { process: toThreads },
+  sortBy: ["Threads"],
+  columns: [
+    {
+      name: "Threads",
+      expr: `${ofTroubled(metric("threads_waiting"))} or label_replace(${ofTroubled(metric("threads", 'state="running"'))}, "kind", "cpu", "", "")`,
+    },
+  ],
+}).height(8);
 
 /** @param {import("./panels.js").Heading & {expr: string, rank: string}} options */
 const worstPools = (options) =>
@@ -126,36 +192,42 @@ const worstPools = (options) =>
 export default board({
   uid: "threadvitals-fleet",
   title: "Fleet",
-  description: "Every pool and process that threadvitals watches, with the worst first.",
+  description: "Every service and pool that threadvitals watches, with the worst first.",
   rows: {
-    Overview: [
+    "What is wrong": [
+      checkedStat({
+        title: "Services in trouble",
+        description: "Those with a finding, and those that are stopped, gone or out of reach.",
+        unit: "short",
+        expr: `(count(${inTrouble}) or 0 * count(${metric("up")}))`,
+        unchecked,
+      }),
+      stat({
+        title: "Services not checked",
+        description: "The observer cannot read all their stacks, so it would miss a hang.",
+        unit: "short",
+        expr: uncheckedCount,
+        levels: { orange: 1 },
+      }),
+      stat({
+        title: "Longest wait",
+        description:
+          "Of the clients whose request nobody has read, of queued tasks, and of threads for a lock.",
+        unit: "s",
+        width: 8,
+        expr: {
+          client: `max(${metric("listener_oldest_wait_seconds")})`,
+          task: `max(${metric("pool_oldest_queued_task_age_seconds")})`,
+          lock: `max(${metric("thread_longest_lock_wait_seconds")})`,
+        },
+        levels: { orange: 1, red: 10 },
+      }),
       checkedStat({
         title: "Deadlocked threads",
         description: "Threads that wait for each other in a cycle. Only a restart frees them.",
         unit: "short",
         expr: `sum(${metric("deadlocked_threads")})`,
         unchecked,
-      }),
-      checkedStat({
-        title: "Starved pools",
-        description: "Pools with work queued, whose every worker waits with no time limit.",
-        unit: "short",
-        expr: `sum(${metric("findings", 'kind="starvation"')})`,
-        unchecked,
-      }),
-      stat({
-        title: "Stuck tasks",
-        description: "Tasks that have run for longer than their pool's stuck_after.",
-        unit: "short",
-        expr: `sum(${metric("pool_stuck_tasks")})`,
-        levels: { orange: 1 },
-      }),
-      stat({
-        title: "Rejected tasks",
-        description: "Over the whole range, as Prometheus estimates it.",
-        unit: "short",
-        expr: rangeTotal("pool_tasks_rejected_total"),
-        levels: { red: 1 },
       }),
       stat({
         title: "Incidents",
@@ -164,35 +236,57 @@ export default board({
         expr: rangeTotal("incidents_total"),
         levels: { orange: 1 },
       }),
-      stat({
-        title: "Processes gone",
-        description:
-          "Targets of an agent that are not running. A process with its own Monitor just drops out.",
+      services,
+      causes,
+      graph({
+        title: "Findings",
+        description: "How many held, in all the chosen services. None is too short to show.",
         unit: "short",
-        expr: `sum(1 - ${metric("up")})`,
-        levels: { orange: 1 },
-      }),
-      pools,
+        queries: { "{{kind}}": `sum by (kind) (${peak("findings")})` },
+        colours: { deadlock: "dark-red", exhaustion: "red", stall: "orange" },
+        stacked: true,
+      })
+        .axisSoftMax(2)
+        .decimals(0),
     ],
-    "The ten worst pools in this range": [
+    "Pools and listeners": [
+      pools,
       worstPools({
         title: "Busy",
-        description: "Time in tasks, as a share of what the pool's most workers could give.",
+        description: "The ten busiest pools' time at work, as a share of what their most workers could give.",
         unit: "percentunit",
         expr: busyShare,
         rank: `${overRange("pool_busy_seconds_total")} / (max_over_time(${metric("pool_largest_threads")}[$__range]) > 0)`,
       }).axisSoftMax(1),
+      graph({
+        title: "Longest wait of a client",
+        description: "At the ten worst listeners in this range. Input may also be left unread on purpose.",
+        unit: "s",
+        queries: {
+          "{{listener}} of {{process}} on {{instance}}": worstTen(
+            peak("listener_oldest_wait_seconds"),
+            `max_over_time(${metric("listener_oldest_wait_seconds")}[$__range])`,
+          ),
+        },
+        ranked: true,
+      }),
+    ],
+  },
+  declaredRows: {
+    "The ten worst queues in this range": [
       worstPools({
         title: "Queue age",
         description: "How long the task at the head of the queue has waited.",
         unit: "s",
-        expr: metric("pool_oldest_queued_task_age_seconds"),
+        width: 8,
+        expr: peak("pool_oldest_queued_task_age_seconds"),
         rank: `max_over_time(${metric("pool_oldest_queued_task_age_seconds")}[$__range])`,
       }),
       worstPools({
         title: "Rejections",
         description: "Tasks refused, for any reason.",
         unit: PER_SECOND,
+        width: 8,
         expr: rejectionRate,
         rank: `sum by (${BY_POOL}) (${overRange("pool_tasks_rejected_total")})`,
       }),
@@ -200,10 +294,10 @@ export default board({
         title: "Oldest running task",
         description: "A line that climbs steadily is one task that does not end.",
         unit: "s",
-        expr: metric("pool_oldest_running_task_age_seconds"),
+        width: 8,
+        expr: peak("pool_oldest_running_task_age_seconds"),
         rank: `max_over_time(${metric("pool_oldest_running_task_age_seconds")}[$__range])`,
       }),
     ],
-    Processes: [processes],
   },
 });

@@ -43,18 +43,32 @@ export function headed(panel, { title, description, unit, width }, usualWidth) {
     .datasource(datasource);
 }
 
+/** With no data, a panel would take its lowest threshold's green. */
+const unmeasured = {
+  match: dashboard.SpecialValueMatch.NullAndNan,
+  result: { text: "Not measured", color: "text" },
+};
+
 /**
- * One number, as of the end of the range. With `levels` it is green below the first of them.
- * @param {Heading & {expr: string, levels?: Levels}} options
+ * A number as of the end of the range. With `levels` it is green below the first of them. Of several named
+ * queries, only those with data are shown.
+ * @param {Heading & {expr: string | Record<string, string>, levels?: Levels}} options
  */
 export function stat(options) {
+  const targets =
+    typeof options.expr === "string"
+      ? [now(options.expr)]
+      : Object.entries(options.expr).map(([name, expr]) => now(expr).legendFormat(name));
   return headed(new stats.PanelBuilder(), options, 4)
     .height(4)
-    .withTarget(now(options.expr).refId("A"))
+    .targets(targets.map((target, index) => target.refId(refId(index))))
+    .textMode(targets.length > 1 ? common.BigValueTextMode.ValueAndName : common.BigValueTextMode.Auto)
+    .noValue("Not measured")
     .reduceOptions(new common.ReduceDataOptionsBuilder().calcs(["lastNotNull"]))
     .graphMode(common.BigValueGraphMode.None)
     .colorScheme(colouring(dashboard.FieldColorModeId.Thresholds))
-    .thresholds(thresholds(options.levels ?? {}, options.levels ? "green" : "text"));
+    .thresholds(thresholds(options.levels ?? {}, options.levels ? "green" : "text"))
+    .mappings([{ type: dashboard.MappingType.SpecialValue, options: unmeasured }]);
 }
 
 /**
@@ -65,6 +79,7 @@ export function checkedStat({ expr, unchecked, ...heading }) {
   const counted = `${expr} > 0 or -group(${unchecked}) or ${expr}`;
   return stat({ ...heading, expr: counted, levels: { red: 1 } }).mappings([
     { type: dashboard.MappingType.ValueToText, options: { "-1": { text: "Not checked", color: "orange" } } },
+    { type: dashboard.MappingType.SpecialValue, options: unmeasured },
   ]);
 }
 
@@ -96,7 +111,9 @@ export function graph(options) {
     .min(0)
     .lineWidth(1)
     .fillOpacity(options.stacked ? 50 : options.ranked ? 0 : 10)
-    .showPoints(common.VisibilityMode.Never)
+    // Only so is a point drawn that has no neighbour, such as a rarely used pool's percentile.
+    .showPoints(common.VisibilityMode.Auto)
+    .pointSize(3)
     .colorScheme(colouring(dashboard.FieldColorModeId.PaletteClassic))
     .legend(legend)
     .tooltip(

@@ -1,8 +1,12 @@
 import { board, oneOf } from "./board.js";
 import { PER_SECOND, graph, heatmap, stat, timeline } from "./panels.js";
-import { PROCESS, within, worstTen } from "./queries.js";
+import { BY_PROCESS, PROCESS, within, worstTen } from "./queries.js";
 
-const { metric, rate, overRange, rangeTotal, limit } = within(`${PROCESS}, pool="$pool"`);
+const { metric, rate, peak, overRange, rangeTotal, limit } = within(`${PROCESS}, pool="$pool"`);
+const service = within(PROCESS);
+
+/** Only of the services that have the pool. @param {string} expr */
+const beside = (expr) => `${expr} and on (${BY_PROCESS}) ${peak("pool_threads")}`;
 
 const busyShare = `sum(${rate("pool_busy_seconds_total")}) / (sum${limit} > 0)`;
 
@@ -42,68 +46,76 @@ const slowestKinds = (title, histogram) =>
 export default board({
   uid: "threadvitals-pool",
   title: "Pool",
-  description: "One pool. Over several instances, counts are added up and ages are the greatest.",
+  description:
+    "One pool, declared or inferred. Over several instances, counts are added up and ages are the greatest.",
   variables: [oneOf("pool", within(PROCESS).metric("pool_threads"))],
   rows: {
     Overview: [
       stat({
         title: "Busy",
-        description: "Time in tasks, as a share of what the pool's most workers could give.",
+        description: "Time at work, as a share of what the pool's most workers could give.",
         unit: "percentunit",
         expr: busyShare,
         levels: { orange: 0.8, red: 0.95 },
       }).decimals(0),
       stat({
-        title: "Queued",
-        description: "Tasks that wait for a worker.",
+        title: "Workers",
+        description: "Those that are at work, and all that there are.",
         unit: "short",
-        expr: `sum(${metric("pool_queued_tasks")})`,
+        expr: { active: `sum(${metric("pool_active_threads")})`, threads: `sum(${metric("pool_threads")})` },
       }),
       stat({
-        title: "Queue age",
-        description: "How long the task at the head of the queue has waited.",
+        title: "Waiting",
+        description: "Clients of the pool's service whose request nobody has read, and tasks in its queue.",
+        unit: "short",
+        expr: {
+          clients: `sum(${beside(service.metric("listener_waiting_connections"))})`,
+          tasks: `sum(${metric("pool_queued_tasks")})`,
+        },
+      }),
+      stat({
+        title: "Longest wait",
+        description: "Of those clients, and of the task at the head of the queue.",
         unit: "s",
-        expr: `max(${metric("pool_oldest_queued_task_age_seconds")})`,
+        expr: {
+          client: `max(${beside(service.metric("listener_oldest_wait_seconds"))})`,
+          task: `max(${metric("pool_oldest_queued_task_age_seconds")})`,
+        },
         levels: { orange: 1, red: 30 },
       }),
       stat({
-        title: "Stuck tasks",
-        description: "Tasks that have run for longer than the pool's stuck_after.",
+        title: "Mishaps",
+        description:
+          "Tasks that are stuck now. The rest are over the whole range, as Prometheus estimates them, and the " +
+          "incidents are those of the pool's service.",
         unit: "short",
-        expr: `sum(${metric("pool_stuck_tasks")})`,
-        levels: { orange: 1 },
-      }),
-      stat({
-        title: "Rejected tasks",
-        description: "Over the whole range, as Prometheus estimates it.",
-        unit: "short",
-        expr: rangeTotal("pool_tasks_rejected_total"),
-        levels: { red: 1 },
-      }),
-      stat({
-        title: "Worker deaths",
-        description: "Over the whole range, as Prometheus estimates it.",
-        unit: "short",
-        expr: rangeTotal("pool_worker_deaths_total"),
+        width: 8,
+        expr: {
+          incidents: `round(sum(${beside(service.overRange("incidents_total"))}))`,
+          "stuck tasks": `sum(${metric("pool_stuck_tasks")})`,
+          "rejected tasks": rangeTotal("pool_tasks_rejected_total"),
+          "worker deaths": rangeTotal("pool_worker_deaths_total"),
+        },
         levels: { orange: 1 },
       }),
       timeline({
         title: "Findings",
         description:
-          "Red where the finding held at a scrape, on any chosen instance. /incidents has the cause.",
-        expr: `max by (kind) (max_over_time(${metric("findings")}[$__rate_interval])) > bool 0`,
+          "Red where a finding of the pool or of its whole service held, on any chosen instance. A gap was not " +
+          "checked. The live page and /incidents have the cause.",
+        expr: `max by (kind) (${peak("findings")} or ${beside(service.peak("findings", 'pool=""'))}) > bool 0`,
         legend: "{{kind}}",
-      }),
+      }).height(6),
     ],
     Workers: [
       graph({
-        title: "Workers",
+        title: "Workers in use",
         description:
           "Active workers against the limit. Largest is the most threads that the pool has ever had.",
         unit: "short",
         queries: {
-          active: `sum(${metric("pool_active_threads")})`,
-          threads: `sum(${metric("pool_threads")})`,
+          active: `sum(${peak("pool_active_threads")})`,
+          threads: `sum(${peak("pool_threads")})`,
           core: `sum(${metric("pool_core_threads")})`,
           largest: `sum(${metric("pool_largest_threads")})`,
           max: `sum(${metric("pool_max_threads")} > 0)`,
@@ -122,30 +134,35 @@ export default board({
         levels: { orange: 0.9 },
       }).axisSoftMax(1),
     ],
-    Queue: [
+    "Work that waits": [
       graph({
-        title: "Queue depth",
-        description: "Tasks that wait for a worker. An unbounded queue has no capacity line.",
+        title: "Waiting clients and tasks",
+        description:
+          "Clients whose request nobody has read, at each listener of the pool's service, and tasks in its queue. " +
+          "An unbounded queue has no capacity line.",
         unit: "short",
         queries: {
-          queued: `sum(${metric("pool_queued_tasks")})`,
+          "clients of {{listener}}": `sum by (listener) (${beside(service.peak("listener_waiting_connections"))})`,
+          queued: `sum(${peak("pool_queued_tasks")})`,
           capacity: `sum(${metric("pool_queue_capacity_tasks")}) < +Inf`,
         },
         colours: { queued: "blue", capacity: "red" },
         limits: ["capacity"],
       }),
       graph({
-        title: "Oldest tasks",
-        description:
-          "These climb while a pool hangs, when no task ends to be counted in the histograms below.",
+        title: "Oldest clients and tasks",
+        description: "These climb while a pool hangs, when no task ends to be counted in a histogram.",
         unit: "s",
         queries: {
-          queued: `max(${metric("pool_oldest_queued_task_age_seconds")})`,
-          running: `max(${metric("pool_oldest_running_task_age_seconds")})`,
+          "client of {{listener}}": `max by (listener) (${beside(service.peak("listener_oldest_wait_seconds"))})`,
+          queued: `max(${peak("pool_oldest_queued_task_age_seconds")})`,
+          running: `max(${peak("pool_oldest_running_task_age_seconds")})`,
         },
         colours: { queued: "blue", running: "orange" },
       }),
     ],
+  },
+  declaredRows: {
     Tasks: [
       graph({
         title: "Throughput",
@@ -160,7 +177,13 @@ export default board({
             `sum(${rate(`pool_tasks_${end}_total`)})`,
           ]),
         ),
-        colours: { submitted: "blue", completed: "green", failed: "red", dropped: "orange", expired: "purple" },
+        colours: {
+          submitted: "blue",
+          completed: "green",
+          failed: "red",
+          dropped: "orange",
+          expired: "purple",
+        },
       }),
       graph({
         title: "Rejections",

@@ -19,6 +19,12 @@ export function within(scope) {
   const metric = (name, matchers) => `threadvitals_${name}{${scope}${matchers ? `, ${matchers}` : ""}}`;
   /** @type {typeof metric} */
   const rate = (name, matchers) => `rate(${metric(name, matchers)}[$__rate_interval])`;
+  /**
+   * A gauge's greatest value around each step. A long range has steps of minutes, between which a plain gauge
+   * would hide a short hang.
+   * @type {typeof metric}
+   */
+  const peak = (name, matchers) => `max_over_time(${metric(name, matchers)}[$__rate_interval])`;
   /** @type {typeof metric} */
   const overRange = (name, matchers) => `increase(${metric(name, matchers)}[$__range])`;
   /** @type {typeof metric} */
@@ -28,7 +34,7 @@ export function within(scope) {
   // A process that could not be checked has no series for what needs its stacks.
   const unchecked = `(${metric("stacks_readable")} == 0 or ${metric("stacks_readable")} unless ${metric("deadlocked_threads")})`;
   const uncheckedCount = `count(${unchecked}) or 0 * count(${metric("stacks_readable")})`;
-  return { metric, rate, overRange, rangeTotal, limit, unchecked, uncheckedCount };
+  return { metric, rate, peak, overRange, rangeTotal, limit, unchecked, uncheckedCount };
 }
 
 /**

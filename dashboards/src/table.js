@@ -47,10 +47,11 @@ function propertiesOf({ name, unit, decimals, levels, bar, states }) {
 /** @param {Omit<import("./panels.js").Heading, "unit"> & TableOptions} options */
 export function table(options) {
   const { labels, columns } = options;
-  // Grafana names a query's column so when a panel has several.
-  const fields = columns.map((_, index) => `Value #${refId(index)}`);
+  // Grafana names a query's column so.
+  const fields = columns.map((_, index) => (columns.length > 1 ? `Value #${refId(index)}` : "Value"));
   const order = Object.fromEntries([...labels, ...fields].map((field, index) => [field, index]));
-  const panel = headed(new tables.PanelBuilder(), { ...options, unit: "short" }, 24)
+  // Under any other unit, a label such as 8080 would be shown, and linked to, as "8.08 K".
+  const panel = headed(new tables.PanelBuilder(), { ...options, unit: "string" }, 24)
     .height(9)
     .minWidth(90)
     .withTransformation({ id: "merge", options: {} })

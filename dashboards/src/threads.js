@@ -3,7 +3,7 @@ import { PER_SECOND, checkedStat, graph, stat } from "./panels.js";
 import { BY_PROCESS, PROCESS, within, worstTen } from "./queries.js";
 import { table } from "./table.js";
 
-const { metric, rate, overRange } = within(`${PROCESS}, group=~"$group"`);
+const { metric, rate, peak, overRange } = within(`${PROCESS}, group=~"$group"`);
 const whole = within(PROCESS);
 
 const GROUP_LEGEND = "{{group}} in {{process}}";
@@ -171,7 +171,7 @@ export default board({
         unit: "short",
         queries: {
           [`${GROUP_LEGEND}: {{kind}}`]: worstTen(
-            byKind(waitingThreads),
+            byKind(peak("threads_waiting")),
             byKind(`max_over_time(${waitingThreads}[$__range])`),
           ),
         },
@@ -184,7 +184,7 @@ export default board({
         unit: "s",
         queries: {
           [GROUP_LEGEND]: worstTen(
-            `max by (process, group) (${lockWait})`,
+            `max by (process, group) (${peak("thread_longest_lock_wait_seconds")})`,
             `max by (process, group) (max_over_time(${lockWait}[$__range]))`,
           ),
         },
@@ -197,10 +197,10 @@ export default board({
           "/threaddump on the instance names the locks and their holders.",
         unit: "short",
         queries: {
-          "deadlocked threads": `sum(${whole.metric("deadlocked_threads")})`,
-          "abandoned locks": `sum(${whole.metric("findings", 'kind="abandoned_lock"')})`,
-          stalls: `sum(${whole.metric("findings", 'kind="stall"')})`,
-          "processes not checked": whole.uncheckedCount,
+          "deadlocked threads": `sum(${whole.peak("deadlocked_threads")})`,
+          "abandoned locks": `sum(${whole.peak("findings", 'kind="abandoned_lock"')})`,
+          stalls: `sum(${whole.peak("findings", 'kind="stall"')})`,
+          "processes not checked": `max_over_time((${whole.uncheckedCount})[$__rate_interval:15s]) or ${whole.uncheckedCount}`,
         },
         colours: {
           "deadlocked threads": "red",

@@ -74,14 +74,18 @@ for (const [name, dashboard] of Object.entries(dashboards)) {
   });
 
   test(`the panels of ${name} fill the grid, with no gap or overlap`, () => {
-    const depths = Array(24).fill(0);
-    for (const { title, gridPos } of dashboard.panels) {
-      for (let column = gridPos.x; column < gridPos.x + gridPos.w; ++column) {
-        assert.equal(depths[column], gridPos.y, title);
-        depths[column] += gridPos.h;
+    const check = (/** @type {any[]} */ panels, /** @type {number} */ top) => {
+      const depths = Array(24).fill(top);
+      for (const { title, gridPos } of panels) {
+        for (let column = gridPos.x; column < gridPos.x + gridPos.w; ++column) {
+          assert.equal(depths[column], gridPos.y, title);
+          depths[column] += gridPos.h;
+        }
       }
-    }
-    assert.equal(new Set(depths).size, 1);
+      assert.equal(new Set(depths).size, 1);
+    };
+    check(dashboard.panels, 0);
+    for (const row of dashboard.panels) if (row.collapsed) check(row.panels, row.gridPos.y + 1);
   });
 
   test(`${name} links to the others, with its variables and time`, () => {
@@ -99,5 +103,21 @@ test("links from panels and alerts name a dashboard and its variables", () => {
     assert.ok(dashboard, link);
     for (const [, variable] of link.matchAll(/var-(\w+)=/g))
       assert.ok(variablesOf(dashboard)[variable], link);
+  }
+});
+
+test("the services and their causes are on Fleet's first screen", () => {
+  const first = panelsOf(dashboards["fleet.json"]).filter(({ gridPos }) => gridPos.y + gridPos.h <= 21);
+  assert.deepEqual(
+    first.slice(-3).map(({ title }) => title),
+    ["Services, worst first", "What holds them up", "Findings"],
+  );
+});
+
+test("the profilers name a service by a label, since their `params` are shared between profiles", () => {
+  for (const path of ["config.alloy", "parca.yaml"]) {
+    const settings = textOf(`deploy/profiling/${path}`).replace(/^\s*(#|\/\/).*$/gm, "");
+    assert.match(settings, /__param_process/);
+    assert.doesNotMatch(settings, /\bparams\b/);
   }
 });

@@ -24,9 +24,11 @@ export const dashboards = Object.fromEntries(
     .map((name) => [name, JSON.parse(textOf(`dashboards/${name}`))]),
 );
 
-/** @type {(dashboard: any) => any[]} */
+/** With those of closed rows. @type {(dashboard: any) => any[]} */
 export const panelsOf = (dashboard) =>
-  dashboard.panels.filter((/** @type {any} */ panel) => panel.type !== "row");
+  dashboard.panels.flatMap((/** @type {any} */ panel) =>
+    panel.type === "row" ? (panel.panels ?? []) : panel,
+  );
 
 /** @type {any[]} */
 export const alerts = yamlOf("deploy/prometheus/alerts.yml").groups.flatMap(
