@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
-import { agent, dumpsTaken, polled, scene, shows, start, visit } from "./rig.js";
+import { agent, dumpsTaken, episodeSeen, scene, shows, start, visit } from "./rig.js";
 
 /** @import { Locator, Page } from "playwright-core" */
 
@@ -238,12 +238,9 @@ test("a search finds what rows and findings print, and the address holds it", as
 test("an incident's two flame graphs keep their own focus", async (t) => {
   const shop = await scene(t, ["hold up clerks"]);
   const page = await visit(t, shop.url);
-  await polled(page, 4);
+  await episodeSeen(shop.url);
   await shop.order("exhaust");
-  await page
-    .getByRole("article", { name: "Exhaustion" })
-    .getByRole("link", { name: "Open incident" })
-    .click();
+  await page.getByRole("article", { name: "Exhaustion" }).getByRole("link", { name: "incident" }).click();
   await page.getByRole("button", { name: "What the threads did in the minute before" }).click();
   await page.getByRole("button", { name: "Flame graph" }).click();
   const flames = await page.getByRole("group", { name: "Flame graph" }).all();

@@ -55,9 +55,10 @@ test("nothing is green while the agent is frozen, gone or not asked", async (t) 
   const one = await visit(t, `${server.url}#overview?process=page_scene`);
   const showNoGreen = async (/** @type {RegExp} */ button, pages = [list, one]) => {
     for (const page of pages) {
-      await page.getByRole("button", { name: button }).waitFor();
-      assert.equal(await page.locator(".good").count(), 0);
-      assert.doesNotMatch((await page.locator("body").textContent()) ?? "", /no findings/i);
+      const green = page.locator(".good").or(page.getByText(/no findings/i));
+      await page
+        .locator("body", { has: page.getByRole("button", { name: button }), hasNot: green })
+        .waitFor();
     }
   };
   const showGreen = () =>

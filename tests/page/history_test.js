@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { agent, polled, scene, shows, visit } from "./rig.js";
+import { agent, episodeSeen, polled, scene, shows, visit } from "./rig.js";
 
 test("a hiccup that has cleared is on the timeline, and a range gives its own episodes and flame graph", async (t) => {
   const shop = await scene(t, ["hold up clerks"]);
@@ -33,12 +33,12 @@ test("a hiccup that has cleared is on the timeline, and a range gives its own ep
 test("the address holds a range, through Reload, Back and a colleague's browser", async (t) => {
   const shop = await scene(t, ["hold up clerks"]);
   const page = await visit(t, shop.url);
-  await polled(page, 5);
+  await episodeSeen(shop.url);
   await page.getByRole("link", { name: "History" }).click();
   const episodes = page.getByRole("region", { name: "Episodes" });
   await shows(episodes, /Still going on.*g_ledger/);
   await shop.order("unlock");
-  await polled(page, 4);
+  await episodeSeen(shop.url, true);
   await page.getByRole("button", { name: "Reload" }).click();
   await shows(episodes, /\d\d 3 threads.*g_ledger/);
 
@@ -61,7 +61,7 @@ test("a listed episode outlives a restart of the agent", async (t) => {
   const shop = await scene(t, ["hold up clerks"], { THREADVITALS_DISABLE: "1" });
   const before = await agent(t, [shop.pid]);
   const page = await visit(t, before.url);
-  await polled(page, 5);
+  await episodeSeen(before.url);
   await page.getByRole("link", { name: "History" }).click();
   const episodes = page.getByRole("region", { name: "Episodes" });
   await shows(episodes, "g_ledger");

@@ -46,14 +46,20 @@ test("waiting clients are a chain through the workers to the cause, live and in 
       const listeners = page.getByRole("table", { name: "Listeners" });
       await shows(listeners, new RegExp(`${web.address} 000–$`));
 
+      const pool = page.getByRole("article", { name: `Pool ${workers.split(" ").at(-1)}` });
+      await shows(pool, new RegExp(`Inferred.*Threads${size}.*Busy0 of ${size}`));
+
       web.sendClients();
       const chain = page.getByRole("figure", { name: "Chain to the cause" });
       const steps = new RegExp(
-        `^${12 - size} clients of ${web.address}the oldest has waited.*waiting for${workers}are in .*${place}` +
+        `^${12 - size} clients of ${web.address}the oldest has waited.*waiting for${workers}(:\\d+)?are in .*${place}` +
           `.*waiting on${web.backend}has not answered for`,
       );
       await shows(chain, steps);
       await shows(listeners, new RegExp(`${web.address} Exhaustion${12 - size}`));
+
+      await shows(pool, `Busy${size} of ${size}`);
+      assert.doesNotMatch(await pool.innerText(), /Completed|Rejected|NaN|undefined/);
 
       await chain.getByRole("button", { name: workers }).click();
       const threads = page.getByRole("region", { name: "Threads" });
@@ -62,7 +68,7 @@ test("waiting clients are a chain through the workers to the cause, live and in 
       await page.goBack();
       await page.getByRole("link", { name: "Open incident" }).click();
       await shows(page.getByRole("heading", { level: 1 }), "Exhaustion in outages");
-      await shows(chain, workers);
+      await shows(chain, place);
       await shows(listeners, web.address);
       await page.getByRole("link", { name: "outages now" }).click();
       await page.getByRole("link", { name: "Open incident" }).waitFor();

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { polled, scene, shows, visit } from "./rig.js";
+import { episodeSeen, scene, shows, visit } from "./rig.js";
 
 /** @import { Page } from "playwright-core" */
 
@@ -41,7 +41,7 @@ test("on a phone, a swipe down from the timeline scrolls, and one across it pick
     hasTouch: true,
     isMobile: true,
   });
-  await polled(page, 4);
+  await episodeSeen(shop.url);
   await page.getByRole("link", { name: "History" }).click();
   const device = await page.context().newCDPSession(page);
   const swipe = async (/** @type {number} */ across, /** @type {number} */ down) => {

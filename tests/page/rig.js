@@ -8,6 +8,7 @@ import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
 /** @import { BrowserContextOptions, Locator, Page } from "playwright-core" */
@@ -161,6 +162,21 @@ export async function shows(locator, text) {
  */
 export async function polled(page, polls) {
   for (let i = 0; i < polls; ++i) await page.waitForResponse(/page\/status/);
+}
+
+/**
+ * Waits until the history has an episode, which a loaded machine may sample late.
+ * @param {string} url
+ * @param {boolean} ended
+ */
+export async function episodeSeen(url, ended = false) {
+  for (let tries = 0; ; ++tries) {
+    assert(tries < 400, "no such episode");
+    const response = await fetch(`${url}history?format=json`);
+    const { episodes = [], until = "" } = response.ok ? await response.json() : {};
+    if (episodes.some((/** @type {{end: string}} */ { end }) => end < until === ended)) return;
+    await setTimeout(250);
+  }
 }
 
 /**

@@ -2,17 +2,16 @@
 
 import { after, test } from "node:test";
 import { setTimeout } from "node:timers/promises";
-import { browser, scene, shows, visit } from "./rig.js";
+import { agent, browser, outage, shows, visit } from "./rig.js";
 
 test("the picture", async (t) => {
-  const shop = await scene(t, ["traffic"]);
-  const page = await visit(t, shop.url, { viewport: { width: 1200, height: 800 } });
-  await setTimeout(25_000);
-  await shop.order("exhaust");
-  await shop.order("deadlock");
+  const web = await outage(t, "upstream");
+  const page = await visit(t, (await agent(t, [web.pid])).url, { viewport: { width: 1200, height: 800 } });
   await setTimeout(40_000);
-  await shows(page.getByRole("figure"), "g_stock");
-  const { y = 0 } = (await page.getByRole("table", { name: "Thread groups" }).boundingBox()) ?? {};
+  web.sendClients();
+  await setTimeout(20_000);
+  await shows(page.getByRole("figure"), "fetch_prices");
+  const { y = 0 } = (await page.getByRole("article", { name: "Pool" }).nth(1).boundingBox()) ?? {};
   await page.screenshot({
     path: "docs/page.png",
     fullPage: true,
