@@ -90,7 +90,8 @@ TEST_CASE("our libraries export only our own symbols, and link only the runtimes
                     symbol.first);
   }
   const std::regex allowed(
-      "@(GLIBC|GLIBCXX|CXXABI|GCC)_|threadvitals|^_ITM_|^__(sanitizer|asan)_|^__gmon_start__$");
+      "@(GLIBC|GLIBCXX|CXXABI|GCC)_|threadvitals|^_ITM_|^__(sanitizer|tsan)_|^AnnotateIgnoreWrites|^__gmon_"
+      "start__$");
   for (const char* file : {CORE, LIBRARY}) {
     CHECK(dependencies_of(file).empty());
     for (const auto& symbol : dynamic_symbols(file, "--undefined-only"))
