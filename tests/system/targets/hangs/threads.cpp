@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -410,7 +411,7 @@ Hangs hangs_in_threads() {
   };
   all["own-fifos"] = [] {
     start_threads("reader", 3, [] {
-      const std::string name = "jobs" + std::to_string(::gettid());
+      const std::string name = "jobs" + std::to_string(::syscall(SYS_gettid));
       ::mkfifo(name.c_str(), 0600);
       ::close(::open(name.c_str(), O_RDONLY | O_CLOEXEC));
     });
