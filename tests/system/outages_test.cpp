@@ -203,6 +203,21 @@ TEST_CASE("the dump of a master has the stacks of its workers, also once it is s
   CHECK_HAS(text.substr(text.find("\nworker (pid ")), "outage::load_session(int)");
 }
 
+TEST_CASE("the program that was handed a listener is blamed, and not the one that keeps it") {
+  const SilentBackend backend;
+  StagedOutage one({"activator"}, "outages", backend);
+  std::string child;
+  REQUIRE(eventually([&] {
+    std::ifstream("/proc/" + one.id() + "/task/" + one.id() + "/children") >> child;
+    return !child.empty() && run({"cat", "/proc/" + child + "/comm"}).out == "sleep\n";
+  }));
+  const Served served("serve", Words{one.id(), child} + after_a_second);
+  one.send_clients();
+  CHECK(served.comes_to(1, "findings", {process_label("sleep"), "kind=\"exhaustion\""}));
+  CHECK(eventually([&] { return served.metric("listener_oldest_wait_seconds") >= 4; }));
+  CHECK(served.metric("findings", {process_label("outages"), "kind=\"exhaustion\""}) == 0);
+}
+
 TEST_CASE("a limit on threads is named") {
   const Cgroup cgroup("pids");
   if (!available(cgroup.has("pids.max"), "no cgroup with a limit on threads can be made")) return;

@@ -182,5 +182,17 @@ TEST_CASE_FIXTURE(MadeUpService, "only a worker process that is killed alone is 
   CHECK(all().at(0).deaths.signal == 1);
 }
 
+TEST_CASE_FIXTURE(MadeUpService, "every death counts, also of all workers at once after a long quiet") {
+  pass(1, {});
+  for (pid_t pid = 10; pid < 60; ++pid)
+    pools.update({pid, false, "shop", "shop", {{.id = pid, .site = accepting}}});
+  pass(2, {});
+  now += std::chrono::hours(1);
+  for (pid_t pid = 10; pid < 60; ++pid) pools.remove(pid, SIGKILL, now);
+  pass(5, {});
+  CHECK(pools.take_deaths().size() == 50);
+  CHECK(all().at(0).deaths.signal == 50);
+}
+
 }  // namespace
 }  // namespace threadvitals::watch

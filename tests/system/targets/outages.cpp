@@ -215,6 +215,13 @@ int main(int count, char** arguments) {
                            ::usleep(100'000);
                          }
                      }},
+                    // As systemd does, it keeps the listener, and has another program serve it.
+                    {"activator",
+                     [] {
+                       if (::fork() != 0) return;
+                       ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+                       ::execlp("sleep", "sleep", "600", nullptr);
+                     }},
                     // These are healthy.
                     {"sessions", [] { thread_for_each_client(serve_connection); }},
                     {"long-polls", [] { thread_for_each_client(load_session); }},

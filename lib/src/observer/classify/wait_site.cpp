@@ -18,6 +18,7 @@ WaitSite::Kind site_kind_of(const model::Thread& thread) {
   const bool is_futex = wait.kind == model::WaitKind::condition || model::waits_for_lock(thread);
   if (thread.name.starts_with("tv-")) return other;
   if (thread.idle == false) return at_work;
+  if (wait.kind == model::WaitKind::child) return for_child;
   if (thread.idle == true) return is_io || is_futex ? for_work : other;
   if (is_io) return wait.resource.accepted ? other : on_descriptor;
   return is_futex ? on_futex : other;

@@ -18,7 +18,8 @@ struct WaitSite {
     /// A condition, a pipe or the like. Only watching can tell whether the wait is for new work.
     on_futex,
     on_descriptor,
-    /// A sleep, a join, or a wait for a signal, a child or one client.
+    for_child,
+    /// A sleep, a join, or a wait for a signal or for one client.
     other
   };
 

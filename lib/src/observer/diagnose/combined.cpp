@@ -26,8 +26,10 @@ std::vector<Combined::Finding> findings_told_once(std::span<const model::Dump* c
   for (const model::Dump* dump : dumps) {
     for (const model::Finding& finding : dump->findings) all.push_back({dump, &finding, {}});
   }
-  std::ranges::stable_sort(all, model::is_graver,
-                           [](const Combined::Finding& each) { return each.finding->kind; });
+  // Of the processes that share a listener, the one that sees most of its workers tells it best.
+  std::ranges::stable_sort(all, {}, [](const Combined::Finding& each) {
+    return std::pair(model::rank_of(each.finding->kind), -std::ssize(each.finding->worker_ids));
+  });
   std::vector<Combined::Finding> told;
   std::map<std::pair<std::string, model::Cause>, std::size_t> first_with_cause;
   for (const Combined::Finding& each : all) {

@@ -171,7 +171,9 @@ void IncidentWriter::write(Captured captured) {
   entry.pool = request.finding.pool;
   entry.time = request.time;
   entry.summary = wording::incident_summary(request.finding, captured.further.size());
-  entry.owner = snapshot.owner;
+  if (!request.finding.shows_other_user &&
+      std::ranges::none_of(captured.further, &model::Finding::shows_other_user))
+    entry.owner = snapshot.owner;
   entry.pid = subject.pid();
   entry.process_start_time = subject.start_time();
   const auto add_cause = [&](const model::Finding& finding) {
@@ -185,6 +187,7 @@ void IncidentWriter::write(Captured captured) {
   // Whoever may see the incident must not see what the process did as another user.
   if (incident->lead_up && incident->lead_up->process.owner != snapshot.owner) incident->lead_up.reset();
   incident->dump = *captured.dump;
+  incident->dump.snapshot.owner = entry.owner;
   captured.further.insert(captured.further.begin(), std::move(request.finding));
   lead_with(std::move(captured.further), incident->dump);
 

@@ -47,9 +47,13 @@ bool RecordedFindings::joins_another(const model::Finding& finding, Entry& entry
   if (!cause) return false;
   entry.cause = cause;
   const model::FindingId id = model::id_of(finding);
+  // A dead owner's id is that of its own PID namespace, and an inode's number that of its own device.
+  const bool is_local = finding.kind == model::Kind::abandoned_lock || cause.type == model::Cause::Type::file;
   for (const RecordedFindings* service : peers_->all) {
+    if (is_local && service != this) continue;
     for (const auto& [other_id, other] : service->entries_) {
       if (other.cause != cause || !other.told_by || model::is_graver(id.kind, other.told_by->kind)) continue;
+      if (service != this && other_id.kind == model::Kind::abandoned_lock) continue;
       // Its own earlier incident does not count: a pool's next stuck task may be another matter. Nor does a
       // service that has itself left the telling to another, which may be this one.
       if (service == this ? other.told_by == id : other.is_told_by_peer) continue;

@@ -2,13 +2,31 @@
 
 #include <algorithm>
 
+#include "observer/base/file.hpp"
 #include "observer/source/live/proc/task_folder.hpp"
 
 namespace threadvitals::watch {
+namespace {
+
+/// A master's workers are. A program that systemd or its like has handed a listener is not.
+bool is_same_program(pid_t a, pid_t b) {
+  return base::read_link(base::path_of(a, "exe")) == base::read_link(base::path_of(b, "exe"));
+}
+
+}  // namespace
 
 bool ClientWatch::is_left_to_parent(const model::Listener& listener) const {
   const pid_t parent = proc::TaskFolder(process_.pid()).stat(process_.pid()).value_or(proc::Stat()).parent;
-  return process_.watched().contains(parent) && live::has_listener(live::sockets_of(parent), listener);
+  return process_.watched().contains(parent) && is_same_program(parent, process_.pid()) &&
+         live::has_listener(live::sockets_of(parent), listener);
+}
+
+bool ClientWatch::is_left_to_child(const model::Snapshot& snapshot, const std::string& name) const {
+  const auto listener = std::ranges::find(snapshot.listeners, name, &model::Listener::name);
+  return listener != snapshot.listeners.end() &&
+         std::ranges::any_of(listener->sharing_pids, [&](pid_t child) {
+           return process_.watched().contains(child) && !is_same_program(child, process_.pid());
+         });
 }
 
 void ClientWatch::look(Process::ScanResult& result, bool has_run, base::Clock::time_point now) {
@@ -28,8 +46,11 @@ void ClientWatch::look(Process::ScanResult& result, bool has_run, base::Clock::t
     next_dump_ = now;
   } else if (now >= next_dump_) {
     const base::CpuStopwatch stopwatch;
-    std::vector<model::Finding> found = process_.take_dump({.may_interrupt = false}, now).findings;
-    std::erase_if(found, has_cleared);
+    model::Dump dump = process_.take_dump({.may_interrupt = false}, now);
+    std::vector<model::Finding> found = std::move(dump.findings);
+    std::erase_if(found, [&](const model::Finding& one) {
+      return has_cleared(one) || is_left_to_child(dump.snapshot, one.listener);
+    });
     dumps_without_finding_ = found.empty() ? dumps_without_finding_ + 1 : 0;
     // One dump may catch the workers between two waits, while their clients wait on.
     if (!found.empty() || dumps_without_finding_ > 1) findings_ = std::move(found);

@@ -18,6 +18,8 @@ class ClientWatch {
  private:
   /// Whether a watched parent has the listener too, and so tells of all its workers at once.
   bool is_left_to_parent(const model::Listener& listener) const;
+  /// Whether it only holds the listener for another watched program, which tells of its own clients.
+  bool is_left_to_child(const model::Snapshot& snapshot, const std::string& name) const;
 
   Process& process_;
   std::vector<model::Finding> findings_;

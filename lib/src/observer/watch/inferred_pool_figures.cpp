@@ -139,18 +139,21 @@ void InferredPools::count(base::Clock::time_point now) {
 void InferredPools::add_to(std::vector<model::Pool>& pools, base::Clock::time_point now) {
   const std::lock_guard lock(mutex_);
   count(now);
-  std::vector<std::tuple<std::string, std::uint64_t, Family*>> listed;
+  // A pool keeps its name, so that no series passes to another. Among new ones, the order is the code's.
+  std::vector<std::tuple<bool, std::string, std::uint64_t, Family*>> listed;
   for (Family& family : families_) {
+    if (!family.is_listed || family.is_declared) continue;
     const classify::WaitSite* site = family.rests.first();
-    if (family.is_listed && !family.is_declared)
-      listed.emplace_back(name_of(family), site != nullptr ? site->stack : 0, &family);
+    const std::string name = name_of(family);
+    const bool is_new = std::exchange(family.plain_name, name) != name;
+    if (is_new) family.pool.name = name;
+    listed.emplace_back(is_new, name, site != nullptr ? site->stack : 0, &family);
   }
   if (listed.empty()) return;
   std::ranges::sort(listed);
   std::set<std::string> taken;
   for (const model::Pool& pool : pools) taken.insert(pool.name);
-  for (const auto& [name, stack, family] : listed) {
-    family->pool.name = name;
+  for (const auto& [is_new, name, stack, family] : listed) {
     for (int suffix = 2; !taken.insert(family->pool.name).second; ++suffix)
       family->pool.name = name + '-' + std::to_string(suffix);
     pools.push_back(family->pool);

@@ -173,12 +173,10 @@ bool InferredPools::is_at_rest(const Worker& worker) {
 
 /// The threads that clients wait for are workers, also if none of them was ever seen at rest.
 void InferredPools::blame(const model::Finding& finding) {
+  const std::set<int> ids(finding.worker_ids.begin(), finding.worker_ids.end());
   for (auto& [pid, process] : processes_) {
-    for (const int id : finding.worker_ids) {
-      const auto found = process.workers.find(id);
-      if (found == process.workers.end() || found->second.family == nullptr || is_at_rest(found->second))
-        continue;
-      Worker& worker = found->second;
+    for (auto& [id, worker] : process.workers) {
+      if (!ids.contains(id) || worker.family == nullptr || is_at_rest(worker)) continue;
       worker.is_member = worker.family->is_listed = are_counts_stale_ = true;
       worker.blamed_site = worker.seen.site;
       worker.family->queues.insert(finding.listener);
@@ -193,6 +191,9 @@ void InferredPools::remove(pid_t pid, std::optional<int> signal, base::Clock::ti
   steps_left_ = steps_to_learn;
   are_counts_stale_ = true;
   const Process& process = entry.mapped();
+  for (const auto& [id, worker] : process.workers) {
+    if (worker.family != nullptr) worker.family->last_occupied = now;
+  }
   if (process.is_target) std::erase_if(deaths_, [](const Death& one) { return one.family != nullptr; });
   if (process.is_target || target() == nullptr || !signal || !is_violent(*signal)) return;
 
@@ -203,12 +204,14 @@ void InferredPools::remove(pid_t pid, std::optional<int> signal, base::Clock::ti
   }
   const auto main = process.workers.find(pid);
   Family* family = main != process.workers.end() ? main->second.family : nullptr;
-  // Copies of one program are its workers, also if they have always been too busy to rest.
-  const bool is_copy = family != nullptr && process.group == target()->group &&
-                       std::ranges::any_of(processes_, [&](const auto& other) {
-                         const auto its_main = other.second.workers.find(other.first);
-                         return its_main != other.second.workers.end() && its_main->second.family == family;
-                       });
+  // Copies of one program are its workers, also if they have always been too busy to rest. A shell's copies
+  // only run other programs.
+  const bool is_copy =
+      family != nullptr && (!main->second.last_site || main->second.last_site->kind != SiteKind::for_child) &&
+      process.group == target()->group && std::ranges::any_of(processes_, [&](const auto& other) {
+        const auto its_main = other.second.workers.find(other.first);
+        return its_main != other.second.workers.end() && its_main->second.family == family;
+      });
   if (!lost.empty()) {
     family = std::ranges::max_element(lost, {}, [](const auto& one) { return one.second; })->first;
   } else if (!is_copy) {
@@ -218,7 +221,6 @@ void InferredPools::remove(pid_t pid, std::optional<int> signal, base::Clock::ti
   const bool is_first = family->pool.replacements == family->pool.deaths.signal &&
                         std::ranges::count(deaths_, family, &Death::family) == 0;
   if (is_first) family->threads_before_death = family->pool.threads;
-  if (deaths_.size() == most_deaths) deaths_.erase(deaths_.begin());
   deaths_.push_back({{.time = std::chrono::system_clock::now(),
                       .cause = model::WorkerDeath::Cause::signal,
                       .namespace_thread_id = pid,
@@ -235,7 +237,9 @@ void InferredPools::count_deaths(base::Clock::time_point now) {
     ++family.pool.deaths.signal;
     one.death.pool = family.pool.name.empty() ? name_of(family) : family.pool.name;
   }
-  std::erase_if(deaths_, [&](const Death& one) { return now - one.time > deaths_are_recent_for; });
+  while (!deaths_.empty() && deaths_.front().is_taken &&
+         (deaths_.size() > most_deaths || now - deaths_.front().time > deaths_are_recent_for))
+    deaths_.erase(deaths_.begin());
 }
 
 std::vector<model::WorkerDeath> InferredPools::take_deaths() {

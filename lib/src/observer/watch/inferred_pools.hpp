@@ -78,6 +78,8 @@ class InferredPools {
     std::set<std::string> queues;
     bool is_declared = false;
     bool is_listed = false;
+    /// Its pool's name, without a suffix that keeps it apart from another's.
+    std::string plain_name;
     /// Some active worker does more than wait for its own client.
     bool has_working = false;
     /// Its deaths are replaced once it has this many again.

@@ -191,6 +191,7 @@ model::Dump Process::take_dump(snapshot::Request request, std::optional<base::Cl
       snapshotter_, request,
       {record_->name, read_pools(), complete, request.running_threads ? listeners_ : nullptr});
   turn.unlock();
+  for (model::Finding& finding : dump.findings) finding.shows_other_user = has_crossed;
   // The scanner's dumps leave running threads out, and nobody reads their summaries.
   if (request.running_threads && history_->takes_samples()) history_->add_unusual(dump);
   return dump;
