@@ -276,6 +276,9 @@ test("Python's frames are shown as such, with their files and lines", async (t) 
   const frames = page.getByRole("list", { name: "Frames" });
   await shows(frames.getByRole("listitem"), /^\d+price_cart Pythonclerks\.py:10$/);
   await shows(frames.getByRole("listitem"), /^\d+send_mail Pythonclerks\.py:14$/);
+  // A fold counts only the frames that it hides.
+  const [, fold, next] = await frames.first().getByRole("listitem").allInnerTexts();
+  assert.equal(parseInt(fold) + 1, parseInt(next));
   // Their native stacks are the same.
   assert.equal(await frames.filter({ hasText: "price_cart" }).filter({ hasText: "send_mail" }).count(), 0);
   await page.getByRole("button", { name: "Flame graph" }).click();

@@ -70,6 +70,12 @@ test("waiting clients are a chain through the workers to the cause, live and in 
       await shows(page.getByRole("heading", { level: 1 }), "Exhaustion in outages");
       await shows(chain, place);
       await shows(listeners, web.address);
+      await page
+        .getByRole("article", { name: "Exhaustion" })
+        .getByRole("button", { name: /^Show \d/ })
+        .click();
+      await shows(threads.getByRole("list", { name: "Frames" }), place);
+      assert.match(page.url(), /#incidents/);
       await page.getByRole("link", { name: "outages now" }).click();
       await page.getByRole("link", { name: "Open incident" }).waitFor();
     });

@@ -18,6 +18,7 @@
  * @property {string} summary
  * @property {number[]} threadIds In a deadlock each waits for the next, and the last for the first.
  * @property {number[]} [waitingThreadIds]
+ * @property {number[]} [workerThreadIds] In any process.
  * @property {string} [pool]
  * @property {string} [listener]
  * @property {string} [process] Absent in a dump, as the rest are.
@@ -181,6 +182,7 @@
  * @property {Pool[]} pools
  * @property {Listener[]} [listeners]
  * @property {Thread[]} threads
+ * @property {{pid: number, threads: Thread[]}[]} [otherProcesses] The workers that a finding blames.
  * @property {string} [id]
  * @property {string} [kind]
  * @property {string} [pool]

@@ -46,6 +46,21 @@ function samplesUpTo({ history = [], exhaustion, time }, { name, active, queued 
   return [...before, { seconds, active, queued, rejections, atLeast: rejected }];
 }
 
+/** A master's dump has the stacks of its worker processes apart from its own. @param {Dump} dump @returns {Dump} */
+function withWorkers(dump) {
+  const own = new Set(dump.threads.map((thread) => thread.threadId));
+  const workers = (dump.otherProcesses ?? []).flatMap(({ pid, threads }) =>
+    threads
+      .filter(({ threadId }) => !own.has(threadId))
+      .map((thread) => ({ ...thread, process: `pid ${pid}` })),
+  );
+  const findings = dump.findings.map((each) => ({
+    ...each,
+    threadIds: [...new Set([...each.threadIds, ...(each.workerThreadIds ?? [])])],
+  }));
+  return { ...dump, findings, threads: [...dump.threads, ...workers] };
+}
+
 export class DumpView {
   #dump;
   #json;
@@ -69,10 +84,10 @@ export class DumpView {
       this.#shape = undefined;
       changed();
     };
-    this.#dump = dump;
+    this.#dump = withWorkers(dump);
     this.#json = json;
     this.#liveOpener = liveOpener;
-    this.#explorer = new Explorer(dump, redraw);
+    this.#explorer = new Explorer(this.#dump, redraw);
     this.#leadUp = dump.leadUp && new HistoryView(dump.leadUp, redraw);
     this.#unfolding = new Unfolding(redraw);
   }

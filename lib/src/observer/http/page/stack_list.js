@@ -116,7 +116,7 @@ function frameRows({ id, example: { stackTrace } }, options) {
   const { terms, full, unfolding } = options;
   const foldable = stackTrace.map(
     (frame, depth) =>
-      !full && depth > 0 && frame.runtime && !terms.some((term) => frameText(frame).includes(term)),
+      !full && depth > 0 && frame.runtime === true && !terms.some((term) => frameText(frame).includes(term)),
   );
   let start = 0;
   return stackTrace.map((frame, depth) => {
