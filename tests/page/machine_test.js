@@ -88,3 +88,17 @@ test("a limit is the end of a chain", async (t) => {
   web.sendClients();
   await shows(page.getByRole("figure"), /clients of .*held back byA limitIt has all 12 descriptors open/);
 });
+
+test("a service is found by its pod, and what a limit leaves out is said", async (t) => {
+  const quiet = [0, 1].map(() => String(start(t, "/bin/sleep", ["1000"]).child.pid));
+  const { url } = await agent(t, quiet);
+  const page = await visit(t, url);
+  await shows(page.getByRole("status"), "2 with no findings");
+  const status = await (await fetch(`${url}page/status`)).json();
+  assert.equal(typeof status.processes[1].origin, "object");
+  status.processes[1].origin = { namespace: "shop", pod: "web-7" };
+  await page.getByRole("searchbox").fill("web-7");
+  await page.route(/page\/status/, (route) => route.fulfill({ json: { ...status, unwatched: 3 } }));
+  await shows(page.getByRole("alert"), "leaves unwatched: 3");
+  await shows(page.locator("tbody tr:only-child"), /^sleep-2namespace shop · pod web-7/);
+});
