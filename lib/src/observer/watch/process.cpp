@@ -171,9 +171,10 @@ model::Dump Process::take_dump(snapshot::Request request, std::optional<base::Cl
   };
 
   const auto complete = [&](model::Snapshot& snapshot) {
-    // An incident has the service's history in it.
-    if (!has_crossed && owner_.read() == owner && !history_->has_mixed_owners()) snapshot.owner = owner;
     if (has_crossed && now) has_crossed_users_ = true;
+    // An incident has the service's history in it, and the sentence of the finding that a scan has raised.
+    if (!has_crossed && !has_crossed_users_ && owner_.read() == owner && !history_->has_mixed_owners())
+      snapshot.owner = owner;
     // The dump goes by the service's name, so this is what tells which program it is of.
     if (is_descendant_ && snapshot.title.empty()) snapshot.title = main_thread_name();
     locks_readable_ = snapshot.locks_readable;
