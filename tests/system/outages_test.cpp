@@ -129,6 +129,10 @@ TEST_CASE("each outage becomes one incident unasked, which clears with its clien
   const Served& served = agents.front();
   CHECK(served.metric("listener_waiting_connections") == 8);
   CHECK_HAS(served.get("/incidents").body, "fetch_prices");
+  // Its workers keep waking, and its acceptor has passed the clients on.
+  CHECK(eventually(
+      [&] { return served.metric("pool_oldest_running_task_age_seconds", {"pool=\"http\""}) >= 2; }));
+  CHECK(served.comes_to(0, "pool_queued_tasks", {"pool=\"outages:"}));
   CHECK(promtool_complaints(served.url).empty());
   const linger reset{.l_onoff = 1, .l_linger = 0};
   for (const base::Descriptor& client : staged.front().clients)

@@ -218,8 +218,12 @@ std::optional<Diagnosis> waiting_clients(const model::Snapshot& snapshot, const 
   const std::vector<Node> peers = threads_of_same_loop(snapshot, all, first);
   evidence.group_size = std::max(peers.size(), evidence.workers.size());
   evidence.fellows = fellows_of(evidence.workers, peers, suspects.seconds);
+  finding.workers_stuck_seconds = suspects.seconds;
   for (const auto* crowd : {&evidence.workers, &evidence.fellows}) {
-    for (const Node node : *crowd) finding.worker_ids.push_back(node->id);
+    for (const Node node : *crowd) {
+      finding.worker_ids.push_back(node->id);
+      finding.workers_stuck_seconds = std::min(finding.workers_stuck_seconds, seconds_stopped(*node.thread));
+    }
   }
   for (const model::Pool& one : snapshot.pools) {
     if (one.is_declared() || one.threads != evidence.workers.size() ||

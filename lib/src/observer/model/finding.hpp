@@ -116,6 +116,8 @@ struct Finding {
   std::chrono::system_clock::time_point time;
   /// With a listener: the threads that its clients wait for, in any process.
   std::vector<int> worker_ids;
+  /// For how long all of those have got no further, even if they keep waking. It is not stored.
+  double workers_stuck_seconds = 0;
   /// Its words may tell of another user's code, so an incident that has it belongs to neither user.
   bool shows_other_user = false;
 };

@@ -61,6 +61,8 @@ void Briefing::refresh(std::span<const model::Finding> findings, base::Clock::ti
   next_tasks_.clear();
   for (model::Pool& pool : dump.snapshot.pools) next_tasks_.emplace(pool.name, std::move(pool.queued_labels));
   summary_.clear();
+  // A line alone that tells of no thread only says that the findings have them all.
+  if (dump.highlights.size() == 1 && dump.highlights.front().thread_ids.empty()) dump.highlights.clear();
   for (model::Highlight& highlight : dump.highlights) summary_.push_back(std::move(highlight.summary));
   summary_time_ = dump.snapshot.time;
   owner_ = dump.snapshot.owner;

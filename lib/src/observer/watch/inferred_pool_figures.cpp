@@ -64,7 +64,8 @@ void InferredPools::add_worker(Family& family, const Process& process, Worker& w
     }
   } else if (knows_rest || works) {
     ++pool.active;
-    listed.task = {site ? site->function : "", seconds_since(worker.seen.since, now)};
+    listed.task = {site ? site->function : "",
+                   std::max(seconds_since(worker.seen.since, now), worker.blamed_seconds)};
     pool.oldest_running_seconds = std::max(pool.oldest_running_seconds, listed.task->seconds);
     family.has_working = family.has_working || !site || site->kind != SiteKind::other;
   } else {
@@ -86,6 +87,11 @@ void InferredPools::add_queue(Family& family) const {
     if (longest == nullptr) continue;
     pool.unknown.queue = false;
     model::Listener clients = *longest;
+    // A free acceptor has passed them on.
+    const auto has_them = [&](const Family& other) {
+      return &other != &family && other.is_blamed && other.queues.contains(name);
+    };
+    if (pool.active == 0 && std::ranges::any_of(families_, has_them)) continue;
     // A worker process may leave the end of a request unread while it serves it.
     if (pool.threads > 1 && family.threads == Family::Threads::of_descendants) clients.follow_ups = {};
     pool.queued += clients.waiting();

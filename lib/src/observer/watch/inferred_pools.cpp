@@ -136,6 +136,7 @@ void InferredPools::learn(base::Clock::time_point now) {
       if (worker.family == nullptr) continue;
       auto& its = sightings[worker.family];
       vote_on_depth(worker);
+      if (demand_ != Demand::waiting || worker.seen.site != worker.blamed_site) worker.blamed_seconds = 0;
       if (worker.seen.site) its.push_back({worker.seen.site, std::exchange(worker.has_returned, false)});
     }
   }
@@ -178,7 +179,9 @@ void InferredPools::blame(const model::Finding& finding) {
     for (auto& [id, worker] : process.workers) {
       if (!ids.contains(id) || worker.family == nullptr || is_at_rest(worker)) continue;
       worker.is_member = worker.family->is_listed = are_counts_stale_ = true;
+      worker.family->is_blamed = true;
       worker.blamed_site = worker.seen.site;
+      worker.blamed_seconds = finding.workers_stuck_seconds;
       worker.family->queues.insert(finding.listener);
     }
   }

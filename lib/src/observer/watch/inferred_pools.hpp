@@ -76,6 +76,8 @@ class InferredPools {
     RestingPlaces rests;
     /// The listeners whose clients are its queue.
     std::set<std::string> queues;
+    /// Clients have waited for it.
+    bool is_blamed = false;
     bool is_declared = false;
     bool is_listed = false;
     /// Its pool's name, without a suffix that keeps it apart from another's.
@@ -95,6 +97,8 @@ class InferredPools {
     SharedSite last_site;
     /// Where it was when clients waited for it.
     SharedSite blamed_site;
+    /// For how long it had been stuck there, as of the finding that holds.
+    double blamed_seconds = 0;
     bool has_returned = false;
     bool has_rested = false;
     /// It has rested, or was at work when it was last at a known site.
