@@ -56,12 +56,12 @@ base::Descriptor open_diagnostics() {
 }
 
 /// Gives `take` the message about each socket. Returns false if the kernel refuses.
-bool ask_kernel(const base::Descriptor& socket, const std::string& query,
+bool ask_kernel(const base::Descriptor& socket, std::uint16_t type, const std::string& query,
                 const std::function<void(std::string_view)>& take,
                 std::uint16_t flags = NLM_F_REQUEST | NLM_F_DUMP) {
   std::string request;
   append_bytes(request, nlmsghdr{.nlmsg_len = static_cast<std::uint32_t>(NLMSG_LENGTH(query.size())),
-                                 .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+                                 .nlmsg_type = type,
                                  .nlmsg_flags = flags});
   request += query;
   if (!socket || ::send(socket.get(), request.data(), request.size(), 0) < 0) return false;
@@ -71,7 +71,7 @@ bool ask_kernel(const base::Descriptor& socket, const std::string& query,
     for (std::string_view rest(buffer.data(), size); rest.size() >= sizeof(nlmsghdr);) {
       const auto header = value_in<nlmsghdr>(rest);
       const std::string_view message = rest.substr(sizeof header, header.nlmsg_len - sizeof header);
-      if (header.nlmsg_type != SOCK_DIAG_BY_FAMILY) return value_in<int>(message) == 0;
+      if (header.nlmsg_type != type) return value_in<int>(message) == 0;
       take(message);
       rest.remove_prefix(std::min<std::size_t>(rest.size(), NLMSG_ALIGN(header.nlmsg_len)));
     }
@@ -131,26 +131,24 @@ SocketDiagnostics::SocketDiagnostics(pid_t task, bool may_enter) {
 bool SocketDiagnostics::tcp_sockets(pid_t task, unsigned states, const std::set<int>& ports, bool with_info,
                                     const Visitor& visit) {
   constexpr std::size_t most_filtered_ports = 4096;
-  bool has_read_all = true;
   const base::Descriptor own = is_own_ ? open_diagnostics() : base::Descriptor();
-  for (const std::uint8_t family : {std::uint8_t{AF_INET}, std::uint8_t{AF_INET6}}) {
-    std::string query;
-    append_bytes(query, inet_diag_req_v2{
-                            .sdiag_family = family,
-                            .sdiag_protocol = IPPROTO_TCP,
-                            .idiag_ext = static_cast<std::uint8_t>(with_info ? 1 << (INET_DIAG_INFO - 1) : 0),
-                            .idiag_states = states});
-    if (!ports.empty() && ports.size() <= most_filtered_ports) query += port_filter(ports);
-    bool has_answered = false;
-    const auto take = [&](std::string_view message) {
-      has_answered = true;
-      visit(tcp_report(message));
-    };
-    if (ask_kernel(is_own_ ? own : foreign_, query, take) || has_answered) continue;
-    has_read_all &=
-        proc::read_socket_table(task, family == AF_INET ? "tcp" : "tcp6", [&](const SocketReport& one) {
-          if ((states >> one.state & 1) != 0 && (ports.empty() || ports.contains(one.local.port))) visit(one);
-        });
+  // The older request covers IPv4 and IPv6 in one pass over the kernel's table, which is most of the cost.
+  std::string query;
+  append_bytes(
+      query, inet_diag_req{.idiag_ext = static_cast<std::uint8_t>(with_info ? 1 << (INET_DIAG_INFO - 1) : 0),
+                           .idiag_states = states});
+  if (!ports.empty() && ports.size() <= most_filtered_ports) query += port_filter(ports);
+  bool has_answered = false;
+  const auto take = [&](std::string_view message) {
+    has_answered = true;
+    visit(tcp_report(message));
+  };
+  if (ask_kernel(is_own_ ? own : foreign_, TCPDIAG_GETSOCK, query, take) || has_answered) return true;
+  bool has_read_all = true;
+  for (const char* table : {"tcp", "tcp6"}) {
+    has_read_all &= proc::read_socket_table(task, table, [&](const SocketReport& one) {
+      if ((states >> one.state & 1) != 0 && (ports.empty() || ports.contains(one.local.port))) visit(one);
+    });
   }
   return has_read_all;
 }
@@ -165,7 +163,7 @@ std::uint64_t SocketDiagnostics::unix_peer_of(std::uint64_t inode) {
   std::uint32_t peer = 0;
   const base::Descriptor own = is_own_ ? open_diagnostics() : base::Descriptor();
   ask_kernel(
-      is_own_ ? own : foreign_, query,
+      is_own_ ? own : foreign_, SOCK_DIAG_BY_FAMILY, query,
       [&](std::string_view message) {
         peer = value_in<std::uint32_t>(attribute_in(message, sizeof(unix_diag_msg), UNIX_DIAG_PEER));
       },
@@ -179,7 +177,7 @@ void SocketDiagnostics::unix_sockets(unsigned states, const Visitor& visit) {
   append_bytes(query, unix_diag_req{.sdiag_family = AF_UNIX,
                                     .udiag_states = states,
                                     .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_RQLEN | UDIAG_SHOW_ICONS});
-  ask_kernel(is_own_ ? own : foreign_, query, [&](std::string_view message) {
+  ask_kernel(is_own_ ? own : foreign_, SOCK_DIAG_BY_FAMILY, query, [&](std::string_view message) {
     const auto socket = value_in<unix_diag_msg>(message);
     std::string name(attribute_in(message, sizeof socket, UNIX_DIAG_NAME));
     if (name.empty() || socket.udiag_type == SOCK_DGRAM) return;
