@@ -44,7 +44,7 @@ play_exhaustion() {
 
 play_unmodified() {
   step "The agent has found the workers by itself:"
-  get "$vitals/metrics" | grep --extended-regexp '^threadvitals_pool_(info|threads)'
+  show_pools
   step "The inventory hangs, and 24 customers arrive."
   hang inventory
   customers checkout '[1-24]'
