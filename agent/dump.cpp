@@ -217,11 +217,10 @@ void rename_samples(std::deque<Sampler>& samplers, Debuginfod& debuginfod, const
 
 }  // namespace
 
-int dump(const DumpOptions& options) { return dump(targets_now(options.selection), options); }
-
-int dump(std::vector<Target> targets, const DumpOptions& options) {
+int dump(const DumpOptions& options, std::vector<Target> targets) {
   std::optional<Debuginfod> debuginfod;
   if (options.report.debuginfod) debuginfod.emplace();
+  if (targets.empty()) targets = targets_now(options.selection);
   std::deque<Sampler> samplers;
   const auto shared = targets.size() > 1 ? std::make_shared<symbols::SharedTables>() : nullptr;
   for (Target& target : targets) samplers.emplace_back(std::move(target), options, shared);

@@ -18,9 +18,7 @@ struct DumpOptions {
   std::chrono::milliseconds exhausted_after = std::chrono::seconds(5);
 };
 
-/// `threadvitals dump`. Returns the exit status.
-int dump(const DumpOptions& options);
-/// The same of these processes, in place of the selection.
-int dump(std::vector<Target> targets, const DumpOptions& options);
+/// `threadvitals dump`, of the selection unless `targets` are given. Returns the exit status.
+int dump(const DumpOptions& options, std::vector<Target> targets = {});
 
 }  // namespace threadvitals::agent

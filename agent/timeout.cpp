@@ -34,9 +34,10 @@ void Timeout::dump_and_end(const Target& command, const watch::ObserverOptions& 
   try {
     // Standard output is the command's, which has its own descriptor for it.
     ::dup2(STDERR_FILENO, STDOUT_FILENO);
-    dump(descendants(), {.report = {.lines = true, .debug_directories = options.debug_directories},
-                         .stall_after = options.stall_after,
-                         .exhausted_after = options.exhausted_after});
+    dump({.report = {.lines = true, .debug_directories = options.debug_directories},
+          .stall_after = options.stall_after,
+          .exhausted_after = options.exhausted_after},
+         descendants());
   } catch (const std::exception& error) {
     warn(error.what());
   }

@@ -38,7 +38,7 @@ TEST_CASE("/history names a hiccup when it is over, in every format") {
   refused("/history?since=2200-01-01T00:00:00Z", 400, "in the future");
   refused("/history?format=jstack", 400, "text, json, folded, pprof, trace");
   refused("/history?process=other", 404, "There are: diary");
-  refused("/history?pool=orders", 404, "Pools: none");
+  refused("/history?pool=orders", 404, "No pool is named \"orders\". Pools: ");
   refused("/history?until=1h", 200, "no samples in this range");
   refused("/debug/fgprof?seconds=901", 400, "from 1 to 900");
   refused("/debug/pprof/mutex?seconds=soon", 400, "whole number");

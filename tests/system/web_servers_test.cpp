@@ -65,6 +65,9 @@ struct Watched : Server {
     CHECK(eventually([&] { return figure("pool_saturated_seconds_total") > 1; }));
     CHECK(eventually([&] { return figure("pool_queued_tasks") > 0; }));
 
+    CHECK_HAS(served.get("/threaddump?all=true&pool=" + this->pool).body, this->backend.port());
+    CHECK_HAS(served.get("/history?pool=" + this->pool).body, this->backend.port());
+
     // An agent that comes only now does not take the hang for rest.
     const Served late("serve", {"--children", this->process->id()});
     const std::string count = std::to_string(this->workers);

@@ -140,14 +140,18 @@ model::History read_range(const Timeline& timeline, model::Snapshot process,
     return pool.samples.empty() || (!query.pool.empty() && pool.pool != query.pool);
   });
   history.pools = std::move(pools);
-  add_episodes(timeline, query.pool, history);
+  // A sample does not say whose worker a thread is unless its pool was declared, so all threads are kept.
+  const bool is_inferred =
+      !history.pools.empty() && history.pools.back().origin == model::PoolOrigin::inferred;
+  const std::string pool = is_inferred ? "" : query.pool;
+  add_episodes(timeline, pool, history);
   if (!query.with_threads) {
     history.pools.clear();
     return history;
   }
 
   SpanWriter writer(timeline, history);
-  for (const auto& [id, stays] : timeline.threads()) writer.add(id, stays, query.pool);
+  for (const auto& [id, stays] : timeline.threads()) writer.add(id, stays, pool);
   if (writer.has_cut_stacks()) {
     history.process.notes.emplace_back(
         "This range has so many stacks that some are cut short. A shorter range has them whole.");

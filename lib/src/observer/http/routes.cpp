@@ -115,6 +115,23 @@ Response jstack_response(std::vector<std::shared_ptr<const model::Dump>> dumps, 
                            });
 }
 
+/// Nothing if the process has no part in it. An inferred pool is listed in the dump of the service's
+/// `target`, wherever its workers are.
+std::optional<model::Dump> part_in_pool(const model::Dump& dump, const model::Snapshot& target,
+                                        const std::string& name) {
+  if (model::pool_named(dump.snapshot, name) != nullptr) return render::only_pool(dump, name);
+  const model::Pool* pool = model::pool_named(target, name);
+  if (pool == nullptr || std::ranges::none_of(dump.snapshot.threads, [&](const model::Thread& thread) {
+        return render::is_worker_of(*pool, thread);
+      }))
+    return std::nullopt;
+  model::Dump part = dump;
+  part.snapshot.pools = {*pool};
+  part = render::only_pool(std::move(part), name);
+  part.snapshot.pools.clear();
+  return part;
+}
+
 Response thread_dump_page(watch::Observer& observer, const Request& request) {
   const render::Format format = format_of(request);
   const render::Style style{.all = switch_parameter(request, "all")};
@@ -156,8 +173,8 @@ Response thread_dump_page(watch::Observer& observer, const Request& request) {
         if (!request.access.covers(dump->snapshot.owner)) return forbidden(request);
         if (pool.empty()) {
           dumps.push_back(dump);
-        } else if (model::pool_named(dump->snapshot, pool) != nullptr) {
-          dumps.push_back(std::make_shared<const model::Dump>(render::only_pool(*dump, pool)));
+        } else if (auto part = part_in_pool(*dump, service.taken.front()->snapshot, pool)) {
+          dumps.push_back(std::make_shared<const model::Dump>(std::move(*part)));
         }
       }
     } catch (const std::exception& error) {
