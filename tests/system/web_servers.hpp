@@ -1,6 +1,8 @@
 // Debian's web servers, unmodified, in front of a backend. Each has its own count of its busy workers.
 #pragma once
 
+#include <poll.h>
+
 #include <fstream>
 #include <regex>
 
@@ -82,7 +84,17 @@ struct Apache : WebServer {
 
   /// It takes a worker to ask, so with none free only the backend can tell.
   int busy_workers() override {
-    return backend.in_progress() == workers ? workers : number_after("BusyWorkers:", ask("/status?auto")) - 1;
+    base::Descriptor client;
+    // A process whose workers are all busy may take the question, and leave it waiting.
+    REQUIRE(eventually([&] {
+      if (backend.in_progress() == workers) return client.reset(), true;
+      client = send("/status?auto");
+      const linger reset{.l_onoff = 1, .l_linger = 0};
+      ::setsockopt(client.get(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+      pollfd answer{client.get(), POLLIN, 0};
+      return ::poll(&answer, 1, 500) > 0;
+    }));
+    return client ? number_after("BusyWorkers:", read_to_end(client)) - 1 : workers;
   }
 };
 

@@ -49,6 +49,7 @@ class Promised : public TakesRunner {
     static_cast<void>(std::promise<Result>(std::move(tagged_.promise)));
     AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
   }
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor): it is as noexcept as the function's own.
   Promised(Promised&&) = default;
 #endif
 
