@@ -9,6 +9,7 @@
 #include "observer/diagnose/combined.hpp"
 #include "observer/diagnose/summary.hpp"
 #include "observer/model/crash.hpp"
+#include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/render/history_text.hpp"
 #include "observer/render/text_pools.hpp"
