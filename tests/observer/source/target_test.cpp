@@ -67,8 +67,12 @@ TEST_CASE("a 32-bit process is listed without stacks, and says why") {
   const Child child({built("small_32_bit")});
   REQUIRE(
       eventually([&] { return proc::TaskFolder(child.pid()).stat(child.pid())->name == "small_32_bit"; }));
-  const auto snapshot = snapshot::Snapshotter({.pid = child.pid()}).take(patient(), {});
-  CHECK_FALSE(snapshot.stacks_readable);
+  // An exec gives the process its name before it fills in the auxiliary vector.
+  model::Snapshot snapshot;
+  REQUIRE(eventually([&] {
+    snapshot = snapshot::Snapshotter({.pid = child.pid()}).take(patient(), {});
+    return !snapshot.stacks_readable;
+  }));
   CHECK(holds(snapshot.notes.at(0), "is a 32-bit process"));
   CHECK(snapshot.threads.at(0).frames.empty());
 }

@@ -135,6 +135,21 @@ TEST_CASE_FIXTURE(MadeUpService, "a loop that is away from its listener is activ
   CHECK(figures() == "1/1");
 }
 
+TEST_CASE_FIXTURE(MadeUpService, "a main thread that takes turns with another at one loop is at rest") {
+  for (int turn = 0; turn < 3; ++turn) {
+    const bool main_leads = turn % 2 == 0;
+    pools.update({1,
+                  true,
+                  "shop",
+                  "shop",
+                  {{.id = 1, .site = main_leads ? accepting : for_task},
+                   {.id = 2, .site = main_leads ? for_task : accepting}}});
+    pools.tick(1, listeners, {}, now += std::chrono::seconds(1));
+    for (const model::Pool& pool : all()) CHECK(pool.active == 0);
+  }
+  CHECK(all().size() == 2);
+}
+
 TEST_CASE_FIXTURE(MadeUpService, "housekeepers that alternate are no pool") {
   for (int round = 0; round < 10; ++round) {
     const std::uint32_t call = 20 + round % 2;

@@ -55,6 +55,8 @@ WaitSite wait_site_of(const model::Snapshot& snapshot, const model::Thread& thre
                 .futex = wait.lock_address / 8,
                 .group = group_of(thread),
                 .function = location_of(snapshot, thread).function};
+  // Go and .NET move their work from thread to thread, so a thread of theirs is no worker.
+  if (!snapshot.locks_readable && runtime_of(snapshot) != Runtime::jvm) site.kind = WaitSite::Kind::other;
   for (const model::Frame* frame : telling_frames(thread, site.is_whole)) {
     const std::uint64_t bias = frame->module ? frame->address - frame->module_offset : 0;
     site.stack = (site.stack ^ (frame->address - bias)) * fnv_prime;

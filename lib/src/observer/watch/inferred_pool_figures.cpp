@@ -12,6 +12,10 @@ double seconds_since(base::Clock::time_point then, base::Clock::time_point now) 
   return std::max(0.0, std::chrono::duration<double>(now - then).count());
 }
 
+bool share_a_listener(const classify::WaitSite& a, const classify::WaitSite& b) {
+  return std::ranges::find_first_of(a.listeners, b.listeners) != a.listeners.end();
+}
+
 /// Its port, or its socket's file.
 std::string short_listener_name(const std::string& listener) {
   const bool is_unix = listener.starts_with('/') || listener.starts_with('@');
@@ -39,11 +43,24 @@ std::string InferredPools::name_of(const Family& family) const {
   return base::valid_utf8((family.group == program_.first ? program_.second : family.group) + job);
 }
 
+/// A main thread may run the same loop as other threads, though it is in a family of its own. Whichever of
+/// them does not wait on the listener then waits for its turn to.
+bool InferredPools::follows_other_family(const Process& process, const Worker& worker) {
+  const classify::WaitSite* rest = worker.family->rests.first();
+  if (!worker.has_rested || rest == nullptr || rest->listeners.empty() || !worker.seen.site ||
+      worker.seen.site->kind != classify::WaitSite::Kind::on_futex)
+    return false;
+  return std::ranges::any_of(process.workers, [&](const auto& other) {
+    const SharedSite& site = other.second.seen.site;
+    return other.second.family != worker.family && site && share_a_listener(*site, *rest);
+  });
+}
+
 void InferredPools::add_worker(Family& family, const Process& process, Worker& worker,
                                base::Clock::time_point now) {
   using SiteKind = classify::WaitSite::Kind;
   const SharedSite& site = worker.seen.site;
-  const bool rests = is_at_rest(worker);
+  const bool rests = is_at_rest(worker) || follows_other_family(process, worker);
   const bool is_blamed = site && worker.blamed_site && site->stack == worker.blamed_site->stack;
   const bool works = worker.seen.is_running || is_blamed || (site && site->kind == SiteKind::at_work);
   const bool knows_rest = family.rests.first() != nullptr;

@@ -136,6 +136,7 @@ class InferredPools {
   static void add_worker(Family& family, const Process& process, Worker& worker, base::Clock::time_point now);
   void add_queue(Family& family) const;
   static bool is_at_rest(const Worker& worker);
+  static bool follows_other_family(const Process& process, const Worker& worker);
   std::string name_of(const Family& family) const;
   /// Null while it is absent.
   const Process* target() const;
