@@ -11,7 +11,6 @@
 #include <cstdio>
 #include <deque>
 #include <filesystem>
-#include <optional>
 #include <stdexcept>
 #include <thread>
 
@@ -59,16 +58,8 @@ void measure_host(const std::vector<int>& numbers) {
                            "--dump.directory", folder.path() / "dumps"});
   std::vector<Exporter> exporters{
       {"`threadvitals serve --host`", agent.pid(), "\nthreadvitals_deadlocked_threads{"}};
-  const std::string package = "prometheus-process-exporter";
-  const std::string program = THREADVITALS_SOURCE_DIR "/build/servers/bin/" + package;
-  test::run({THREADVITALS_SOURCE_DIR "/scripts/unpack", package});
-  std::optional<test::Child> peer;
-  if (has_peer(program, package)) {
-    // Without its memory maps, which we do not read either.
-    peer.emplace(Command{program, "-procnames", names, "-threads=true", "-gather-smaps=false",
-                         "-web.listen-address", "127.0.0.1:0"});
-    exporters.push_back({package, peer->pid(), "\nnamedprocess_namegroup_num_threads{"});
-  }
+  const auto peer = start_process_exporter(names);
+  if (peer) exporters.push_back({process_exporter, peer->pid(), "\nnamedprocess_namegroup_num_threads{"});
 
   // The first two rounds are left out: both then read every process for the first time.
   auto start = std::chrono::steady_clock::now();

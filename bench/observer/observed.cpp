@@ -86,6 +86,15 @@ bool has_peer(const std::string& program, const std::string& package) {
   return false;
 }
 
+std::unique_ptr<test::Child> start_process_exporter(const std::string& names) {
+  const std::string program = std::string(THREADVITALS_SOURCE_DIR "/build/servers/bin/") + process_exporter;
+  test::run({THREADVITALS_SOURCE_DIR "/scripts/unpack", process_exporter});
+  if (!has_peer(program, process_exporter)) return nullptr;
+  // Without its memory maps, which we do not read either.
+  return std::make_unique<test::Child>(Command{program, "-procnames", names, "-threads=true",
+                                               "-gather-smaps=false", "-web.listen-address", "127.0.0.1:0"});
+}
+
 void require_mentions(const Answer& answer, std::string_view part, int least) {
   int found = 0;
   for (auto at = answer.text.find(part); at != std::string::npos; at = answer.text.find(part, at + 1))

@@ -2,6 +2,7 @@
 // each.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -57,6 +58,11 @@ Answer timed_command(const Command& command);
 
 /// If not, it prints that the peer is left out, and which package has it.
 bool has_peer(const std::string& program, const std::string& package);
+
+inline constexpr const char* process_exporter = "prometheus-process-exporter";
+
+/// With threads on, for the processes of these comma-separated names. Null if it cannot be had.
+std::unique_ptr<test::Child> start_process_exporter(const std::string& names);
 
 /// So that no figure is of an answer that lacks something.
 void require_mentions(const Answer& answer, std::string_view part, int least);

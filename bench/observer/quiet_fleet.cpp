@@ -5,7 +5,6 @@
 #include <cstdio>
 #include <deque>
 #include <filesystem>
-#include <optional>
 #include <stdexcept>
 #include <thread>
 
@@ -42,16 +41,8 @@ void measure_fleet(const std::vector<int>& numbers) {
   const test::Child agent(serve);
   std::vector<Scraped> exporters{{"`threadvitals serve`", agent.pid(), "\nthreadvitals_deadlocked_threads{"}};
 
-  const std::string package = "prometheus-process-exporter";
-  const std::string program = THREADVITALS_SOURCE_DIR "/build/servers/bin/" + package;
-  test::run({THREADVITALS_SOURCE_DIR "/scripts/unpack", package});
-  std::optional<test::Child> peer;
-  if (has_peer(program, package)) {
-    // Without its memory maps, which we do not read either.
-    peer.emplace(Command{program, "-procnames", names, "-threads=true", "-gather-smaps=false",
-                         "-web.listen-address", "127.0.0.1:0"});
-    exporters.push_back({package, peer->pid(), "\nnamedprocess_namegroup_num_threads{"});
-  }
+  const auto peer = start_process_exporter(names);
+  if (peer) exporters.push_back({process_exporter, peer->pid(), "\nnamedprocess_namegroup_num_threads{"});
 
   // The first round is left out: both then read every process for the first time.
   auto start = std::chrono::steady_clock::now();

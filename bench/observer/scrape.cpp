@@ -2,7 +2,6 @@
 //   bench_scrape [THREADS]
 
 #include <cstdio>
-#include <optional>
 
 #include "interleaved.hpp"
 #include "observed.hpp"
@@ -37,16 +36,8 @@ void measure_scrapes(const std::vector<int>& numbers) {
   std::vector<Exporter> exporters{{"`threadvitals serve`", agent.pid(), "sleeping" + count},
                                   {"`Monitor`", crowd.pid(), "sleeping" + count}};
 
-  const std::string package = "prometheus-process-exporter";
-  const std::string program = THREADVITALS_SOURCE_DIR "/build/servers/bin/" + package;
-  test::run({THREADVITALS_SOURCE_DIR "/scripts/unpack", package});
-  std::optional<test::Child> peer;
-  if (has_peer(program, package)) {
-    // Without its memory maps, which we do not read either.
-    peer.emplace(Command{program, "-procnames", "crowd" + crowd.id(), "-threads=true", "-gather-smaps=false",
-                         "-web.listen-address", "127.0.0.1:0"});
-    exporters.push_back({package, peer->pid(), "idle" + count});
-  }
+  const auto peer = start_process_exporter("crowd" + crowd.id());
+  if (peer) exporters.push_back({process_exporter, peer->pid(), "idle" + count});
 
   std::vector<std::function<double()>> contenders;
   contenders.reserve(exporters.size());
