@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <ctime>
 
@@ -7,6 +8,11 @@ namespace threadvitals::base {
 
 /// For intervals. What depends on the time takes it as an argument, so that tests need not wait.
 using Clock = std::chrono::steady_clock;
+
+/// Never negative, since another thread may have read the clock later.
+inline double seconds_from(Clock::time_point then, Clock::time_point now) {
+  return std::max(0.0, std::chrono::duration<double>(now - then).count());
+}
 
 /// Measures what a piece of periodic work costs, so that its period can keep it to a share of a core.
 class CpuStopwatch {

@@ -16,6 +16,10 @@ namespace {
 
 using classify::Role;
 
+/// The seconds between two stops that are still one outage. The clients that came meanwhile may have given
+/// up.
+constexpr double longest_gap = 5;
+
 /// How well a crowd explains why clients wait, worst first.
 enum class Suspicion { keeps_waking, waits_unexplained, waits_for_client, at_work };
 
@@ -45,8 +49,6 @@ double seconds_stopped(const model::Thread& thread) {
 }
 
 Suspects suspects_in(std::vector<Node> nodes, double oldest_wait) {
-  // The clients that came meanwhile may all have given up.
-  constexpr double longest_gap = 5;
   Suspects suspects{std::move(nodes)};
   for (const Node node : suspects.nodes)
     suspects.seconds = std::min(suspects.seconds, seconds_stopped(*node.thread));
@@ -120,7 +122,6 @@ std::vector<Node> threads_of_same_loop(const model::Snapshot& top, std::vector<N
 }
 
 std::vector<Node> fellows_of(const std::vector<Node>& workers, std::vector<Node> peers, double seconds) {
-  constexpr double longest_gap = 5;
   std::erase_if(peers, [&](Node node) {
     return !node->wait || node->idle == true || std::ranges::count(workers, node) > 0;
   });
@@ -227,7 +228,7 @@ std::optional<Diagnosis> waiting_clients(const model::Snapshot& snapshot, const 
   }
   for (const model::Pool& one : snapshot.pools) {
     if (one.is_declared() || one.threads != evidence.workers.size() ||
-        std::ranges::count(one.workers, first->namespace_id, &model::Worker::namespace_thread_id) == 0)
+        !model::is_worker_of(one, *first.thread))
       continue;
     evidence.group = one.name;
     evidence.group_size = one.threads;

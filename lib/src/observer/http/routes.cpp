@@ -122,7 +122,7 @@ std::optional<model::Dump> part_in_pool(const model::Dump& dump, const model::Sn
   if (model::pool_named(dump.snapshot, name) != nullptr) return render::only_pool(dump, name);
   const model::Pool* pool = model::pool_named(target, name);
   if (pool == nullptr || std::ranges::none_of(dump.snapshot.threads, [&](const model::Thread& thread) {
-        return render::is_worker_of(*pool, thread);
+        return model::is_worker_of(*pool, thread);
       }))
     return std::nullopt;
   model::Dump part = dump;

@@ -52,6 +52,11 @@ inline bool is_observer_at_rest(const Snapshot& snapshot, const Thread& thread) 
                      [&](const Frame& frame) { return is_in_runtime(snapshot, frame); });
 }
 
+inline bool is_worker_of(const Pool& pool, const Thread& thread) {
+  if (pool.is_declared()) return thread.pool == pool.name;
+  return std::ranges::count(pool.workers, thread.namespace_id, &Worker::namespace_thread_id) > 0;
+}
+
 inline bool is_lock(WaitKind kind) {
   return kind == WaitKind::mutex || kind == WaitKind::rwlock || kind == WaitKind::lock;
 }

@@ -120,11 +120,6 @@ model::Dump only_threads(model::Dump dump, const std::function<bool(const model:
   return dump;
 }
 
-bool is_worker_of(const model::Pool& pool, const model::Thread& thread) {
-  if (pool.is_declared()) return thread.pool == pool.name;
-  return std::ranges::count(pool.workers, thread.namespace_id, &model::Worker::namespace_thread_id) > 0;
-}
-
 model::Dump only_pool(model::Dump dump, std::string_view pool) {
   model::Snapshot& snapshot = dump.snapshot;
   if (model::pool_named(snapshot, pool) == nullptr) {
@@ -136,7 +131,7 @@ model::Dump only_pool(model::Dump dump, std::string_view pool) {
   const model::Pool& wanted = *model::pool_named(snapshot, pool);
   std::set<int> kept;
   for (const model::Thread& worker : snapshot.threads) {
-    if (!is_worker_of(wanted, worker)) continue;
+    if (!model::is_worker_of(wanted, worker)) continue;
     const model::Thread* thread = &worker;
     while (thread != nullptr && kept.insert(thread->id).second) thread = model::owner_of(snapshot, *thread);
   }

@@ -66,6 +66,4 @@ model::Dump only_threads(model::Dump dump, const std::function<bool(const model:
 /// Throws std::invalid_argument, listing the pools, if there is none of that name.
 model::Dump only_pool(model::Dump dump, std::string_view pool);
 
-bool is_worker_of(const model::Pool& pool, const model::Thread& thread);
-
 }  // namespace threadvitals::render

@@ -8,10 +8,6 @@
 namespace threadvitals::watch {
 namespace {
 
-double seconds_since(base::Clock::time_point then, base::Clock::time_point now) {
-  return std::max(0.0, std::chrono::duration<double>(now - then).count());
-}
-
 bool share_a_listener(const classify::WaitSite& a, const classify::WaitSite& b) {
   return std::ranges::find_first_of(a.listeners, b.listeners) != a.listeners.end();
 }
@@ -62,7 +58,7 @@ void InferredPools::add_worker(Family& family, const Process& process, Worker& w
   const SharedSite& site = worker.seen.site;
   const bool rests = is_at_rest(worker) || follows_other_family(process, worker);
   const bool is_blamed = site && worker.blamed_site && site->stack == worker.blamed_site->stack;
-  const bool works = worker.seen.is_running || is_blamed || (site && site->kind == SiteKind::at_work);
+  const bool works = is_blamed || worker.seen.is_at_work();
   const bool knows_rest = family.rests.first() != nullptr;
   worker.has_rested = worker.has_rested || rests;
   // One that has never rested may be a housekeeper that shares some of the workers' code.
@@ -82,7 +78,7 @@ void InferredPools::add_worker(Family& family, const Process& process, Worker& w
   } else if (knows_rest || works) {
     ++pool.active;
     listed.task = {site ? site->function : "",
-                   std::max(seconds_since(worker.seen.since, now), worker.blamed_seconds)};
+                   std::max(base::seconds_from(worker.seen.since, now), worker.blamed_seconds)};
     pool.oldest_running_seconds = std::max(pool.oldest_running_seconds, listed.task->seconds);
     family.has_working = family.has_working || !site || site->kind != SiteKind::other;
   } else {
@@ -117,7 +113,7 @@ void InferredPools::add_queue(Family& family) const {
 }
 
 void InferredPools::count(base::Clock::time_point now) {
-  const double elapsed = seconds_since(counted_at_, now);
+  const double elapsed = base::seconds_from(counted_at_, now);
   counted_at_ = std::max(counted_at_, now);
   bool has_active = false;
   for (Family& family : families_) {

@@ -24,10 +24,6 @@ bool is_violent(int signal) {
   return signal != SIGTERM && signal != SIGINT && signal != SIGHUP && signal != SIGQUIT && signal != SIGPIPE;
 }
 
-bool is_at_work(const InferredPools::Sighting& thread) {
-  return thread.is_running || (thread.site && thread.site->kind == SiteKind::at_work);
-}
-
 }  // namespace
 
 InferredPools::Family* InferredPools::family_for(const Process& process, const Worker& worker, bool is_main) {
@@ -79,7 +75,7 @@ void InferredPools::update(Look look) {
     Worker& worker = known ? process.workers.insert(process.workers.end(), std::move(known))->second
                            : process.workers[seen.id];
     const bool has_run = worker.seen.id != 0 && seen.run_count != worker.seen.run_count;
-    worker.has_returned = has_run && seen.site && (!seen.site->timed || is_at_work(worker.seen));
+    worker.has_returned = has_run && seen.site && (!seen.site->timed || worker.seen.is_at_work());
     const bool has_moved = seen.site && std::exchange(worker.last_site, seen.site) != seen.site;
     worker.seen = std::move(seen);
     // A process may take its name, and be seen to listen, only later.

@@ -31,6 +31,10 @@ class InferredPools {
     std::uint64_t stack_pointer = 0;
     /// Since when it is known to have got no further.
     base::Clock::time_point since;
+
+    bool is_at_work() const {
+      return is_running || (site && site->kind == classify::WaitSite::Kind::at_work);
+    }
   };
 
   struct Look {

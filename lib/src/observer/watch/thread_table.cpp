@@ -12,10 +12,6 @@ namespace {
 
 double seconds_of_nanoseconds(std::uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
 
-double seconds_from(base::Clock::time_point then, base::Clock::time_point now) {
-  return std::max(0.0, std::chrono::duration<double>(now - then).count());
-}
-
 std::uint64_t growth(std::uint64_t before, std::uint64_t after) { return after - std::min(before, after); }
 
 void count_state(model::ThreadGroup& group, char state) {
@@ -43,7 +39,7 @@ void count_wait(model::ThreadGroup& group, const WaitState& wait, base::Clock::t
   // A worker that waits for its turn to accept would hide every other wait from this figure.
   if (at_lock && !idle) {
     group.longest_lock_wait_seconds =
-        std::max(group.longest_lock_wait_seconds, seconds_from(wait.stuck_since, now));
+        std::max(group.longest_lock_wait_seconds, base::seconds_from(wait.stuck_since, now));
   }
 }
 
@@ -122,7 +118,8 @@ std::vector<model::EndedThread> ThreadTable::ended_threads(base::Clock::time_poi
   const std::lock_guard lock(mutex_);
   std::vector<model::EndedThread> all;
   all.reserve(ended_.size());
-  for (const auto& [thread, time] : ended_) all.push_back({thread.id, thread.name, seconds_from(time, now)});
+  for (const auto& [thread, time] : ended_)
+    all.push_back({thread.id, thread.name, base::seconds_from(time, now)});
   return all;
 }
 
@@ -279,7 +276,7 @@ void ThreadTable::annotate(model::Thread& thread, base::Clock::time_point now, b
   if (entry == records_.end()) return;
   const ThreadUsage& usage = entry->second->usage;
   if (has_not_run(thread, usage.counts))
-    thread.quiet_seconds = std::max(*thread.quiet_seconds, seconds_from(usage.last_ran, now));
+    thread.quiet_seconds = std::max(*thread.quiet_seconds, base::seconds_from(usage.last_ran, now));
   const source::RunCounts& earlier = usage.at_sweeps.front();
   const double ran = thread.cpu_seconds - seconds_of_nanoseconds(earlier.cpu_nanoseconds);
   const double waited =
@@ -290,7 +287,7 @@ void ThreadTable::annotate(model::Thread& thread, base::Clock::time_point now, b
     thread.cpu_share = std::min(*thread.cpu_share, std::round((1 - *thread.runqueue_share) * 1e3) / 1e3);
 
   const WaitState& state = entry->second->wait;
-  const double stuck = seconds_from(state.stuck_since, now);
+  const double stuck = base::seconds_from(state.stuck_since, now);
   if (state.running && state.progress_stood_still && thread.kernel_state == model::KernelState::running)
     thread.awake_seconds = std::max(thread.awake_seconds.value_or(0), stuck);
   if (!thread.wait || !state.call) return;
@@ -298,7 +295,7 @@ void ThreadTable::annotate(model::Thread& thread, base::Clock::time_point now, b
   if (!wait.reader_pids.empty() && state.are_readers_unknown() && !will_linger)
     wait.seconds_since_progress = 0;
   if (state.passed_over && !wait.seconds_since_progress)
-    wait.seconds_since_progress = seconds_from(*state.passed_over, now);
+    wait.seconds_since_progress = base::seconds_from(*state.passed_over, now);
   const model::WaitKind kind = state.facts() != nullptr ? state.facts()->kind : state.kind;
   if (wait.restless ? kind == wait.kind : state.wakeups && is_in_same_wait(thread, state))
     wait.unchanged_seconds = stuck;
