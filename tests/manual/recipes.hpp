@@ -49,6 +49,7 @@ struct Figures {
   std::size_t completed = 0;
   std::size_t rejected = 0;
   std::size_t deaths = 0;
+  std::size_t replacements = 0;
 
   bool operator==(const Figures&) const = default;
 };
@@ -58,8 +59,8 @@ inline void require_figures(const tv::PoolProbe& probe, const Figures& own) {
   Figures seen;
   if (tv::test::eventually([&] {
         const tv::PoolStats now = probe.stats();
-        seen = {now.threads,   now.active,   now.largest,      now.queued,
-                now.completed, now.rejected, now.worker_deaths};
+        seen = {now.threads,   now.active,   now.largest,       now.queued,
+                now.completed, now.rejected, now.worker_deaths, now.worker_replacements};
         return seen == own;
       })) {
     return;
@@ -71,6 +72,7 @@ inline void require_figures(const tv::PoolProbe& probe, const Figures& own) {
   require_equal("completed", seen.completed, own.completed);
   require_equal("rejected", seen.rejected, own.rejected);
   require_equal("deaths", seen.deaths, own.deaths);
+  require_equal("replacements", seen.replacements, own.replacements);
 }
 
 inline std::size_t threads_of_process() {
@@ -107,12 +109,13 @@ struct Recipes {
     std::size_t refused = 0;
     for (int i = 0; i < 7; ++i) refused += post(probe, queue, [] {}) ? 0 : 1;
     require_equal("refused", refused, 2);
-    require_figures(probe, {threads.size() - deaths, 4, 4, queue.size(), 3, refused, deaths});
+    require_figures(probe,
+                    {threads.size() - deaths, 4, 4, queue.size(), 3, refused, deaths, threads.size() - 4});
     require_equal("submitted", probe.stats().submitted, 12);
     gate.open();
     queue.close();
     threads.clear();
-    require_figures(probe, {0, 0, 4, 0, 12, refused, deaths});
+    require_figures(probe, {0, 0, 4, 0, 12, refused, deaths, deaths});
   }
 
   /// OpenMP.

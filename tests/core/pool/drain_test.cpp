@@ -72,7 +72,9 @@ TEST_CASE("drain ends the periodic jobs that there are, and the pools go on work
   std::atomic<int> runs{0};
   const tv::Periodic until_stopped = pool.every(1ms, [&](const std::stop_token& stop) {
     ++runs;
-    while (!stop.stop_requested()) std::this_thread::sleep_for(1ms);
+    Gate stopped;
+    const std::stop_callback at_stop(stop, [&] { stopped.open(); });
+    stopped.pass();
   });
   const tv::Periodic rare = pool.every(1h, [] {});
   REQUIRE(eventually([&] { return runs == 1; }));
