@@ -246,6 +246,41 @@ TEST_CASE("a hang that crosses services is followed, and is one incident") {
   CHECK_HAS(machine.say("cat dumps/*/*.txt"), "serve_slowly");
 }
 
+TEST_CASE("servers that wait on a stuck backend are followed to it, and all have one incident") {
+  if (!namespaces_work()) return;
+  std::string suffix = ".port", wait = "recv";
+  SUBCASE("over TCP") {}
+  SUBCASE("in a poll of several descriptors") { wait = "poll"; }
+  SUBCASE("over Unix sockets") { suffix = ".sock"; }
+  Machine machine;
+  const auto start = [&](const std::string& name, const std::string& rest) {
+    return machine.start_in("/system.slice/" + name + ".service", "/usr/bin/python3 " THREADVITALS_SOURCE_DIR
+                                                                  "/tests/agent/targets/tier.py " +
+                                                                      name + suffix + rest);
+  };
+  const std::string store = start("store", "");
+  start("api", " --upstream store" + suffix + " --wait " + wait);
+  start("web", " --upstream api" + suffix + " --wait " + wait + " --workers 2 --clients 3");
+  // This one is stuck for a reason of its own.
+  machine.start("cache 1 1 exhausted");
+  machine.serve("--exhausted.after=2s");
+  const auto is_exhausted = [&](const char* name) {
+    return value_in(machine.get("/metrics"), "findings", {process_label(name), "exhaustion"}) == 1;
+  };
+  REQUIRE_MESSAGE(eventually([&] {
+                    return std::ranges::all_of(std::array{"web", "api", "store", "cache"}, is_exhausted) &&
+                           machine.incidents().size() >= 2;
+                  }),
+                  machine.log());
+  const std::string dump = machine.get("/threaddump?process=web&format=json");
+  const auto finding = nlohmann::json::parse(dump.substr(0, dump.find('\n'))).at("findings").at(0);
+  CHECK(finding.at("rootThreadId").dump() == store);
+  CHECK_HAS(finding.at("summary").get<std::string>(), "never_accept");
+  machine.stop(machine.agent);
+  CHECK_MESSAGE(machine.say("find dumps -name '*.json' | wc -l") == "2", machine.log());
+  CHECK(machine.say("find dumps/cache -name '*.json' | wc -l") == "1");
+}
+
 TEST_CASE("at the limit, workers give way to new services, and are counted") {
   if (!namespaces_work()) return;
   Machine machine;

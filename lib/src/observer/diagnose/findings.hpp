@@ -109,7 +109,5 @@ bool is_exhausted(const model::Pool& pool);
 Diagnosis exhaustion(const model::Snapshot& snapshot, const model::Pool& pool, double delay_seconds = 0);
 
 std::optional<Diagnosis> waiting_clients(const model::Snapshot& snapshot, const model::Listener& listener);
-/// The one connection that a thread waits on; null if there is none, or several.
-const model::Resource* awaited_connection(const model::Thread& thread);
 
 }  // namespace threadvitals::diagnose

@@ -16,7 +16,7 @@ bool is_stalled(const model::Snapshot& top, Node node) {
 
 /// A thread that reads from a server may just as well wait for its next message as for an answer.
 bool depends_on_next(const model::Thread& thread) {
-  return thread.wait && !thread.wait->resource.is_socket();
+  return thread.wait && !thread.wait->resource.is_socket() && awaited_connection(thread) == nullptr;
 }
 
 /// Threads that are held up by one cause.

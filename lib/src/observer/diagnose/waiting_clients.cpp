@@ -182,16 +182,6 @@ bool is_nobody_free(const model::Listener& listener, const std::vector<Node>& al
 
 }  // namespace
 
-const model::Resource* awaited_connection(const model::Thread& thread) {
-  if (!thread.wait) return nullptr;
-  const model::Resource& resource = thread.wait->resource;
-  const auto is_connection = [](const model::Resource& one) { return one.outbound || one.accepted; };
-  if (is_connection(resource)) return &resource;
-  const bool has_one = resource.kind == model::Resource::Kind::poll_list &&
-                       std::ranges::count_if(resource.members, is_connection) == 1;
-  return has_one ? &*std::ranges::find_if(resource.members, is_connection) : nullptr;
-}
-
 std::optional<Diagnosis> waiting_clients(const model::Snapshot& snapshot, const model::Listener& listener) {
   const double limit = snapshot.exhausted_after_seconds;
   if (!listener.is_overdue(limit) || listener.inodes.empty()) return std::nullopt;
@@ -226,6 +216,7 @@ std::optional<Diagnosis> waiting_clients(const model::Snapshot& snapshot, const 
       finding.workers_stuck_seconds = std::min(finding.workers_stuck_seconds, seconds_stopped(*node.thread));
     }
   }
+  finding.awaited_listener = awaited_listener(snapshot, finding.worker_ids);
   for (const model::Pool& one : snapshot.pools) {
     if (one.is_declared() || one.threads != evidence.workers.size() ||
         !model::is_worker_of(one, *first.thread))

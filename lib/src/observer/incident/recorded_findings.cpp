@@ -42,23 +42,26 @@ void RecordedFindings::expire(TimePoint now) {
 }
 
 bool RecordedFindings::joins_another(const model::Finding& finding, Entry& entry) {
-  const model::Cause cause = model::cause_of(finding);
-  entry.is_told_by_peer = false;
-  if (!cause) return false;
-  entry.cause = cause;
+  std::set<model::Cause> causes = model::all_causes_of(finding);
+  entry.teller = this;
+  if (causes.empty()) return false;
+  entry.causes = std::move(causes);
   const model::FindingId id = model::id_of(finding);
   // A dead owner's id is that of its own PID namespace, and an inode's number that of its own device.
-  const bool is_local = finding.kind == model::Kind::abandoned_lock || cause.type == model::Cause::Type::file;
+  const bool is_local =
+      finding.kind == model::Kind::abandoned_lock || finding.shared_cause.type == model::Cause::Type::file;
   for (const RecordedFindings* service : peers_->all) {
     if (is_local && service != this) continue;
     for (const auto& [other_id, other] : service->entries_) {
-      if (other.cause != cause || !other.told_by || model::is_graver(id.kind, other.told_by->kind)) continue;
+      if (!other.told_by || model::is_graver(id.kind, other.told_by->kind) ||
+          std::ranges::find_first_of(entry.causes, other.causes) == entry.causes.end())
+        continue;
       if (service != this && other_id.kind == model::Kind::abandoned_lock) continue;
-      // Its own earlier incident does not count: a pool's next stuck task may be another matter. Nor does a
-      // service that has itself left the telling to another, which may be this one.
-      if (service == this ? other.told_by == id : other.is_told_by_peer) continue;
+      // Its own earlier incident does not count, since a pool's next stuck task may be another matter. Nor
+      // does it through a service that has left the telling to this one.
+      if (&other == &entry || (other.teller == this && (service != this || other.told_by == id))) continue;
       entry.told_by = other.told_by;
-      entry.is_told_by_peer = service != this || other.is_told_by_peer;
+      entry.teller = other.teller;
       return true;
     }
   }

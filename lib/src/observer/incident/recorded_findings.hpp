@@ -60,17 +60,17 @@ class RecordedFindings {
     std::uint64_t raise = 0;
     TimePoint expires;
     int pid = 0;
-    model::Cause cause;
+    std::set<model::Cause> causes;
     /// The finding whose incident tells of this one.
     std::optional<model::FindingId> told_by;
-    /// That finding is another service's.
-    bool is_told_by_peer = false;
+    /// That finding's service. It may have gone, so it is only compared.
+    const RecordedFindings* teller = nullptr;
     bool is_held_back = false;
   };
 
   Entry& entry_of(const model::Finding& finding, int pid, TimePoint now);
   void expire(TimePoint now);
-  /// Notes its cause, and whether the incident of another finding tells of it.
+  /// Notes its causes, and whether the incident of another finding tells of it.
   bool joins_another(const model::Finding& finding, Entry& entry);
   bool is_due(const model::Finding& finding, Entry& entry, int pid, TimePoint now);
 

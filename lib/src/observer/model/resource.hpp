@@ -58,6 +58,11 @@ struct Resource {
   bool accepted = false;
   /// 0 if unknown.
   std::uint64_t inode = 0;
+  /// Of an outbound connection whose server is in the same network namespace, and has not accepted it or has
+  /// left it unread: the inode of that server's listener.
+  std::uint64_t waiting_at = 0;
+  /// Of one of several things.
+  int descriptor = -1;
   /// Of several things: how many there are, and the first few.
   std::size_t count = 0;
   std::vector<Resource> members;

@@ -92,6 +92,16 @@ bool may_stall(const Thread& thread) {
          wait.kind == WaitKind::disk;
 }
 
+const Resource* awaited_connection(const Thread& thread) {
+  if (!thread.wait) return nullptr;
+  const Resource& resource = thread.wait->resource;
+  const auto is_connection = [](const Resource& one) { return one.outbound || one.accepted; };
+  if (is_connection(resource)) return &resource;
+  const bool has_one = resource.kind == Resource::Kind::poll_list &&
+                       std::ranges::count_if(resource.members, is_connection) == 1;
+  return has_one ? &*std::ranges::find_if(resource.members, is_connection) : nullptr;
+}
+
 Node awaited_by(const Snapshot& top, Node waiter) {
   if (!has_edge(*waiter.thread)) return {};
   const Wait& wait = *waiter->wait;
@@ -118,6 +128,16 @@ Chain chain_from(const Snapshot& top, Node start) {
     chain.nodes.push_back(next);
   }
   return chain;
+}
+
+std::uint64_t awaited_listener(const Snapshot& top, std::span<const int> thread_ids) {
+  for (const int id : thread_ids) {
+    for (const Node node : chain_from(top, node_with_id(top, id)).nodes) {
+      const Resource* connection = awaited_connection(*node.thread);
+      if (connection != nullptr && connection->waiting_at != 0) return connection->waiting_at;
+    }
+  }
+  return 0;
 }
 
 }  // namespace threadvitals::model

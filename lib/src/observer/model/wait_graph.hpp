@@ -2,6 +2,7 @@
 // with a known owner, pool or process is an edge. Findings are properties of this one graph.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "observer/model/snapshot.hpp"
@@ -47,9 +48,15 @@ bool should_be_short(const Thread& thread);
 /// `holds_up_others`.
 bool may_stall(const Thread& thread);
 
+/// The one connection that a thread waits on; null if there is none, or several.
+const Resource* awaited_connection(const Thread& thread);
+
 /// The thread that `waiter` waits for. If any of several could end the wait, the one that says most about it.
 Node awaited_by(const Snapshot& top, Node waiter);
 
 Chain chain_from(const Snapshot& top, Node start);
+
+/// The inode of a listener at which some of these threads, or one that holds them up, wait as clients; or 0.
+std::uint64_t awaited_listener(const Snapshot& top, std::span<const int> thread_ids);
 
 }  // namespace threadvitals::model

@@ -132,7 +132,8 @@ ProcessReading::ProcessReading(std::unique_ptr<source::ProcessSource> source, un
                               .pools = snapshot_.pools,
                               .has_all_threads = request.only_threads.empty(),
                               .recorded = info.recorded_at.has_value(),
-                              .brief = request.brief});
+                              .brief = request.brief,
+                              .clients_wait = request.clients_wait});
   waits::Waits waits = waits::describe_waits(*scene_);
   claims_ = std::move(waits.claims);
   snapshot_.locks_readable = scene_->runtime.problem.empty();

@@ -46,6 +46,8 @@ struct Request {
   std::chrono::milliseconds exhausted_after{5000};
   /// Processes to read beside those that its waits lead to.
   std::vector<pid_t> related;
+  /// As in `waits::Scene`.
+  bool clients_wait = false;
 };
 
 }  // namespace threadvitals::snapshot

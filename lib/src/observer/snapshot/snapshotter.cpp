@@ -30,7 +30,8 @@ class OtherProcesses {
       : request_{.running_threads = false,
                  .deadline = request.deadline / 4,
                  .may_linger = false,
-                 .stall_after = request.stall_after} {
+                 .stall_after = request.stall_after,
+                 .clients_wait = request.clients_wait} {
     const std::size_t most_read = request.related.empty() ? 8 : 32;
     constexpr std::size_t most_named = 64;
     std::set<pid_t> seen{first.source().pid()};

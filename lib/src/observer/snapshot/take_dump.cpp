@@ -9,9 +9,8 @@ model::Dump take_dump(Snapshotter& snapshotter, Request request, DumpContext con
   const double limit = std::chrono::duration<double>(request.exhausted_after).count();
   std::vector<model::Listener> listeners;
   if (context.listeners) listeners = context.listeners->read_for_dump(limit, request.may_linger);
-  bool clients_wait = false;
   for (const model::Listener& listener : listeners) {
-    clients_wait = clients_wait || listener.is_overdue(limit);
+    request.clients_wait = request.clients_wait || listener.is_overdue(limit);
     request.related.insert(request.related.end(), listener.sharing_pids.begin(), listener.sharing_pids.end());
   }
 
@@ -22,7 +21,7 @@ model::Dump take_dump(Snapshotter& snapshotter, Request request, DumpContext con
   snapshot.listeners = std::move(listeners);
   snapshot.exhausted_after_seconds = limit;
   if (context.listeners) live::add_peer_states(snapshot);
-  if (clients_wait) live::add_reached_limits(snapshot);
+  if (request.clients_wait) live::add_reached_limits(snapshot);
   return wording::examine(std::move(snapshot));
 }
 

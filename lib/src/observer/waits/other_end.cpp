@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "observer/model/wait_graph.hpp"
 #include "observer/waits/process_wait.hpp"
 #include "observer/waits/system_call_wait.hpp"
 
@@ -35,11 +36,21 @@ void follow_pipeline(const Scene& scene, model::Wait& wait) {
   }
 }
 
+/// Many a loop polls a connection to a bus all its life, so one is followed only while there is work to do.
+std::optional<source::Processes> read_polled_server(const ProcessWait& waiting) {
+  const model::Resource* connection = model::awaited_connection(waiting.thread);
+  const bool has_work = waiting.scene.clients_wait || waiting.thread.task.has_value();
+  if (connection == nullptr || !connection->outbound || !has_work || !waiting.search_widely)
+    return std::nullopt;
+  return source::Processes{waiting.kernel.other_end(connection->descriptor, false, true).pids};
+}
+
 }  // namespace
 
 std::optional<source::Processes> read_other_end(const ProcessWait& waiting) {
   model::Wait& wait = waiting.wait;
-  if (wait.kind != model::WaitKind::io || !wait.descriptor) return std::nullopt;
+  if (wait.kind != model::WaitKind::io) return std::nullopt;
+  if (!wait.descriptor) return read_polled_server(waiting);
   const bool is_pipe = wait.resource.kind == model::Resource::Kind::pipe;
   if (!is_pipe && !wait.resource.is_socket()) return std::nullopt;
 

@@ -29,6 +29,8 @@ struct Scene {
   /// Leaves out what is dear to find and only of use to a reader: the members of an epoll set, other
   /// processes.
   bool brief = false;
+  /// Clients have waited for long, so a wait that keeps retrying, or is for several things, is followed too.
+  bool clients_wait = false;
   Runtime runtime = runtime_of(modules);
   /// What `sole_holder` has found, by lock and by the code that waits for it.
   mutable std::map<std::pair<std::uint64_t, std::uint64_t>, pid_t> holders;

@@ -158,7 +158,8 @@ model::Resource set_of(model::Resource::Kind kind, std::span<const int> descript
                        const Scene& scene) {
   model::Resource set{.kind = kind, .count = count};
   if (source::KernelView* kernel = scene.source.kernel()) {
-    for (const int descriptor : descriptors) set.members.push_back(kernel->open_file(descriptor));
+    for (const int descriptor : descriptors)
+      set.members.emplace_back(kernel->open_file(descriptor)).descriptor = descriptor;
   }
   return set;
 }

@@ -162,8 +162,8 @@ class WaitDescriber {
 
   void find_processes(const source::SystemCall& call, source::Sample& sample) {
     model::Wait& wait = *sample.thread.wait;
-    const ProcessWait waiting{scene_,        *kernel_, call,
-                              sample.thread, wait,     !scene_.brief && may_have_lasted(sample.thread)};
+    const bool widely = !scene_.brief && (scene_.clients_wait || may_have_lasted(sample.thread));
+    const ProcessWait waiting{scene_, *kernel_, call, sample.thread, wait, widely};
     for (const auto read : {read_file_lock, read_child, read_other_end}) {
       auto processes = read(waiting);
       if (!processes) continue;

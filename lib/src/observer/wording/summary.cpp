@@ -34,7 +34,7 @@ std::string spinning_text(const model::Snapshot& snapshot, Threads crowd) {
 
 /// A peer that owes nothing is no news.
 bool is_held_up_by_peer(const model::Thread& thread) {
-  const model::Resource* connection = diagnose::awaited_connection(thread);
+  const model::Resource* connection = model::awaited_connection(thread);
   return connection != nullptr && connection->silence && connection->silence->seconds >= 1 &&
          connection->silence->kind != model::PeerSilence::Kind::silent;
 }

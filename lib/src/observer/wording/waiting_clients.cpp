@@ -23,7 +23,7 @@ std::string wait_text(const model::Snapshot& snapshot, const std::vector<model::
   const model::Node first = workers.front();
   if (!first->wait) return {};
   if (const std::string peers = peers_text(threads); !peers.empty())
-    return peers + (first.process == &snapshot ? rest_of_chains(snapshot, threads) : "");
+    return peers + rest_of_chains(snapshot, threads, true);
   const std::string time = time_waited_text(threads, model::seconds_asleep);
   std::string text = time.empty() ? "" : " for " + time;
   const bool is_futex = first->wait->lock_address != 0 && first->wait->kind != model::WaitKind::future;
@@ -32,7 +32,7 @@ std::string wait_text(const model::Snapshot& snapshot, const std::vector<model::
     return one->wait && one->wait->lock_address / 8 == first->wait->lock_address / 8;
   });
   text += is_futex && has_one_lock ? ", on " + first->wait->lock_name : resources_text(threads);
-  return first.process == &snapshot ? text + rest_of_chains(snapshot, threads) : text;
+  return text + rest_of_chains(snapshot, threads);
 }
 
 }  // namespace
@@ -55,13 +55,13 @@ std::string suspects_text(const model::Snapshot& snapshot, const diagnose::Waiti
 }
 
 std::optional<model::ChainLink> peers_link(Threads threads) {
-  const model::Resource* first = diagnose::awaited_connection(*threads.front());
+  const model::Resource* first = model::awaited_connection(*threads.front());
   std::set<std::string> peers, hosts;
   // The shortest silence holds for all, if theirs are of one kind.
   std::set<model::PeerSilence::Kind> kinds;
   double seconds = std::numeric_limits<double>::infinity();
   for (const model::Thread* thread : threads) {
-    const model::Resource* connection = diagnose::awaited_connection(*thread);
+    const model::Resource* connection = model::awaited_connection(*thread);
     if (connection == nullptr || connection->peer.empty() || connection->outbound != first->outbound)
       return std::nullopt;
     peers.insert(connection->peer);

@@ -103,12 +103,12 @@ std::string tie_text(const classify::Awaited& awaited) {
   return kind == room_to_write ? "read by" : kind == data ? "waiting on" : "held by";
 }
 
-std::string rest_of_chain(const model::Snapshot& top, Node waiter) {
+std::string rest_of_chain(const model::Snapshot& top, Node waiter, bool after_peer) {
   constexpr std::size_t most_links = 5;
   const Chain chain = chain_from(top, waiter);
   std::string text;
   const auto add_tie = [&](Node from, Node to) {
-    text += ", " + tie_text(*from.thread) + ' ';
+    text += after_peer && text.empty() ? ". That is " : ", " + tie_text(*from.thread) + ' ';
     if (from == to) {
       text += "itself";
     } else if (from->wait->owner_id == 0 && to.process == &top && from.process != &top) {
@@ -135,13 +135,12 @@ std::string rest_of_chain(const model::Snapshot& top, Node waiter) {
   return text;
 }
 
-std::string rest_of_chains(const model::Snapshot& top, Threads waiters) {
-  const Node first{&top, waiters.front()};
-  std::string rest = rest_of_chain(top, first);
+std::string rest_of_chains(const model::Snapshot& top, Threads waiters, bool after_peer) {
+  const Node first = node_with_id(top, waiters.front()->id);
   const Node next = awaited_by(top, first);
-  const bool is_shared = std::ranges::all_of(waiters, [&](const model::Thread* one) {
-    return awaited_by(top, {&top, one}) == next;
-  });
+  const bool is_shared = std::ranges::all_of(
+      waiters, [&](const model::Thread* one) { return awaited_by(top, node_with_id(top, one->id)) == next; });
+  std::string rest = rest_of_chain(top, first, after_peer && is_shared);
   if (is_shared || rest.empty()) return rest;
   return "; of these, " + model::thread_text(*first.thread) + " waits for " + awaited_text(*first.thread) +
          rest;

@@ -26,11 +26,12 @@ inline std::string tie_text(const model::Thread& waiter) { return tie_text(class
 std::string node_text(const model::Snapshot& top, model::Node node);
 
 /// The rest of the chain that begins with `waiter`, to follow what it waits for: ", held by orders-3 (4103),
-/// which has been in recvfrom under Db::query for 12 s". Empty if nobody is known.
-std::string rest_of_chain(const model::Snapshot& top, model::Node waiter);
+/// which has been in recvfrom under Db::query for 12 s". Empty if nobody is known. `after_peer` is for a
+/// sentence that has just named the waiter's peer by its address.
+std::string rest_of_chain(const model::Snapshot& top, model::Node waiter, bool after_peer = false);
 
-/// The same for threads of `top`. If their chains differ, it follows the first and says so.
-std::string rest_of_chains(const model::Snapshot& top, Threads waiters);
+/// The same for several threads. If their chains differ, it follows the first and says so.
+std::string rest_of_chains(const model::Snapshot& top, Threads waiters, bool after_peer = false);
 
 /// What they wait for, which may be a different task for each, and where: "g_db under handle_request".
 std::string awaited_text(const model::Snapshot& top, Threads waiters);

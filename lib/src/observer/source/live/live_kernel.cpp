@@ -26,6 +26,13 @@ bool is_open_for(const std::string& link, bool writing) {
   return ::lstat(link.c_str(), &status) == 0 && (status.st_mode & (writing ? S_IWUSR : S_IRUSR)) != 0;
 }
 
+/// A master only holds its listener for its workers.
+void leave_out_parents(std::vector<pid_t>& pids) {
+  std::set<pid_t> parents;
+  for (const pid_t pid : pids) parents.insert(proc::TaskFolder(pid).stat(pid).value_or(proc::Stat()).parent);
+  std::erase_if(pids, [&](pid_t pid) { return parents.contains(pid); });
+}
+
 bool maps_same_memory(pid_t pid, const source::Mapping& memory) {
   const auto mappings = proc::parse_maps(base::read_file(base::path_of(pid, "maps")).value_or(""));
   return std::ranges::any_of(mappings, [&](const source::Mapping& mapping) {
@@ -126,7 +133,8 @@ bool LiveKernel::has_all_holders(std::span<const pid_t> found) {
 source::Processes LiveKernel::other_end(int descriptor, bool writing, bool widely) {
   const Described& ours = described(descriptor);
   const bool is_socket = ours.file.is_socket();
-  const std::uint64_t peer = is_socket ? sockets_.peer_of(ours.link, ours.file.inode) : 0;
+  const std::uint64_t accepted = is_socket ? sockets_.peer_of(ours.link, ours.file.inode) : 0;
+  const std::uint64_t peer = accepted != 0 ? accepted : ours.file.waiting_at;
   if (is_socket && peer == 0) return {};
 
   source::Processes found;
@@ -134,6 +142,7 @@ source::Processes LiveKernel::other_end(int descriptor, bool writing, bool widel
        index(widely).holders_of(is_socket ? "socket:[" + std::to_string(peer) + ']' : ours.target)) {
     if (is_socket || is_open_for(holder.link(), !writing)) add_once(found.pids, holder.pid);
   }
+  if (accepted == 0 && is_socket) leave_out_parents(found.pids);
   // Any process may yet open a FIFO, which has a path.
   found.complete = widely && !ours.target.starts_with('/') && has_all_holders(found.pids);
   return found;

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,25 +31,34 @@ class Sockets {
     std::uint64_t inode = 0;
     proc::Endpoint local;
     proc::Endpoint remote;
-    bool listening = false;
+    std::uint8_t state = 0;
+    /// For a listener, connections that it has not accepted.
+    bool has_unread = false;
   };
 
   struct Table {
     /// In order of inode.
     std::vector<Entry> entries;
     std::map<std::uint64_t, std::string> paths;
-    std::set<std::uint16_t> listening_ports;
+    /// By their own port.
+    std::multimap<std::uint16_t, Entry> listeners;
+    /// The connections that have not been accepted or have unread input, by their client's port.
+    std::multimap<std::uint16_t, Entry> unread;
     bool is_whole = true;
 
     const Entry* find(std::uint64_t inode) const;
     std::string path_of(std::uint64_t inode) const;
+    std::uint64_t listener_awaited_by(const Entry& client) const;
   };
 
   const Table& table(model::Resource::Kind kind);
   SocketDiagnostics& diagnostics();
+  std::uint64_t unix_listener_awaited_by(std::uint64_t client);
 
   const pid_t task_;
   std::map<model::Resource::Kind, Table> tables_;
+  /// The inode of each Unix client that has not been accepted, and that of its listener.
+  std::optional<std::map<std::uint64_t, std::uint64_t>> unix_clients_;
   bool has_missed_any_ = false;
   std::optional<SocketDiagnostics> diagnostics_;
 };

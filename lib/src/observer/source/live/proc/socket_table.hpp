@@ -12,7 +12,7 @@
 namespace threadvitals::proc {
 
 /// The kernel's numbers, whose header in the C library clashes with <linux/tcp.h>. Unix sockets use them too.
-inline constexpr unsigned state_established = 1, state_close_wait = 8, state_listen = 10;
+inline constexpr unsigned state_established = 1, state_syn_sent = 2, state_close_wait = 8, state_listen = 10;
 
 /// An IP address and a port. It is made text only when needed, since there may be hundreds of thousands.
 struct Endpoint {
