@@ -139,19 +139,26 @@ std::uint64_t Objects::item(std::uint64_t dictionary, std::string_view key) {
 // array in another place.
 std::uint64_t Objects::attribute(std::uint64_t instance, std::string_view name) {
   constexpr std::uint64_t inline_values = 1 << 2, managed_dictionary = 1 << 4;
-  const std::uint64_t type = word(instance + type_offset);
-  const Record of_type = record(type);
-  if ((of_type.at(type_flags_offset) & managed_dictionary) == 0) return 0;
-  const std::uint64_t dictionary = word(instance - 24);
+  constexpr std::uint64_t before = 32;
+  const Record around = record(instance - before);
+  const auto [entry, is_new] = classes_.try_emplace(around.at(before + type_offset));
+  Class& type = entry->second;
+  if (is_new) {
+    const Record header = record(entry->first);
+    type = {header.at(type_flags_offset), header.at(basic_size_offset),
+            word(entry->first + layout_.cached_keys)};
+  }
+  if ((type.flags & managed_dictionary) == 0) return 0;
+  const std::uint64_t dictionary = around.at(before - 24);
   std::uint64_t values = 0;
   if (layout_.minor == 11) {
-    values = word(instance - 32);
+    values = around.at(before - 32);
   } else if (layout_.minor == 12) {
     values = dictionary % 2 == 1 ? dictionary + 1 : 0;
-  } else if (dictionary == 0 && (of_type.at(type_flags_offset) & inline_values) != 0) {
-    values = instance + of_type.at(basic_size_offset) + 8;
+  } else if (dictionary == 0 && (type.flags & inline_values) != 0) {
+    values = instance + type.basic_size + 8;
   }
-  return values != 0 ? look_up(word(type + layout_.cached_keys), values, name) : item(dictionary, name);
+  return values != 0 ? look_up(type.shared_keys, values, name) : item(dictionary, name);
 }
 
 // An entry's first byte, and no other, has its top bit set. It holds the entry's form, and the number of

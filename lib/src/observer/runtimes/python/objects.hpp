@@ -61,6 +61,10 @@ class Objects {
   std::uint64_t attribute(std::uint64_t instance, std::string_view name);
 
  private:
+  struct Class {
+    std::uint64_t flags = 0, basic_size = 0, shared_keys = 0;
+  };
+
   std::vector<Entry> entries_of_keys(std::uint64_t keys);
   /// `values` is the array that goes with shared keys, or 0 if the keys have their values.
   std::uint64_t look_up(std::uint64_t keys, std::uint64_t values, std::string_view key);
@@ -69,6 +73,7 @@ class Objects {
   const Layout layout_;
   std::size_t allowance_;
   std::map<std::uint64_t, std::string> type_names_;
+  std::map<std::uint64_t, Class> classes_;
   /// Where a name is among the keys that a class's instances share. Those are only ever added to.
   std::map<std::pair<std::uint64_t, std::string>, std::size_t> shared_indexes_;
 };
