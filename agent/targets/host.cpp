@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
 #include <stdexcept>
 #include <tuple>
 #include <utility>
@@ -122,9 +123,11 @@ bool Host::has_own_listener(pid_t pid, pid_t parent, base::Clock::time_point now
   if (!network) return false;
   networks_in_use_.push_back(network);
   const auto reading = network->read(pid, {}, now, false);
+  std::optional<std::set<std::uint64_t>> inherited;
   return std::ranges::any_of(reading->listeners, [&](const auto& named) {
-    return live::has_listener(sockets, named.second) &&
-           !live::has_listener(live::sockets_of(parent), named.second);
+    if (!live::has_listener(sockets, named.second)) return false;
+    if (!inherited) inherited = live::sockets_of(parent);
+    return !live::has_listener(*inherited, named.second);
   });
 }
 
