@@ -45,6 +45,8 @@ class WebServer {
   /// The name that the pool of its workers should be given, and their number.
   std::string pool;
   int workers = 4;
+  /// How many of those a client may be unable to reach.
+  int out_of_reach = 0;
 
  protected:
   void start(const Words& command, const Words& environment = {}) {
@@ -62,9 +64,9 @@ class WebServer {
   const std::string sources = THREADVITALS_SOURCE_DIR "/tests/system/targets/servers/";
 };
 
-/// The event MPM, as two processes of four workers.
+/// The event MPM, with eight workers.
 struct Apache : WebServer {
-  Apache() {
+  explicit Apache(int processes = 1) {
     const std::string program = unpacked("apache2-bin", "apache2");
     const std::string file = folder.path() / "apache.conf";
     std::ofstream config(file);
@@ -73,7 +75,8 @@ struct Apache : WebServer {
              << module << ".so\n";
     config << "ServerName localhost\nServerRoot " << folder.path() << "\nPidFile pid\nErrorLog log\n"
            << "User #65534\nGroup #65534\nListen 127.0.0.1:" << port.text << "\nTimeout 600\n"
-           << "StartServers 2\nServerLimit 2\nThreadsPerChild 4\nMaxRequestWorkers 8\nMinSpareThreads 8\n"
+           << "StartServers " << processes << "\nServerLimit " << processes << "\nThreadsPerChild "
+           << 8 / processes << "\nMaxRequestWorkers 8\nMinSpareThreads 8\n"
            << "MaxSpareThreads 16\nProxyPass /status !\nProxyPass / http://127.0.0.1:" << backend.port()
            << "/\n<Location /status>\nSetHandler server-status\n</Location>\n"
            << std::flush;
@@ -96,6 +99,12 @@ struct Apache : WebServer {
     }));
     return client ? number_after("BusyWorkers:", read_to_end(client)) - 1 : workers;
   }
+};
+
+/// A process sets a worker aside before it accepts. If that was its last and the other wins the client, it
+/// stops listening until a request of its own ends. One more worker is needed to ask for the status.
+struct TwoApaches : Apache {
+  TwoApaches() : Apache(2) { out_of_reach = 2; }
 };
 
 /// It has a second pool, which gets no requests.

@@ -14,7 +14,7 @@ namespace {
 template <class Server>
 struct Watched : Server {
   Watched() {
-    std::vector<base::Descriptor> clients = hold(this->workers);
+    std::vector<base::Descriptor> clients = hold(this->workers - this->out_of_reach);
     release(clients);
     REQUIRE_MESSAGE(comes_to(this->workers, "pool_threads"), served.get("/pools").body);
   }
@@ -50,13 +50,27 @@ struct Watched : Server {
     return served.comes_to(value, metric, {label});
   }
 
+  /// With any number of workers held, the active ones are as many as the server says.
+  void check_each_count() {
+    std::vector<base::Descriptor> clients;
+    for (int held = 0; held <= this->workers - this->out_of_reach; ++held) {
+      CAPTURE(held);
+      std::ranges::move(hold(held), std::back_inserter(clients));
+      CHECK_MESSAGE(eventually([&] {
+                      const int truth = this->backend.in_progress();
+                      return figure("pool_active_threads") == truth && this->busy_workers() == truth;
+                    }),
+                    served.get("/pools").body);
+    }
+    release(clients);
+  }
+
   /// Twenty clients wait behind the held workers. `dump` must tell why, and the agent raise it unasked.
   void check_outage(const std::string& path, const Words& words) {
     std::vector<base::Descriptor> clients;
     clients.reserve(24);
     const auto start = std::chrono::steady_clock::now();
     for (int i = 0; i < 24; ++i) clients.push_back(this->send(path));
-    // A client of an earlier step may have waited at one of Apache's processes, and raised one already.
     CHECK(eventually([&] { return served.metric("incidents_total", {"kind=\"exhaustion\""}) >= 1; }));
     MESSAGE(this->pool, ": the incident came after ",
             std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(), " s");
@@ -87,6 +101,7 @@ struct Watched : Server {
 }  // namespace threadvitals::test
 
 TYPE_TO_STRING(threadvitals::test::Apache);
+TYPE_TO_STRING(threadvitals::test::TwoApaches);
 TYPE_TO_STRING(threadvitals::test::PhpFpm);
 TYPE_TO_STRING(threadvitals::test::Gunicorn);
 TYPE_TO_STRING(threadvitals::test::ThreadedGunicorn);
@@ -102,23 +117,15 @@ TEST_CASE_TEMPLATE("the active workers are the server's own count, and its outag
   CHECK(server.figure("pool_tasks_completed_total") == -1);
   CHECK(promtool_complaints(server.served.url).empty());
 
-  std::vector<base::Descriptor> clients;
-  for (int held = 0; held <= server.workers; ++held) {
-    CAPTURE(held);
-    std::ranges::move(server.hold(held), std::back_inserter(clients));
-    CHECK_MESSAGE(eventually([&] {
-                    const int truth = server.backend.in_progress();
-                    return server.figure("pool_active_threads") == truth && server.busy_workers() == truth;
-                  }),
-                  server.served.get("/pools").body);
-  }
-  server.release(clients);
+  server.check_each_count();
   CHECK(server.figure("pool_largest_threads") == server.workers);
   CHECK(server.figure("pool_busy_seconds_total") > 0);
   server.check_outage("/hold", {"127.0.0.1:" + server.backend.port() + ", which has not answered"});
 }
 
-TEST_CASE_TEMPLATE("nothing is raised, idle or under load", Server, Apache, PhpFpm, Gunicorn,
+TEST_CASE("the workers of Apache's two processes are one pool") { Watched<TwoApaches>().check_each_count(); }
+
+TEST_CASE_TEMPLATE("nothing is raised, idle or under load", Server, TwoApaches, PhpFpm, Gunicorn,
                    ThreadedGunicorn, Jdk) {
   const Server server;
   check_no_finding(server.process->pid());
@@ -202,7 +209,7 @@ std::string mean_under_load(std::chrono::seconds length) {
 // One look a second takes minutes to give a mean, so this runs only with --no-skip.
 TEST_CASE("the mean of the active workers under a random load" * doctest::skip()) {
   std::vector<std::future<std::string>> rows;
-  for (const auto measure : {mean_under_load<Apache>, mean_under_load<PhpFpm>, mean_under_load<Gunicorn>,
+  for (const auto measure : {mean_under_load<TwoApaches>, mean_under_load<PhpFpm>, mean_under_load<Gunicorn>,
                              mean_under_load<ThreadedGunicorn>, mean_under_load<Jdk>})
     rows.push_back(std::async(std::launch::async, measure, std::chrono::seconds(300)));
   for (auto& row : rows) MESSAGE(row.get());
