@@ -275,7 +275,7 @@ TEST_CASE("servers that wait on a stuck backend are followed to it, and all have
   const std::string dump = machine.get("/threaddump?process=web&format=json");
   const auto finding = nlohmann::json::parse(dump.substr(0, dump.find('\n'))).at("findings").at(0);
   CHECK(finding.at("rootThreadId").dump() == store);
-  CHECK_HAS(finding.at("summary").get<std::string>(), "never_accept");
+  CHECK_HAS(finding.at("summary").get<std::string>(), "stop_accepting");
   machine.stop(machine.agent);
   CHECK_MESSAGE(machine.say("find dumps -name '*.json' | wc -l") == "2", machine.log());
   CHECK(machine.say("find dumps/cache -name '*.json' | wc -l") == "1");

@@ -1,4 +1,4 @@
-"""One tier of a service, which passes each request on to the next. The last never accepts any.
+"""One tier of a service, which passes each request on to the next. The last has stopped accepting.
 
 An address is a file: a Unix socket if its name ends in .sock, and otherwise one that holds a port.
 """
@@ -7,6 +7,7 @@ import argparse
 import os
 import pathlib
 import select
+import signal
 import socket
 import time
 
@@ -27,8 +28,17 @@ def send_request(file):
     return connection
 
 
-def never_accept():
-    time.sleep(3600)
+def stop_accepting():
+    """Takes one client, and no more. A helper process has inherited the listener."""
+    if os.fork() == 0:
+        signal.pause()
+    with socket.socket(server.family) as client:
+        client.connect(server.getsockname())
+        client.sendall(b"GET\n")
+        with server.accept()[0] as accepted:
+            accepted.recv(4)
+            print(os.getpid(), flush=True)
+            time.sleep(3600)
 
 
 def serve(listener):
@@ -56,10 +66,10 @@ for _ in range(options.workers):
     if os.fork() == 0:
         serve(server)
 clients = [send_request(options.address) for _ in range(options.clients)]
+if not options.upstream:
+    stop_accepting()
 print(os.getpid(), flush=True)
 if options.workers > 0:
     os.wait()
-elif options.upstream:
-    serve(server)
 else:
-    never_accept()
+    serve(server)

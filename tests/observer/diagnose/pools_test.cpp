@@ -34,6 +34,28 @@ TEST_CASE("an exhaustion's verdict follows a lock to its holder") {
         "which has been in recvfrom under Db::query for at least 12 s");
 }
 
+TEST_CASE("an exhaustion shares a backend's cause only if most workers wait for it, and its stack was read") {
+  auto snapshot = pool_snapshot_of({reading_thread(1), reading_thread(2), reading_thread(3)}, 20);
+  model::Snapshot& backend = snapshot.others.emplace_back(snapshot_of({parked_thread(50)}));
+  backend.pid = 50;
+  const auto wait_for_backend = [&](std::size_t worker) {
+    model::Wait& wait = *snapshot.threads.at(worker).wait;
+    wait.resource = {.kind = model::Resource::Kind::tcp, .outbound = true, .waiting_at = 7};
+    wait.owner_pids = {50};
+  };
+  const auto causes = [&] { return wording::exhaustion(snapshot, snapshot.pools[0]).further_causes; };
+  const model::Cause listener{model::Cause::Type::listener, 7};
+
+  wait_for_backend(0);
+  CHECK(causes().empty());
+  wait_for_backend(1);
+  CHECK(causes() == std::set{listener, model::Cause{model::Cause::Type::thread, 50}});
+  backend.threads.push_back(parked_thread(51));
+  CHECK(causes() == std::set{listener});
+  backend.threads.front().frames.clear();
+  CHECK(causes().empty());
+}
+
 TEST_CASE("an exhaustion's other verdicts") {
   CHECK_HAS(verdict_of(pool_snapshot_of({reading_thread(1), reading_thread(2)}, 1)),
             "all 2 workers are in recvfrom under Db::query");

@@ -78,7 +78,7 @@ Diagnosis exhaustion(const model::Snapshot& snapshot, const model::Pool& pool, d
   }
   if (found.verdict == Verdict::one_wait || found.verdict == Verdict::one_place)
     finding.root_thread_id = chain_from(snapshot, {&snapshot, found.most.front()}).root()->id;
-  finding.awaited_listener = awaited_listener(snapshot, ids_of(found.most));
+  if (!found.most.empty()) finding.further_causes = causes_behind(snapshot, finding.thread_ids);
   return {std::move(finding), std::move(found)};
 }
 

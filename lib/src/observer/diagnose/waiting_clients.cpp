@@ -216,7 +216,7 @@ std::optional<Diagnosis> waiting_clients(const model::Snapshot& snapshot, const 
       finding.workers_stuck_seconds = std::min(finding.workers_stuck_seconds, seconds_stopped(*node.thread));
     }
   }
-  finding.awaited_listener = awaited_listener(snapshot, finding.worker_ids);
+  finding.further_causes = causes_behind(snapshot, finding.worker_ids);
   for (const model::Pool& one : snapshot.pools) {
     if (one.is_declared() || one.threads != evidence.workers.size() ||
         !model::is_worker_of(one, *first.thread))

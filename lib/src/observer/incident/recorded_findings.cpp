@@ -42,7 +42,8 @@ void RecordedFindings::expire(TimePoint now) {
 }
 
 bool RecordedFindings::joins_another(const model::Finding& finding, Entry& entry) {
-  std::set<model::Cause> causes = model::all_causes_of(finding);
+  std::set<model::Cause> causes = finding.further_causes;
+  if (const model::Cause own = model::cause_of(finding)) causes.insert(own);
   entry.teller = this;
   if (causes.empty()) return false;
   entry.causes = std::move(causes);
@@ -62,10 +63,21 @@ bool RecordedFindings::joins_another(const model::Finding& finding, Entry& entry
       if (&other == &entry || (other.teller == this && (service != this || other.told_by == id))) continue;
       entry.told_by = other.told_by;
       entry.teller = other.teller;
+      pass_on_followers(id, entry);
       return true;
     }
   }
   return false;
+}
+
+void RecordedFindings::pass_on_followers(const model::FindingId& id, const Entry& joined) {
+  for (RecordedFindings* service : peers_->all) {
+    for (auto& [other_id, other] : service->entries_) {
+      if (other.teller != this || other.told_by != id) continue;
+      other.told_by = joined.told_by;
+      other.teller = joined.teller;
+    }
+  }
 }
 
 bool RecordedFindings::is_due(const model::Finding& finding, Entry& entry, int pid, TimePoint now) {

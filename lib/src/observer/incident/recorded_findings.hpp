@@ -34,7 +34,7 @@ class RecordedFindings {
   struct Peers {
     /// Guards each of them too.
     std::mutex mutex;
-    std::set<const RecordedFindings*> all;
+    std::set<RecordedFindings*> all;
   };
 
   explicit RecordedFindings(base::Clock::duration dump_interval, std::shared_ptr<Peers> peers = nullptr);
@@ -72,6 +72,9 @@ class RecordedFindings {
   void expire(TimePoint now);
   /// Notes its causes, and whether the incident of another finding tells of it.
   bool joins_another(const model::Finding& finding, Entry& entry);
+  /// Those that had left the telling to `id` leave it to the finding that it has joined. Otherwise that one
+  /// could join them in turn, and nobody would tell.
+  void pass_on_followers(const model::FindingId& id, const Entry& joined);
   bool is_due(const model::Finding& finding, Entry& entry, int pid, TimePoint now);
 
   const std::shared_ptr<Peers> peers_;

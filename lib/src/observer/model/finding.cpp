@@ -25,15 +25,6 @@ std::set<int> threads_in(const Finding& finding) {
   return ids;
 }
 
-std::set<Cause> all_causes_of(const Finding& finding) {
-  std::set<Cause> causes{cause_of(finding)};
-  if (finding.shared_cause.type == Cause::Type::listener && finding.root_thread_id != 0)
-    causes.insert({Cause::Type::thread, static_cast<std::uint64_t>(finding.root_thread_id)});
-  if (finding.awaited_listener != 0) causes.insert({Cause::Type::listener, finding.awaited_listener});
-  causes.erase(Cause());
-  return causes;
-}
-
 std::optional<Kind> kind_named(std::string_view name) {
   for (const Kind kind : all_kinds) {
     if (name_of(kind) == name) return kind;

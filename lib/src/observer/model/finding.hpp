@@ -118,8 +118,8 @@ struct Finding {
   std::vector<int> worker_ids;
   /// For how long all of those have got no further, even if they keep waking. It is not stored.
   double workers_stuck_seconds = 0;
-  /// Of an exhaustion: the inode of another server's listener, at which its workers wait. It is not stored.
-  std::uint64_t awaited_listener = 0;
+  /// Of an exhaustion: what most of its workers wait behind. It is not stored.
+  std::set<Cause> further_causes;
   /// Its words may tell of another user's code, so an incident that has it belongs to neither user.
   bool shows_other_user = false;
 };
@@ -128,9 +128,6 @@ inline Cause cause_of(const Finding& finding) {
   if (finding.shared_cause || finding.root_thread_id == 0) return finding.shared_cause;
   return {Cause::Type::thread, static_cast<std::uint64_t>(finding.root_thread_id)};
 }
-
-/// That, and what lies further along its chain. Findings that share any of these are one hang.
-std::set<Cause> all_causes_of(const Finding& finding);
 
 /// A pool has one finding of each kind, whose cause may change while it holds, or be unknown without stacks.
 inline FindingId id_of(const Finding& finding) {

@@ -1,6 +1,7 @@
 #include "observer/model/wait_graph.hpp"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 #include "observer/model/lookup.hpp"
@@ -33,6 +34,12 @@ Node most_telling_thread(const Snapshot& process, Node waiter) {
   };
   const auto best = std::ranges::max_element(process.threads, {}, rank);
   return {&process, best != process.threads.end() ? &*best : nullptr};
+}
+
+/// Whether `to` is only one of the threads that `from` may be waiting for.
+bool is_guess(Node from, Node to) {
+  const bool is_sole_thread = from->wait->owner_pids.size() == 1 && to.process->threads.size() == 1;
+  return from->wait->owner_id != to->id && !is_sole_thread;
 }
 
 }  // namespace
@@ -130,14 +137,27 @@ Chain chain_from(const Snapshot& top, Node start) {
   return chain;
 }
 
-std::uint64_t awaited_listener(const Snapshot& top, std::span<const int> thread_ids) {
+std::set<Cause> causes_behind(const Snapshot& top, std::span<const int> thread_ids) {
+  std::map<Cause, std::size_t> waiters;
   for (const int id : thread_ids) {
-    for (const Node node : chain_from(top, node_with_id(top, id)).nodes) {
+    const Chain chain = chain_from(top, node_with_id(top, id));
+    // Only an incident of the process at fault would have the stack that matters.
+    if (chain.root()->frames.empty()) continue;
+    std::set<Cause> causes;
+    if (std::ranges::adjacent_find(chain.nodes, is_guess) == chain.nodes.end())
+      causes.insert({Cause::Type::thread, static_cast<std::uint64_t>(chain.root()->id)});
+    for (const Node node : chain.nodes) {
       const Resource* connection = awaited_connection(*node.thread);
-      if (connection != nullptr && connection->waiting_at != 0) return connection->waiting_at;
+      if (connection != nullptr && connection->waiting_at != 0)
+        causes.insert({Cause::Type::listener, connection->waiting_at});
     }
+    for (const Cause& cause : causes) ++waiters[cause];
   }
-  return 0;
+  std::set<Cause> shared;
+  for (const auto& [cause, count] : waiters) {
+    if (count * 2 > thread_ids.size()) shared.insert(cause);
+  }
+  return shared;
 }
 
 }  // namespace threadvitals::model

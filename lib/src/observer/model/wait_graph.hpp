@@ -2,9 +2,11 @@
 // with a known owner, pool or process is an edge. Findings are properties of this one graph.
 #pragma once
 
+#include <set>
 #include <span>
 #include <vector>
 
+#include "observer/model/finding.hpp"
 #include "observer/model/snapshot.hpp"
 
 namespace threadvitals::model {
@@ -56,7 +58,8 @@ Node awaited_by(const Snapshot& top, Node waiter);
 
 Chain chain_from(const Snapshot& top, Node start);
 
-/// The inode of a listener at which some of these threads, or one that holds them up, wait as clients; or 0.
-std::uint64_t awaited_listener(const Snapshot& top, std::span<const int> thread_ids);
+/// What most of these threads wait behind: the thread at the root of their chains, and the listeners on the
+/// way that have not taken their requests.
+std::set<Cause> causes_behind(const Snapshot& top, std::span<const int> thread_ids);
 
 }  // namespace threadvitals::model

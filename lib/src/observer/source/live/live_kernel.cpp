@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <functional>
 #include <iterator>
 
 #include "observer/base/fields.hpp"
@@ -26,12 +27,7 @@ bool is_open_for(const std::string& link, bool writing) {
   return ::lstat(link.c_str(), &status) == 0 && (status.st_mode & (writing ? S_IWUSR : S_IRUSR)) != 0;
 }
 
-/// A master only holds its listener for its workers.
-void leave_out_parents(std::vector<pid_t>& pids) {
-  std::set<pid_t> parents;
-  for (const pid_t pid : pids) parents.insert(proc::TaskFolder(pid).stat(pid).value_or(proc::Stat()).parent);
-  std::erase_if(pids, [&](pid_t pid) { return parents.contains(pid); });
-}
+std::string socket_link(std::uint64_t inode) { return "socket:[" + std::to_string(inode) + ']'; }
 
 bool maps_same_memory(pid_t pid, const source::Mapping& memory) {
   const auto mappings = proc::parse_maps(base::read_file(base::path_of(pid, "maps")).value_or(""));
@@ -130,19 +126,37 @@ bool LiveKernel::has_all_holders(std::span<const pid_t> found) {
   return !all.gave_up() && !has_unread_child(pid_) && std::ranges::none_of(found, has_unread_child);
 }
 
+// Children inherit a listener, so not all that hold it serve it.
+const std::vector<pid_t>& LiveKernel::servers_awaited_by(const model::Resource& client) {
+  const auto [entry, is_new] = servers_.try_emplace(client.waiting_at);
+  std::vector<pid_t>& pids = entry->second;
+  if (!is_new) return pids;
+  std::set<pid_t> with_clients, parents;
+  for (const std::uint64_t connection : sockets_.accepted_from(client.kind, client.waiting_at)) {
+    for (const auto& holder : index(true).holders_of(socket_link(connection)))
+      with_clients.insert(holder.pid);
+  }
+  for (const auto& holder : index(true).holders_of(socket_link(client.waiting_at)))
+    add_once(pids, holder.pid);
+  const auto has_clients = [&](pid_t pid) { return with_clients.contains(pid); };
+  if (std::ranges::any_of(pids, has_clients)) std::erase_if(pids, std::not_fn(has_clients));
+  // A parent is likelier to be a master, which only holds it for its workers.
+  for (const pid_t pid : pids) parents.insert(proc::TaskFolder(pid).stat(pid).value_or(proc::Stat()).parent);
+  std::stable_partition(pids.begin(), pids.end(), [&](pid_t pid) { return !parents.contains(pid); });
+  return pids;
+}
+
 source::Processes LiveKernel::other_end(int descriptor, bool writing, bool widely) {
   const Described& ours = described(descriptor);
   const bool is_socket = ours.file.is_socket();
-  const std::uint64_t accepted = is_socket ? sockets_.peer_of(ours.link, ours.file.inode) : 0;
-  const std::uint64_t peer = accepted != 0 ? accepted : ours.file.waiting_at;
-  if (is_socket && peer == 0) return {};
+  const std::uint64_t peer = is_socket ? sockets_.peer_of(ours.link, ours.file.inode) : 0;
+  if (is_socket && peer == 0)
+    return {widely && ours.file.waiting_at != 0 ? servers_awaited_by(ours.file) : std::vector<pid_t>()};
 
   source::Processes found;
-  for (const auto& holder :
-       index(widely).holders_of(is_socket ? "socket:[" + std::to_string(peer) + ']' : ours.target)) {
+  for (const auto& holder : index(widely).holders_of(is_socket ? socket_link(peer) : ours.target)) {
     if (is_socket || is_open_for(holder.link(), !writing)) add_once(found.pids, holder.pid);
   }
-  if (accepted == 0 && is_socket) leave_out_parents(found.pids);
   // Any process may yet open a FIFO, which has a path.
   found.complete = widely && !ours.target.starts_with('/') && has_all_holders(found.pids);
   return found;

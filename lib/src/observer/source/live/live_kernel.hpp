@@ -57,6 +57,7 @@ class LiveKernel final : public source::KernelView {
   std::uint64_t file_system_of(int descriptor);
   const Described& described(int descriptor);
   const proc::DescriptorIndex& index(bool widely);
+  const std::vector<pid_t>& servers_awaited_by(const model::Resource& client);
   bool has_all_holders(std::span<const pid_t> found);
   std::vector<pid_t> processes_in_same_namespace();
 
@@ -70,6 +71,8 @@ class LiveKernel final : public source::KernelView {
   std::optional<std::vector<proc::HeldFileLock>> all_file_locks_;
   /// By the memory's address and the thread's namespace id.
   std::map<std::pair<std::uint64_t, pid_t>, std::optional<source::ForeignThread>> foreign_threads_;
+  /// By their listener's inode.
+  std::map<std::uint64_t, std::vector<pid_t>> servers_;
   std::optional<std::string> mounts_;
   std::optional<std::uint64_t> timer_signals_;
   std::optional<source::Processes> children_;

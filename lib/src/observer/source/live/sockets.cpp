@@ -126,6 +126,20 @@ model::Resource Sockets::describe(const std::string& link, std::uint64_t inode) 
   return resource;
 }
 
+std::vector<std::uint64_t> Sockets::accepted_from(SocketKind kind, std::uint64_t listener) {
+  constexpr std::size_t most = 256;
+  const Table& sockets = table(kind);
+  const Entry* source = sockets.find(listener);
+  const std::string path = sockets.path_of(listener);
+  std::vector<std::uint64_t> found;
+  for (const Entry& one : sockets.entries) {
+    if (source == nullptr || found.size() == most) break;
+    if (&one != source && one.local.port == source->local.port && sockets.path_of(one.inode) == path)
+      found.push_back(one.inode);
+  }
+  return found;
+}
+
 std::uint64_t Sockets::peer_of(const std::string& link, std::uint64_t inode) {
   const SocketKind kind = kind_of_socket(link);
   if (kind == SocketKind::unix_socket) return diagnostics().unix_peer_of(inode);

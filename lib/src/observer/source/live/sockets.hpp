@@ -23,6 +23,8 @@ class Sockets {
   model::Resource describe(const std::string& link, std::uint64_t inode);
   /// The inode of the socket at the other end; 0 if that is not in this namespace.
   std::uint64_t peer_of(const std::string& link, std::uint64_t inode);
+  /// The inodes of the first few connections that have been accepted from a listener.
+  std::vector<std::uint64_t> accepted_from(model::Resource::Kind kind, std::uint64_t listener);
   /// Whether one that was asked for may be in the part of its table that was not read.
   bool has_missed_any() const { return has_missed_any_; }
 
