@@ -132,6 +132,16 @@ TEST_CASE("the application's own handler is never replaced" * doctest::skip(sani
   CHECK((after.sa_handler == theirs.sa_handler));
 }
 
+TEST_CASE("the signal gives a running thread's true stack every time, even if its handler is called late") {
+  const Spinner spinner;
+  snapshot::Snapshotter snapshotter({.pid = ::getpid()});
+  auto request = without_perf();
+  request.thorough = true;
+  request.only_threads = {spinner.id()};
+  for (int i = 0; i < 300; ++i)
+    check_complete_under(snapshotter.take(request, {}).threads.at(0), "spin_here");
+}
+
 TEST_CASE("several snapshotters work at once") {
   const Spinner spinner;
   const auto count_good_stacks = [&] {
@@ -145,7 +155,7 @@ TEST_CASE("several snapshotters work at once") {
   };
   std::vector<std::future<int>> counts(4);
   for (auto& count : counts) count = std::async(std::launch::async, count_good_stacks);
-  // Under a sanitizer this looks for races, and cannot count on the stacks that a signal takes.
+  // Under a sanitizer this looks for races. It masks signals during a handler, which other dumps then report.
   for (auto& count : counts) CHECK(count.get() >= (sanitized ? 1 : 25));
 }
 

@@ -9,6 +9,8 @@ extern "C" [[gnu::weak, gnu::visibility("default")]] void AnnotateIgnoreWritesEn
 
 namespace threadvitals::base {
 
+inline bool has_thread_sanitizer() noexcept { return &AnnotateIgnoreWritesBegin != nullptr; }
+
 /// Turns ThreadSanitizer's checks of this thread on or off for a scope, in a host that is built with it
 /// although we are not. It sees our allocations and copies but not our atomic operations, and would report
 /// races between our threads that those rule out. The host's own code must run with the checks on.
@@ -24,7 +26,7 @@ class RaceChecks {
   static bool set([[maybe_unused]] bool on) noexcept {
 #if !defined(__SANITIZE_THREAD__)
     static thread_local bool are_on = true;
-    if (&AnnotateIgnoreWritesBegin == nullptr || on == are_on) return on;
+    if (!has_thread_sanitizer() || on == are_on) return on;
     (on ? AnnotateIgnoreWritesEnd : AnnotateIgnoreWritesBegin)(__FILE__, __LINE__);
     are_on = on;
 #endif
