@@ -55,6 +55,9 @@ std::string url_of(pid_t server) {
       live::LiveKernel kernel(server, thread, tasks);
       for (const int descriptor :
            base::list_numbers(base::path_of(thread, "fd")).value_or(std::vector<int>())) {
+        // Until it has started its program, a child still holds this process's listeners.
+        const std::string entry = "fd/" + std::to_string(descriptor);
+        if (base::read_link(base::path_of(thread, entry)) == base::read_link("/proc/self/" + entry)) continue;
         const model::Resource socket = kernel.open_file(descriptor);
         if (socket.listening && socket.is_internet()) url = "http://" + socket.name;
       }
