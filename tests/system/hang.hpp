@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "agent/served.hpp"
+#include "support/requirement.hpp"
 
 namespace threadvitals::test {
 
@@ -51,6 +52,25 @@ inline std::string opening_of(const std::string& dump) {
 
 /// Stalls come after a second, so that the tests need not wait ten.
 inline const Words soon{"--stall.after", "1s"};
+
+/// The agent, for `dump PID`, in a mount namespace where the kernel seems to have forgotten when the threads
+/// of that process and of its children last ran.
+inline Words agent_without_dates() {
+  const char* erase_them = R"(
+    set -e
+    mount -t tmpfs none /dev/shm
+    printf 'name\nse.exec_start    : 0.000000\n' >/dev/shm/sched
+    for process in "$3" $(cat /proc/"$3"/task/*/children); do
+      for thread in /proc/"$process"/task/*; do mount --bind /dev/shm/sched "$thread/sched"; done
+    done
+    exec "$@")";
+  return {"unshare", "--mount", "sh", "-c", erase_them, "sh", built("threadvitals")};
+}
+
+inline bool has_mount_namespaces() {
+  const Outcome trial = run({"unshare", "--mount", "mount", "-t", "tmpfs", "none", "/dev/shm"});
+  return available(trial.status == 0, "no mount namespaces: " + trial.err);
+}
 
 inline void check_kinds(const Hang& hang, const std::set<std::string>& raised, const std::string& text) {
   for (const std::string& kind : raised) {

@@ -25,11 +25,18 @@ TEST_CASE("a stripped program gets the same findings, without the C library's de
       R"(if [ -d /usr/lib/debug ]; then mount -t tmpfs none /usr/lib/debug; fi && exec "$@")";
   // The agent looks for them under the target's root as well as its own.
   const Words hidden{"unshare", "--mount", "sh", "-c", hide_them, "sh"};
-  const Outcome trial = run(hidden + Words{"true"});
-  if (!available(trial.status == 0, "no mount namespaces: " + trial.err)) return;
+  if (!has_mount_namespaces()) return;
   std::vector<Hang> hangs = hangs_of("hangs_stripped");
   for (Hang& hang : hangs) hang.command = hidden + hang.command;
   check_dumps(hangs, hidden + Words{built("threadvitals")});
+}
+
+TEST_CASE("a dump times the waits that the kernel has no date for") {
+  if (!has_mount_namespaces()) return;
+  check_dumps({{{built("hangs"), "pipe"}, "stall", {"at least", "converter"}},
+               {{built("hangs"), "tcp"}, "stall", {"at least", "g_connection"}},
+               {{built("hangs"), "slow-reader"}, "", {"logshipper"}}},
+              agent_without_dates());
 }
 
 TEST_CASE("a long wait behind something that keeps moving is no stall") {

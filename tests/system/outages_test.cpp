@@ -103,6 +103,19 @@ TEST_CASE("one dump says who waits and why, and raises nothing for the healthy")
   }
 }
 
+TEST_CASE("a dump names workers whose waits the kernel has no date for") {
+  if (!has_mount_namespaces()) return;
+  const SilentBackend backend;
+  StagedOutage staged({"connection-pool"}, "outages", backend);
+  staged.send_clients();
+  std::string opening;
+  const auto is_right = [&] {
+    opening = opening_of(run(agent_without_dates() + Words{"dump", staged.id()} + after_a_second).out);
+    return has(opening, "All 4 workers of pool http are in a condition wait");
+  };
+  CHECK_MESSAGE(eventually(is_right), opening);
+}
+
 TEST_CASE("each outage becomes one incident unasked, which clears with its clients") {
   const SilentBackend backend;
   std::list<StagedOutage> staged = stage_all("outages", backend);

@@ -21,6 +21,7 @@ class ProcessReading {
   ProcessReading& operator=(const ProcessReading&) = delete;
 
   const source::ProcessSource& source() const { return *source_; }
+  const waits::Scene& scene() const { return *scene_; }
   const std::vector<waits::Claim>& claims() const { return claims_; }
   /// The processes that its lasting waits lead to, those of waits for locks first.
   std::vector<pid_t> awaited_processes() const;

@@ -32,8 +32,8 @@ struct Request {
   bool use_perf = true;
   /// Leaves out what only a reader needs: the times of waits, the members of epoll sets, other processes.
   bool brief = false;
-  /// Whether to spend up to a few seconds on a cycle that is too young to be sure of, and on seeing whether
-  /// a long wait makes progress.
+  /// Whether to spend some seconds on a cycle that is too young to be sure of, on a wait that the kernel has
+  /// no date for, and on seeing whether a long wait makes progress.
   bool may_linger = true;
   std::chrono::milliseconds stall_after{10'000};
   /// Whether a wait may be followed into another process. If unset or false, that process is only named.

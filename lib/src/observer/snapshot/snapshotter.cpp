@@ -8,6 +8,7 @@
 #include "observer/snapshot/process_reading.hpp"
 #include "observer/source/live/live_process.hpp"
 #include "observer/waits/confirmation.hpp"
+#include "observer/waits/undated.hpp"
 
 namespace threadvitals::snapshot {
 namespace {
@@ -52,6 +53,10 @@ class OtherProcesses {
   void add_claims(std::vector<waits::Claim>& claims) const {
     for (const ProcessReading& reading : read_)
       claims.insert(claims.end(), reading.claims().begin(), reading.claims().end());
+  }
+
+  void add_scenes(std::vector<const waits::Scene*>& scenes) const {
+    for (const ProcessReading& reading : read_) scenes.push_back(&reading.scene());
   }
 
   std::vector<model::Snapshot> finish() {
@@ -131,6 +136,11 @@ model::Snapshot Snapshotter::take(const Request& request, std::vector<model::Poo
   std::vector<waits::Claim> claims = reading.claims();
   others.add_claims(claims);
   std::string undecided = waits::confirm(claims, request.may_linger);
+  if (request.may_linger) {
+    std::vector<const waits::Scene*> scenes{&reading.scene()};
+    others.add_scenes(scenes);
+    waits::time_undated_waits(scenes, request.stall_after, request.exhausted_after);
+  }
 
   model::Snapshot snapshot = reading.finish();
   if (snapshot.unchecked.empty()) snapshot.unchecked = std::move(undecided);

@@ -17,6 +17,8 @@ struct Sample {
   bool gone = false;
   /// It may be waiting, but for what could not be read.
   bool unread = false;
+  /// It is blocked, and the kernel has forgotten since when.
+  bool undated = false;
   /// They join the thread's frames last, so that waits are read from native frames alone.
   InterpretedStack interpreted;
 };

@@ -25,6 +25,7 @@ threadvitals_component(
           static_guard.cpp
           system_call_wait.cpp
           tagged_pool.cpp
+          undated.cpp
           waits.cpp
           wakeups.cpp
   USES ledger model runtimes source symbols unwind)

@@ -36,7 +36,8 @@ void ThreadTimings::apply(bool in_host) {
       if (sched.voluntary_switches == 0) thread.awake_seconds = thread.elapsed_seconds;
       continue;
     }
-    if (sched.last_ran_seconds == 0) continue;
+    sample->undated = sched.last_ran_seconds == 0;
+    if (sample->undated) continue;
     const auto offset = offsets.find(cpu);
     const double now = read_at + (offset != offsets.end() ? offset->second : least_offsets[cpu]);
     const double asleep = std::clamp(now - sched.last_ran_seconds, 0.0, thread.elapsed_seconds);
