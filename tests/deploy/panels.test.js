@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -79,6 +79,8 @@ async function startUnmodified(t, folder) {
   const web = endedWith(t, start([join(programs, "outages"), "upstream", String(port)]));
   const listener = await printed(web, /(127\.0\.0\.1:\d+)\n/);
   const quiet = endedWith(t, start(["sleep", "1000"]));
+  // A service keeps its first name, which must not be its launcher's.
+  await eventually(() => assert.equal(readFileSync(`/proc/${quiet.child.pid}/comm`, "utf8"), "sleep\n"));
   const words = [
     "serve",
     "--web.listen-address=127.0.0.1:0",
