@@ -96,6 +96,8 @@ struct WaitState {
     /// The scans in a row that have caught it out of its wait.
     int misses = 0;
     bool any_unexplained = false;
+    /// Read after it was seen asleep. The scan's own are older, and may lack the run that took it there.
+    source::RunCounts counts;
   };
   std::optional<Wakeups> wakeups;
   /// It waits for a lock of its own that a thread has been seen to get through.

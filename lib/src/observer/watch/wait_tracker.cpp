@@ -71,6 +71,8 @@ WaitState WaitTracker::next_wait(const ThreadRecord& thread, WaitState wait) {
   } else if (!wait.wakeups || !is_back) {
     wait.wakeups = {waits::signal_trace(scan_.source, *wait.call), is_paused(thread.id)};
   }
+  if (wait.wakeups && (is_new_call || !thread.wait.wakeups))
+    wait.wakeups->counts = scan_.source.run_counts(thread.id).value_or(wait.counts);
   return wait;
 }
 
@@ -78,7 +80,7 @@ WaitState WaitTracker::next_wait(const ThreadRecord& thread, WaitState wait) {
 bool WaitTracker::has_got_no_further(const ThreadRecord& thread, WaitState& wait) {
   const WaitState& before = thread.wait;
   WaitState::Wakeups& wakeups = *wait.wakeups;
-  const bool ran = wait.counts != before.counts;
+  const bool ran = wait.counts != before.counts && wait.counts != wakeups.counts;
   const bool was_paused = wakeups.paused;
   wakeups.misses = 0;
   wakeups.paused = ran || was_paused ? is_paused(thread.id) : is_frozen();
@@ -95,7 +97,7 @@ bool WaitTracker::has_got_no_further(const ThreadRecord& thread, WaitState& wait
       waits::explain_wakeup(scan_.source, thread.id, *wait.call, wakeups.trace, has_settled);
   if (wakeup != waits::Wakeup::not_a_signal) return wakeup == waits::Wakeup::signal;
   // A debugger's visit between two scans wakes every thread, once to stop and once to go on.
-  if (has_settled && wait.counts.run_count >= before.counts.run_count + 2 && have_all_run(before.polled))
+  if (has_settled && wait.counts.run_count >= wakeups.counts.run_count + 2 && have_all_run(before.polled))
     return true;
   // After so long, the first may be for a handler that has a stack of its own.
   const bool is_excused = has_settled && !std::exchange(wakeups.any_unexplained, true);
