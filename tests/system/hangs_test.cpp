@@ -35,6 +35,8 @@ TEST_CASE("a dump times the waits that the kernel has no date for") {
   if (!has_mount_namespaces()) return;
   check_dumps({{{built("hangs"), "pipe"}, "stall", {"at least", "converter"}},
                {{built("hangs"), "tcp"}, "stall", {"at least", "g_connection"}},
+               {{built("hangs"), "exit-join"}, "stall", {"at least", "replicator"}},
+               {{built("hangs"), "one-fifo"}, "stall", {"at least", "jobs"}},
                {{built("hangs"), "slow-reader"}, "", {"logshipper"}}},
               agent_without_dates());
 }

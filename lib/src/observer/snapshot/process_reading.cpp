@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "observer/classify/role.hpp"
 #include "observer/model/lookup.hpp"
 #include "observer/model/spelling.hpp"
 #include "observer/snapshot/core_copies.hpp"
@@ -147,6 +148,19 @@ ProcessReading::ProcessReading(std::unique_ptr<source::ProcessSource> source, un
     if (!name.empty() && (thread.name == snapshot_.process || name.starts_with(thread.name)))
       thread.name = std::move(name);
     if (request.annotate) request.annotate(thread);
+  }
+  if (request.may_linger && std::ranges::any_of(order_, &source::Sample::undated))
+    mark_waits_that_hold_up_others();
+}
+
+/// Ahead of the classification of the finished dump, since it decides which undated waits are worth timing.
+void ProcessReading::mark_waits_that_hold_up_others() {
+  model::Snapshot draft = snapshot_;
+  list_modules(modules_, draft);
+  for (const source::Sample& sample : samples_) draft.threads.push_back(sample.thread);
+  classify::mark_idle_threads(draft);
+  for (std::size_t i = 0; i < samples_.size(); ++i) {
+    if (auto& wait = samples_[i].thread.wait) wait->holds_up_others = draft.threads[i].wait->holds_up_others;
   }
 }
 

@@ -33,6 +33,7 @@ class ProcessReading {
   void choose_threads(const source::ProcessInfo& info);
   source::CaptureOptions capture_options() const;
   void name_frames(std::span<source::Sample* const> samples);
+  void mark_waits_that_hold_up_others();
   void complete_stacks();
 
   const std::unique_ptr<source::ProcessSource> source_;
