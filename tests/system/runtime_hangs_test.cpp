@@ -29,7 +29,15 @@ TEST_CASE("a dump names the cause of hangs in Python, Rust, parking_lot, Abseil 
   check_dumps(runtime_hangs());
 }
 
-TEST_CASE("they become incidents unasked") { check_incidents(runtime_hangs()); }
+TEST_CASE("a dump times the GIL's holder if the kernel has no date for its sleep") {
+  if (!has_mount_namespaces()) return;
+  std::vector<Hang> hangs = runtime_hangs();
+  std::erase_if(hangs, [](const Hang& hang) { return hang.command.back() != "held"; });
+  REQUIRE(hangs.size() == 1);
+  check_dumps(hangs, agent_without_dates());
+}
+
+TEST_CASE("the hangs of those runtimes become incidents unasked") { check_incidents(runtime_hangs()); }
 
 /// libc++ builds these from condition variables, and libstdc++ does not.
 std::vector<Hang> standard_locks(const std::string& program) {
