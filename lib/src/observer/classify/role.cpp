@@ -88,6 +88,8 @@ void mark_dependent_threads(const model::Snapshot& top, model::Snapshot& process
   }
 }
 
+}  // namespace
+
 /// A thread may join another for as long as the process lives, and open a FIFO to wait for a writer. But an
 /// exit is meant to end, and it takes only one thread to wait for a FIFO.
 void mark_waits_that_hold_up_others(model::Snapshot& process) {
@@ -102,8 +104,6 @@ void mark_waits_that_hold_up_others(model::Snapshot& process) {
     for (model::Wait* wait : waits) wait->holds_up_others |= waits.size() > 1 && !path.empty();
   }
 }
-
-}  // namespace
 
 void mark_idle_threads(model::Snapshot& snapshot) {
   std::vector<model::Snapshot*> processes{&snapshot};

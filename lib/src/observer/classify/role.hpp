@@ -37,6 +37,9 @@ inline constexpr std::array<std::string_view, 10> role_names{
     "blocked", "uninterruptible", "computing", "working",  "unknown",
     "running", "unread",          "idle",      "observer", "exited"};
 
+/// Sets each wait's `holds_up_others`. It is the first step of `mark_idle_threads`.
+void mark_waits_that_hold_up_others(model::Snapshot& process);
+
 /// Sets each thread's `idle` and each wait's `takes_turns`, also in the snapshot's other processes.
 void mark_idle_threads(model::Snapshot& snapshot);
 

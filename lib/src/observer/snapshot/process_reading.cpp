@@ -158,7 +158,7 @@ void ProcessReading::mark_waits_that_hold_up_others() {
   model::Snapshot draft = snapshot_;
   list_modules(modules_, draft);
   for (const source::Sample& sample : samples_) draft.threads.push_back(sample.thread);
-  classify::mark_idle_threads(draft);
+  classify::mark_waits_that_hold_up_others(draft);
   for (std::size_t i = 0; i < samples_.size(); ++i) {
     if (auto& wait = samples_[i].thread.wait) wait->holds_up_others = draft.threads[i].wait->holds_up_others;
   }
