@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <future>
+#include <mutex>
 
 #include "observer/base/file.hpp"
 #include "observer/observed.hpp"
@@ -95,6 +96,34 @@ TEST_CASE("a blocked thread is never put on a CPU, even if it blocks every signa
   check_complete_under(second, "wait_here");
   CHECK(first.run_count > 0);
   CHECK(first.run_count == second.run_count);
+}
+
+TEST_CASE("a thread that takes its name and goes to sleep during a dump is shown under that name") {
+  std::atomic<int> id = 0;
+  std::atomic<bool> may_go_on = false;
+  std::mutex gate;
+  std::jthread starter;
+  const std::lock_guard closed(gate);
+  starter = std::jthread([&] {
+    id = ::gettid();
+    while (!may_go_on) {
+    }
+    ::pthread_setname_np(::pthread_self(), "named-late");
+    const std::lock_guard passing(gate);
+  });
+  REQUIRE(eventually([&] { return id != 0; }));
+
+  snapshot::Request request = patient();
+  // It is asked once the first look has found the thread running.
+  request.focus = [&](int thread, const std::string& /*name*/) {
+    if (thread == id && !may_go_on.exchange(true))
+      CHECK(eventually([&] { return blocked_in(::getpid(), id) == SYS_futex; }));
+    return true;
+  };
+  const model::Snapshot snapshot = dump_from_here(request);
+  CHECK(may_go_on.exchange(true));
+  CHECK(thread_with_id(snapshot, id).wait.has_value());
+  CHECK(thread_with_id(snapshot, id).name == "named-late");
 }
 
 TEST_CASE("a running thread that blocks the signal is marked, long before the deadline") {

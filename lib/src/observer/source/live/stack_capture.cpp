@@ -108,38 +108,44 @@ StackCapture::Look StackCapture::first_look(source::Sample& sample) {
     sample.gone = true;
     return Look::settled;
   }
-  const auto stat = tasks_.stat(thread.id);
-  if (!stat) {
+  Start start;
+  start.counts = tasks_.schedstat(thread.id, start.counts_file);
+  if (start.counts) start.stat = tasks_.stat(thread.id);
+  if (!start.stat) {
     record_loss(sample);
     return Look::settled;
   }
-  thread.name = stat->name;
-  thread.kernel_state = model::KernelState{stat->state};
-  thread.elapsed_seconds = proc::age_in_seconds(*stat);
-  if (stat->state == 'Z' || stat->state == 'X') {
+  record_counts(*start.counts, thread);
+  thread.name = start.stat->name;
+  thread.kernel_state = model::KernelState{start.stat->state};
+  thread.elapsed_seconds = proc::age_in_seconds(*start.stat);
+  if (start.stat->state == 'Z' || start.stat->state == 'X') {
     sample.gone = thread.id != target_.pid;
     thread.stack_problem = "it has exited";
   } else if (!target_.memory_readable) {
     thread.stack_problem = target_.stack_problem;
   } else {
-    return copy_if_blocked(sample, &*stat);
+    return copy_if_blocked(sample, start);
   }
-  record_counts(tasks_.schedstat(thread.id).value_or(source::RunCounts{}), thread);
   return Look::settled;
 }
 
-// The count is read before the thread is seen blocked and again after the copy. If it is unchanged, the
-// thread never got a CPU in between, so registers and bytes are of one moment. `stat` is given at the first
-// look.
-StackCapture::Look StackCapture::copy_if_blocked(source::Sample& sample, const proc::Stat* stat) {
-  model::Thread& thread = sample.thread;
-  base::Descriptor counts;
-  const auto before = tasks_.schedstat(thread.id, counts);
-  if (!before) {
+StackCapture::Look StackCapture::look_again(source::Sample& sample) {
+  Start start;
+  start.counts = tasks_.schedstat(sample.thread.id, start.counts_file);
+  if (!start.counts) {
     record_loss(sample);
     return Look::settled;
   }
-  record_counts(*before, thread);
+  record_counts(*start.counts, sample.thread);
+  return copy_if_blocked(sample, start);
+}
+
+// The count is read before the thread is seen blocked and again after the copy. If it is unchanged, the
+// thread never got a CPU in between, so name, registers and bytes are of one moment.
+StackCapture::Look StackCapture::copy_if_blocked(source::Sample& sample, Start& start) {
+  model::Thread& thread = sample.thread;
+  std::optional<proc::Stat>& stat = start.stat;
   // The caller would find itself blocked in reading that very file.
   if (thread.id == (caller_ != nullptr ? caller_->id : own_thread_)) return Look::running;
 
@@ -157,8 +163,7 @@ StackCapture::Look StackCapture::copy_if_blocked(source::Sample& sample, const p
     thread.stack_problem = target_.system_calls_readable ? "permission denied" : target_.stack_problem;
     return Look::settled;
   }
-  const auto sched =
-      options_.timings && (stat != nullptr || !call->running) ? tasks_.sched(thread.id) : std::nullopt;
+  const auto sched = options_.timings && (stat || !call->running) ? tasks_.sched(thread.id) : std::nullopt;
   if (call->running) {
     if (sched) timings_.add(sample, stat->processor, *sched);
     return Look::running;
@@ -175,14 +180,17 @@ StackCapture::Look StackCapture::copy_if_blocked(source::Sample& sample, const p
     copy = source::copy_stack(proc::TaskMemory(thread.id), source::registers_of(*call), mappings_, bytes);
     sink_.extend(sample, copy);
   }
-  const auto later = stat == nullptr || stat->state == 'R' ? tasks_.stat(thread.id) : std::nullopt;
-  const auto after = tasks_.schedstat(thread.id, counts);
-  if (!after || after->run_count != before->run_count) return Look::running;
+  auto later = !stat || stat->state == 'R' ? tasks_.stat(thread.id) : std::nullopt;
+  const auto after = tasks_.schedstat(thread.id, start.counts_file);
+  if (!after || after->run_count != start.counts->run_count) return Look::running;
 
   record_counts(*after, thread);
-  if (later) stat = &*later;
-  if (stat != nullptr) thread.kernel_state = model::KernelState{stat->state == 'R' ? 'S' : stat->state};
-  if (sched && stat != nullptr) timings_.add(sample, stat->processor, *sched);
+  if (later) stat = std::move(later);
+  if (stat) {
+    thread.name = stat->name;
+    thread.kernel_state = model::KernelState{stat->state == 'R' ? 'S' : stat->state};
+    if (sched) timings_.add(sample, stat->processor, *sched);
+  }
   sample.call = call;
   // A thread that sleeps has run before. With no count of that, nothing can show that it stood still.
   sample.unread = after->run_count == 0;
@@ -203,8 +211,7 @@ void StackCapture::follow(std::vector<Running> running) {
   // One that is not wanted while it runs may only have been woken for a moment, as by a signal.
   std::erase_if(running, [&](Running& one) {
     if (!options_.wants_running || options_.wants_running(one.sample->thread)) return false;
-    if (copy_if_blocked(*one.sample, nullptr) == Look::running)
-      give_up(one, "it was running, and was left alone");
+    if (look_again(*one.sample) == Look::running) give_up(one, "it was running, and was left alone");
     return true;
   });
   if (running.empty()) return;
@@ -216,7 +223,7 @@ void StackCapture::follow(std::vector<Running> running) {
   for (auto nap = 50us; !running.empty(); nap = std::min(nap * 2, 1000us)) {
     if (Clock::now() >= options_.deadline) {
       for (Running& late : running) {
-        if (copy_if_blocked(*late.sample, nullptr) == Look::running) give_up(late, past_deadline);
+        if (look_again(*late.sample) == Look::running) give_up(late, past_deadline);
       }
       return;
     }
@@ -296,7 +303,7 @@ bool StackCapture::take_perf_sample(Running& running) {
 
 StackCapture::Plan StackCapture::plan_for(Running& running, bool out_of_patience) {
   source::Sample& sample = *running.sample;
-  if (take_perf_sample(running) || copy_if_blocked(sample, nullptr) == Look::settled) return Plan::settled;
+  if (take_perf_sample(running) || look_again(sample) == Look::settled) return Plan::settled;
   const auto stat = tasks_.stat(sample.thread.id);
   const auto status = tasks_.status(sample.thread.id);
   if (!stat || !status) return Plan::watch;

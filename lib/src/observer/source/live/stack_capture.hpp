@@ -56,9 +56,18 @@ class StackCapture {
     std::optional<std::chrono::nanoseconds> unreachable_since;
   };
 
+  /// How a look at a thread begins: its counts, and only then what they are to vouch for.
+  struct Start {
+    base::Descriptor counts_file;
+    std::optional<source::RunCounts> counts;
+    /// Only at the first look.
+    std::optional<proc::Stat> stat;
+  };
+
   std::vector<Look> look_at_all(std::span<source::Sample* const> samples);
   Look first_look(source::Sample& sample);
-  Look copy_if_blocked(source::Sample& sample, const proc::Stat* stat);
+  Look look_again(source::Sample& sample);
+  Look copy_if_blocked(source::Sample& sample, Start& start);
   bool is_running(pid_t thread) const;
 
   void follow(std::vector<Running> running);
