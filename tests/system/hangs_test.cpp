@@ -33,9 +33,11 @@ TEST_CASE("a stripped program gets the same findings, without the C library's de
 
 TEST_CASE("a dump times the waits that the kernel has no date for") {
   if (!has_mount_namespaces()) return;
+  const Words in_shell{"sh", "-c", R"(setpriv --pdeathsig KILL "$@"; exit)", "sh"};
   check_dumps({{{built("hangs"), "pipe"}, "stall", {"at least", "converter"}},
                {{built("hangs"), "tcp"}, "stall", {"at least", "g_connection"}},
                {{built("hangs"), "exit-join"}, "stall", {"at least", "replicator"}},
+               {in_shell + Words{built("hangs"), "exit-join"}, "stall", {"at least", "replicator"}},
                {{built("hangs"), "one-fifo"}, "stall", {"at least", "jobs"}},
                {{built("hangs"), "slow-reader"}, "", {"logshipper"}}},
               agent_without_dates());

@@ -149,11 +149,8 @@ ProcessReading::ProcessReading(std::unique_ptr<source::ProcessSource> source, un
       thread.name = std::move(name);
     if (request.annotate) request.annotate(thread);
   }
-  if (request.may_linger && std::ranges::any_of(order_, &source::Sample::undated))
-    mark_waits_that_hold_up_others();
 }
 
-/// Ahead of the classification of the finished dump, since it decides which undated waits are worth timing.
 void ProcessReading::mark_waits_that_hold_up_others() {
   model::Snapshot draft = snapshot_;
   list_modules(modules_, draft);

@@ -25,6 +25,8 @@ class ProcessReading {
   const std::vector<waits::Claim>& claims() const { return claims_; }
   /// The processes that its lasting waits lead to, those of waits for locks first.
   std::vector<pid_t> awaited_processes() const;
+  /// Ahead of the classification of the finished dump, since it decides which undated waits are worth timing.
+  void mark_waits_that_hold_up_others();
 
   /// Throws source::ProcessGone if the process ended before any thread was read.
   model::Snapshot finish();
@@ -33,7 +35,6 @@ class ProcessReading {
   void choose_threads(const source::ProcessInfo& info);
   source::CaptureOptions capture_options() const;
   void name_frames(std::span<source::Sample* const> samples);
-  void mark_waits_that_hold_up_others();
   void complete_stacks();
 
   const std::unique_ptr<source::ProcessSource> source_;

@@ -1,5 +1,6 @@
 #include "observer/snapshot/snapshotter.hpp"
 
+#include <algorithm>
 #include <deque>
 #include <mutex>
 #include <set>
@@ -55,8 +56,8 @@ class OtherProcesses {
       claims.insert(claims.end(), reading.claims().begin(), reading.claims().end());
   }
 
-  void add_scenes(std::vector<const waits::Scene*>& scenes) const {
-    for (const ProcessReading& reading : read_) scenes.push_back(&reading.scene());
+  void add_readings(std::vector<ProcessReading*>& readings) {
+    for (ProcessReading& reading : read_) readings.push_back(&reading);
   }
 
   std::vector<model::Snapshot> finish() {
@@ -102,6 +103,18 @@ class OtherProcesses {
   std::vector<model::Snapshot> snapshots_;
 };
 
+void time_undated_waits(ProcessReading& first, OtherProcesses& others, const Request& request) {
+  std::vector<ProcessReading*> readings{&first};
+  others.add_readings(readings);
+  std::vector<const waits::Scene*> scenes;
+  for (ProcessReading* reading : readings) {
+    const waits::Scene* scene = scenes.emplace_back(&reading->scene());
+    if (std::ranges::any_of(scene->samples, &source::Sample::undated))
+      reading->mark_waits_that_hold_up_others();
+  }
+  waits::time_undated_waits(scenes, request.stall_after, request.exhausted_after);
+}
+
 }  // namespace
 
 struct Snapshotter::State {
@@ -136,11 +149,7 @@ model::Snapshot Snapshotter::take(const Request& request, std::vector<model::Poo
   std::vector<waits::Claim> claims = reading.claims();
   others.add_claims(claims);
   std::string undecided = waits::confirm(claims, request.may_linger);
-  if (request.may_linger) {
-    std::vector<const waits::Scene*> scenes{&reading.scene()};
-    others.add_scenes(scenes);
-    waits::time_undated_waits(scenes, request.stall_after, request.exhausted_after);
-  }
+  if (request.may_linger) time_undated_waits(reading, others, request);
 
   model::Snapshot snapshot = reading.finish();
   if (snapshot.unchecked.empty()) snapshot.unchecked = std::move(undecided);
