@@ -88,7 +88,8 @@ struct Node {
 
   const ScratchFolder folder;
   const ReservedPort port;
-  const ServerProcess server{{"node", "-e", node_server, port.text, folder.path()}};
+  // V8's pool would otherwise have four threads too, and be taken for libuv's.
+  const ServerProcess server{{"node", "--v8-pool-size=2", "-e", node_server, port.text, folder.path()}};
   const Served served{"serve", {server.id()}};
 };
 
