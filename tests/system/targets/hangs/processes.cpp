@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -14,7 +15,8 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
+#include <future>
+#include <memory>
 #include <mutex>
 
 #include "hangs.hpp"
@@ -146,35 +148,28 @@ sockaddr_in loopback_port(int port) {
           .sin_addr = {htonl(INADDR_LOOPBACK)}};
 }
 
-/// Returns the last port. The sockets live on in messages that nobody receives, since so many descriptors
-/// would slow every other test's search for a pipe's other end.
-int listen_on_many_ports(int count) {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) != 0) std::abort();
-  int port = 1024;
-  std::array<int, 250> sockets{};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof sockets)> rights{};
-  for (; count > 0; count -= static_cast<int>(sockets.size())) {
-    for (int& listener : sockets) {
-      const sockaddr_in address = loopback_port(++port);
-      listener = ::socket(AF_INET, SOCK_STREAM, 0);
-      if (::bind(listener, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
-          ::listen(listener, 1) != 0)
-        std::abort();
-    }
-    char byte = 0;
-    iovec data{&byte, 1};
-    const msghdr message{
-        .msg_iov = &data, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
-    cmsghdr* header = CMSG_FIRSTHDR(&message);
-    header->cmsg_len = CMSG_LEN(sizeof sockets);
-    header->cmsg_level = SOL_SOCKET;
-    header->cmsg_type = SCM_RIGHTS;
-    std::memcpy(CMSG_DATA(header), sockets.data(), sizeof sockets);
-    if (::sendmsg(ends[0], &message, 0) != 1) std::abort();
-    for (const int listener : sockets) ::close(listener);
+/// Each thousand is in a table of descriptors that one thread has to itself. In the process's own, so many
+/// would slow every other test's search for a pipe's other end. In unreceived messages they would count
+/// against the user, whose other processes could then pass no descriptor.
+void listen_on_ports(int first, int last) {
+  constexpr int per_table = 1000;
+  for (int from = first; from <= last; from += per_table) {
+    const auto listening = std::make_shared<std::promise<void>>();
+    const std::future<void> done = listening->get_future();
+    start_thread("listener", [=] {
+      if (::unshare(CLONE_FILES) != 0) std::abort();
+      for (int port = from; port < from + per_table && port <= last; ++port) {
+        const sockaddr_in address = loopback_port(port);
+        const int listener = ::socket(AF_INET, SOCK_STREAM, 0);
+        if (::bind(listener, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+            ::listen(listener, 1) != 0)
+          std::abort();
+      }
+      listening->set_value();
+      stay();
+    });
+    done.wait();
   }
-  return port;
 }
 
 }  // namespace hang
@@ -221,7 +216,13 @@ Hangs hangs_across_processes() {
   };
   // The kernel lists listeners first, so the one connection is beyond what is read. It never has room.
   all["many-sockets"] = [] {
-    const int last = listen_on_many_ports(54'000);
+    constexpr int first = 1025, last = 55'024;
+    Shared& shared = make_shared_memory();
+    start_process("listeners", [&] {
+      listen_on_ports(first, last);
+      ::pthread_barrier_wait(&shared.both_hold);
+    });
+    ::pthread_barrier_wait(&shared.both_hold);
     const sockaddr_in address = loopback_port(last);
     const int connection = ::socket(AF_INET, SOCK_STREAM, 0);
     if (::connect(connection, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) std::abort();
