@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 // Null unless the program has ThreadSanitizer. They cover reads too.
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" [[gnu::weak, gnu::visibility("default")]] void AnnotateIgnoreWritesBegin(const char* file,
@@ -25,12 +27,22 @@ class RaceChecks {
   /// Returns whether they were on.
   static bool set([[maybe_unused]] bool on) noexcept {
 #if !defined(__SANITIZE_THREAD__)
-    static thread_local bool are_on = true;
-    if (!has_thread_sanitizer() || on == are_on) return on;
+    if (!has_thread_sanitizer()) return on;
+    // A module's `thread_local` is allocated on first use. glibc frees it later from whichever thread is
+    // ending, under a lock that ThreadSanitizer cannot see.
+    AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
+    const bool were_on = exchange_state(on);
+    AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
+    if (on == were_on) return on;
     (on ? AnnotateIgnoreWritesEnd : AnnotateIgnoreWritesBegin)(__FILE__, __LINE__);
-    are_on = on;
 #endif
     return !on;
+  }
+
+  /// Out of line, or the compiler might find the variable's address earlier.
+  [[gnu::noinline]] static bool exchange_state(bool on) noexcept {
+    static thread_local bool are_on = true;
+    return std::exchange(are_on, on);
   }
 
   const bool were_on_;
