@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "observer/base/file.hpp"
+#include "observer/model/wait_graph.hpp"
 #include "observer/observed.hpp"
 #include "support/child.hpp"
 #include "support/sanitized.hpp"
@@ -124,6 +125,34 @@ TEST_CASE("a thread that takes its name and goes to sleep during a dump is shown
   CHECK(may_go_on.exchange(true));
   CHECK(thread_with_id(snapshot, id).wait.has_value());
   CHECK(thread_with_id(snapshot, id).name == "named-late");
+}
+
+TEST_CASE("a thread that gets its lock during a dump, after a long wait, does not wait for itself") {
+  std::atomic<int> id = 0;
+  std::atomic<bool> has_lock = false;
+  std::mutex mutex;
+  std::jthread taker;
+  std::promise<void> end;
+  std::unique_lock held(mutex);
+  taker = std::jthread([&, ended = end.get_future()] {
+    id = ::gettid();
+    const std::lock_guard lock(mutex);
+    has_lock = true;
+    ended.wait();
+  });
+  REQUIRE(eventually([&] { return id != 0 && blocked_in(::getpid(), id) == SYS_futex; }));
+
+  const Spinner spinner;
+  snapshot::Request request = patient();
+  // It is asked after the blocked threads' stacks are copied, and before their locks are read.
+  request.focus = [&](int /*thread*/, const std::string& /*name*/) {
+    if (held) held.unlock();
+    CHECK(eventually([&] { return has_lock.load(); }));
+    return true;
+  };
+  request.annotate = [](model::Thread& thread) { thread.quiet_seconds = 60; };
+  const model::Thread thread = thread_with_id(dump_from_here(request), id);
+  CHECK(model::has_just_got_lock(thread));
 }
 
 TEST_CASE("a running thread that blocks the signal is marked, long before the deadline") {

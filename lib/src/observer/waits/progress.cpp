@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <thread>
 
 #include "observer/model/lookup.hpp"
@@ -19,9 +20,16 @@ struct Awaited {
 
 /// By a lock's address, or by the inode of a pipe or socket.
 std::map<std::uint64_t, Awaited> long_awaited(const Scene& scene, double seconds) {
+  std::set<int> owners;
+  for (const source::Sample* sample : scene.samples) {
+    if (sample->thread.wait) owners.insert(sample->thread.wait->owner_id);
+  }
   std::map<int, double> asleep;
-  for (const source::Sample* sample : scene.samples)
-    asleep[sample->thread.id] = model::seconds_asleep(sample->thread);
+  for (const source::Sample* sample : scene.samples) {
+    // An owner may have woken, and taken the lock, since it was seen asleep.
+    const bool has_woken = owners.contains(sample->thread.id) && !scene.source.is_still_waiting(*sample);
+    asleep[sample->thread.id] = has_woken ? 0 : model::seconds_asleep(sample->thread);
+  }
 
   std::map<std::uint64_t, Awaited> all;
   for (source::Sample* sample : scene.samples) {
