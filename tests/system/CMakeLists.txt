@@ -105,6 +105,7 @@ if(THREADVITALS_HEAVY_TESTS)
   set_tests_properties(runtime_hangs PROPERTIES FIXTURES_REQUIRED other_libraries)
 
   if(TARGET dump_targets)
+    target_compile_definitions(look_alikes_test PRIVATE THREADVITALS_PYTHON="${THREADVITALS_PYTHON}")
     threadvitals_test(
       python
       SOURCES python_test.cpp

@@ -1,5 +1,9 @@
 // Timers, signals, stops and slow readers neither make a finding nor erase one.
 #include <doctest/doctest.h>
+#include <sched.h>
+
+#include <thread>
+#include <utility>
 
 #include "observer/base/file.hpp"
 #include "observer/source/kernel_view.hpp"
@@ -119,6 +123,35 @@ TEST_CASE_FIXTURE(Passer, "time spent stopped does not make a deadlock of a gate
   check_pause_proves_nothing(*this, [&] { resume(); });
 }
 
+#ifdef THREADVITALS_PYTHON  // Only the heavy suites need Python.
+TEST_CASE("a deadlock stays while its waiter for the GIL gets no CPU, and is always caught awake") {
+  const Hanging python(
+      {{THREADVITALS_PYTHON, THREADVITALS_SOURCE_DIR "/tests/system/targets/hangs/gil.py", "cycle"}});
+  dump_showing(python.child.pid(), "\n  deadlock: ");
+  Scanning watch(python.child.pid());
+  REQUIRE(eventually([&] { return watch.scans_with(deadlock, 1) == 1; }));
+
+  cpu_set_t one_cpu;
+  CPU_ZERO(&one_cpu);
+  CPU_SET(::sched_getcpu(), &one_cpu);
+  const std::jthread hog([&](const std::stop_token& stop) {
+    ::sched_setaffinity(0, sizeof one_cpu, &one_cpu);
+    while (!stop.stop_requested()) {
+    }
+  });
+  const sched_param no_priority{};
+  std::vector<pid_t> threads = base::list_numbers(base::path_of(python.child.pid(), "task")).value();
+  std::erase(threads, python.child.pid());
+  const pid_t waiter = threads.at(0);
+  REQUIRE(::sched_setaffinity(waiter, sizeof one_cpu, &one_cpu) == 0);
+  REQUIRE(::sched_setscheduler(waiter, SCHED_IDLE, &no_priority) == 0);
+  const proc::TaskFolder tasks(python.child.pid());
+  CHECK(watch.scans_with(deadlock, 200, [&] {
+    REQUIRE(eventually([&] { return tasks.stat(waiter).value().state == 'R'; }));
+  }) == 200);
+}
+#endif
+
 TEST_CASE("time spent frozen does not make a deadlock of a gate") {
   for (const char* hierarchy : {"unified", "freezer"}) {
     INFO(hierarchy);
@@ -163,11 +196,16 @@ TEST_CASE("lock files in opposite orders are a deadlock only if no timer will en
   }
 }
 
-/// Once `seq` has waited for longer than a stall takes.
+/// Once it has waited for longer than a stall takes. That is timed here, as the kernel may have no date for
+/// it.
 void check_writer_is_not_stalled(pid_t writer) {
+  const proc::TaskFolder tasks(writer);
+  source::RunCounts last;
+  auto since = base::Clock::now();
   REQUIRE(eventually([&] {
-    return !kinds_matching(dump_of(writer, {"--format=json"}).out, R"re("waitSeconds":([2-9]|\d\d+)\.)re")
-                .empty();
+    const source::RunCounts counts = tasks.schedstat(writer).value();
+    if (std::exchange(last, counts) != counts) since = base::Clock::now();
+    return base::Clock::now() - since >= 2s;
   }));
   CHECK_HAS(dump_of(writer, soon).out, "Findings\n  none");
 }

@@ -242,8 +242,15 @@ std::vector<model::Finding> Scanner::examine(base::Clock::time_point now) {
   const auto look = [&] {
     model::Dump dump = look_at(request, now);
     examination_problem_ = dump.snapshot.unchecked;
+    const auto source = process_.open_source();
     for (const model::Thread& thread : dump.snapshot.threads) {
-      if (was_caught_awake(thread)) awake.insert(thread.id);
+      if (was_caught_awake(thread)) {
+        awake.insert(thread.id);
+      } else if (ThreadRecord* record = table_.find(thread.id)) {
+        record->examined_lock.reset();
+        if (const std::uint64_t address = thread.wait->progress_address; address != 0)
+          record->examined_lock = {address, source->read_value<std::uint64_t>(address)};
+      }
     }
     std::erase_if(dump.findings, std::not_fn(needs_stacks));
     return std::move(dump.findings);
@@ -267,8 +274,27 @@ std::vector<model::Finding> Scanner::examine(base::Clock::time_point now) {
   return found;
 }
 
+/// Whether some of its threads want locks that count their changes of hands, those counts are as they were,
+/// and the other waiters still wait.
+bool Scanner::has_not_moved(const model::Finding& finding) const {
+  const auto source = process_.open_source();
+  bool has_count = false;
+  for (const int id : finding.thread_ids) {
+    const ThreadRecord* thread = table_.find(id);
+    if (thread == nullptr) return false;
+    if (const auto& lock = thread->examined_lock; lock && lock->count) {
+      if (source->read_value<std::uint64_t>(lock->address) != lock->count) return false;
+      has_count = true;
+    } else if (!thread->suspicion && !(is_stall(finding) && id == finding.root_thread_id)) {
+      return false;
+    }
+  }
+  return has_count;
+}
+
 /// A waiter that keeps waking, as one for the GIL does, is now and then caught awake. That does not show that
-/// it has got through, so its finding stands unless the next few examinations miss it too.
+/// it has got through, so its finding stands unless the next few examinations miss it too. On a busy machine
+/// they well may, so it also stands for as long as its locks show that nothing has moved.
 void Scanner::keep_findings_in_doubt(std::vector<model::Finding>& found, const std::set<int>& awake) {
   constexpr int most_doubts = 4;
   std::vector<model::Finding> in_doubt;
@@ -276,12 +302,12 @@ void Scanner::keep_findings_in_doubt(std::vector<model::Finding>& found, const s
     const auto replaces = [&](const model::Finding& other) {
       return share_a_thread(finding, other) && (is_stall(finding) || !is_stall(other));
     };
-    if (doubts_ < most_doubts && std::ranges::none_of(found, replaces) &&
+    if ((doubts_ < most_doubts || has_not_moved(finding)) && std::ranges::none_of(found, replaces) &&
         std::ranges::any_of(finding.thread_ids, [&](int id) { return awake.contains(id); })) {
       in_doubt.push_back(finding);
     }
   }
-  doubts_ = in_doubt.empty() ? 0 : doubts_ + 1;
+  doubts_ = in_doubt.empty() ? 0 : std::min(doubts_ + 1, most_doubts);
   for (model::Finding& finding : in_doubt) {
     std::erase_if(found,
                   [&](const auto& other) { return is_stall(other) && share_a_thread(finding, other); });

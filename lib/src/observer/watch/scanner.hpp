@@ -44,6 +44,7 @@ class Scanner {
   void mark_starving_workers(const model::Pool& pool) const;
   bool is_examination_due(std::size_t suspects, base::Clock::time_point now) const;
   std::vector<model::Finding> examine(base::Clock::time_point now);
+  bool has_not_moved(const model::Finding& finding) const;
   void keep_findings_in_doubt(std::vector<model::Finding>& found, const std::set<int>& awake);
 
   Process& process_;

@@ -127,6 +127,12 @@ struct Suspicion {
   bool operator==(const Suspicion&) const = default;
 };
 
+/// Where a lock counts its changes of hands, and what that said.
+struct LockProgress {
+  std::uint64_t address = 0;
+  std::optional<std::uint64_t> count;
+};
+
 /// A thread as of its last stack in the history.
 struct LastSample {
   /// Empty for a thread that is left out: one of an observer's own, or a main thread that has exited.
@@ -180,6 +186,8 @@ struct ThreadRecord {
   /// examination.
   std::optional<Suspicion> suspicion;
   std::optional<Suspicion> examined;
+  /// Of the lock that it waited for when an examination last caught it asleep.
+  std::optional<LockProgress> examined_lock;
   bool in_finding = false;
   bool deadlocked = false;
   std::optional<LastSample> sample;
