@@ -40,10 +40,15 @@ struct MadeUpService {
       InferredPools::Look look{.pid = 1, .name = "shop", .group = "shop"};
       for (const SharedSite& site : sites) {
         const int id = static_cast<int>(look.threads.size()) + 2;
-        look.threads.push_back(
-            {.id = id, .site = site, .is_declared = is_declared, .run_count = runs, .since = now});
+        look.threads.push_back({.id = id,
+                                .site = site,
+                                .is_declared = is_declared,
+                                .run_count = runs,
+                                .stack_pointer = depth,
+                                .since = now});
       }
       pools.update(std::move(look));
+      if (!listeners.empty() && !is_reading_old) listener().read_at = now;
       pools.tick(1, listeners, {}, now += std::chrono::seconds(1));
     }
   }
@@ -64,7 +69,9 @@ struct MadeUpService {
   std::vector<model::Listener> listeners{{.name = "127.0.0.1:80", .port = 80, .inodes = {7}}};
   base::Clock::time_point now = base::Clock::now();
   std::uint64_t runs = 1;
+  std::uint64_t depth = 0;
   bool is_declared = false;
+  bool is_reading_old = false;
 };
 
 TEST_CASE_FIXTURE(MadeUpService, "threads that wait while no client is connected are a pool at rest") {
@@ -96,6 +103,45 @@ TEST_CASE_FIXTURE(MadeUpService, "a hang is not learnt as rest") {
     pass(20, {retrying, retrying}, moving);
   }
   CHECK(figures() == "none");
+}
+
+TEST_CASE_FIXTURE(MadeUpService, "an old reading without clients does not make a new wait a resting place") {
+  SharedSite rest = for_task, hang = for_connection;
+  SUBCASE("the stacks differ") {}
+  SUBCASE("only their depths differ") {
+    rest = hang = std::make_shared<WaitSite>(WaitSite{.kind = WaitSite::Kind::on_futex, .group = "http"});
+  }
+  depth = 1000;
+  pass(2, Sites(4, rest));
+  CHECK(figures() == "0/4");
+  is_reading_old = true;
+  depth = 900;
+  ++runs;
+  pass(4, Sites(4, hang));
+  is_reading_old = false;
+  listener().untouched = {.connections = 8};
+  pass(5, Sites(4, hang));
+  CHECK(figures() == "4/4");
+}
+
+TEST_CASE_FIXTURE(MadeUpService, "a quiet pool is learnt from a reading that comes seconds later") {
+  is_reading_old = true;
+  pass(1, {for_task, for_task});
+  for (int second = 0; second < 8; ++second) {
+    if (second == 4) listener().read_at = now;
+    pools.tick(1, listeners, {}, now += std::chrono::seconds(1));
+  }
+  CHECK(figures() == "0/2");
+}
+
+TEST_CASE_FIXTURE(MadeUpService, "a hang does not become rest when its clients give up") {
+  listener().has_clients = true;
+  pass(5, Sites(4, for_task), moving);
+  ++runs;
+  pass(5, Sites(4, for_connection));
+  listener().has_clients = false;
+  pass(5, Sites(4, for_connection));
+  CHECK(figures() == "4/4");
 }
 
 TEST_CASE_FIXTURE(MadeUpService, "a wait inside a task gives way to better evidence of rest") {

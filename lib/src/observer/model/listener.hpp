@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -34,6 +35,8 @@ struct Listener {
   std::vector<int> sharing_pids;
   /// Any connection is open, whether it waits or not.
   bool has_clients = false;
+  /// Processes share a reading, so this can be seconds ago.
+  std::chrono::steady_clock::time_point read_at;
 
   std::size_t waiting() const {
     return unaccepted.connections + untouched.connections + follow_ups.connections;

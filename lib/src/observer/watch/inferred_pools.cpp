@@ -77,6 +77,8 @@ void InferredPools::update(Look look) {
     const bool has_run = worker.seen.id != 0 && seen.run_count != worker.seen.run_count;
     worker.has_returned = has_run && seen.site && (!seen.site->timed || worker.seen.is_at_work());
     const bool has_moved = seen.site && std::exchange(worker.last_site, seen.site) != seen.site;
+    if (seen.site != worker.seen.site || seen.stack_pointer != worker.seen.stack_pointer)
+      worker.arrived = seen.since;
     worker.seen = std::move(seen);
     // A process may take its name, and be seen to listen, only later.
     if (is_main || (has_moved && !worker.has_rested)) place(process, worker, is_main);
@@ -102,25 +104,34 @@ void InferredPools::tick(pid_t pid, std::span<const model::Listener> listeners,
   }
   if (now < next_step_) return;
   next_step_ = now + 500ms;
-  const Demand before = std::exchange(demand_, demand());
+  const Demand before = demand_;
+  read_demand();
   if (demand_ != before || demand_ == Demand::waiting || has_other_listeners) steps_left_ = steps_to_learn;
   if (steps_left_ > 0) learn(now);
   count_deaths(now);
   count(now);
 }
 
-Demand InferredPools::demand() const {
+void InferredPools::read_demand() {
   bool listens = false;
   bool has_clients = false;
+  bool has_waiting = false;
+  demand_read_at_ = base::Clock::time_point::max();
   for (const auto& [pid, process] : processes_) {
     for (const model::Listener& listener : process.listeners) {
-      if (listener.unaccepted.connections + listener.untouched.connections > 0 || listener.is_overdue(1))
-        return Demand::waiting;
       listens = true;
       has_clients = has_clients || listener.has_clients;
+      has_waiting = has_waiting || listener.unaccepted.connections + listener.untouched.connections > 0 ||
+                    listener.is_overdue(1);
+      demand_read_at_ = std::min(demand_read_at_, listener.read_at);
     }
   }
-  return listens && !has_clients ? Demand::none : Demand::served;
+  demand_ = has_waiting ? Demand::waiting : listens && !has_clients ? Demand::none : Demand::served;
+}
+
+/// A wait that began after the listeners were read may be for a client that has come since.
+bool InferredPools::is_without_clients(const Worker& worker) const {
+  return demand_ == Demand::none && worker.arrived <= demand_read_at_;
 }
 
 void InferredPools::learn(base::Clock::time_point now) {
@@ -131,9 +142,11 @@ void InferredPools::learn(base::Clock::time_point now) {
     for (auto& [id, worker] : process.workers) {
       if (worker.family == nullptr) continue;
       auto& its = sightings[worker.family];
-      vote_on_depth(worker);
       if (demand_ != Demand::waiting || worker.seen.site != worker.blamed_site) worker.blamed_seconds = 0;
-      if (worker.seen.site) its.push_back({worker.seen.site, std::exchange(worker.has_returned, false)});
+      if (!worker.seen.site) continue;
+      its.push_back({worker.seen.site, worker.has_returned, is_without_clients(worker)});
+      // The next reading will tell.
+      if (demand_ == Demand::none && !its.back().is_without_clients) steps_left_ = steps_to_learn;
     }
   }
   for (Family& family : families_) {
@@ -141,6 +154,12 @@ void InferredPools::learn(base::Clock::time_point now) {
     if (found == sightings.end()) continue;
     family.last_occupied = now;
     family.rests.learn(found->second, demand_);
+  }
+  for (auto& [pid, process] : processes_) {
+    for (auto& [id, worker] : process.workers) {
+      if (worker.family != nullptr) vote_on_depth(worker);
+      worker.has_returned = false;
+    }
   }
   families_.remove_if([&](const Family& family) {
     return !sightings.contains(&family) && std::ranges::count(deaths_, &family, &Death::family) == 0 &&
@@ -152,10 +171,12 @@ void InferredPools::vote_on_depth(Worker& worker) const {
   constexpr int most_votes = 3;
   const SharedSite& site = worker.seen.site;
   if (!site || site->is_whole || demand_ == Demand::waiting || !worker.family->rests.contains(*site)) return;
-  if (worker.seen.stack_pointer == worker.resting_depth) {
+  if (is_without_clients(worker)) {
+    worker.resting_depth = worker.seen.stack_pointer;
+    worker.depth_votes = most_votes;
+  } else if (worker.seen.stack_pointer == worker.resting_depth) {
     worker.depth_votes = std::min(worker.depth_votes + 1, most_votes);
-  } else if (worker.resting_depth == 0 || demand_ == Demand::none ||
-             (worker.has_returned && --worker.depth_votes <= 0)) {
+  } else if (worker.resting_depth == 0 || (worker.has_returned && --worker.depth_votes <= 0)) {
     worker.resting_depth = worker.seen.stack_pointer;
     worker.depth_votes = 1;
   }

@@ -99,6 +99,8 @@ class InferredPools {
     Family* family = nullptr;
     /// The last site that it was known to be at.
     SharedSite last_site;
+    /// Since when it has been at its present site and depth.
+    base::Clock::time_point arrived;
     /// Where it was when clients waited for it.
     SharedSite blamed_site;
     /// For how long it had been stuck there, as of the finding that holds.
@@ -131,8 +133,9 @@ class InferredPools {
 
   Family* family_for(const Process& process, const Worker& worker, bool is_main);
   void place(const Process& process, Worker& worker, bool is_main);
-  Demand demand() const;
+  void read_demand();
   void learn(base::Clock::time_point now);
+  bool is_without_clients(const Worker& worker) const;
   void vote_on_depth(Worker& worker) const;
   void blame(const model::Finding& finding);
   void count_deaths(base::Clock::time_point now);
@@ -152,6 +155,8 @@ class InferredPools {
   std::list<Family> families_;
   std::vector<Death> deaths_;
   Demand demand_ = Demand::served;
+  /// The oldest reading of a listener that `demand_` rests on.
+  base::Clock::time_point demand_read_at_;
   /// Nothing more is learnt from the same sightings after a few steps, so a quiet service costs nothing.
   int steps_left_ = 0;
   bool are_counts_stale_ = false;

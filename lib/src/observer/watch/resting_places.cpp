@@ -40,21 +40,26 @@ void RestingPlaces::add_candidate(const SharedSite& site) {
   candidates_.push_back({site});
 }
 
-void RestingPlaces::count(Candidate& candidate, std::span<const Sighting> threads, Demand demand,
-                          bool has_leader) const {
+void RestingPlaces::count(Candidate& candidate, std::span<const Sighting> threads, bool has_leader) {
   const classify::WaitSite& site = *candidate.site;
   std::size_t present = 0;
   std::size_t on_its_futex = 0;
+  std::size_t arrivals = 0;
+  bool is_without_clients = false;
   for (const Sighting& thread : threads) {
     if (!is_same_site(candidate.site, *thread.site)) continue;
     ++present;
     if (site.futex != 0 && thread.site->futex == site.futex) ++on_its_futex;
-    if (thread.has_returned) ++candidate.returns;
+    if (thread.has_returned) ++arrivals;
+    is_without_clients = is_without_clients || thread.is_without_clients;
   }
-  candidate.most_threads = std::max(candidate.most_threads, present);
+  // Threads that only add to the crowd have not come back: a hang gathers them too.
+  const std::size_t newcomers = present - std::min(present, candidate.most_threads);
+  candidate.returns += arrivals - std::min(arrivals, newcomers);
+  candidate.most_threads += newcomers;
   // Housekeepers are woken by timers, and each has a condition of its own.
   const bool may_be_housekeeping = site.timed && site.is_whole && on_its_futex < 2 && !has_leader;
-  if (present > 0 && demand == Demand::none && !may_be_housekeeping) ++candidate.looks_without_clients;
+  if (is_without_clients && !may_be_housekeeping) ++candidate.looks_without_clients;
 }
 
 void RestingPlaces::learn(std::span<const Sighting> threads, Demand demand) {
@@ -78,7 +83,7 @@ void RestingPlaces::learn(std::span<const Sighting> threads, Demand demand) {
     if (kind == SiteKind::on_futex || (kind == SiteKind::on_descriptor && proven_.empty()))
       add_candidate(thread.site);
   }
-  for (Candidate& candidate : candidates_) count(candidate, threads, demand, at_proven == 1);
+  for (Candidate& candidate : candidates_) count(candidate, threads, at_proven == 1);
   choose();
 
   const auto is_occupied = [&](const SharedSite& site) {

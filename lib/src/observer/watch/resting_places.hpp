@@ -30,6 +30,8 @@ class RestingPlaces {
     SharedSite site;
     /// It has done some work since it was last seen, rather than just been woken by a timer.
     bool has_returned = false;
+    /// It was there already at a moment when no client was connected.
+    bool is_without_clients = false;
   };
 
   /// Call it about once a second, with all the threads that are at a known site.
@@ -53,7 +55,7 @@ class RestingPlaces {
   };
 
   void add_candidate(const SharedSite& site);
-  void count(Candidate& candidate, std::span<const Sighting> threads, Demand demand, bool has_leader) const;
+  static void count(Candidate& candidate, std::span<const Sighting> threads, bool has_leader);
   void choose();
 
   std::vector<SharedSite> proven_;

@@ -114,6 +114,7 @@ std::shared_ptr<const Network::Reading> Network::read(pid_t task, const std::vec
     const std::string name = socket.name();
     model::Listener& listener = reading.listeners[name];
     listener.name = name;
+    listener.read_at = now;
     listener.port = socket.local.port;
     listener.inodes.insert(std::ranges::upper_bound(listener.inodes, socket.inode), socket.inode);
     reading.sum_of_inodes += socket.inode;
