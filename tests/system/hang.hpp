@@ -53,18 +53,20 @@ inline std::string opening_of(const std::string& dump) {
 /// Stalls come after a second, so that the tests need not wait ten.
 inline const Words soon{"--stall.after", "1s"};
 
-/// The agent, for `dump PID`, in a mount namespace where the kernel seems to have forgotten when the threads
-/// of that process and of its children last ran.
-inline Words agent_without_dates() {
+/// The agent, for `dump PID`, in a mount namespace where the scheduler seems to have erased these dates of
+/// the threads of that process and of its children.
+inline Words agent_without_dates(const std::string& dates = "exec_start|last_update_time") {
   const char* erase_them = R"(
     set -e
     mount -t tmpfs none /dev/shm
-    printf 'name\nse.exec_start    : 0.000000\n' >/dev/shm/sched
     for process in "$3" $(cat /proc/"$3"/task/*/children); do
-      for thread in /proc/"$process"/task/*; do mount --bind /dev/shm/sched "$thread/sched"; done
+      for thread in /proc/"$process"/task/*; do
+        sed -E "/$0/s/[0-9]+/0/g" "$thread/sched" >"/dev/shm/${thread##*/}"
+        mount --bind "/dev/shm/${thread##*/}" "$thread/sched"
+      done
     done
     exec "$@")";
-  return {"unshare", "--mount", "sh", "-c", erase_them, "sh", built("threadvitals")};
+  return {"unshare", "--mount", "sh", "-c", erase_them, dates, built("threadvitals")};
 }
 
 inline bool has_mount_namespaces() {
@@ -79,7 +81,7 @@ inline void check_kinds(const Hang& hang, const std::set<std::string>& raised, c
   }
 }
 
-inline std::set<std::string> kinds_matching(const std::string& text, const char* pattern) {
+inline std::set<std::string> kinds_matching(const std::string& text, const std::string& pattern) {
   const std::regex expression(pattern);
   return {std::sregex_token_iterator(text.begin(), text.end(), expression, 1), std::sregex_token_iterator()};
 }

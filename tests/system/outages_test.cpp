@@ -4,6 +4,7 @@
 #include <sys/un.h>
 
 #include <fstream>
+#include <regex>
 
 #include "observer/base/descriptor.hpp"
 #include "support/cgroup.hpp"
@@ -114,6 +115,36 @@ TEST_CASE("a dump names workers whose waits the kernel has no date for") {
     return has(opening, "All 4 workers of pool http are in a condition wait");
   };
   CHECK_MESSAGE(eventually(is_right), opening);
+}
+
+TEST_CASE("the time that a dump spends watching is not added to a peer's silence") {
+  if (!has_mount_namespaces()) return;
+  const SilentBackend backend;
+  StagedOutage staged({"prethreaded"}, "outages", backend);
+  staged.send_clients();
+  const std::regex times(R"(waited up to ([\d.]+) s.*not answered for ([\d.]+) s)");
+  std::string opening;
+  std::smatch seconds;
+  const auto has_times = [&] {
+    opening = opening_of(run(agent_without_dates() + Words{"dump", staged.id(), "--exhausted.after=4s"}).out);
+    return std::regex_search(opening, seconds, times);
+  };
+  REQUIRE_MESSAGE(eventually(has_times), opening);
+  CHECK_MESSAGE(std::stod(seconds[2]) < std::stod(seconds[1]) + 3, opening);
+}
+
+TEST_CASE("a wait whose last run the kernel has erased is dated by its load average") {
+  if (!has_mount_namespaces()) return;
+  const SilentBackend backend;
+  StagedOutage staged({"connection-pool"}, "outages", backend);
+  const Words dump{"dump", staged.id(), "--format=json"};
+  const auto has_slept = [](const Outcome& outcome, const std::string& member) {
+    return !kinds_matching(outcome.out, '"' + member + R"re(Seconds":([2-9]|\d\d+)\.)re").empty();
+  };
+  REQUIRE(eventually([&] { return has_slept(run(Words{built("threadvitals")} + dump), "(?:wait|quiet)"); }));
+  const Outcome erased = run(agent_without_dates("exec_start") + dump);
+  CHECK_MESSAGE(has_slept(erased, "quiet"), erased.out);
+  CHECK_FALSE(has_slept(run(agent_without_dates() + dump), "quiet"));
 }
 
 TEST_CASE("each outage becomes one incident unasked, which clears with its clients") {

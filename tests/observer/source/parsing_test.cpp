@@ -108,11 +108,13 @@ TEST_CASE("the scheduler's record is read whatever the thread is called") {
   const Sched sched =
       parse_sched(
           "\nse.exec_start: (7, #threads: 1)\n-----\nse.exec_start           :   720648.250000\n"
-          "nr_voluntary_switches   :   3\nse.avg.util_avg         :   512\n")
+          "nr_voluntary_switches   :   3\nse.avg.util_avg         :   512\nse.avg.last_update_time :  "
+          "720648000000\n")
           .value();
   CHECK(sched.last_ran_seconds == doctest::Approx(720.64825));
   CHECK(sched.voluntary_switches == 3);
   CHECK(sched.utilization == 0.5);
+  CHECK(sched.averaged_seconds == doctest::Approx(720.648));
   CHECK_FALSE(parse_sched(""));
 }
 

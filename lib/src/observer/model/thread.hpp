@@ -150,7 +150,7 @@ struct Thread {
   std::uint64_t run_count = 0;
   /// The time since it last ran, by the scheduler's own record.
   std::optional<double> wait_seconds;
-  /// A lower bound for the same, from watching it.
+  /// A lower bound for the same, as from watching it.
   std::optional<double> quiet_seconds;
   /// What share of its recent runnable time it spent waiting for a CPU. Only a watching observer knows.
   std::optional<double> runqueue_share;

@@ -1,5 +1,6 @@
 // The scheduler erases its record of a thread's last run when it moves the thread to another CPU. Since Linux
-// 6.12 it can do that to one that has just gone to sleep, whose wait can then be timed only by watching.
+// 6.12 it can do that to one that has just gone to sleep. Where `ThreadTimings` finds no other date, that
+// wait can be timed only by watching.
 #pragma once
 
 #include <chrono>

@@ -83,7 +83,7 @@ void StackCapture::capture(std::span<source::Sample* const> samples) {
     }
   }
   follow(std::move(running));
-  timings_.apply(target_.is_self);
+  timings_.apply(target_.pid, target_.is_self);
 }
 
 std::vector<StackCapture::Look> StackCapture::look_at_all(std::span<source::Sample* const> samples) {

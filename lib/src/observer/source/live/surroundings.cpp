@@ -53,7 +53,7 @@ std::optional<std::uint64_t> descriptor_limit(pid_t pid) {
 
 }  // namespace
 
-void add_peer_states(model::Snapshot& snapshot) {
+void add_peer_states(model::Snapshot& snapshot, base::Clock::time_point as_of) {
   Connections awaited;
   add_awaited_connections(snapshot, awaited);
   for (model::Snapshot& other : snapshot.others) add_awaited_connections(other, awaited);
@@ -65,14 +65,17 @@ void add_peer_states(model::Snapshot& snapshot) {
   const std::set<std::uint64_t> own = spins ? sockets_of(task) : std::set<std::uint64_t>();
   if (awaited.empty() && own.empty()) return;
 
+  const double late = base::seconds_from(as_of, base::Clock::now());
   SocketDiagnostics(task).tcp_connections(task, {}, true, [&](const SocketReport& socket) {
     if (!socket.tcp) return;
     // All that is left is the FIN, or not even that, and nobody has closed it for a while.
     if (socket.state == proc::state_close_wait && socket.unread <= 1 &&
         socket.tcp->seconds_since_acknowledged >= 1 && own.contains(socket.inode))
       snapshot.closed_peers.push_back(socket.remote.text());
-    for (auto [one, end] = awaited.equal_range(socket.inode); one != end; ++one)
-      one->second->silence = silence_of(socket, one->second->outbound);
+    for (auto [one, end] = awaited.equal_range(socket.inode); one != end; ++one) {
+      model::PeerSilence& silence = one->second->silence.emplace(silence_of(socket, one->second->outbound));
+      silence.seconds = std::max(silence.seconds - late, 0.0);
+    }
   });
 }
 

@@ -18,21 +18,22 @@
 namespace threadvitals::live {
 namespace {
 
-/// Adds the offset of the CPU that the calling thread is on.
-void read_own_clock(std::map<int, double>& offsets) {
+/// Adds the offsets of the CPU that the calling thread is on.
+void read_own_clock(std::map<int, ClockOffsets>& offsets) {
   const int cpu = ::sched_getcpu();
   // Asking for its CPU time makes the scheduler bring its record of this thread up to date.
   [[maybe_unused]] const base::CpuStopwatch refresh;
   const auto sched = proc::parse_sched(base::read_record("/proc/thread-self/sched").value_or(""));
   if (sched && sched->last_ran_seconds > 0 && ::sched_getcpu() == cpu) {
-    offsets[cpu] = sched->last_ran_seconds - steady_seconds();
+    const double now = steady_seconds();
+    offsets[cpu] = {sched->last_ran_seconds - now, sched->averaged_seconds - now};
   }
 }
 
 }  // namespace
 
-std::map<int, double> task_clock_offsets(std::set<int> cpus, bool in_host) {
-  std::map<int, double> offsets;
+std::map<int, ClockOffsets> task_clock_offsets(std::set<int> cpus, bool in_host) {
+  std::map<int, ClockOffsets> offsets;
   read_own_clock(offsets);
   cpu_set_t allowed;
   if (offsets.empty() || ::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return offsets;

@@ -5,7 +5,6 @@
 #include <thread>
 
 #include "observer/source/live/proc/cgroup.hpp"
-#include "observer/source/live/task_clocks.hpp"
 
 namespace threadvitals::live {
 
@@ -15,7 +14,7 @@ void ThreadTimings::add(source::Sample& sample, int cpu, const proc::Sched& sche
   readings_.push_back(reading);
 }
 
-void ThreadTimings::apply(bool in_host) {
+void ThreadTimings::apply(pid_t pid, bool in_host) {
   // A CPU's clock is at least as far on as the last run of any thread there, which bounds it without a visit.
   std::map<int, double> least_offsets;
   std::set<int> cpus;
@@ -25,8 +24,7 @@ void ThreadTimings::apply(bool in_host) {
     least = std::max(least, offset);
     if (sample->call) cpus.insert(cpu);
   }
-  const std::map<int, double> offsets =
-      cpus.empty() ? std::map<int, double>() : task_clock_offsets(cpus, in_host);
+  const auto offsets = cpus.empty() ? std::map<int, ClockOffsets>() : task_clock_offsets(cpus, in_host);
 
   for (const auto& [sample, cpu, sched, read_at] : readings_) {
     model::Thread& thread = sample->thread;
@@ -39,7 +37,7 @@ void ThreadTimings::apply(bool in_host) {
     sample->undated = sched.last_ran_seconds == 0;
     if (sample->undated) continue;
     const auto offset = offsets.find(cpu);
-    const double now = read_at + (offset != offsets.end() ? offset->second : least_offsets[cpu]);
+    const double now = read_at + (offset != offsets.end() ? offset->second.task : least_offsets[cpu]);
     const double asleep = std::clamp(now - sched.last_ran_seconds, 0.0, thread.elapsed_seconds);
     if (offset == offsets.end()) {
       thread.quiet_seconds = asleep;
@@ -50,6 +48,30 @@ void ThreadTimings::apply(bool in_host) {
     constexpr double half_life = 0.032;
     if (sched.utilization)
       thread.cpu_share = std::round(*sched.utilization * std::exp2(-asleep / half_life) * 1e3) / 1e3;
+  }
+  if (std::ranges::any_of(readings_, [](const Reading& one) { return one.sample->undated; }))
+    date_by_load_clock(pid, offsets);
+}
+
+/// The move that erases a sleeper's last run dates its load average. But a quota stops a cgroup's load clock,
+/// which then cannot be compared with the observer's. A quota that is out of sight shows in the other
+/// threads.
+void ThreadTimings::date_by_load_clock(pid_t pid, const std::map<int, ClockOffsets>& offsets) {
+  const auto has_fallen_behind = [&](const Reading& one) {
+    const auto offset = offsets.find(one.cpu);
+    return offset != offsets.end() && one.sched.last_ran_seconds - one.sched.averaged_seconds >
+                                          offset->second.task - offset->second.load + 1;
+  };
+  if (proc::read_throttling("/proc/" + std::to_string(pid)).value_or(proc::Throttling()).throttled_periods >
+          0 ||
+      std::ranges::any_of(readings_, has_fallen_behind))
+    return;
+  for (const auto& [sample, cpu, sched, read_at] : readings_) {
+    const auto offset = offsets.find(cpu);
+    if (!sample->undated || sched.averaged_seconds == 0 || offset == offsets.end()) continue;
+    sample->undated = false;
+    sample->thread.quiet_seconds = std::clamp(read_at + offset->second.load - sched.averaged_seconds, 0.0,
+                                              sample->thread.elapsed_seconds);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "observer/source/live/proc/task.hpp"
+#include "observer/source/live/task_clocks.hpp"
 #include "observer/source/process_source.hpp"
 
 namespace threadvitals::live {
@@ -15,7 +16,7 @@ class ThreadTimings {
   void add(source::Sample& sample, int cpu, const proc::Sched& sched);
 
   /// Fills in the threads that were added. `in_host` is as for `may_try_system_call`.
-  void apply(bool in_host);
+  void apply(pid_t pid, bool in_host);
 
  private:
   struct Reading {
@@ -24,6 +25,8 @@ class ThreadTimings {
     proc::Sched sched;
     double read_at = 0;
   };
+
+  void date_by_load_clock(pid_t pid, const std::map<int, ClockOffsets>& offsets);
 
   std::mutex mutex_;
   std::vector<Reading> readings_;

@@ -115,6 +115,9 @@ std::optional<Sched> parse_sched(std::string_view text) {
   if (const auto utilization = base::to_number<unsigned>(value_of("\nse.avg.util_avg"))) {
     sched.utilization = std::min(*utilization / 1024.0, 1.0);
   }
+  sched.averaged_seconds =
+      static_cast<double>(base::to_number<std::uint64_t>(value_of("\nse.avg.last_update_time")).value_or(0)) /
+      1e9;
   return sched;
 }
 

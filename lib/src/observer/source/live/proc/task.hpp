@@ -68,6 +68,9 @@ struct Sched {
   std::optional<std::uint64_t> voluntary_switches;
   /// Its share of a CPU as of then, in an average that halves every 32 ms.
   std::optional<double> utilization;
+  /// When that average was last brought up to date, by the CPU's load clock; 0 if it does not say. That clock
+  /// falls behind the task clock on a slowed CPU, and for a cgroup that is out of quota.
+  double averaged_seconds = 0;
 };
 
 std::optional<Stat> parse_stat(std::string_view text);
