@@ -211,7 +211,7 @@ TEST_CASE_FIXTURE(OwnPools, "workers that wait for another pool's slow task are 
   cpu.execute("request", [] {});
   database.await(1);
   future_wait_of(worker);
-  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  CHECK(eventually([&] { return !wording::findings(take(read_pools())).empty(); }));
   const std::vector<model::Finding> findings = wording::findings(take(read_pools()));
   database.open();
   REQUIRE(findings.size() == 1);

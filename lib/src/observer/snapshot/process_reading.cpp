@@ -234,6 +234,7 @@ void ProcessReading::complete_stacks() {
 }
 
 model::Snapshot ProcessReading::finish() {
+  if (!snapshot_.recorded) waits::forget_sleep_of_woken_owners(*scene_);
   if (snapshot_.unchecked.empty()) snapshot_.unchecked = unchecked_threads(samples_);
   const waits::CLibrary* library = scene_->runtime.library;
   if (snapshot_.unchecked.empty() && !request_.brief && library != nullptr && !library->records_owners)

@@ -182,15 +182,8 @@ std::string confirm(std::span<const Claim> claims, bool may_linger) {
     }
     const std::optional<bool> settled = has_settled(cycle, start, may_linger);
     for (const Claim* claim : cycle) wait_of(*claim).confirmed = settled == true;
-    const Claim& first = *cycle.front();
-    // The owner was read after the wait. If that has ended, the thread has got the lock, however long it
-    // slept.
-    if (settled == false && cycle.size() == 1 && !first.scene->recorded &&
-        !first.scene->source.is_still_waiting(*first.sample)) {
-      first.sample->thread.wait_seconds = 0;
-      first.sample->thread.quiet_seconds.reset();
-    }
     if (settled) continue;
+    const Claim& first = *cycle.front();
     undecided = "thread " + std::to_string(first.sample->thread.id) + " waits for " +
                 wait_of(first).lock_name + (cycle.size() == 1 ? ", which it holds itself" : " in a cycle") +
                 ", but a " + (first.scene->recorded ? "core file" : "stopped process") +

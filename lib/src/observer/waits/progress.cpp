@@ -20,16 +20,9 @@ struct Awaited {
 
 /// By a lock's address, or by the inode of a pipe or socket.
 std::map<std::uint64_t, Awaited> long_awaited(const Scene& scene, double seconds) {
-  std::set<int> owners;
-  for (const source::Sample* sample : scene.samples) {
-    if (sample->thread.wait) owners.insert(sample->thread.wait->owner_id);
-  }
   std::map<int, double> asleep;
-  for (const source::Sample* sample : scene.samples) {
-    // An owner may have woken, and taken the lock, since it was seen asleep.
-    const bool has_woken = owners.contains(sample->thread.id) && !scene.source.is_still_waiting(*sample);
-    asleep[sample->thread.id] = has_woken ? 0 : model::seconds_asleep(sample->thread);
-  }
+  for (const source::Sample* sample : scene.samples)
+    asleep[sample->thread.id] = model::seconds_asleep(sample->thread);
 
   std::map<std::uint64_t, Awaited> all;
   for (source::Sample* sample : scene.samples) {
@@ -59,6 +52,19 @@ std::uint64_t progress_of_readers(const source::KernelView& kernel, const std::v
   // second, last four minutes. Or it may retry something for ever.
   constexpr std::chrono::minutes longest_buffer{5};
   return kernel.progress_of(readers, waited < longest_buffer);
+}
+
+void forget_sleep_of_woken_owners(const Scene& scene) {
+  std::set<int> owners;
+  for (const source::Sample* sample : scene.samples) {
+    if (sample->thread.wait) owners.insert(sample->thread.wait->owner_id);
+  }
+  for (source::Sample* sample : scene.samples) {
+    if (!sample->call || !owners.contains(sample->thread.id) || scene.source.is_still_waiting(*sample))
+      continue;
+    sample->thread.wait_seconds = 0;
+    sample->thread.quiet_seconds.reset();
+  }
 }
 
 void watch_for_progress(const Scene& scene, std::chrono::duration<double> long_wait) {

@@ -302,8 +302,9 @@ void Scanner::keep_findings_in_doubt(std::vector<model::Finding>& found, const s
     const auto replaces = [&](const model::Finding& other) {
       return share_a_thread(finding, other) && (is_stall(finding) || !is_stall(other));
     };
-    if ((doubts_ < most_doubts || has_not_moved(finding)) && std::ranges::none_of(found, replaces) &&
-        std::ranges::any_of(finding.thread_ids, [&](int id) { return awake.contains(id); })) {
+    if (std::ranges::none_of(found, replaces) &&
+        std::ranges::any_of(finding.thread_ids, [&](int id) { return awake.contains(id); }) &&
+        (doubts_ < most_doubts || has_not_moved(finding))) {
       in_doubt.push_back(finding);
     }
   }
