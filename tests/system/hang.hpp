@@ -140,7 +140,12 @@ inline void check_incidents(const std::vector<Hang>& hangs) {
     const bool cannot_clear = hang.finding == "deadlock" || hang.finding == "starvation";
     if (cannot_clear) hang.also_raises.emplace_back("stall");
     check_kinds(hang, kinds_in(incidents), incidents);
-    CHECK(served.get("/health").status == (cannot_clear ? 503 : 200));
+    // The dump of a stall's incident may prove the deadlock before a scan has.
+    if (cannot_clear) {
+      CHECK(eventually([&] { return served.get("/health").status == 503; }));
+    } else {
+      CHECK(served.get("/health").status == 200);
+    }
   }
 }
 

@@ -124,31 +124,55 @@ TEST_CASE_FIXTURE(Passer, "time spent stopped does not make a deadlock of a gate
 }
 
 #ifdef THREADVITALS_PYTHON  // Only the heavy suites need Python.
-TEST_CASE("a deadlock stays while its waiter for the GIL gets no CPU, and is always caught awake") {
-  const Hanging python(
-      {{THREADVITALS_PYTHON, THREADVITALS_SOURCE_DIR "/tests/system/targets/hangs/gil.py", "cycle"}});
-  dump_showing(python.child.pid(), "\n  deadlock: ");
-  Scanning watch(python.child.pid());
-  REQUIRE(eventually([&] { return watch.scans_with(deadlock, 1) == 1; }));
+struct GilDeadlock : Hanging {
+  GilDeadlock()
+      : Hanging(
+            {{THREADVITALS_PYTHON, THREADVITALS_SOURCE_DIR "/tests/system/targets/hangs/gil.py", "cycle"}}) {
+    dump_showing(child.pid(), "\n  deadlock: ");
+    std::vector<pid_t> threads = base::list_numbers(base::path_of(child.pid(), "task")).value();
+    std::erase(threads, child.pid());
+    waiter = threads.at(0);
+  }
 
-  cpu_set_t one_cpu;
-  CPU_ZERO(&one_cpu);
-  CPU_SET(::sched_getcpu(), &one_cpu);
-  const std::jthread hog([&](const std::stop_token& stop) {
-    ::sched_setaffinity(0, sizeof one_cpu, &one_cpu);
-    while (!stop.stop_requested()) {
-    }
-  });
-  const sched_param no_priority{};
-  std::vector<pid_t> threads = base::list_numbers(base::path_of(python.child.pid(), "task")).value();
-  std::erase(threads, python.child.pid());
-  const pid_t waiter = threads.at(0);
-  REQUIRE(::sched_setaffinity(waiter, sizeof one_cpu, &one_cpu) == 0);
-  REQUIRE(::sched_setscheduler(waiter, SCHED_IDLE, &no_priority) == 0);
-  const proc::TaskFolder tasks(python.child.pid());
-  CHECK(watch.scans_with(deadlock, 200, [&] {
-    REQUIRE(eventually([&] { return tasks.stat(waiter).value().state == 'R'; }));
-  }) == 200);
+  /// As `scans_with`, while the waiter for the GIL gets no CPU, and so is always caught awake.
+  int scans_while_starved(Scanning& watch, int scans) const {
+    cpu_set_t one_cpu;
+    CPU_ZERO(&one_cpu);
+    CPU_SET(::sched_getcpu(), &one_cpu);
+    const std::jthread hog([&](const std::stop_token& stop) {
+      ::sched_setaffinity(0, sizeof one_cpu, &one_cpu);
+      while (!stop.stop_requested()) {
+      }
+    });
+    const sched_param no_priority{};
+    REQUIRE(::sched_setaffinity(waiter, sizeof one_cpu, &one_cpu) == 0);
+    REQUIRE(::sched_setscheduler(waiter, SCHED_IDLE, &no_priority) == 0);
+    return watch.scans_with(deadlock, scans, [&] { await_waiter('R'); });
+  }
+  void await_waiter(char state) const {
+    REQUIRE(eventually([&] { return proc::TaskFolder(child.pid()).stat(waiter).value().state == state; }));
+  }
+
+  pid_t waiter = 0;
+};
+
+TEST_CASE_FIXTURE(GilDeadlock, "a deadlock stays while its waiter for the GIL is always caught awake") {
+  Scanning watch(child.pid());
+  REQUIRE(eventually([&] { return watch.scans_with(deadlock, 1) == 1; }));
+  CHECK(scans_while_starved(watch, 200) == 200);
+}
+
+TEST_CASE_FIXTURE(GilDeadlock,
+                  "a deadlock whose waiter for the GIL was caught awake is soon looked for again") {
+  watch::ObserverOptions options;
+  options.stall_after = 0s;
+  CHECK(eventually([&] {
+    Scanning watch(child.pid(), options);
+    const auto asleep = [&] { await_waiter('S'); };
+    // Two scans learn what it waits for, and in the next few it becomes a suspect.
+    return watch.scans_with(deadlock, 2, asleep) == 0 && scans_while_starved(watch, 4) == 0 &&
+           watch.scans_with(deadlock, 3, asleep) > 0;
+  }));
 }
 #endif
 

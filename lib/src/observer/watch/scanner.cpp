@@ -206,7 +206,8 @@ void Scanner::mark_starving_workers(const model::Pool& pool) const {
 }
 
 bool Scanner::is_examination_due(std::size_t suspects, base::Clock::time_point now) const {
-  bool changed = suspects != examined_suspects_ || doubts_ > 0;
+  constexpr int most_retries = 6;
+  bool changed = suspects != examined_suspects_ || doubts_ > 0 || (misses_ > 0 && misses_ <= most_retries);
   bool new_cycle = false;
   // The look may have failed for a passing reason, and a finding's times grow old.
   bool may_differ = !findings_.empty() || !examination_problem_.empty();
@@ -238,12 +239,13 @@ std::vector<model::Finding> Scanner::examine(base::Clock::time_point now) {
       if (thread->suspicion) request.only_threads.push_back(thread->id);
     }
   }
-  std::set<int> awake;
+  std::set<int> awake, owners;
   const auto look = [&] {
     model::Dump dump = look_at(request, now);
     examination_problem_ = dump.snapshot.unchecked;
     const auto source = process_.open_source();
     for (const model::Thread& thread : dump.snapshot.threads) {
+      if (thread.wait) owners.insert(thread.wait->owner_id);
       if (was_caught_awake(thread)) {
         awake.insert(thread.id);
       } else if (ThreadRecord* record = table_.find(thread.id)) {
@@ -270,6 +272,7 @@ std::vector<model::Finding> Scanner::examine(base::Clock::time_point now) {
     found = look();
     std::erase_if(found, is_unproven);
   }
+  misses_ = std::ranges::any_of(owners, [&](int id) { return awake.contains(id); }) ? misses_ + 1 : 0;
   keep_findings_in_doubt(found, awake);
   return found;
 }
@@ -372,7 +375,7 @@ void Scanner::update_findings(std::span<const model::Pool> pools, base::Clock::t
   const bool due = suspects > 0 && is_examination_due(suspects, now);
   if (suspects == 0) {
     examination_problem_.clear();
-    doubts_ = 0;
+    doubts_ = misses_ = 0;
   } else if (due) {
     const base::CpuStopwatch stopwatch;
     findings_ = examine(now);

@@ -68,6 +68,8 @@ class Scanner {
   base::Clock::duration examination_cost_{};
   /// How many examinations in a row have kept a finding that they did not see.
   int doubts_ = 0;
+  /// How many in a row have caught a lock's owner awake, and so may have missed a cycle through it.
+  int misses_ = 0;
 
   /// The count of threads has not fallen since it was `lowest`, and has risen at `rises` sweeps.
   struct Growth {
