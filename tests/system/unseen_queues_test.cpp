@@ -151,17 +151,27 @@ def price(item):
     while item == 0: pass
 with multiprocessing.get_context('fork').Pool(4) as pool:
     print('ready', flush=True)
-    sys.stdin.readline()
-    pool.map(price, range(2))
+    for line in sys.stdin: print(len(pool.map(price, range(int(line), 9), 1)), flush=True)
 )py";
+
+TEST_CASE("Python's multiprocessing.Pool raises nothing, idle or under load") {
+  ServerProcess server({"/usr/bin/python3", "-c", python_pool});
+  REQUIRE(server.read_line() == "ready");
+  check_no_finding(server.pid());
+  const Load load(1, [&](std::mt19937&) {
+    server.write_line("1");
+    server.read_line();
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  });
+  check_no_finding_under_load(server.pid(), [&] { return load.done(); });
+}
 
 TEST_CASE("a killed worker of Python's multiprocessing.Pool is in the summary") {
   ServerProcess server({"/usr/bin/python3", "-c", python_pool});
   REQUIRE(server.read_line() == "ready");
   const Served served("serve", {"--children", server.id()});
   REQUIRE(served.comes_to(0, "deadlocked_threads"));
-  check_no_finding(server.pid());
-  server.write_line("");
+  server.write_line("0");
   const std::vector<pid_t> workers = proc::TaskFolder(server.pid()).children(server.pid()).value();
   pid_t busy = 0;
   REQUIRE(eventually([&] {
