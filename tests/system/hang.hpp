@@ -86,6 +86,14 @@ inline std::set<std::string> kinds_matching(const std::string& text, const std::
   return {std::sregex_token_iterator(text.begin(), text.end(), expression, 1), std::sregex_token_iterator()};
 }
 
+/// The greatest value of the members of that name in a JSON text; 0 if there is none.
+inline double greatest(const std::string& member, const std::string& json) {
+  double value = 0;
+  for (const std::string& number : kinds_matching(json, '"' + member + R"re(":([\d.e+-]+))re"))
+    value = std::max(value, std::stod(number));
+  return value;
+}
+
 /// Starts them all, and checks the dump of each. `agent` is the command line up to and with the agent.
 inline void check_dumps(const std::vector<Hang>& hangs, const Words& agent = {built("threadvitals")}) {
   std::list<Hanging> programs(hangs.begin(), hangs.end());
@@ -97,8 +105,7 @@ inline void check_dumps(const std::vector<Hang>& hangs, const Words& agent = {bu
     const auto is_right = [&] {
       const Outcome json = run(agent + Words{"dump", program.id(), "--format=json"} + soon);
       // A healthy program shows that it raises nothing only once it has waited long enough to.
-      if (hang.finding.empty() && kinds_matching(json.out, R"re("elapsedSeconds":([4-9]|\d\d+)\.)re").empty())
-        return false;
+      if (hang.finding.empty() && greatest("elapsedSeconds", json.out) < 4) return false;
       opening = opening_of(run(agent + Words{"dump", program.id()} + soon).out);
       raised = kinds_matching(opening, R"(\n  ([a-z_]+): )");
       return (hang.finding.empty() || raised.contains(hang.finding)) &&

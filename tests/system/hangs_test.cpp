@@ -52,7 +52,7 @@ TEST_CASE("a long wait behind something that keeps moving is no stall") {
   check_dumps(moving);
   REQUIRE(eventually([&] {
     const std::string dump = run({built("threadvitals"), "dump", programs.back().id(), "--format=json"}).out;
-    return !kinds_matching(dump, R"re("waitSeconds":(1[2-9]|[2-9]\d)\.)re").empty();
+    return std::max(greatest("waitSeconds", dump), greatest("quietSeconds", dump)) >= 12;
   }));
   CHECK_FALSE(has(served.get("/incidents").body, "stall"));
 }

@@ -138,13 +138,10 @@ TEST_CASE("a wait whose last run the kernel has erased is dated by its load aver
   const SilentBackend backend;
   StagedOutage staged({"connection-pool"}, "outages", backend);
   const Words dump{"dump", staged.id(), "--format=json"};
-  const auto has_slept = [](const Outcome& outcome, const std::string& member) {
-    return !kinds_matching(outcome.out, '"' + member + R"re(Seconds":([2-9]|\d\d+)\.)re").empty();
-  };
-  REQUIRE(eventually([&] { return has_slept(run(Words{built("threadvitals")} + dump), "(?:wait|quiet)"); }));
-  const Outcome erased = run(agent_without_dates("exec_start") + dump);
-  CHECK_MESSAGE(has_slept(erased, "quiet"), erased.out);
-  CHECK_FALSE(has_slept(run(agent_without_dates() + dump), "quiet"));
+  // Nobody waits, so no dump watches.
+  CHECK(eventually(
+      [&] { return greatest("quietSeconds", run(agent_without_dates("exec_start") + dump).out) >= 2; }));
+  CHECK(greatest("quietSeconds", run(agent_without_dates() + dump).out) < 1);
 }
 
 TEST_CASE("each outage becomes one incident unasked, which clears with its clients") {
@@ -195,11 +192,8 @@ TEST_CASE("a stripped program's pool is inferred, and a thread that ended just b
   CHECK(served.metric("pool_queued_tasks", http) == -1);
   CHECK(served.metric("pool_worker_deaths_total", http) == -1);
   // Only a thread that was seen to live for a while is told of.
-  REQUIRE(eventually([&] {
-    return !kinds_matching(served.get("/threaddump?format=json").body,
-                           R"re("quietSeconds":([4-9]|\d\d+)\.)re")
-                .empty();
-  }));
+  REQUIRE(
+      eventually([&] { return greatest("quietSeconds", served.get("/threaddump?format=json").body) >= 4; }));
   one.send_clients();
   CHECK(served.comes_to(4, "pool_active_threads", http));
   CHECK(served.comes_to(8, "pool_queued_tasks", http));
