@@ -61,8 +61,9 @@ bool ThreadTable::read_one(std::shared_ptr<ThreadRecord>& record, const source::
     auto info = source.thread_info(id);
     if (!info) return false;
     if (old.readings > 0 && info->start_ticks != old.info.start_ticks) {
+      auto successor = std::make_shared<ThreadRecord>(ThreadRecord{id});
       retire(record->usage, now);
-      record = std::make_shared<ThreadRecord>(ThreadRecord{id});
+      record = std::move(successor);
     }
     ThreadUsage& usage = record->usage;
     usage.name_or_pool_changed = usage.name_or_pool_changed || info->name != usage.info.name;
@@ -139,12 +140,13 @@ bool ThreadTable::read_all(const source::ProcessSource& source, std::span<const 
     std::erase_if(records_, [&](const auto& entry) {
       // A listing can skip a thread while others exit.
       if (std::ranges::binary_search(*ids, entry.first) || source.run_counts(entry.first)) return false;
-      retire(entry.second->usage, now);
       note_end(*entry.second, now);
+      retire(entry.second->usage, now);
       return true;
     });
     for (const int id : *ids) {
-      if (auto& record = records_[id]; !record) record = std::make_shared<ThreadRecord>(ThreadRecord{id});
+      // Made first, so that a lack of memory leaves no empty entry.
+      if (!records_.contains(id)) records_.emplace(id, std::make_shared<ThreadRecord>(ThreadRecord{id}));
     }
   }
 
