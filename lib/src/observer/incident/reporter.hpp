@@ -19,14 +19,16 @@ class Reporter {
   /// Takes all that holds in the service after a look at that process, and the process's events.
   void follow(const std::shared_ptr<Subject>& process, std::span<const model::HeldFinding> holding,
               model::PoolEvents events, base::Clock::time_point now = base::Clock::now());
-  /// The incidents of the events share a capture with `requests`.
-  void report(const std::shared_ptr<Subject>& process, model::PoolEvents events, Requests requests = {});
+  void report(const std::shared_ptr<Subject>& process, model::PoolEvents events);
   /// For a process that has died without calling exit. Nothing happens if it was idle.
   void report_death(const std::shared_ptr<Subject>& process, std::optional<int> signal);
   /// Logs a sentence about the watching itself, once.
   void note(const std::string& sentence);
 
  private:
+  /// Logs the events, and returns the requests for their incidents.
+  Requests log_events(const Subject& process, model::PoolEvents events);
+  void record(const std::shared_ptr<Subject>& process, Requests requests);
   void log(base::LogLevel level, const model::Finding& finding, const char* more = "");
 
   ProcessRecord& record_;
