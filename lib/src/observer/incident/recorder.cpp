@@ -227,12 +227,12 @@ void Recorder::capture(Queue& queue, std::unique_lock<std::mutex>& lock, const G
 
   RecordedFindings& recorded = process->record().recorded;
   const base::Clock::time_point now = base::Clock::now();
+  // The deadlock that fills a pool is in this dump seconds before a sweep finds it. It is taken first, since
+  // a sweep that found it during the slow work below would leave it to a later capture.
+  std::vector<model::Finding> unasked;
+  if (!dump->snapshot.threads.empty()) unasked = recorded.take_new(dump->findings, process->pid(), now);
   for (IncidentRequest& request : ready) request.finding = as_captured(request, *dump);
-  if (!dump->snapshot.threads.empty()) {
-    // The deadlock that fills a pool is in this dump seconds before a sweep finds it.
-    for (model::Finding& finding : recorded.take_new(dump->findings, process->pid(), now))
-      ready.push_back({dump->snapshot.time, std::move(finding)});
-  }
+  for (model::Finding& finding : unasked) ready.push_back({dump->snapshot.time, std::move(finding)});
   ready.sort(has_graver_finding);
   ready.remove_if([&](const auto& one) { return !recorded.confirm(one.finding, process->pid(), now); });
   writer_.add(process, std::move(ready), dump);
