@@ -59,7 +59,8 @@ Suspects suspects_in(std::vector<Node> nodes, double oldest_wait) {
     suspects.suspicion = Suspicion::at_work;
   } else if (connection != nullptr && connection->accepted) {
     suspects.suspicion = Suspicion::waits_for_client;
-  } else if (suspects.seconds >= 1 || first.process->thread_count == 1) {
+  } else if (suspects.seconds >= std::min(1.0, oldest_wait * 0.75) || first.process->thread_count == 1) {
+    // Workers stop a moment after their clients come, which matters where the limit is only a second.
     // A process with one thread has no housekeeper that this could be.
     suspects.suspicion = Suspicion::waits_unexplained;
     suspects.distance = std::lround(std::abs(suspects.seconds - oldest_wait) / 4);
